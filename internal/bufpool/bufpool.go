@@ -1,0 +1,36 @@
+// Package bufpool recycles the large buffers that content moves through.
+package bufpool
+
+import (
+	"math/bits"
+	"sync"
+)
+
+const (
+	minShift = 16
+	maxShift = 25
+	// slack lets a buffer hold a power of two of content and its framing.
+	slack = 1 << 14
+)
+
+var pools [maxShift + 1]sync.Pool
+
+// Get returns a buffer of length n, with arbitrary content.
+func Get(n int) []byte {
+	shift := max(minShift, bits.Len(uint(max(n-slack, 1)-1)))
+	if n < slack || shift > maxShift {
+		return make([]byte, n)
+	}
+	if b, ok := pools[shift].Get().(*[]byte); ok {
+		return (*b)[:n]
+	}
+	return make([]byte, n, 1<<shift+slack)
+}
+
+// Put gives b up for reuse. A buffer that did not come from Get is dropped.
+func Put(b []byte) {
+	size := cap(b) - slack
+	if size >= 1<<minShift && size <= 1<<maxShift && size&(size-1) == 0 {
+		pools[bits.TrailingZeros(uint(size))].Put(&b)
+	}
+}
