@@ -1,0 +1,91 @@
+// Package gitcmd is the one place that runs the user's git.
+package gitcmd
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+// dropped lists the variables that would point git at another repository than
+// the one asked for, or change how it reads arguments. Git sets several of
+// them for hooks and aliases, from which sow may be run.
+var dropped = []string{
+	"GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_ATTR_SOURCE", "GIT_CEILING_DIRECTORIES", "GIT_COMMON_DIR",
+	"GIT_CONFIG", "GIT_CONFIG_PARAMETERS", "GIT_DIFF_OPTS", "GIT_DIR", "GIT_EXTERNAL_DIFF",
+	"GIT_GLOB_PATHSPECS", "GIT_GRAFT_FILE", "GIT_ICASE_PATHSPECS", "GIT_IMPLICIT_WORK_TREE",
+	"GIT_INDEX_FILE", "GIT_INTERNAL_SUPER_PREFIX", "GIT_LITERAL_PATHSPECS", "GIT_NAMESPACE",
+	"GIT_NOGLOB_PATHSPECS", "GIT_NO_REPLACE_OBJECTS", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX",
+	"GIT_QUARANTINE_PATH", "GIT_REPLACE_REF_BASE", "GIT_SHALLOW_FILE", "GIT_WORK_TREE",
+}
+
+var (
+	fixedEnv = []string{
+		"LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1",
+		"GIT_DISCOVERY_ACROSS_FILESYSTEM=1", // as Find does
+	}
+	// Before 2.36, git took any core.fsmonitor but the empty one for a command.
+	fixedArgs = []string{"--no-pager", "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor="}
+)
+
+// pipeGrace bounds the wait for children of git that outlive it and hold its pipes.
+const pipeGrace = 5 * time.Second
+
+// Available reports whether git is on the PATH.
+func Available() bool {
+	_, err := exec.LookPath("git")
+	return err == nil
+}
+
+// Command prepares git to run in dir, on the repository found there, with no
+// hooks, file system monitor, pager, terminal prompts, optional locks or lazy
+// fetches. Callers may append to its Env; the last value of a variable wins.
+func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(fixedArgs, args)...)
+	cmd.Dir = dir
+	cmd.WaitDelay = pipeGrace
+	inherited := slices.DeleteFunc(cmd.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(dropped, name)
+	})
+	cmd.Env = append(inherited, fixedEnv...)
+	return cmd
+}
+
+// Output runs Command and returns its standard output, also when it fails.
+// The error quotes git's standard error and wraps the *exec.ExitError, or the
+// context's error if that ended git.
+func Output(ctx context.Context, dir string, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd := Command(ctx, dir, args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err == nil {
+		return out, nil
+	}
+	if ctx.Err() != nil {
+		return out, ctx.Err()
+	}
+	if said := bytes.TrimSpace(stderr.Bytes()); len(said) > 0 {
+		err = fmt.Errorf("%s (%w)", said, err)
+	}
+	return out, fmt.Errorf("git %s: %w", subcommand(args), err)
+}
+
+// subcommand names a command without its arguments, which may hold URLs.
+func subcommand(args []string) string {
+	for i := 0; i < len(args); i++ {
+		switch {
+		case args[i] == "-c" || args[i] == "-C":
+			i++
+		case !strings.HasPrefix(args[i], "-"):
+			return args[i]
+		}
+	}
+	return "command"
+}
