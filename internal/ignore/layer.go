@@ -1,0 +1,218 @@
+package ignore
+
+import (
+	"slices"
+	"strings"
+)
+
+// layer is one list of rules as seen from one directory. Rules with a path in
+// them are followed down the tree a component at a time, so a decision needs
+// only the entry's name. The zero layer matches nothing. Layers are immutable.
+type layer struct {
+	floating *floatingRules
+	// cursors are in the order of their rules, then of their steps.
+	cursors []cursor
+	// ready holds the rules of the cursors that are at their last step.
+	ready []*rule
+}
+
+// cursor is a rule whose first steps match the directories entered so far.
+type cursor struct {
+	rule *rule
+	step int
+}
+
+// floatingRules indexes the rules that match by name. Each list is in file order.
+type floatingRules struct {
+	all         []*rule
+	byName      map[string][]*rule
+	byExtension map[string][]*rule
+	rest        []*rule
+}
+
+// newLayer compiles trimmed lines. With fold, it expects names in lower case.
+func newLayer(source string, lines []string, fold bool) layer {
+	var (
+		floating *floatingRules
+		cursors  []cursor
+	)
+	for i, line := range lines {
+		if line == "" {
+			continue
+		}
+		r := parseRule(line, fold)
+		if r == nil {
+			continue
+		}
+		r.source, r.line = source, i+1
+		if !r.floats() {
+			cursors = append(cursors, cursor{rule: r})
+			continue
+		}
+		if floating == nil {
+			floating = &floatingRules{byName: map[string][]*rule{}, byExtension: map[string][]*rule{}}
+		}
+		floating.add(r)
+	}
+	return layer{floating: floating}.with(cursors)
+}
+
+func (f *floatingRules) add(r *rule) {
+	f.all = append(f.all, r)
+	g := &r.steps[0]
+	switch ext := extension(g.suffix); {
+	case g.literal:
+		f.byName[g.prefix] = append(f.byName[g.prefix], r)
+	case ext != "":
+		f.byExtension[ext] = append(f.byExtension[ext], r)
+	default:
+		f.rest = append(f.rest, r)
+	}
+}
+
+func extension(name string) string {
+	if dot := strings.LastIndexByte(name, '.'); dot >= 0 {
+		return name[dot:]
+	}
+	return ""
+}
+
+func (l layer) with(cursors []cursor) layer {
+	next := layer{floating: l.floating, cursors: cursors}
+	for _, c := range cursors {
+		if c.step == len(c.rule.steps)-1 {
+			next.ready = append(next.ready, c.rule)
+		}
+	}
+	return next
+}
+
+func (l *layer) empty() bool { return l.floating == nil && len(l.cursors) == 0 }
+
+// match returns the last rule that matches an entry of this directory, or nil.
+func (l *layer) match(name string, isDir bool) *rule {
+	best := lastMatch(nil, l.ready, name, isDir)
+	if f := l.floating; f != nil {
+		best = lastMatch(best, f.byName[name], name, isDir)
+		if len(f.byExtension) > 0 {
+			best = lastMatch(best, f.byExtension[extension(name)], name, isDir)
+		}
+		best = lastMatch(best, f.rest, name, isDir)
+	}
+	return best
+}
+
+func lastMatch(best *rule, rules []*rule, name string, isDir bool) *rule {
+	for i := len(rules) - 1; i >= 0 && (best == nil || rules[i].line > best.line); i-- {
+		if rules[i].matchesLast(name, isDir) {
+			return rules[i]
+		}
+	}
+	return best
+}
+
+// passes reports whether the directory name is c's next component, and not its last.
+func (c cursor) passes(name string) bool {
+	return c.step < len(c.rule.steps)-1 && c.rule.steps[c.step].matches(name)
+}
+
+// enter returns l as seen from the subdirectory name.
+func (l *layer) enter(name string) layer {
+	var buffer [32]cursor
+	next := buffer[:0]
+	for _, c := range l.cursors {
+		if c.rule.steps[c.step].deep && (len(next) == 0 || next[len(next)-1] != c) {
+			next = append(next, c)
+		}
+		if c.passes(name) {
+			next = append(next, cursor{c.rule, c.step + 1})
+		}
+	}
+	if slices.Equal(next, l.cursors) {
+		return *l
+	}
+	return l.with(append([]cursor(nil), next...))
+}
+
+// enterByName is enter for the rules that spell out name, and for negated ones.
+func (l *layer) enterByName(name string) layer {
+	var next layer
+	for _, c := range l.enter(name).cursors {
+		previous := cursor{c.rule, c.step - 1}
+		named := slices.Contains(l.cursors, previous) && previous.passes(name) && !c.rule.steps[previous.step].anyName()
+		if named || c.rule.negated {
+			next.cursors = append(next.cursors, c)
+		}
+	}
+	if l.floating != nil {
+		for _, r := range l.floating.all {
+			if r.negated {
+				next.cursors = append(next.cursors, cursor{rule: r})
+			}
+		}
+	}
+	next.sort()
+	return next.with(next.cursors)
+}
+
+func (l *layer) sort() {
+	slices.SortStableFunc(l.cursors, func(a, b cursor) int { return a.rule.line - b.rule.line })
+}
+
+// pending returns a rule with a path in it that may yet match at or below this directory.
+func (l *layer) pending() *rule {
+	for _, c := range l.cursors {
+		if !c.rule.negated {
+			return c.rule
+		}
+	}
+	return nil
+}
+
+// lines writes l as an ignore file for this directory.
+func (l *layer) lines() []string {
+	all := layer{cursors: slices.Clone(l.cursors)}
+	if l.floating != nil {
+		for _, r := range l.floating.all {
+			all.cursors = append(all.cursors, cursor{rule: r})
+		}
+	}
+	all.sort()
+	lines := make([]string, len(all.cursors))
+	for i, c := range all.cursors {
+		lines[i] = c.rule.from(c.step)
+	}
+	return lines
+}
+
+// stack holds the layers of nested ignore files, the strongest last.
+type stack []layer
+
+func (s stack) match(name string, isDir bool) *rule {
+	for i := len(s) - 1; i >= 0; i-- {
+		if r := s[i].match(name, isDir); r != nil {
+			return r
+		}
+	}
+	return nil
+}
+
+func (s stack) enter(name string) stack {
+	if !slices.ContainsFunc(s, func(l layer) bool { return len(l.cursors) > 0 }) {
+		return s
+	}
+	next := make(stack, 0, len(s))
+	for i := range s {
+		if l := s[i].enter(name); !l.empty() {
+			next = append(next, l)
+		}
+	}
+	return next
+}
+
+func (s stack) push(l layer) stack {
+	if l.empty() {
+		return s
+	}
+	return append(slices.Clip(s), l)
+}

@@ -1,0 +1,46 @@
+package ignore
+
+import (
+	"strings"
+	"sync"
+)
+
+// secretNames are gitignore lines, matched in lower case. Only those that end
+// in a slash match directories, and they come last so that they win.
+const secretNames = `
+.env* *.env .flaskenv .dev.vars
+!.env*example* !.env*sample* !.env*template* !.env*.dist !.env*.tpl !.env*.tmpl !.env*.schema !.env.d.ts
+!*example.env !*sample.env !*template.env
+.env*.local
+
+id_rsa* id_dsa* id_ecdsa* id_ed25519* ssh_host_*_key
+!id_*.pub !id_*.c !id_*.h !id_*.go !id_*.rs !id_*.py !id_*.js !id_*.ts !id_*.rb !id_*.java !id_*.md
+*.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx secring.gpg
+
+.netrc _netrc .npmrc .pypirc .git-credentials .pgpass .my.cnf .htpasswd .s3cfg .boto .dockercfg
+.vault-token .vault_pass .vault_pass.txt .terraformrc credentials.tfrc.json *.tfstate *.tfstate.backup
+kubeconfig *.kubeconfig credentials.json .credentials.json application_default_credentials.json
+client_secret*.json service-account*.json service_account*.json serviceaccountkey.json *-firebase-adminsdk-*.json
+**/.aws/credentials **/.kube/config **/.docker/config.json **/.cargo/credentials **/.cargo/credentials.toml
+**/.gem/credentials **/.composer/auth.json **/.streamlit/secrets.toml **/.fly/config.yml **/.sprites/sprites.json
+**/.config/gh/hosts.yml **/.config/git/credentials **/.config/rclone/rclone.conf **/.config/sops/age/keys.txt
+
+.claude.json **/.codex/auth.json **/.gemini/oauth_creds.json **/.qwen/oauth_creds.json
+**/.local/share/opencode/auth.json
+
+.ssh/ .gnupg/ **/.aws/sso/ **/.aws/cli/ **/.config/gcloud/ **/.config/github-copilot/
+`
+
+var secretRules = sync.OnceValue(func() layer {
+	return newLayer(secretSource, strings.Fields(secretNames), true)
+})
+
+// secretsAt returns the secret names as seen from an absolute path, which may
+// itself be the first part of one, such as ~/.aws.
+func secretsAt(root string) layer {
+	l := secretRules()
+	for name := range strings.SplitSeq(lower(root), "/") {
+		l = l.enter(name)
+	}
+	return l
+}
