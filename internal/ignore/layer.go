@@ -37,7 +37,7 @@ func newLayer(source string, lines []string, fold bool) layer {
 		cursors  []cursor
 	)
 	for i, line := range lines {
-		if line == "" {
+		if !isRule(line) {
 			continue
 		}
 		r := parseRule(line, fold)

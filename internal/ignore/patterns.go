@@ -49,7 +49,7 @@ func compileOption(source string, patterns []string) (layer, error) {
 		if strings.HasPrefix(strings.TrimPrefix(line, "!"), "./") {
 			line = strings.Replace(line, ".", "", 1)
 		}
-		if line == "" {
+		if !isRule(line) {
 			continue
 		}
 		r := parseRule(line, false)

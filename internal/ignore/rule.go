@@ -55,7 +55,7 @@ func (r *rule) from(n int) string {
 }
 
 // Lines splits an ignore file as git does, without its byte order mark, line
-// ends and unescaped trailing spaces. Comments become empty lines.
+// ends and unescaped trailing spaces.
 func Lines(file []byte) []string {
 	lines := strings.Split(strings.TrimPrefix(string(file), "\ufeff"), "\n")
 	for i, line := range lines {
@@ -66,9 +66,6 @@ func Lines(file []byte) []string {
 }
 
 func trimLine(line string) string {
-	if strings.HasPrefix(line, "#") {
-		return ""
-	}
 	trimmed := strings.TrimRight(line, " ")
 	backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`))
 	if backslashes%2 == 1 && len(trimmed) < len(line) {
@@ -76,6 +73,8 @@ func trimLine(line string) string {
 	}
 	return trimmed
 }
+
+func isRule(line string) bool { return line != "" && line[0] != '#' }
 
 // parseRule returns nil for a line that can match nothing.
 func parseRule(line string, fold bool) *rule {
