@@ -35,7 +35,7 @@ func mustBuild(t *testing.T, want, ops []byte, bases ...[]byte) {
 }
 
 // everyOp builds "hi\x00\x00\x00cdea" from the bases "" and "abcdef".
-var everyOp = []byte{2<<2 | opLiteral, 'h', 'i', 3<<2 | opZeros, 3<<2 | opCopy, 1, 2, 1<<2 | opCopyNear, 9}
+var everyOp = []byte{2<<2 + opLiteral, 'h', 'i', 3<<2 + opZeros, 3<<2 + opCopy, 1, 2, 1<<2 + opCopyNear, 9}
 
 func TestApply(t *testing.T) {
 	mustBuild(t, []byte("hi\x00\x00\x00cdea"), everyOp, nil, []byte("abcdef"))
@@ -44,19 +44,19 @@ func TestApply(t *testing.T) {
 
 func TestApplyRefusesBadOps(t *testing.T) {
 	for name, ops := range map[string][]byte{
-		"too little":         {3<<2 | opZeros},
-		"too much":           {5<<2 | opZeros},
-		"empty op":           {opZeros, 4<<2 | opZeros},
+		"too little":         {3<<2 + opZeros},
+		"too much":           {5<<2 + opZeros},
+		"empty op":           {opZeros, 4<<2 + opZeros},
 		"cut number":         {0x80},
 		"overlong number":    bytes.Repeat([]byte{0xFF}, 11),
-		"cut literal":        {4<<2 | opLiteral, 'a'},
-		"cut copy":           {4<<2 | opCopy, 0},
-		"near copy first":    {4<<2 | opCopyNear, 0},
-		"before the base":    {2<<2 | opCopy, 0, 0, 2<<2 | opCopyNear, 5},
-		"past the base":      {4<<2 | opCopy, 0, 3},
-		"negative offset":    binary.AppendUvarint([]byte{4<<2 | opCopy, 0}, math.MaxUint64),
-		"overflowing offset": binary.AppendUvarint([]byte{4<<2 | opCopy, 0}, math.MaxInt64),
-		"negative base":      append(binary.AppendUvarint([]byte{4<<2 | opCopy}, math.MaxUint64), 0),
+		"cut literal":        {4<<2 + opLiteral, 'a'},
+		"cut copy":           {4<<2 + opCopy, 0},
+		"near copy first":    {4<<2 + opCopyNear, 0},
+		"before the base":    {2<<2 + opCopy, 0, 0, 2<<2 + opCopyNear, 5},
+		"past the base":      {4<<2 + opCopy, 0, 3},
+		"negative offset":    binary.AppendUvarint([]byte{4<<2 + opCopy, 0}, math.MaxUint64),
+		"overflowing offset": binary.AppendUvarint([]byte{4<<2 + opCopy, 0}, math.MaxInt64),
+		"negative base":      append(binary.AppendUvarint([]byte{4<<2 + opCopy}, math.MaxUint64), 0),
 	} {
 		err := Apply(make([]byte, 4), ops, readers([]byte("abcdef")))
 		if !errors.Is(err, ErrMalformed) || errors.Is(err, io.EOF) {
@@ -70,7 +70,7 @@ type brokenFile struct{}
 func (brokenFile) ReadAt([]byte, int64) (int, error) { return 0, fs.ErrPermission }
 
 func TestApplyPassesOnBaseErrors(t *testing.T) {
-	ops := []byte{4<<2 | opCopy, 0, 0}
+	ops := []byte{4<<2 + opCopy, 0, 0}
 	if err := Apply(make([]byte, 4), ops, readers()); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("open: got %v", err)
 	}
