@@ -3,7 +3,6 @@ package ignore
 import (
 	"cmp"
 	"path/filepath"
-	"strings"
 
 	"github.com/sow/sow/internal/gitcmd"
 )
@@ -33,11 +32,12 @@ type Dir struct {
 // repository follows its own ignore files and index, unless the outer one
 // ignores it and does not have it as a submodule.
 func (d *Dir) Enter(name string, f Files) *Dir {
+	e := newEntry(name, true)
 	sub := &Dir{
 		rules:    d.rules,
 		path:     d.path + name + "/",
 		exclude:  d.exclude.enter(name),
-		excluded: d.excludes(name, true),
+		excluded: d.excludes(e),
 		reserved: d.reserved || IsReserved(name),
 	}
 	if d.rules.options.All {
@@ -45,15 +45,15 @@ func (d *Dir) Enter(name string, f Files) *Dir {
 	}
 	lowered := lower(name)
 	gitName := d.git.spelling(name, lowered)
-	sub.secret, sub.secrets = d.withholds(lowered, true), d.secrets.enter(lowered)
-	sub.sowIgnored, sub.sowIgnore = d.sowIgnores(name, true), d.sowIgnore.enter(name)
+	sub.secret, sub.secrets = d.withholds(e.spelled(lowered)), d.secrets.enter(lowered)
+	sub.sowIgnored, sub.sowIgnore = d.sowIgnores(e), d.sowIgnore.enter(name)
 	sub.git = d.git.enter(gitName)
 	if f.HasGit && (sub.git.ignored == nil || d.git.repo.tracks(d.git.prefix+gitName)) {
 		if at, ok := gitcmd.At(filepath.Join(d.rules.root, sub.path)); ok {
 			sub.git = d.rules.openRepository(at, d.rules.index(at)).top()
 		}
 	}
-	sub.included = d.includes(name, true)
+	sub.included = d.includes(e)
 	if sub.included == nil && sub.leftOut() {
 		sub.include = d.includesBelow(name)
 	} else {
@@ -100,7 +100,8 @@ func (d *Dir) decide(name string, isDir bool) (Verdict, *rule) {
 	if d.rules.failure.Load() != nil {
 		return Ignored, nil
 	}
-	excluded := d.excludes(name, isDir)
+	e := newEntry(name, isDir)
+	excluded := d.excludes(e)
 	if d.rules.options.All {
 		if excluded != nil {
 			return Excluded, excluded
@@ -113,19 +114,19 @@ func (d *Dir) decide(name string, isDir bool) (Verdict, *rule) {
 		lowered = string(appendLower(buffer[:0], name))
 	}
 	gitName := d.git.spelling(name, lowered)
-	secret := d.withholds(lowered, isDir)
+	secret := d.withholds(e.spelled(lowered))
 	if secret != nil && !d.git.keeps(gitName, isDir) {
 		return Secret, secret
 	}
 	if excluded != nil {
 		return Excluded, excluded
 	}
-	if r := d.includes(name, isDir); r != nil {
+	if r := d.includes(e); r != nil {
 		return Selected, r
 	}
-	verdict, r := Excluded, d.sowIgnores(name, isDir)
+	verdict, r := Excluded, d.sowIgnores(e)
 	if r == nil {
-		verdict, r = Ignored, d.git.match(gitName, isDir)
+		verdict, r = Ignored, d.git.match(e.spelled(gitName))
 		switch {
 		case secret == nil && r.positive() == nil:
 			return Selected, r
@@ -146,30 +147,35 @@ func (d *Dir) decide(name string, isDir bool) (Verdict, *rule) {
 }
 
 func hasUpper(name string) bool {
-	return strings.ContainsFunc(name, func(r rune) bool { return 'A' <= r && r <= 'Z' })
+	for i := range len(name) {
+		if name[i]-'A' <= 'Z'-'A' {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *Dir) leftOut() bool { return d.git.ignored != nil || d.sowIgnored != nil }
 
-func (d *Dir) excludes(name string, isDir bool) *rule {
+func (d *Dir) excludes(e entry) *rule {
 	if d.excluded != nil || d.exclude.empty() {
 		return d.excluded
 	}
-	return d.exclude.match(name, isDir).positive()
+	return d.exclude.match(e).positive()
 }
 
-func (d *Dir) sowIgnores(name string, isDir bool) *rule {
+func (d *Dir) sowIgnores(e entry) *rule {
 	if d.sowIgnored != nil {
 		return d.sowIgnored
 	}
-	return d.sowIgnore.match(name, isDir).positive()
+	return d.sowIgnore.match(e).positive()
 }
 
-func (d *Dir) includes(name string, isDir bool) *rule {
+func (d *Dir) includes(e entry) *rule {
 	if d.include.empty() {
 		return d.included
 	}
-	return cmp.Or(d.include.match(name, isDir), d.included).positive()
+	return cmp.Or(d.include.match(e), d.included).positive()
 }
 
 // includesBelow returns the includes that reach into a subdirectory that is
@@ -181,11 +187,12 @@ func (d *Dir) includesBelow(name string) layer {
 	return d.include.enterByName(name)
 }
 
-func (d *Dir) withholds(lowered string, isDir bool) *rule {
+// withholds takes an entry in lower case.
+func (d *Dir) withholds(e entry) *rule {
 	if d.secret != nil {
 		return d.secret
 	}
-	if r := d.secrets.match(lowered, isDir).positive(); r != nil && r.dirOnly == isDir {
+	if r := d.secrets.match(e).positive(); r != nil && r.dirOnly == e.isDir {
 		return r
 	}
 	return nil

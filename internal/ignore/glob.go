@@ -13,6 +13,8 @@ type glob struct {
 	// Every match starts with prefix, ends with suffix and holds inner between them.
 	prefix, inner, suffix string
 	literal               bool
+	// pairs is the part of entry.pairs that every match has.
+	pairs uint64
 	// full is nil where the literal parts decide alone.
 	full func() *gitignore.GitIgnore
 }
@@ -22,8 +24,7 @@ func (g *glob) matches(name string) bool {
 		return name == g.prefix
 	}
 	end := len(name) - len(g.suffix)
-	if end < len(g.prefix) || g.prefix != "" && name[0] != g.prefix[0] ||
-		!strings.HasPrefix(name, g.prefix) || name[end:] != g.suffix {
+	if end < len(g.prefix) || !strings.HasPrefix(name, g.prefix) || name[end:] != g.suffix {
 		return false
 	}
 	return g.full == nil || strings.Contains(name[len(g.prefix):end], g.inner) && g.full().MatchesPath(bytesAsRunes(name))
@@ -90,9 +91,12 @@ func scanGlob(pattern string, fold bool) (g glob, length int, ok bool) {
 // newGlob joins literals with the wildcards that stand between them.
 func newGlob(literals, wildcards []string) glob {
 	if len(wildcards) == 0 {
-		return glob{prefix: literals[0], literal: true}
+		return glob{prefix: literals[0], literal: true, pairs: pairsOf(literals[0], true, true)}
 	}
 	g := glob{prefix: literals[0], suffix: literals[len(wildcards)]}
+	for i, text := range literals {
+		g.pairs |= pairsOf(text, i == 0, i == len(wildcards))
+	}
 	if len(wildcards) == 1 && wildcards[0] == "*" {
 		return g
 	}

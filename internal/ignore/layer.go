@@ -28,6 +28,8 @@ type floatingRules struct {
 	byName      map[string][]*rule
 	byExtension map[string][]*rule
 	rest        []*rule
+	// indexed spares most names the two lookups.
+	indexed endings
 }
 
 // newLayer compiles trimmed lines. With fold, it expects names in lower case.
@@ -63,7 +65,9 @@ func (f *floatingRules) add(r *rule) {
 	switch ext := extension(g.suffix); {
 	case g.literal:
 		f.byName[g.prefix] = append(f.byName[g.prefix], r)
-	case ext != "":
+		f.indexed.add(g.prefix)
+	case len(ext) > 1:
+		f.indexed.add(ext)
 		f.byExtension[ext] = append(f.byExtension[ext], r)
 	default:
 		f.rest = append(f.rest, r)
@@ -90,22 +94,22 @@ func (l layer) with(cursors []cursor) layer {
 func (l *layer) empty() bool { return l.floating == nil && len(l.cursors) == 0 }
 
 // match returns the last rule that matches an entry of this directory, or nil.
-func (l *layer) match(name string, isDir bool) *rule {
-	best := lastMatch(nil, l.ready, name, isDir)
+func (l *layer) match(e entry) *rule {
+	best := lastMatch(nil, l.ready, e)
 	if f := l.floating; f != nil {
-		best = lastMatch(best, f.byName[name], name, isDir)
-		if len(f.byExtension) > 0 {
-			best = lastMatch(best, f.byExtension[extension(name)], name, isDir)
+		if f.indexed.mayHave(e.name) {
+			best = lastMatch(best, f.byName[e.name], e)
+			best = lastMatch(best, f.byExtension[extension(e.name)], e)
 		}
-		best = lastMatch(best, f.rest, name, isDir)
+		best = lastMatch(best, f.rest, e)
 	}
 	return best
 }
 
-func lastMatch(best *rule, rules []*rule, name string, isDir bool) *rule {
-	for i := len(rules) - 1; i >= 0 && (best == nil || rules[i].line > best.line); i-- {
-		if rules[i].matchesLast(name, isDir) {
-			return rules[i]
+func lastMatch(best *rule, rules []*rule, e entry) *rule {
+	for i := len(rules) - 1; i >= 0; i-- {
+		if r := rules[i]; r.lastPairs&^e.pairs == 0 && (best == nil || r.line > best.line) && r.matchesLast(e) {
+			return r
 		}
 	}
 	return best
@@ -188,9 +192,9 @@ func (l *layer) lines() []string {
 // stack holds the layers of nested ignore files, the strongest last.
 type stack []layer
 
-func (s stack) match(name string, isDir bool) *rule {
+func (s stack) match(e entry) *rule {
 	for i := len(s) - 1; i >= 0; i-- {
-		if r := s[i].match(name, isDir); r != nil {
+		if r := s[i].match(e); r != nil {
 			return r
 		}
 	}

@@ -31,7 +31,7 @@ func (p *Patterns) Covers(path string, isDir bool) bool {
 	covered := false
 	for l := p.root; !l.empty(); {
 		name, rest, more := strings.Cut(path, "/")
-		if r := l.match(name, isDir || more); r != nil {
+		if r := l.match(newEntry(name, isDir || more)); r != nil {
 			covered = !r.negated
 		}
 		if !more {

@@ -98,18 +98,18 @@ func (repo *repository) top() gitView { return gitView{repo: repo, rules: repo.e
 
 // enter takes a name that is folded if the repository folds.
 func (v gitView) enter(name string) gitView {
-	next := gitView{repo: v.repo, prefix: v.prefix + name + "/", ignored: v.match(name, true).positive()}
+	next := gitView{repo: v.repo, prefix: v.prefix + name + "/", ignored: v.match(newEntry(name, true)).positive()}
 	if next.ignored == nil {
 		next.rules = v.rules.enter(name)
 	}
 	return next
 }
 
-func (v *gitView) match(name string, isDir bool) *rule {
+func (v *gitView) match(e entry) *rule {
 	if v.ignored != nil {
 		return v.ignored
 	}
-	return v.rules.match(name, isDir)
+	return v.rules.match(e)
 }
 
 // keeps reports whether the index holds the entry, or for a directory anything in it.

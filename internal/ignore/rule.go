@@ -7,7 +7,9 @@ import (
 // rule is one line of an ignore file.
 type rule struct {
 	// steps holds one entry for each path component, and is never empty.
-	steps            []step
+	steps []step
+	// lastPairs is a copy of the last step's pairs.
+	lastPairs        uint64
 	negated, dirOnly bool
 	source           string
 	line             int
@@ -24,8 +26,8 @@ type step struct {
 // floats reports whether r matches by name alone, at any depth.
 func (r *rule) floats() bool { return len(r.steps) == 1 && r.steps[0].deep }
 
-func (r *rule) matchesLast(name string, isDir bool) bool {
-	return (isDir || !r.dirOnly) && r.steps[len(r.steps)-1].matches(name)
+func (r *rule) matchesLast(e entry) bool {
+	return (e.isDir || !r.dirOnly) && r.steps[len(r.steps)-1].matches(e.name)
 }
 
 // positive returns r if it is a match that is not negated, and otherwise nil.
@@ -94,6 +96,7 @@ func parseRule(line string, fold bool) *rule {
 				line = "*"
 			}
 			r.steps = append(r.steps, step{glob: g, deep: deep || anyDepth, text: line})
+			r.lastPairs = g.pairs
 			return r
 		}
 		if !anyDepth {

@@ -14,7 +14,7 @@ const secretNames = `
 .env*.local
 
 id_rsa* id_dsa* id_ecdsa* id_ed25519* ssh_host_*_key
-!id_*.pub !id_*.c !id_*.h !id_*.go !id_*.rs !id_*.py !id_*.js !id_*.ts !id_*.rb !id_*.java !id_*.md
+!id_*.pub !id_*.[ch] !id_*.go !id_*.rs !id_*.py !id_*.js !id_*.ts !id_*.rb !id_*.java !id_*.md
 *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx secring.gpg
 
 .netrc _netrc .npmrc .pypirc .git-credentials .pgpass .my.cnf .htpasswd .s3cfg .boto .dockercfg
