@@ -14,7 +14,9 @@ import (
 
 const (
 	hostKeyAlias = "sow-loopback"
-	nobodyID     = 65534
+	// The name is not "nobody", which nss-systemd reports as locked whatever /etc/passwd says.
+	guestName = "sow-guest"
+	guestID   = 65534
 )
 
 // prepare writes the server's files and sets the command that runs it.
@@ -35,7 +37,7 @@ PermitOpen 127.0.0.1:*
 `, s.file("host_key"), s.file("client_key.pub"))
 
 	if os.Geteuid() == 0 && run(ctx, "unshare", "--mount", "setpriv", "--version") == nil {
-		if err := s.useNobody(shell); err != nil {
+		if err := s.useGuest(shell); err != nil {
 			return err
 		}
 	} else {
@@ -77,10 +79,10 @@ func (s *Server) makeKeys(ctx context.Context) error {
 	return os.WriteFile(s.file("known_hosts"), append([]byte(hostKeyAlias+" "), public...), 0o600)
 }
 
-// useNobody runs sshd unprivileged, in a mount namespace whose /etc/passwd
-// gives nobody a home and a shell.
-func (s *Server) useNobody(shell string) error {
-	s.User, s.UID, s.GID = "nobody", nobodyID, nobodyID
+// useGuest runs sshd unprivileged, in a mount namespace whose /etc/passwd
+// holds the guest account.
+func (s *Server) useGuest(shell string) error {
+	s.User, s.UID, s.GID = guestName, guestID, guestID
 	s.command = []string{"unshare", "--mount", "sh", "-c",
 		fmt.Sprintf(`mount -n --bind "$0" /etc/passwd && exec setpriv --reuid %d --regid %d --clear-groups "$@"`, s.UID, s.GID),
 		s.file("passwd")}

@@ -28,8 +28,8 @@ type Options struct {
 // Server is a running ssh server on 127.0.0.1.
 type Server struct {
 	Port int
-	// User is the one account that can log in: nobody if this process is root
-	// and may make mount namespaces, else this process's own.
+	// User is the one account that can log in: an unprivileged one if this
+	// process is root and may make mount namespaces, else its own.
 	User     string
 	UID, GID int
 	// Home is the account's $HOME and working directory.
