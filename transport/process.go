@@ -164,7 +164,7 @@ func (p *process) linger() {
 	p.reading.Lock() // Waits out a Read that the deadline is interrupting.
 	_ = p.stdout.SetReadDeadline(time.Now().Add(closeGrace))
 	p.reading.Unlock()
-	_, _ = io.Copy(io.Discard, p.stdout)
+	_, _ = io.CopyN(io.Discard, p.stdout, MaxOutput)
 	closeFiles(p.stdout)
 	<-p.exited
 	p.kill()

@@ -1,0 +1,51 @@
+# Runs the agent, or asks for it. Comments and indentation are not sent.
+# $o is --remote-state. The client's first line holds a token, which starts
+# each line meant for it, and the hash of the agent that it expects.
+read -r k n || exit
+say() { printf '\n%s %s\n' "$k" "$*"; }
+# Staying until the client leaves keeps its writes moving, and some transports
+# lose the output of a command that ends at once.
+fail() { set -f; say fail $1 $e; cat >/dev/null; exit 1; }
+set -- $(uname -sm)
+m=$2
+# Succeeds if $d is ours, and holds the agent or can take and run it.
+usable() {
+	case $d in /*) ;; *) d=$PWD/$d; esac
+	a=$d/agents
+	[ -O "$a" ] && [ -w "$a" ] && [ -s "$a/sow-$n-$m" ] && return
+	e=$(
+		exec 2>&1
+		export LC_ALL=C
+		umask 077
+		t=$a/.$k
+		mkdir -p "$a" || exit
+		[ -O "$a" ] || { echo "$a is another user's"; exit 1; }
+		trap 'rm -f "$t"' 0
+		echo : | cat >"$t" && chmod 700 "$t" && "$t"
+	) && return
+	case $e in *'No space'*|*'uota exc'*) fail space; esac
+	false
+}
+shared() {
+	d=$1/sow-$(id -u)
+	mkdir -m 700 "$d" 2>/dev/null
+	[ ! -L "$d" ] && [ -O "$d" ] && chmod 700 "$d" && usable
+}
+h=${HOME:-/dev/null}
+case $o in
+'')
+	case $XDG_STATE_HOME in /*) d=$XDG_STATE_HOME;; *) d=$h/.local/state; esac
+	d=${SOW_STATE_DIR:-$d/sow}
+	usable || shared /var/tmp || shared /tmp || shared /dev/shm;;
+/*) d=$o; usable;;
+*) d=$h/$o; usable
+esac || fail state
+if [ ! -s "$a/sow-$n-$m" ]; then
+	say need "$1" "$m" $(cd "$a" && echo sow-*)
+	# Skip what was sent ahead for the agent; then comes one line of orders.
+	(LC_ALL=C; while read -r l; do [ "$l" = "$k" ] && exit; done; false) && read -r l || exit
+	eval "$l"
+fi
+say run "$1" "$m"
+export SOW_STATE_DIR="$d"
+exec "$a/sow-$n-$m" agent
