@@ -29,6 +29,9 @@ type Codec struct {
 	buf      []byte
 	decoding bool
 	failed   bool
+	// path is the last one coded, and pathBytes the length of all that were decoded.
+	path      string
+	pathBytes int
 }
 
 // Append appends the encoding of v to dst. It does not write to v.
@@ -159,7 +162,7 @@ func (c *Codec) String(v *string) {
 func (c *Codec) Strings(v *[]string) { Slice(c, v, c.String) }
 
 // MaxItems bounds the length of any one list.
-const MaxItems = 1 << 20
+const MaxItems = 1 << 24
 
 // Slice codes a list, calling item for each element. An item must take at least one byte.
 func Slice[T any](c *Codec, v *[]T, item func(*T)) {
