@@ -19,7 +19,7 @@ type Corpus struct {
 	// Needs lists the programs that building it runs.
 	Needs []string
 	// build creates dir, which does not exist yet.
-	build func(ctx context.Context, cache Cache, dir string) error
+	build func(ctx context.Context, dir string) error
 }
 
 // A Cache is a directory of built corpora.
@@ -50,18 +50,24 @@ func (cache Cache) Get(ctx context.Context, c *Corpus) (string, error) {
 	if err := trees.Remove(partial); err != nil {
 		return "", err
 	}
-	if err := c.build(ctx, cache, partial); err != nil {
+	if err := c.build(ctx, partial); err != nil {
 		return "", fmt.Errorf("build corpus %s: %w", c.Name, err)
 	}
 	return dir, os.Rename(partial, dir)
 }
 
+// PlainGit is the environment in which the user's git configuration and global
+// ignore file do not apply.
+var PlainGit = []string{
+	"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1",
+	"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.excludesFile", "GIT_CONFIG_VALUE_0=" + os.DevNull,
+}
+
 // shell runs a script in dir, with args as $1 and up, and returns its output.
-// The user's git configuration does not apply.
 func shell(ctx context.Context, dir, script string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "sh", append([]string{"-euc", script, "sh"}, args...)...)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
+	cmd.Env = append(os.Environ(), PlainGit...)
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		err = fmt.Errorf("%w: %s", err, exit.Stderr)

@@ -15,7 +15,7 @@ import (
 // Go is a copy of GOROOT.
 var Go = &Corpus{Name: "go", Needs: []string{"go"}, build: copyGoRoot}
 
-func copyGoRoot(ctx context.Context, _ Cache, dir string) error {
+func copyGoRoot(ctx context.Context, dir string) error {
 	root, err := shell(ctx, "", `cd "$(go env GOROOT)" && pwd -P`)
 	if err != nil {
 		return err
@@ -27,8 +27,8 @@ const commitAll = `git init -q -b main && git add -A "$@" &&
 git -c user.name=bench -c user.email=bench@localhost -c gc.auto=0 -c maintenance.auto=false commit -qm Import && git gc -q`
 
 // GoCheckout is Go as a repository with one packed commit.
-var GoCheckout = &Corpus{Name: "go-checkout", Needs: []string{"go", "git"}, build: func(ctx context.Context, cache Cache, dir string) error {
-	if err := copyGoRoot(ctx, cache, dir); err != nil {
+var GoCheckout = &Corpus{Name: "go-checkout", Needs: []string{"go", "git"}, build: func(ctx context.Context, dir string) error {
+	if err := copyGoRoot(ctx, dir); err != nil {
 		return err
 	}
 	_, err := shell(ctx, dir, commitAll, "--force")
@@ -36,7 +36,7 @@ var GoCheckout = &Corpus{Name: "go-checkout", Needs: []string{"go", "git"}, buil
 }}
 
 // Web is an install of Next.js, Jest and ESLint.
-var Web = &Corpus{Name: "web", Needs: []string{"npm"}, build: func(ctx context.Context, _ Cache, dir string) error {
+var Web = &Corpus{Name: "web", Needs: []string{"npm"}, build: func(ctx context.Context, dir string) error {
 	_, err := shell(ctx, "", `mkdir "$1" && cd "$1" && echo '{"name":"web","private":true}' >package.json &&
 npm install --ignore-scripts --no-audit --no-fund next@14 react@18 react-dom@18 jest@29 eslint@8 eslint-config-next@14 typescript@5`, dir)
 	return err
@@ -48,7 +48,7 @@ var Linux = &Corpus{Name: "linux", Needs: []string{"apt-get", "dpkg-deb", "xz"},
 
 var preferredReleases = []string{"6.1.170-3", "6.1.176-1"}
 
-func buildLinux(ctx context.Context, _ Cache, dir string) error {
+func buildLinux(ctx context.Context, dir string) error {
 	offered, err := shell(ctx, "", `apt-cache madison linux-source-6.1 | cut -d'|' -f2 | sort -uV`)
 	if err != nil {
 		return err
@@ -116,4 +116,11 @@ func replacePaths(src, dst string, paths []string) error {
 		}
 	}
 	return nil
+}
+
+// CopyOf is a copy of any directory, so that the original is only ever read.
+func CopyOf(original string) *Corpus {
+	return &Corpus{Name: "dir", build: func(_ context.Context, dir string) error {
+		return trees.Copy(original, dir)
+	}}
 }

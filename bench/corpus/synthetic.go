@@ -63,7 +63,7 @@ func WriteRandom(dir string, size int64, seed uint64) error {
 }
 
 // Blob is 1 GiB of random bytes.
-var Blob = &Corpus{Name: "blob", build: func(_ context.Context, _ Cache, dir string) error {
+var Blob = &Corpus{Name: "blob", build: func(_ context.Context, dir string) error {
 	return WriteRandom(dir, 1<<30, 0)
 }}
 
@@ -101,7 +101,7 @@ func InsertScattered(dir string, seed uint64) (err error) {
 }
 
 // Media is 100 incompressible files of 1 MB on average.
-var Media = &Corpus{Name: "media", build: func(_ context.Context, _ Cache, dir string) error {
+var Media = &Corpus{Name: "media", build: func(_ context.Context, dir string) error {
 	for i := range 100 {
 		path := filepath.Join(dir, fmt.Sprintf("album%d/%03d.jpg", i/20, i))
 		if err := writeNoise(path, int64(10_000+i*20_000), uint64(1<<32+i)); err != nil {
@@ -124,7 +124,7 @@ func records(random *rand.Rand, size int) []byte {
 
 // Database is a 256 MiB file of 4 KiB pages, laid out as SQLite's is: records
 // fill each page from its end, after some free space.
-var Database = &Corpus{Name: "database", build: func(_ context.Context, _ Cache, dir string) error {
+var Database = &Corpus{Name: "database", build: func(_ context.Context, dir string) error {
 	return writePages(dir, 0, databasePages, func(i int, _ *rand.Rand) int { return i })
 }}
 
@@ -148,7 +148,7 @@ func writePages(dir string, seed uint64, count int, pick func(i int, random *ran
 }
 
 // Log is a 256 MiB text log.
-var Log = &Corpus{Name: "log", build: func(_ context.Context, _ Cache, dir string) error {
+var Log = &Corpus{Name: "log", build: func(_ context.Context, dir string) error {
 	for i := range uint64(256) {
 		if err := GrowLog(dir, 1<<32+i); err != nil {
 			return err
@@ -163,7 +163,7 @@ func GrowLog(dir string, seed uint64) error {
 }
 
 // Small is 20 text files.
-var Small = &Corpus{Name: "small", build: func(_ context.Context, _ Cache, dir string) error {
+var Small = &Corpus{Name: "small", build: func(_ context.Context, dir string) error {
 	random := rand.New(noise(0))
 	for i := range 20 {
 		if err := Append(filepath.Join(dir, fmt.Sprintf("part%d/%02d.txt", i/5, i)), records(random, 500+i*400)); err != nil {
@@ -175,7 +175,7 @@ var Small = &Corpus{Name: "small", build: func(_ context.Context, _ Cache, dir s
 
 // Million is a million distinct tiny files, a tenth of them under each of the
 // directories "0" to "9".
-var Million = &Corpus{Name: "million", build: func(ctx context.Context, _ Cache, dir string) error {
+var Million = &Corpus{Name: "million", build: func(ctx context.Context, dir string) error {
 	random := rand.New(noise(0))
 	for i := range 1_000_000 {
 		path := filepath.Join(dir, fmt.Sprintf("%d/%02d/%d/%06d.txt", i/100_000, i/1000%100, i/100%10, i))
@@ -190,8 +190,8 @@ var Million = &Corpus{Name: "million", build: func(ctx context.Context, _ Cache,
 // beside build products that it ignores and untracked files that it does not.
 var Ignoring = &Corpus{Name: "ignoring", Needs: []string{"go", "git"}, build: buildIgnoring}
 
-func buildIgnoring(ctx context.Context, cache Cache, dir string) error {
-	if err := copyGoRoot(ctx, cache, dir); err != nil {
+func buildIgnoring(ctx context.Context, dir string) error {
+	if err := copyGoRoot(ctx, dir); err != nil {
 		return err
 	}
 	files, err := trees.Files(dir)
