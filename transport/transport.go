@@ -103,12 +103,7 @@ func feed(conn Conn, stdin io.Reader) error {
 	buf := make([]byte, 32<<10)
 	for stdin != nil {
 		n, err := stdin.Read(buf)
-		if n > 0 {
-			if _, err := conn.Write(buf[:n]); err != nil {
-				break
-			}
-		}
-		if err == io.EOF {
+		if n > 0 && !delivered(conn, buf[:n]) || err == io.EOF {
 			break
 		}
 		if err != nil {
@@ -117,6 +112,11 @@ func feed(conn Conn, stdin io.Reader) error {
 	}
 	_ = conn.CloseWrite()
 	return nil
+}
+
+func delivered(w io.Writer, data []byte) bool {
+	_, err := w.Write(data)
+	return err == nil
 }
 
 func drain(conn Conn) ([]byte, error) {
