@@ -1,0 +1,49 @@
+package spritesim
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// serveTasks answers on /.sprite/api.sock, where a Sprite asks to be kept awake.
+func (sp *sprite) serveTasks() (*http.Server, error) {
+	dir, err := os.Open(sp.disk.run())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = dir.Close() }()
+	_ = os.Remove(filepath.Join(dir.Name(), "api.sock"))
+	// The real path may be too long for a socket address.
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: fmt.Sprintf("/proc/self/fd/%d/api.sock", dir.Fd())})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+
+	hold := func(w http.ResponseWriter, r *http.Request, d time.Duration) {
+		sp.mu.Lock()
+		defer sp.mu.Unlock()
+		sp.tasks[r.PathValue("name")] = time.Now().Add(d)
+		replyDone(w, nil)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("DELETE /v1/tasks/{name}", func(w http.ResponseWriter, r *http.Request) { hold(w, r, 0) })
+	mux.HandleFunc("PUT /v1/tasks/{name}", func(w http.ResponseWriter, r *http.Request) {
+		var task struct{ Expire string }
+		if !decode(w, r, &task) {
+			return
+		}
+		if d, err := time.ParseDuration(task.Expire); err == nil && d > 0 && d <= time.Hour {
+			hold(w, r, d)
+		} else {
+			replyError(w, http.StatusBadRequest, "expire must be a duration of at most 1h")
+		}
+	})
+	server := &http.Server{Handler: mux}
+	go func() { _ = server.Serve(listener) }()
+	return server, nil
+}
