@@ -1,0 +1,19 @@
+// Package gitsync carries git between the two ends of a link, as objects. It
+// never writes a working file: that is the job of the engine around it.
+//
+// Both ends read a [State] with a [StateReader]. The agent also calls [Serve]
+// and [OpenBlobs]. All else hangs off [Link] and runs on the host alone, so the
+// linker leaves it out of the agent.
+//
+//	push:   Link.Push, the engine sends files, Push.Finish
+//	pull:   Link.Pull, the engine applies files, Pull.Prepare, store the Undo, Pull.Finish
+//	review: Link.Review
+//	undo:   Revert
+//
+// Every step may be repeated, and the link's [Memory] should be stored after
+// each. When there is nothing to carry, no step starts a process or sends a
+// message.
+//
+// Paths are relative to the workspace and use slashes. Notes and errors may
+// hold remote text: escape them for terminals.
+package gitsync

@@ -1,0 +1,189 @@
+package gitsync
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/sow/sow/internal/codec"
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/quote"
+)
+
+// History says how much history the remote gets: a positive number of commits, or a constant below.
+type History int64
+
+// The settings of History that are not a number of commits.
+const (
+	HistoryDefault History = 0
+	HistoryAll     History = -1
+	HistoryNone    History = -2
+)
+
+// ParseHistory reads the value of --history. An empty one is the default.
+func ParseHistory(text string) (History, error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "":
+		return HistoryDefault, nil
+	case "all":
+		return HistoryAll, nil
+	case "none":
+		return HistoryNone, nil
+	}
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+	if err != nil || n < 1 {
+		return 0, fault.New(fault.Usage, "bad_history", quote.Name(text)+" is not an amount of history",
+			"give --history a number of commits from 1 up, all, or none")
+	}
+	return History(n), nil
+}
+
+// Mode is what kind of repository a link's remote has.
+type Mode uint8
+
+// The modes of a link.
+const (
+	ModeUndecided Mode = iota // no push has found a repository, and git on both sides
+	ModeFull                  // the local repository's commits
+	ModeSnapshot              // one commit of its own; later ones come home as file edits
+	ModeNone                  // none from sow
+)
+
+// Memory is what a link keeps about git. The zero Memory is that of a new link.
+type Memory struct {
+	// Branch is the link's branch. It is empty for a detached HEAD.
+	Branch  string
+	History History
+	Mode    Mode
+
+	// deepen asks the next push to send history that the remote may have been spared.
+	deepen         bool
+	repos          []*carried
+	pushed, pulled mark
+	// reviews holds the tips that Review gave to branches.
+	reviews []ref
+}
+
+// carried is what both sides of one repository have been known to hold.
+type carried struct {
+	path string
+	// position is where the sides last stood together, and staged what they had staged there.
+	position
+	staged []change
+	// sent is where a push that may not have finished was taking the remote.
+	sent string
+	// tips holds commits that have crossed, newest first.
+	tips []string
+	// tags digests the tags that the remote was last given.
+	tags uint64
+}
+
+// mark records two States between which one direction had nothing left to carry.
+type mark struct{ sender, heads uint64 }
+
+const formatVersion = 1
+
+// codeVersion reports whether the fields that follow are in this release's format.
+func codeVersion(c *codec.Codec) bool {
+	version := formatVersion
+	codec.Uint(c, &version)
+	c.Require(version == formatVersion)
+	return !c.Failed()
+}
+
+// Load decodes a stored Memory or Undo, and says so if a later release wrote it. No data is the zero value.
+func Load(data []byte, into codec.Value) error {
+	if len(data) == 0 || codec.Decode(data, into) == nil {
+		return nil
+	}
+	var version uint64
+	if _, err := codec.DecodePrefix(data, codec.Func(func(c *codec.Codec) { codec.Uint(c, &version) })); err == nil && version > formatVersion {
+		return fault.TooNew("the link's git record", version, formatVersion)
+	}
+	return fault.New(fault.Failed, "state_damaged", "the link's git record is damaged", "run `sow link forget`, then seed again with --adopt")
+}
+
+// Code implements codec.Value.
+func (m *Memory) Code(c *codec.Codec) {
+	if !codeVersion(c) {
+		return
+	}
+	codeOptional(c, &m.Branch, validName)
+	c.Int((*int64)(&m.History))
+	codec.Uint(c, &m.Mode)
+	c.Require(m.History >= HistoryNone && m.Mode <= ModeNone)
+	c.Bool(&m.deepen)
+	codec.Slice(c, &m.repos, func(r **carried) {
+		if c.Decoding() {
+			*r = new(carried)
+		}
+		(*r).Code(c)
+	})
+	for _, n := range []*uint64{&m.pushed.sender, &m.pushed.heads, &m.pulled.sender, &m.pulled.heads} {
+		codec.Uint(c, n)
+	}
+	codec.Values(c, &m.reviews)
+}
+
+func (r *carried) Code(c *codec.Codec) {
+	codeOptional(c, &r.path, validPath)
+	r.position.Code(c)
+	codec.Values(c, &r.staged)
+	codeOptional(c, &r.sent, validID)
+	codeIDs(c, &r.tips)
+	codec.Uint(c, &r.tags)
+}
+
+// SetHistory changes the link's history setting. The next push acts on it.
+func (m *Memory) SetHistory(h History) error {
+	switch {
+	case h == m.History:
+		return nil
+	case h == HistoryNone:
+		m.Mode = ModeNone
+	case m.Mode == ModeSnapshot:
+		return fault.New(fault.Usage, "git_snapshot", "the remote already has a repository of its own, made from a snapshot",
+			"seed a new target with that --history")
+	case m.Mode == ModeNone:
+		m.Mode = ModeUndecided
+	}
+	m.History, m.deepen, m.pushed = h, len(m.repos) > 0, mark{}
+	return nil
+}
+
+func (m *Memory) knows(path string) bool {
+	return slices.ContainsFunc(m.repos, func(r *carried) bool { return r.path == path })
+}
+
+// of returns the record of one repository, which it adds if there is none.
+func (m *Memory) of(path string) *carried {
+	if i := slices.IndexFunc(m.repos, func(r *carried) bool { return r.path == path }); i >= 0 {
+		return m.repos[i]
+	}
+	m.repos = append(m.repos, &carried{path: path})
+	return m.repos[len(m.repos)-1]
+}
+
+func (r *carried) crossed(tips ...string) {
+	const maxTips = 64 // forgetting one costs only bytes
+	all := distinct(slices.Concat(tips, r.tips)...)
+	r.tips = all[:min(len(all), maxTips)]
+}
+
+// met records that the receiver has reached g.
+func (r *carried) met(g goal, o outcome) {
+	r.position, r.staged, r.sent = g.to, g.sharedAfter(o), ""
+}
+
+func (s State) sum() uint64 { return xxhash.Sum64(codec.Append(nil, &s)) }
+
+// markOf digests all of the sender's State, and where the receiver's HEADs are.
+func markOf(sender, receiver State) mark {
+	heads := xxhash.New()
+	for _, r := range receiver.Repos {
+		_, _ = heads.WriteString(r.Path + "\x00" + r.Branch + "\x00" + r.Head + "\x00")
+	}
+	return mark{sender.sum(), heads.Sum64()}
+}

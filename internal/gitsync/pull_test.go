@@ -1,0 +1,259 @@
+package gitsync
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sow/sow/internal/codec"
+	"github.com/sow/sow/internal/fault"
+)
+
+func TestPullAdvancesAndReverts(t *testing.T) {
+	w := seeded(t)
+	before := w.here("echo mine > b && git add b && git rev-parse HEAD && git ls-files -s")
+	w.there("commit a 2 && git rm -qr dir && commit dir 1 && git commit -qam swap --allow-empty && echo s > s && git add s")
+	equal(t, "touched", strings.Join(w.pull().Touched, ","), "a,dir,dir/c")
+	equal(t, "status", w.here("git status -s"), "M  b\nA  s")
+	undo := w.undo
+	for range 2 {
+		notes, err := Revert(t.Context(), w.local, &w.memory, undo)
+		must(t, err)
+		w.noted(notes)
+		equal(t, "after undo", w.here("git rev-parse HEAD && git ls-files -s"), before)
+	}
+	tip := w.there("git rev-parse HEAD")
+	w.push()
+	equal(t, "the remote's HEAD", w.there("git rev-parse HEAD"), tip)
+	w.pull()
+	w.push()
+	w.inStep()
+
+	tip = w.here("commit later 1 && git rev-parse HEAD")
+	notes, err := Revert(t.Context(), w.local, &w.memory, w.undo)
+	must(t, err)
+	w.noted(notes, "git_not_reverted")
+	equal(t, "HEAD", w.here("git rev-parse HEAD"), tip)
+}
+
+func TestRemoteCommitsWhatWasStaged(t *testing.T) {
+	w := seeded(t)
+	w.here("echo 2 > a && git add a")
+	w.push()
+	w.there("echo 3 > a && git commit -qam three")
+	w.pull()
+	w.inStep()
+}
+
+func TestPullHoldsTheBranch(t *testing.T) {
+	w := seeded(t)
+	head := w.here("git rev-parse HEAD")
+	stays := func() Note {
+		p := w.pull("git_not_advanced")
+		equal(t, "HEAD", w.here("git rev-parse HEAD"), head)
+		equal(t, "side ref", w.here("git rev-parse sow/box/main"), w.there("git rev-parse HEAD"))
+		equal(t, "pending", p.Notes.Pending(), true)
+		return p.Notes[0]
+	}
+	w.held[".envrc"] = true
+	w.there("commit .envrc 1 && commit a 2")
+	stays()
+	clear(w.held)
+	w.here("echo mine > a && git add a && echo 2 > a")
+	w.here(w.printed(stays().Next)[0])
+	w.pull()
+	w.inStep()
+}
+
+func TestRemoteCommitsAnIgnoredLocalFile(t *testing.T) {
+	w := newWorld(t, project+" && commit .gitignore .env && echo hunter2 > .env")
+	w.excluded[".env"] = true
+	w.push()
+	w.there("commit .env theirs && rm .env")
+	p, err := w.dial().Pull(t.Context(), PullOptions{})
+	must(t, err)
+	undo, err := p.Prepare(t.Context(), func(string) bool { return true })
+	must(t, err)
+	must(t, p.Finish(t.Context()))
+	w.noted(p.Notes, "git_not_advanced")
+	equal(t, "moved", !undo.Empty() || p.Moved, false)
+	w.push()
+	equal(t, "leaked", strings.Contains(w.there(allObjects), "hunter2"), false)
+	w.there("git switch -qc other")
+	_, err = w.dial().Pull(t.Context(), PullOptions{Switch: true})
+	w.fails(err, "git_not_carried")
+}
+
+func TestDivergedHistories(t *testing.T) {
+	w := newWorld(t, project+" && commit shared \"$(seq 20)\"")
+	w.push()
+	w.here("sed -i.bak 1s/1/local/ shared && rm shared.bak && git commit -qam local")
+	w.there("sed -i.bak s/20/remote/ shared && rm shared.bak && git commit -qam remote && commit a 2 && echo loose > b")
+	p := w.pull("git_diverged")
+	equal(t, "local files", w.here("git fsck --no-dangling && git status -s && cat a"), " M b\n1")
+	w.here(w.printed(p.Notes[0].Next)[0])
+	w.pull()
+	w.push()
+	w.inStep()
+	w.same("cat shared")
+	w.pull()
+	w.idle()
+}
+
+func TestUnfinishedOperations(t *testing.T) {
+	const clash = "git switch -qc side && commit a side && git switch -q main && commit a main && ! git "
+	for _, operation := range []string{"merge", "rebase", "cherry-pick"} {
+		for way := range 2 {
+			w := seeded(t)
+			side := []func(string) string{w.here, w.there}[way]
+			side(clash + operation + " side >&2")
+			refusal := w.pushRefused(PushOptions{Switch: true}, codeBusy)
+			equal(t, "pull", w.pullWith(PullOptions{}).Blocked.Code, codeBusy)
+			commands := w.printed(refusal.Next)
+			w.here(commands[1])
+			side("! git " + operation + " side >&2; echo both > a; git add a")
+			w.here(commands[0])
+			equal(t, "blocked", w.dial().Check().Blocked, nil)
+		}
+	}
+}
+
+func TestReview(t *testing.T) {
+	w := seeded(t)
+	w.excluded["secret"] = true
+	const state = "git status -s && git rev-parse HEAD"
+	local := w.here("commit own 1 && " + state)
+	remote := w.there("git switch -qc agent && commit a 2 && echo 2 > b && git add b && rm dir/c && echo 1 > .envrc && echo 1 > secret && " + state)
+	for range 2 {
+		review, err := w.dial().Review(t.Context(), "review/box")
+		must(t, err)
+		equal(t, "paths", strings.Join(review.Paths, ","), ".envrc,a,b,dir/c")
+		equal(t, "shown", strings.Contains(w.here(w.printed(review.Notes[0].Next)[0]), " b/.envrc"), true)
+		equal(t, "local", w.here(state), local)
+		equal(t, "remote", w.there(state), remote)
+		w.there("echo 3 >> .envrc")
+	}
+	w.here("git branch mine")
+	for name, code := range map[string]string{"main": "git_branch_in_use", "mine": "git_branch_exists", "--force": "bad_branch"} {
+		_, err := w.dial().Review(t.Context(), name)
+		w.fails(err, code)
+	}
+}
+
+func TestWeekOfThreeLinks(t *testing.T) {
+	one := seeded(t)
+	two, three := one.link("two"), one.link("three three")
+	two.push()
+	three.push()
+
+	// One agent commits; its work reaches the others through the host.
+	one.there("commit one 1")
+	one.pull()
+	two.push()
+	two.inStep()
+
+	// The user changes branch, goes back as told, then takes one link along.
+	one.here("git switch -qc feature && commit f 1 && git rm -q b && git commit -qm 'no b'")
+	one.here(one.printed(one.pushRefused(PushOptions{}, "git_branch").Next)[0])
+	one.push()
+	one.here("git switch -q feature")
+	one.pushWith(PushOptions{Switch: true})
+	one.inStep()
+
+	// Another agent makes a branch of its own, which the user follows, and takes back.
+	two.there("git switch -qc agent/fix && commit a 2 && echo wip > wip")
+	blocked := two.pull("git_fetched")
+	equal(t, "class", blocked.Blocked.Class, fault.Pending)
+	equal(t, "log", strings.Contains(two.here(two.printed(blocked.Notes[0].Next)[0]), "a: 2"), true)
+	two.pullWith(PullOptions{Switch: true})
+	two.inStep()
+	_, err := Revert(t.Context(), two.local, &two.memory, two.undo)
+	must(t, err)
+	equal(t, "branches", two.here("git branch"), "* feature\n  main")
+	two.here("git reset -q --hard")
+	two.pullWith(PullOptions{Switch: true})
+	two.inStep()
+
+	// It amends, and renames its branch to one whose side ref the old is in the way of.
+	two.there("git commit -q --amend -m better")
+	two.pull("git_diverged")
+	two.there("git branch -m agent")
+	_, err = two.dial().Pull(t.Context(), PullOptions{Switch: true})
+	two.here(two.printed(two.fails(err, "git_branch_exists").Next)[0])
+	two.pullWith(PullOptions{Switch: true})
+	two.inStep()
+
+	// Its work is merged, and the feature rebased onto it.
+	one.here("rm wip && git switch -q main && git merge -q agent && git switch -q feature && git rebase -q main")
+	one.push()
+	one.inStep()
+
+	// The third has been on main all week, and has committed.
+	three.there("commit three 1")
+	three.pushRefused(PushOptions{Switch: true}, "git_not_carried")
+	three.pull("git_fetched")
+	three.pushWith(PushOptions{Switch: true})
+	three.inStep()
+	equal(t, "its commit", three.there("git log -1 --format=%s main"), "three: 1")
+}
+
+func TestRemoteAttributesRunNothing(t *testing.T) {
+	w := seeded(t)
+	w.here("git config filter.x.clean 'touch ../ran; cat' && git config filter.x.required true && git config core.fsmonitor 'touch ../ran #'")
+	w.there("commit .gitattributes '* filter=x' && commit a 2 && echo 1 > i && git add -N i")
+	w.pull()
+	w.there("git switch -qc other && commit b 2")
+	w.pullWith(PullOptions{Switch: true})
+	w.link("other").push()
+	equal(t, "a filter ran", exists(w.local+"/../ran"), false)
+}
+
+func TestBadObjectsAreNotKept(t *testing.T) {
+	w := seeded(t)
+	w.there(`tree=$(printf '100644 blob %s\tconfig\n' $(git rev-parse HEAD:a) | git mktree)
+		git branch bad $(git commit-tree -m bad $(printf '040000 tree %s\t.GIT\n' $tree | git mktree))`)
+	const kept = "find .git/objects .git/refs -type f | sort"
+	before := w.here(kept)
+	_, err := w.dial().Pull(t.Context(), PullOptions{})
+	refusal := w.fails(err, "git_bad_objects")
+	equal(t, "objects and refs", w.here(kept), before)
+	equal(t, "fsck", strings.Contains(w.here(w.printed(refusal.Next)[0]+" 2>&1 || true"), "hasDotgit"), true)
+}
+
+func TestRemoteCannotNameAPrivateCommit(t *testing.T) {
+	w := seeded(t)
+	private := w.here("git switch -qc private && commit p hunter2 && git switch -q main && git rev-parse private")
+	l := w.dialAgent(func(ch Channel, _ []byte) error {
+		must(t, sendValue(ch, &offer{position: position{"main", private}, branches: []ref{{"main", private}}, tree: private}, nil))
+		return sendRun(ch, func(pack io.Writer) error {
+			_, err := io.WriteString(pack, "PACK\x00\x00\x00\x02\x00\x00\x00\x00")
+			return err
+		})
+	})
+	l.Remote.Repos[0].Head = private
+	_, err := l.Pull(t.Context(), PullOptions{})
+	w.fails(err, "git_bad_objects")
+}
+
+func TestDecodingRefusesUnsafeNames(t *testing.T) {
+	id := strings.Repeat("a", 40)
+	for _, bad := range []RepoState{
+		{Branch: "--upload-pack=x"}, {Branch: "a/../b"}, {Branch: "a\nb"}, {Branch: "x.lock"}, {Branch: "HEAD"},
+		{Head: "HEAD"}, {Head: id + "^"}, {Path: "../x"}, {Path: "/x"}, {Path: "a/.GIT"}, {Busy: 99},
+	} {
+		state := State{Repos: []RepoState{{Branch: "main", Head: id}, bad}}
+		if codec.Decode(codec.Append(nil, &state), new(State)) == nil {
+			t.Errorf("accepted %+v", bad)
+		}
+	}
+	stored := codec.Append(nil, new(Memory))
+	if err := Load(slices.Concat([]byte{formatVersion + 1}, stored[1:]), new(Memory)); !fault.Is(err, "format_too_new") {
+		t.Errorf("a later format: %v", err)
+	}
+	for _, text := range []string{"0", "-3", "some", "99999999999"} {
+		if _, err := ParseHistory(text); !fault.Is(err, "bad_history") {
+			t.Errorf("--history %s: %v", text, err)
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package gitsync
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/sow/sow/internal/codec"
+)
+
+func (s server) fetch(ctx context.Context, body []byte) error {
+	var q order
+	if codec.Decode(body, &q) != nil {
+		return errProtocol()
+	}
+	var a offer
+	r, failure := openRepo(ctx, s.root, s.path)
+	if failure == nil {
+		a, failure = r.offer(ctx, q)
+	}
+	if err := sendValue(s.ch, &a, failure); err != nil || failure != nil {
+		return err
+	}
+	return sendRun(s.ch, func(w io.Writer) error {
+		haves, err := r.present(ctx, "", q.haves)
+		if err != nil {
+			return err
+		}
+		wants := a.commits()
+		if a.tree != "" && a.tree != a.head {
+			// As a commit, the index leaves out the objects that it shares with its parent.
+			index, err := r.commit(ctx, a.tree, a.head, "index")
+			if err != nil {
+				return err
+			}
+			wants = append(wants, index)
+		}
+		return r.pack(ctx, w, each("", wants, "\n")+each("^", haves, "\n"))
+	})
+}
+
+// pack writes the objects that revisions select.
+func (r *repo) pack(ctx context.Context, w io.Writer, revisions string, options ...string) error {
+	args := append([]string{"pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset", "--no-use-bitmap-index"}, options...)
+	return r.stream(ctx, strings.NewReader(revisions), w, args...)
+}
+
+func (r *repo) offer(ctx context.Context, q order) (a offer, err error) {
+	a.branch, a.head = readHead(ctx, r.Repo)
+	if a.branches, err = r.branches(ctx); err != nil {
+		return a, err
+	}
+	if q.commit {
+		a.work, err = r.commitWork(ctx, a.head, q.paths)
+		return a, err
+	}
+	staged, err := r.staged(ctx, a.head)
+	if isBusy(err) {
+		return a, nil
+	}
+	if err != nil {
+		return a, err
+	}
+	a.intents = pathsOf("", filter(staged, func(ch change) bool { return ch.to.mode == modeIntent }))
+	a.tree, err = r.treeOf(ctx, a.head, staged)
+	return a, err
+}
+
+// commitWork returns a commit on top of head with the uncommitted work, or head if there is none.
+func (r *repo) commitWork(ctx context.Context, head string, paths []string) (string, error) {
+	tree, err := r.indexTree(ctx, paths)
+	if err != nil {
+		return "", err
+	}
+	if changes, err := r.diff(ctx, head, tree); err != nil || len(changes) == 0 {
+		return head, err
+	}
+	return r.commit(ctx, tree, head, "Uncommitted work")
+}

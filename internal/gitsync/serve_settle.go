@@ -1,0 +1,121 @@
+package gitsync
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+var lfsSettings = []setting{
+	{"filter.lfs.clean", "git-lfs clean -- %f"},
+	{"filter.lfs.smudge", "git-lfs smudge -- %f"},
+	{"filter.lfs.process", "git-lfs filter-process"},
+	{"filter.lfs.required", "true"},
+}
+
+func (s server) settle(ctx context.Context, q settlement) (a receipt, err error) {
+	r, err := openRepo(ctx, s.root, s.path)
+	if err != nil {
+		return a, err
+	}
+	if q.lfs {
+		_, missing := exec.LookPath("git-lfs")
+		if a.lacksLFS = missing != nil; !a.lacksLFS {
+			q.settings = append(q.settings, lfsSettings...)
+		}
+	}
+	if err := errors.Join(r.configure(ctx, q.settings), r.setRefs(ctx, "refs/", q.refs)); err != nil {
+		return a, err
+	}
+	if q.originHead != "" {
+		if err := r.run(ctx, "", "symbolic-ref", originHeadRef, q.originHead); err != nil {
+			return a, err
+		}
+	}
+	if q.move {
+		if a.outcome, err = r.meet(ctx, q); err != nil {
+			return a, err
+		}
+	}
+	a.state = (&StateReader{Root: s.root}).Read(ctx)
+	return a, nil
+}
+
+func (r *repo) meet(ctx context.Context, q settlement) (outcome, error) {
+	m, o, err := r.planMove(ctx, q.goal)
+	if err != nil || len(o.unsafe) > 0 {
+		return o, err
+	}
+	if err := r.apply(ctx, m); err != nil || len(m.edits) == 0 {
+		return o, err
+	}
+	written := byPath(m.edits)
+	if absent := filter(q.absent, func(path string) bool { return written[path].to.id != "" }); len(absent) > 0 {
+		if err := r.run(ctx, each("", absent, "\x00"), "update-index", "--skip-worktree", "-z", "--stdin"); err != nil {
+			return o, err
+		}
+	}
+	const worthRefreshing = 1000
+	if len(m.edits) >= worthRefreshing {
+		r.refreshLater(ctx)
+	}
+	return o, nil
+}
+
+// refreshLater has git record the stat data of new index entries, which costs
+// a read of every file. `git status` does so without holding the index's lock
+// meanwhile, and may outlive the agent. If it fails, the user's own does it.
+func (r *repo) refreshLater(ctx context.Context) {
+	cmd := r.with("GIT_OPTIONAL_LOCKS=1").command(context.WithoutCancel(ctx), "status", "--porcelain", "--untracked-files=no", "--ignore-submodules")
+	if cmd.Start() == nil {
+		const patience = 10 * time.Minute
+		timer := time.AfterFunc(patience, func() { _ = cmd.Cancel() })
+		go func() {
+			_ = cmd.Wait()
+			timer.Stop()
+		}()
+	}
+}
+
+// configure applies settings, but keeps an identity that the remote already has.
+func (r *repo) configure(ctx context.Context, settings []setting) error {
+	for _, s := range settings {
+		if now, has := r.config[s.key]; has && (now == s.value || strings.HasPrefix(s.key, "user.")) {
+			continue
+		}
+		if err := r.run(ctx, "", "config", "--local", "--replace-all", "--", s.key, s.value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s server) snapshot(ctx context.Context, q snapshot) (State, error) {
+	r, err := s.create(ctx, q.creation)
+	if err != nil {
+		return State{}, err
+	}
+	if err := errors.Join(r.configure(ctx, q.settings), r.addFiles(ctx, q.paths)); err != nil {
+		return State{}, err
+	}
+	tree, err := r.indexTree(ctx, nil)
+	if err != nil {
+		return State{}, err
+	}
+	commit, err := r.commit(ctx, tree, q.parent, "Snapshot of the workspace")
+	if err == nil {
+		err = r.run(ctx, "", "update-ref", "-m", "sow", "HEAD", commit, "")
+	}
+	return (&StateReader{Root: s.root}).Read(ctx), err
+}
+
+func (r *repo) commit(ctx context.Context, tree, parent, message string) (string, error) {
+	args := []string{"commit-tree", "--no-gpg-sign", tree}
+	if parent != "" {
+		args = append(args, "-p", parent)
+	}
+	return r.with("GIT_AUTHOR_NAME="+neutralName, "GIT_AUTHOR_EMAIL="+neutralEmail,
+		"GIT_COMMITTER_NAME="+neutralName, "GIT_COMMITTER_EMAIL="+neutralEmail).text(ctx, message+"\n", args...)
+}
