@@ -45,6 +45,9 @@ func updateLinux(p *pair, tree string) error {
 		return err
 	}
 	p.updates++
+	if err := touch(tree, changed); err != nil {
+		return err
+	}
 	return appendToAll(tree, changed, bytes.Repeat([]byte("\n"), int(p.updates-1)))
 }
 
@@ -55,13 +58,20 @@ func renameDrivers(p *pair, tree string) error {
 
 func touchAll(_ *pair, tree string) error {
 	files, err := trees.Files(tree)
+	if err != nil {
+		return err
+	}
+	return touch(tree, files)
+}
+
+func touch(tree string, files []string) error {
 	now := time.Now()
 	for _, file := range files {
-		if err == nil {
-			err = os.Chtimes(filepath.Join(tree, file), now, now)
+		if err := os.Chtimes(filepath.Join(tree, file), now, now); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 const spreadEdits = 100

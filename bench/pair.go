@@ -145,7 +145,7 @@ func (p *pair) command(ctx context.Context, script string) *exec.Cmd {
 
 // prepare runs a script untimed, at full speed.
 func (p *pair) prepare(ctx context.Context, script string) error {
-	if _, err := output(p.command(ctx, script)); err != nil {
+	if err := runQuietly(p.command(ctx, script)); err != nil {
 		return fmt.Errorf("untimed step: %w", err)
 	}
 	return p.settle(ctx)
@@ -165,15 +165,14 @@ func (p *pair) settle(ctx context.Context) error {
 // time measures a script over the row's link.
 func (p *pair) time(ctx context.Context, script string) (report.Sample, error) {
 	return p.measure(ctx, func() (report.Sample, error) {
-		_, err := output(p.command(ctx, script))
-		return report.Sample{}, err
+		return report.Sample{}, runQuietly(p.command(ctx, script))
 	})
 }
 
 // measure runs work over the row's link, from a flushed disk, and adds to its
 // sample the bytes that crossed and what the meters saw.
 func (p *pair) measure(ctx context.Context, work func() (report.Sample, error)) (report.Sample, error) {
-	if _, err := output(exec.CommandContext(ctx, "sync", "-f", p.dir)); err != nil {
+	if err := runQuietly(exec.CommandContext(ctx, "sync", "-f", p.dir)); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(p.localLog.Reset(), p.remoteLog.Reset()); err != nil {

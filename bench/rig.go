@@ -51,8 +51,8 @@ type rig struct {
 	pairsMade           int
 	packedState         string
 	lastRead            string // the source that is in the page cache
-	// spent are the trees of finished runs. Removing files slows the creation of
-	// others for a while, so they stay until the end or until the disk is short.
+	// spent are the trees of finished runs. Removing them would disturb the next
+	// timing, so they stay until the end or until the disk is short.
 	spent   []string
 	closers []func() error
 }
@@ -118,7 +118,7 @@ func (r *rig) startSSH(ctx context.Context) error {
 			return err
 		}
 		// The master lives until the server or the relay closes.
-		if _, err := output(exec.CommandContext(ctx, "ssh", "-F", config, host, "true")); err != nil {
+		if err := runQuietly(exec.CommandContext(ctx, "ssh", "-F", config, host, "true")); err != nil {
 			return fmt.Errorf("log in to the benchmark's sshd: %w", err)
 		}
 	}
@@ -132,8 +132,7 @@ func (r *rig) handOver(ctx context.Context, tree string) error {
 		return nil
 	}
 	uid, owner := fmt.Sprint(r.server.UID), fmt.Sprintf("%d:%d", r.server.UID, r.server.GID)
-	_, err := output(exec.CommandContext(ctx, "find", tree, "!", "-uid", uid, "-exec", "chown", "-h", owner, "{}", "+"))
-	return err
+	return runQuietly(exec.CommandContext(ctx, "find", tree, "!", "-uid", uid, "-exec", "chown", "-h", owner, "{}", "+"))
 }
 
 func (r *rig) sshConfig(host string) string { return filepath.Join(r.sockets, host) }
@@ -147,7 +146,7 @@ func (r *rig) build(ctx context.Context, commands ...string) (dir string, err er
 		cmd.Args = append(cmd.Args, "github.com/sow/sow/cmd/"+command)
 	}
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if _, err := output(cmd); err != nil {
+	if err := runQuietly(cmd); err != nil {
 		return "", fmt.Errorf("build %s (run bench in sow's checkout): %w", commands[0], err)
 	}
 	return dir, nil
@@ -192,13 +191,13 @@ func (r *rig) close() (err error) {
 	return err
 }
 
-// output runs cmd and returns what it printed; a failure quotes the end of that.
-func output(cmd *exec.Cmd) (string, error) {
+// runQuietly runs cmd; a failure quotes the end of what it printed.
+func runQuietly(cmd *exec.Cmd) error {
 	// A daemon that cmd starts may hold the pipe open.
 	cmd.WaitDelay = time.Second
 	out, err := cmd.CombinedOutput()
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return "", fmt.Errorf("%w: %s", err, strings.TrimSpace(string(out[max(0, len(out)-1000):])))
+		return fmt.Errorf("%w: %s", err, strings.TrimSpace(string(out[max(0, len(out)-1000):])))
 	}
-	return string(out), nil
+	return nil
 }
