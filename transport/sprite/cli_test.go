@@ -3,6 +3,7 @@ package sprite_test
 import (
 	"context"
 	"fmt"
+	"log"
 	"net/http"
 	"net/url"
 	"os"
@@ -43,6 +44,12 @@ func TestMain(m *testing.M) {
 			fmt.Fprintln(os.Stderr, err)
 		}
 		os.Exit(code)
+	}
+	if os.Getenv("ECHO_MESSAGE") != "" {
+		if err := echoMessage(); err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
 	m.Run()
 }
