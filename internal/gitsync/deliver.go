@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -104,8 +103,11 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 	var o outcome
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.studyFiles(groupCtx, leg, base, tree) })
-	group.Go(func() (err error) {
-		o, err = p.link.store(ctx, path, d, view.packer(revisions, s, sel))
+	group.Go(func() error {
+		packs, err := view.packers(ctx, revisions, s, sel)
+		if err == nil {
+			o, err = p.link.store(ctx, path, d, packs)
+		}
 		return err
 	})
 	if err := group.Wait(); err != nil {
@@ -158,39 +160,6 @@ func (leg *pushLeg) planRefs(refs localRefs, tips []string, tags []ref) {
 	q.settings = leg.settings(leg.local.Branch)
 	q.lfs = leg.config["filter.lfs.clean"] != "" &&
 		(exists(filepath.Join(leg.CommonDir, "lfs/objects")) || bytes.Contains(readFile(filepath.Join(leg.Top, ".gitattributes")), []byte("filter=lfs")))
-}
-
-type packer func(context.Context, io.Writer) error
-
-func (r *repo) packer(revisions string, s survey, sel selection) packer {
-	var options []string
-	switch {
-	case len(s.haves) > 0 && !r.partial:
-		options = []string{"--thin"}
-	case len(sel.sent) <= 1:
-		// Within one commit, a search for deltas delays the first byte by more than it saves.
-		options = []string{"--window=0"}
-	}
-	return func(ctx context.Context, w io.Writer) error { return r.pack(ctx, w, revisions, options...) }
-}
-
-func (l *Link) store(ctx context.Context, path string, d delivery, pack packer) (o outcome, err error) {
-	if err := l.request(header{verbStore, path}, &d); err != nil {
-		return o, err
-	}
-	var failure error
-	if err := sendRun(l.Channel, func(w io.Writer) error {
-		if failure = pack(ctx, w); failure != nil {
-			return io.ErrUnexpectedEOF // what git said here is not for the remote
-		}
-		return nil
-	}); err != nil {
-		return o, err
-	}
-	if err = receiveValue(l.Channel, &o); failure != nil {
-		return o, failure
-	}
-	return o, err
 }
 
 // studyFiles finds, among the files that differ from base in tree, those that

@@ -85,15 +85,8 @@ func (r *repo) depth(ctx context.Context, h History) (int, error) {
 	if h != HistoryDefault {
 		return max(int(h), 0), nil
 	}
-	lines, err := r.lines(ctx, "", "count-objects", "-v")
-	total := 0
-	for _, line := range lines {
-		if key, value, _ := strings.Cut(line, ": "); key == "size" || key == "size-pack" {
-			kib, _ := strconv.Atoi(value)
-			total += kib
-		}
-	}
-	if total > smallRepoKiB {
+	counts, err := r.objectCounts(ctx)
+	if counts["size"]+counts["size-pack"] > smallRepoKiB {
 		return shortHistory, err
 	}
 	return longHistory, err

@@ -199,7 +199,7 @@ func (r *repo) editIndex(ctx context.Context, edits []change) error {
 			added = append(added, edit.to.mode+" "+edit.to.id+"\t"+edit.path)
 		default:
 			removed = append(removed, edit.path)
-			if edit.to.mode == modeIntent && exists(filepath.Join(r.Top, edit.path)) {
+			if edit.to.mode == modeIntent {
 				intended = append(intended, edit.path)
 			}
 		}
@@ -211,12 +211,32 @@ func (r *repo) editIndex(ctx context.Context, edits []change) error {
 	if err := draft.run(ctx, script, "update-index", "--replace", "-z", "--index-info"); err != nil {
 		return err
 	}
-	if len(intended) > 0 {
-		if err := draft.run(ctx, strings.Join(intended, "\x00"), "add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul"); err != nil {
+	if err := draft.intend(ctx, intended); err != nil {
+		return err
+	}
+	return publish(path, index, func() bool { return sumIndex(readFile(index)) == before })
+}
+
+// intend marks paths as `git add -N` does. It shows git empty stand-ins, since
+// the real path may be gone, or be a directory that holds ignored files.
+func (r *repo) intend(ctx context.Context, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	dir, discard, err := scratch(r.GitDir)
+	if err != nil {
+		return err
+	}
+	defer discard()
+	for _, path := range paths {
+		path = filepath.Join(dir, path)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, nil, 0o666)); err != nil {
 			return err
 		}
 	}
-	return publish(path, index, func() bool { return sumIndex(readFile(index)) == before })
+	standIns := r.with("GIT_DIR="+r.GitDir, "GIT_WORK_TREE="+dir)
+	standIns.Top, standIns.flags = dir, append(slices.Clip(r.flags), "-c", "core.sparseCheckout=false")
+	return standIns.run(ctx, strings.Join(paths, "\x00"), "add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
 }
 
 // publish renames draft to path under git's lock for it, provided that path is unchanged.

@@ -7,7 +7,7 @@ type verb uint8
 
 const (
 	verbInspect  verb = iota // inspection; the reply is a report
-	verbStore                // delivery, then a pack; the reply is an outcome
+	verbStore                // delivery, then its packs; the reply is an outcome
 	verbSettle               // settlement; the reply is a receipt
 	verbSnapshot             // snapshot; the reply is a State
 	verbFetch                // order; the reply is an offer, then a pack
@@ -66,6 +66,7 @@ func (r *report) Code(c *codec.Codec) {
 
 type delivery struct {
 	creation
+	packs   int
 	shallow []string
 	// tree is the host's index.
 	tree string
@@ -76,6 +77,7 @@ type delivery struct {
 
 func (d *delivery) Code(c *codec.Codec) {
 	d.creation.Code(c)
+	codec.Uint(c, &d.packs)
 	codeIDs(c, &d.shallow)
 	required(c, validID)(&d.tree)
 	c.Bool(&d.rehearse)

@@ -29,8 +29,8 @@ type Pull struct {
 
 	link *Link
 	legs []*pullLeg
-	// fetched reports that the remote was asked, and unsettled that the next pull must ask again.
-	fetched, unsettled bool
+	// open reports that Finish has something to record, and unsettled that the next pull must ask again.
+	open, unsettled bool
 	// behind reports that the remote has yet to get something from here.
 	behind bool
 }
@@ -68,7 +68,7 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 	if !verdict.Pull && !options.Switch {
 		return p, nil
 	}
-	p.fetched = true
+	p.open = p.Blocked == nil
 	for _, local := range l.Local.Repos {
 		if _, ok := l.Remote.own(local.Path); !ok || local.Path != "" && !l.Memory.knows(local.Path) {
 			continue
@@ -313,7 +313,7 @@ func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Und
 
 // Finish moves what Prepare decided on.
 func (p *Pull) Finish(ctx context.Context) error {
-	if !p.fetched || p.Blocked != nil {
+	if !p.open {
 		return nil
 	}
 	l := p.link

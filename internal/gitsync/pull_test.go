@@ -1,7 +1,9 @@
 package gitsync
 
 import (
+	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -108,9 +110,9 @@ func TestUnfinishedOperations(t *testing.T) {
 			w := seeded(t)
 			side := []func(string) string{w.here, w.there}[way]
 			side(clash + operation + " side >&2")
-			refusal := w.pushRefused(PushOptions{Switch: true}, codeBusy)
+			next := w.pushRefused(PushOptions{Switch: true}, codeBusy)
 			equal(t, "pull", w.pullWith(PullOptions{}).Blocked.Code, codeBusy)
-			commands := w.printed(refusal.Next)
+			commands := w.printed(next)
 			w.here(commands[1])
 			side("! git " + operation + " side >&2; echo both > a; git add a")
 			w.here(commands[0])
@@ -155,7 +157,7 @@ func TestWeekOfThreeLinks(t *testing.T) {
 
 	// The user changes branch, goes back as told, then takes one link along.
 	one.here("git switch -qc feature && commit f 1 && git rm -q b && git commit -qm 'no b'")
-	one.here(one.printed(one.pushRefused(PushOptions{}, "git_branch").Next)[0])
+	one.here(one.printed(one.pushRefused(PushOptions{}, "git_branch"))[0])
 	one.push()
 	one.here("git switch -q feature")
 	one.pushWith(PushOptions{Switch: true})
@@ -180,7 +182,7 @@ func TestWeekOfThreeLinks(t *testing.T) {
 	two.pull("git_diverged")
 	two.there("git branch -m agent")
 	_, err = two.dial().Pull(t.Context(), PullOptions{Switch: true})
-	two.here(two.printed(two.fails(err, "git_branch_exists").Next)[0])
+	two.here(two.printed(two.fails(err, "git_branch_exists"))[0])
 	two.pullWith(PullOptions{Switch: true})
 	two.inStep()
 
@@ -216,9 +218,9 @@ func TestBadObjectsAreNotKept(t *testing.T) {
 	const kept = "find .git/objects .git/refs -type f | sort"
 	before := w.here(kept)
 	_, err := w.dial().Pull(t.Context(), PullOptions{})
-	refusal := w.fails(err, "git_bad_objects")
+	next := w.fails(err, "git_bad_objects")
 	equal(t, "objects and refs", w.here(kept), before)
-	equal(t, "fsck", strings.Contains(w.here(w.printed(refusal.Next)[0]+" 2>&1 || true"), "hasDotgit"), true)
+	equal(t, "fsck", strings.Contains(w.here(w.printed(next)[0]+" 2>&1 || true"), "hasDotgit"), true)
 }
 
 func TestRemoteCannotNameAPrivateCommit(t *testing.T) {
@@ -255,5 +257,42 @@ func TestDecodingRefusesUnsafeNames(t *testing.T) {
 		if _, err := ParseHistory(text); !fault.Is(err, "bad_history") {
 			t.Errorf("--history %s: %v", text, err)
 		}
+	}
+}
+
+func TestRemoteCannotTrackAnIgnoredFile(t *testing.T) {
+	w := newWorld(t, project+" && commit .gitignore .env && mkdir conf && echo hunter2 | tee .env > conf/.env")
+	w.excluded[".env"], w.excluded["conf/.env"] = true, true
+	w.push()
+	w.there("touch conf .env && git add -fN conf .env && rm conf")
+	p, err := w.dial().Pull(t.Context(), PullOptions{})
+	must(t, err)
+	_, err = p.Prepare(t.Context(), func(string) bool { return true })
+	must(t, err)
+	must(t, p.Finish(t.Context()))
+	equal(t, "tracked", w.here("git ls-files '*.env'"), "")
+}
+
+func TestTakingTurnsKeepsStatusEqual(t *testing.T) {
+	steps := []string{
+		"echo $N > $F", "echo $N > $F; git add $F", "echo $N > $F; git add -N $F", "rm -f $F", "git rm -qf --ignore-unmatch $F",
+		"git rm -qf --cached --ignore-unmatch $F", "git reset -q", "git add -A", "git commit -qm $N --allow-empty", "git commit -qam $N --allow-empty",
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	w := seeded(t)
+	for turn := range 16 {
+		side, sync := w.here, func() { w.push() }
+		if random.IntN(2) == 0 {
+			side, sync = w.there, func() { w.pull() }
+		}
+		var script strings.Builder
+		for step := range 4 {
+			fmt.Fprintf(&script, "N=%d.%d F=%c; %s\n", turn, step, 'a'+random.IntN(3), steps[random.IntN(len(steps))])
+		}
+		t.Log(script.String())
+		side(script.String())
+		sync()
+		w.same("git status --porcelain=v2 --branch")
+		w.idle()
 	}
 }

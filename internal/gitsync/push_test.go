@@ -342,3 +342,43 @@ func TestURLs(t *testing.T) {
 		equal(t, "public", publicURL(c.url), c.public)
 	}
 }
+
+func TestLooseObjectsGoInSeveralPacks(t *testing.T) {
+	w := newWorld(t, "init . && seq 2100 | split -l1 -a4 && git add . && git -c gc.auto=0 commit -qm many")
+	p, err := w.dial().Push(t.Context(), PushOptions{})
+	must(t, err)
+	equal(t, "packs", w.there("git fsck --no-dangling && ls .git/objects/pack | grep -c idx"), "3")
+	equal(t, "implied", p.Implied("xaaaa"), true)
+}
+
+func TestFailuresLeaveTheChannelInStep(t *testing.T) {
+	w := seeded(t)
+	w.here("commit a 2")
+	w.there("mv .git/objects/pack .git/objects/kept && touch .git/objects/pack")
+	l := w.dial()
+	_, err := l.Push(t.Context(), PushOptions{})
+	w.fails(err, "git_remote_failed")
+	w.there("rm .git/objects/pack && mv .git/objects/kept .git/objects/pack && touch .git/index.lock")
+	p, err := l.Push(t.Context(), PushOptions{})
+	must(t, err)
+	applied := w.sendFiles(p)
+	w.fails(p.Finish(t.Context(), applied), "git_remote_failed")
+	w.there("rm .git/index.lock")
+	must(t, p.Finish(t.Context(), applied))
+	w.inStep()
+}
+
+func TestRemoteIsRepaired(t *testing.T) {
+	w := seeded(t)
+	saved := t.TempDir()
+	w.there("cp -R .git " + saved)
+	w.here("commit a 2 && git tag v2")
+	w.push()
+	for _, damage := range []string{"rm -rf .git && cp -R " + saved + "/.git .", "rm -rf .git"} {
+		w.there(damage)
+		w.pull()
+		w.push()
+		w.inStep()
+		w.same("git tag")
+	}
+}

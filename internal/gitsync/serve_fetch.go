@@ -35,14 +35,14 @@ func (s server) fetch(ctx context.Context, body []byte) error {
 			}
 			wants = append(wants, index)
 		}
-		return r.pack(ctx, w, each("", wants, "\n")+each("^", haves, "\n"))
+		return r.pack(ctx, w, each("", wants, "\n")+each("^", haves, "\n"), "--revs")
 	})
 }
 
-// pack writes the objects that revisions select.
-func (r *repo) pack(ctx context.Context, w io.Writer, revisions string, options ...string) error {
-	args := append([]string{"pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset", "--no-use-bitmap-index"}, options...)
-	return r.stream(ctx, strings.NewReader(revisions), w, args...)
+// pack writes the objects that input lists, or with --revs selects.
+func (r *repo) pack(ctx context.Context, w io.Writer, input string, options ...string) error {
+	args := append([]string{"pack-objects", "--stdout", "--quiet", "--delta-base-offset", "--no-use-bitmap-index"}, options...)
+	return r.stream(ctx, strings.NewReader(input), w, args...)
 }
 
 func (r *repo) offer(ctx context.Context, q order) (a offer, err error) {

@@ -2,6 +2,7 @@ package gitsync
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -52,21 +53,24 @@ func (r *repo) fetchPublic(ctx context.Context, q inspection) error {
 }
 
 func (s server) store(ctx context.Context, q delivery) (o outcome, err error) {
-	var r *repo
-	err = receiveRun(s.ch, func(pack io.Reader) (err error) {
-		if r, err = s.create(ctx, q.creation); err != nil {
-			return err
-		}
+	var earlier []string
+	r, err := s.create(ctx, q.creation)
+	if err == nil {
 		// The cuts go first, so that no commit is ever there without its parents or its cut.
-		earlier := r.shallow()
-		if err := r.setShallow(distinct(append(q.shallow, earlier...)...)); err != nil {
-			return err
-		}
-		if err := r.indexPack(ctx, pack, "--fix-thin"); err != nil || len(earlier) == 0 {
-			return err
-		}
-		return r.dropHealedCuts(ctx)
-	})
+		earlier = r.shallow()
+		err = r.setShallow(distinct(append(q.shallow, earlier...)...))
+	}
+	for range q.packs {
+		err = cmp.Or(err, receiveRun(s.ch, func(pack io.Reader) error {
+			if err != nil {
+				return err
+			}
+			return r.indexPack(ctx, pack, "--fix-thin")
+		}))
+	}
+	if err == nil && len(earlier) > 0 {
+		err = r.dropHealedCuts(ctx)
+	}
 	if err == nil {
 		err = r.run(ctx, "", "update-ref", incomingRef, q.tree)
 	}

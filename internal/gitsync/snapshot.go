@@ -119,8 +119,12 @@ func (p *Push) prepareSnapshot(ctx context.Context) error {
 		return err
 	}
 	defer done()
+	packs, err := view.packers(ctx, local.Head+"\n", s, sel)
+	if err != nil {
+		return err
+	}
 	p.snapshot.parent = local.Head
-	_, err = l.store(ctx, "", delivery{creation: p.snapshot.creation, shallow: sel.cuts, tree: local.Head}, view.packer(local.Head+"\n", s, sel))
+	_, err = l.store(ctx, "", delivery{creation: p.snapshot.creation, shallow: sel.cuts, tree: local.Head}, packs)
 	return err
 }
 

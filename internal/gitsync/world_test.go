@@ -300,19 +300,21 @@ func (w *world) noted(notes Notes, codes ...string) {
 	}
 }
 
-func (w *world) fails(err error, code string) *fault.Error {
+// fails requires an error with the given code, and returns its next step.
+func (w *world) fails(err error, code string) string {
 	w.Helper()
 	if !fault.Is(err, code) {
 		w.Fatalf("error %v, want %s", err, code)
 	}
-	return fault.From(err)
+	return fault.From(err).Next
 }
 
-func (w *world) pushRefused(options PushOptions, code string) *fault.Error {
+func (w *world) pushRefused(options PushOptions, code string) string {
 	w.Helper()
 	_, err := w.dial().Push(w.Context(), options)
-	equal(w, "class", w.fails(err, code).Class, fault.Refused)
-	return fault.From(err)
+	next := w.fails(err, code)
+	equal(w, "class", fault.From(err).Class, fault.Refused)
+	return next
 }
 
 // printed returns the git commands in a next step.

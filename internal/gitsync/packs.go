@@ -1,0 +1,148 @@
+package gitsync
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// packer writes one pack.
+type packer func(context.Context, io.Writer) error
+
+// objectCounts returns the figures of git count-objects, whose sizes are in KiB.
+func (r *repo) objectCounts(ctx context.Context) (map[string]int, error) {
+	lines, err := r.lines(ctx, "", "count-objects", "-v")
+	counts := map[string]int{}
+	for _, line := range lines {
+		key, value, _ := strings.Cut(line, ": ")
+		counts[key], _ = strconv.Atoi(value)
+	}
+	return counts, err
+}
+
+// packers returns the packs that hold what revisions select, in the order to store them.
+func (r *repo) packers(ctx context.Context, revisions string, s survey, sel selection) ([]packer, error) {
+	one := func(input string, options ...string) packer {
+		return func(ctx context.Context, w io.Writer) error { return r.pack(ctx, w, input, options...) }
+	}
+	switch {
+	case len(s.haves) > 0 && !r.partial:
+		return []packer{one(revisions, "--revs", "--thin")}, nil
+	case len(sel.sent) > 1 || r.partial:
+		return []packer{one(revisions, "--revs")}, nil
+	}
+	// Within one commit, a search for deltas delays the first byte by more than it saves.
+	const noSearch, manyLoose = "--window=0", 2000
+	counts, err := r.objectCounts(ctx)
+	if err != nil || counts["count"] < manyLoose || counts["count"] < counts["in-pack"] {
+		return []packer{one(revisions, "--revs", noSearch)}, err
+	}
+	// Git compresses loose objects again, on one core, more slowly than a link carries them.
+	objects, err := r.objects(ctx, revisions)
+	var shards []packer
+	for _, shard := range r.divide(objects) {
+		shards = append(shards, one(each("", shard, "\n"), noSearch))
+	}
+	slices.Reverse(shards) // the commit goes last: to have it is to have all
+	return shards, err
+}
+
+// divide splits loose objects into runs of about equal size.
+func (r *repo) divide(objects []string) [][]string {
+	const maxRuns, minRun, perObject = 24, 1 << 20, 1 << 10 // opening an object costs about as much as a kilobyte of it
+	sizes, total := make([]int64, len(objects)), int64(0)
+	for i, id := range objects {
+		sizes[i] = perObject
+		if info, err := os.Lstat(filepath.Join(r.CommonDir, "objects", id[:2], id[2:])); err == nil {
+			sizes[i] += info.Size()
+		}
+		total += sizes[i]
+	}
+	var runs [][]string
+	start, size := 0, int64(0)
+	for i := range objects {
+		if size += sizes[i]; size >= max(minRun, total/maxRuns) || i == len(objects)-1 {
+			runs, start, size = append(runs, objects[start:i+1]), i+1, 0
+		}
+	}
+	return runs
+}
+
+// store sends a delivery with its packs, making the next few while one crosses.
+func (l *Link) store(ctx context.Context, path string, d delivery, packs []packer) (o outcome, err error) {
+	d.packs = len(packs)
+	if err := l.request(header{verbStore, path}, &d); err != nil {
+		return o, err
+	}
+	var makers sync.WaitGroup
+	defer makers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	const maxAhead = 4
+	var spools []*spool
+	var failure error
+	for i := range packs {
+		for len(spools) < min(len(packs), i+min(runtime.GOMAXPROCS(0), maxAhead)) {
+			s, pack := newSpool(ctx), packs[len(spools)]
+			spools = append(spools, s)
+			makers.Go(func() { s.close(pack(ctx, s)) })
+		}
+		if err := sendRun(l.Channel, func(w io.Writer) error {
+			if failure == nil {
+				failure = spools[i].drain(w)
+			}
+			if failure != nil {
+				cancel()
+				return io.ErrUnexpectedEOF // what git said here is not for the remote
+			}
+			return nil
+		}); err != nil {
+			return o, err
+		}
+	}
+	err = receiveValue(l.Channel, &o)
+	return o, cmp.Or(failure, err)
+}
+
+// spool holds a bounded amount of a pack that is waiting its turn.
+type spool struct {
+	ctx    context.Context
+	pieces chan []byte
+	err    error
+}
+
+func newSpool(ctx context.Context) *spool {
+	const maxPieces = 512 // of at most 32 KB, as os/exec copies them
+	return &spool{ctx: ctx, pieces: make(chan []byte, maxPieces)}
+}
+
+func (s *spool) Write(p []byte) (int, error) {
+	select {
+	case s.pieces <- bytes.Clone(p):
+		return len(p), nil
+	case <-s.ctx.Done():
+		return 0, s.ctx.Err()
+	}
+}
+
+func (s *spool) close(err error) {
+	s.err = err
+	close(s.pieces)
+}
+
+func (s *spool) drain(w io.Writer) error {
+	for piece := range s.pieces {
+		if _, err := w.Write(piece); err != nil {
+			return err
+		}
+	}
+	return s.err
+}
