@@ -113,7 +113,7 @@ func TestSignPassesOnReadErrors(t *testing.T) {
 
 func TestSignatureEncoding(t *testing.T) {
 	var want, got Signature
-	for i := range codec.MaxItems + 1 {
+	for i := range 100_000 {
 		want.add(chunk{chunker.MaxSize - i%1000, uint64(i)})
 	}
 	data := codec.Append(nil, &want)

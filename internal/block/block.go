@@ -1,0 +1,133 @@
+// Package block compresses buffers independently of each other, so that many can be worked on at once.
+package block
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/klauspost/compress"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/sow/sow/internal/bufpool"
+	"github.com/sow/sow/internal/codec"
+)
+
+// MaxSize is the most that a block may hold, uncompressed.
+const MaxSize = 16 << 20
+
+// ErrMalformed reports a block that does not decompress to its stated size.
+var ErrMalformed = errors.New("malformed compressed block")
+
+// Level is how hard a block was compressed. From Light on, its data is one zstd frame.
+type Level uint8
+
+// The levels, from fastest to smallest.
+const (
+	Raw  Level = iota
+	Fast       // S2
+	Light
+	Default
+	Better
+	Best
+)
+
+// Block is compressed data.
+type Block struct {
+	Level Level
+	// Size is the length of the data once decompressed.
+	Size int
+	Data []byte
+}
+
+// Code implements codec.Value.
+func (b *Block) Code(c *codec.Codec) {
+	codec.Uint(c, &b.Level)
+	codec.Uint(c, &b.Size)
+	c.Bytes(&b.Data)
+	c.Require(b.Level <= Best && b.Size <= MaxSize)
+}
+
+// Compress returns raw at level, or as it is if that saves next to nothing. Data is from bufpool.
+func Compress(raw []byte, level Level) Block {
+	if level != Raw && len(raw) > 0 && (level < Better || Promising(raw)) {
+		b := Force(raw, level)
+		if len(b.Data) < len(raw)-len(raw)/64 {
+			return b
+		}
+		bufpool.Put(b.Data)
+	}
+	return Block{Size: len(raw), Data: append(bufpool.Get(len(raw))[:0], raw...)}
+}
+
+// Promising guesses, at a fraction of the cost of the slow levels, whether raw compresses.
+func Promising(raw []byte) bool {
+	const sample, stride = 8 << 10, 64 << 10
+	for at := 0; at < len(raw); at += stride {
+		if compress.Estimate(raw[at:min(at+sample, len(raw))]) > 0.05 {
+			return true
+		}
+	}
+	return len(raw) <= stride || s2.EstimateBlockSize(raw) >= 0
+}
+
+// Force compresses raw at a level other than Raw, whatever that saves. Data is from bufpool.
+func Force(raw []byte, level Level) Block {
+	b := Block{Level: level, Size: len(raw), Data: bufpool.Get(s2.MaxEncodedLen(len(raw)))}
+	if level == Fast {
+		b.Data = s2.Encode(b.Data, raw)
+		return b
+	}
+	encoder, ok := encoders[level].Get().(*zstd.Encoder)
+	if !ok {
+		// The options are constant and valid.
+		encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest+zstd.EncoderLevel(level-Light)),
+			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window(level)), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
+	}
+	b.Data = encoder.EncodeAll(raw, b.Data[:0])
+	encoders[level].Put(encoder)
+	return b
+}
+
+var encoders [Best + 1]sync.Pool
+
+func window(level Level) int { return max(level.Span(), 2<<20) }
+
+// Span returns how much to put in one block at a level. Large blocks compress
+// better, and small ones cost less to read one file back from.
+func (l Level) Span() int {
+	switch l {
+	case Best:
+		return 8 << 20
+	case Better:
+		return 4 << 20
+	default:
+		return 1 << 20
+	}
+}
+
+var decoder = sync.OnceValue(func() *zstd.Decoder {
+	d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(MaxSize), zstd.WithDecodeAllCapLimit(true))
+	return d
+})
+
+// Decompress returns the block's content in a buffer from bufpool. It is safe on hostile data.
+func (b Block) Decompress() ([]byte, error) {
+	raw := bufpool.Get(b.Size)
+	var err error
+	switch b.Level {
+	case Raw:
+		raw = append(raw[:0], b.Data...)
+	case Fast:
+		if n, err := s2.DecodedLen(b.Data); err != nil || n != b.Size {
+			return nil, ErrMalformed
+		}
+		raw, err = s2.Decode(raw, b.Data)
+	default:
+		raw, err = decoder().DecodeAll(b.Data, raw[:0])
+	}
+	if err != nil || len(raw) != b.Size {
+		return nil, ErrMalformed
+	}
+	return raw, nil
+}

@@ -1,0 +1,112 @@
+package durable
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Log is an append-only file of records. A record that a crash cut short ends
+// it, and the next append overwrites that. Writers exclude each other by other means.
+type Log struct {
+	Format Format
+	Path   string
+	// End is the offset after the last record that was read or written.
+	End int64
+}
+
+// ErrShort reports a log that ends before the place where reading was to go on.
+var ErrShort = errors.New("state file is shorter than it was")
+
+// Read returns the records from End on, and advances End. A missing file is an empty log.
+func (l *Log) Read() ([][]byte, error) {
+	data, err := l.tail()
+	if err != nil {
+		return nil, err
+	}
+	size := len(data)
+	if l.End == 0 {
+		if data, err = l.Format.skipHeader(data); errors.Is(err, ErrDamaged) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	var records [][]byte
+	for {
+		record, rest, ok := cut(data)
+		if !ok {
+			l.End += int64(size - len(data))
+			return records, nil
+		}
+		records, data = append(records, record), rest
+	}
+}
+
+func (l *Log) tail() ([]byte, error) {
+	var size int64
+	if info, err := os.Stat(l.Path); err == nil {
+		size = info.Size()
+	} else if !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	if size < l.End {
+		return nil, ErrShort
+	}
+	if size == l.End {
+		return nil, nil
+	}
+	file, err := os.Open(l.Path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data := make([]byte, size-l.End)
+	n, err := file.ReadAt(data, l.End)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return data[:n], nil
+}
+
+// Append writes a record at End, dropping whatever followed. With flush, it is durable on return.
+func (l *Log) Append(record []byte, flush bool) error {
+	file, err := create(l.Path, os.O_WRONLY)
+	if err != nil {
+		return err
+	}
+	var head []byte
+	if l.End == 0 {
+		head = l.Format.header()
+	}
+	head = append(head, frame(record)...)
+	if info, statErr := file.Stat(); statErr != nil || info.Size() > l.End {
+		err = file.Truncate(l.End)
+	}
+	if err == nil {
+		_, err = file.WriteAt(head, l.End)
+	}
+	if err == nil {
+		_, err = file.WriteAt(record, l.End+int64(len(head)))
+	}
+	if err == nil && flush {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err == nil && flush && l.End == 0 {
+		err = SyncDir(filepath.Dir(l.Path))
+	}
+	if err == nil {
+		l.End += int64(len(head) + len(record))
+	}
+	return err
+}
+
+// Clear empties the log. It keeps the file, so that the next flush has no directory to sync.
+func (l *Log) Clear() error {
+	if l.End == 0 {
+		return nil
+	}
+	l.End = int64(len(l.Format.header()))
+	return os.Truncate(l.Path, l.End)
+}

@@ -1,0 +1,199 @@
+// Package store keeps compressed content by hash: the bases for deltas and
+// merges, and blocks that can be sent again as they are.
+//
+// It holds the very blocks that crossed the wire, appended to pack files, so
+// keeping a transfer costs one write and no compression. All that is read is
+// verified, and a failed write only switches keeping off: without a base, a
+// file travels whole and a two-sided edit is a conflict.
+package store
+
+import (
+	"encoding/binary"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sow/sow/internal/block"
+	"github.com/sow/sow/internal/codec"
+	"github.com/sow/sow/internal/durable"
+	"github.com/sow/sow/manifest"
+)
+
+const (
+	// MaxFile is the size of the largest file that is kept as a base.
+	MaxFile = 1 << 20
+	// Limit is the size that [Store.Trim] normally holds a store to.
+	Limit = 2 << 30
+
+	packSuffix  = ".pack"
+	indexSuffix = ".index"
+)
+
+var indexFormat = durable.Format{Name: "index", Version: 1}
+
+// Member is a file, or a piece of a large one, within a block.
+type Member struct {
+	Hash manifest.Hash
+	// FileSize and FileOffset place the piece in its file.
+	FileSize, FileOffset int64
+	// Offset and Length place it in the block.
+	Offset, Length int
+}
+
+// Whole reports whether m is all of its file.
+func (m Member) Whole() bool { return int64(m.Length) == m.FileSize }
+
+// Code implements codec.Value.
+func (m *Member) Code(c *codec.Codec) {
+	c.Hash(&m.Hash)
+	codec.Uint(c, &m.FileSize)
+	codec.Uint(c, &m.FileOffset)
+	codec.Uint(c, &m.Offset)
+	codec.Uint(c, &m.Length)
+}
+
+// Segment is a stored block and what it holds.
+type Segment struct {
+	Level   block.Level
+	Size    int
+	Members []Member
+
+	pack   string
+	offset int64
+	length int
+}
+
+// Code implements codec.Value.
+func (s *Segment) Code(c *codec.Codec) {
+	codec.Uint(c, &s.Level)
+	codec.Uint(c, &s.Size)
+	codec.Uint(c, &s.offset)
+	codec.Uint(c, &s.length)
+	codec.Values(c, &s.Members)
+	c.Require(s.Level <= block.Best && s.Size <= block.MaxSize && s.length <= 2*block.MaxSize)
+	for _, m := range s.Members {
+		c.Require(m.Offset <= s.Size && m.Length <= s.Size-m.Offset)
+	}
+}
+
+// Store is a directory of packs, which several processes may share. It is safe for concurrent use.
+type Store struct {
+	dir    string
+	writer writer
+
+	mu       sync.Mutex
+	current  bool
+	indexes  map[string]*durable.Log
+	segments []*Segment
+	files    map[uint64]location
+}
+
+type location struct {
+	segment, member int32
+}
+
+func key(hash manifest.Hash) uint64 { return binary.LittleEndian.Uint64(hash[:]) }
+
+// Open returns the store in dir, without touching the disk.
+func Open(dir string) *Store { return &Store{dir: dir} }
+
+// Refresh makes the next lookup see all that has been added so far, by any process.
+func (s *Store) Refresh() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.current = false
+}
+
+// packs returns the names of the packs, oldest first.
+func (s *Store) packs() []string {
+	entries, _ := os.ReadDir(s.dir)
+	var names []string
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), packSuffix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Empty reports whether the store holds no content.
+func (s *Store) Empty() bool { return len(s.packs()) == 0 }
+
+func (s *Store) index(pack string) *durable.Log {
+	return &durable.Log{Format: indexFormat, Path: filepath.Join(s.dir, pack+indexSuffix)}
+}
+
+func readSegments(pack string, index *durable.Log) []*Segment {
+	records, _ := index.Read()
+	segments := make([]*Segment, 0, len(records))
+	for _, record := range records {
+		if segment := (&Segment{pack: pack}); codec.Decode(record, segment) == nil {
+			segments = append(segments, segment)
+		}
+	}
+	return segments
+}
+
+// load reads what is new in the indexes. The caller holds mu.
+func (s *Store) load() {
+	if s.current {
+		return
+	}
+	s.current = true
+	packs := s.packs()
+	for pack := range s.indexes {
+		if !slices.Contains(packs, pack) {
+			s.indexes = nil
+		}
+	}
+	if s.indexes == nil {
+		s.indexes, s.segments, s.files = map[string]*durable.Log{}, nil, nil
+	}
+	first, members := len(s.segments), 0
+	for _, pack := range packs {
+		if s.indexes[pack] == nil {
+			s.indexes[pack] = s.index(pack)
+		}
+		for _, segment := range readSegments(pack, s.indexes[pack]) {
+			s.segments, members = append(s.segments, segment), members+len(segment.Members)
+		}
+	}
+	if s.files == nil {
+		s.files = make(map[uint64]location, members)
+	}
+	for i := first; i < len(s.segments); i++ {
+		for k, m := range s.segments[i].Members {
+			if m.Whole() {
+				s.files[key(m.Hash)] = location{int32(i), int32(k)}
+			}
+		}
+	}
+}
+
+func (s *Store) find(hash manifest.Hash) (*Segment, Member) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.load()
+	if at, ok := s.files[key(hash)]; ok {
+		if segment := s.segments[at.segment]; segment.Members[at.member].Hash == hash {
+			return segment, segment.Members[at.member]
+		}
+	}
+	return nil, Member{}
+}
+
+// Has reports whether the store lists a small file. Reading it may still fail.
+func (s *Store) Has(hash manifest.Hash) bool {
+	segment, _ := s.find(hash)
+	return segment != nil
+}
+
+// Segments returns all the segments, oldest first. They must not be changed.
+func (s *Store) Segments() []*Segment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.load()
+	return slices.Clone(s.segments)
+}

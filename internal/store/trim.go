@@ -1,0 +1,83 @@
+package store
+
+import (
+	"encoding/hex"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/sow/sow/manifest"
+)
+
+// Size returns the bytes that the files below dir take.
+func Size(dir string) int64 {
+	var total int64
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				total += info.Size()
+			}
+		}
+		return nil
+	})
+	return total
+}
+
+// Size returns the bytes that the store takes.
+func (s *Store) Size() int64 { return Size(s.dir) }
+
+// Trim removes packs, oldest first, until the store is within limit. The small
+// files that pinned names are kept whatever the limit; it may be nil.
+func (s *Store) Trim(limit int64, pinned func(manifest.Hash) bool) {
+	s.Close()
+	defer s.Close()
+	excess := s.Size() - limit
+	for _, name := range s.packs() {
+		if excess <= 0 {
+			return
+		}
+		if pack, size, ok := s.lock(name, 0); ok {
+			if s.rescue(name, pinned) {
+				_ = os.Remove(s.index(name).Path)
+				_ = os.Remove(pack.Name())
+				excess -= size
+			}
+			_ = pack.Close()
+		}
+	}
+	lists, _ := os.ReadDir(filepath.Join(s.dir, signatureDir))
+	for _, list := range lists {
+		hash, _ := hex.DecodeString(list.Name())
+		if excess > 0 && (pinned == nil || len(hash) != len(manifest.Hash{}) || !pinned(manifest.Hash(hash))) {
+			_ = os.Remove(filepath.Join(s.dir, signatureDir, list.Name()))
+		}
+	}
+}
+
+// rescue copies a pack's pinned files to another, and reports whether the pack
+// can go. One that is mostly pinned stays as it is.
+func (s *Store) rescue(pack string, pinned func(manifest.Hash) bool) bool {
+	var keep []manifest.Hash
+	var total, live int
+	for _, segment := range readSegments(pack, s.index(pack)) {
+		for _, m := range segment.Members {
+			if total += m.Length; pinned != nil && m.Whole() && pinned(m.Hash) {
+				keep, live = append(keep, m.Hash), live+m.Length
+			}
+		}
+	}
+	if live > total-total/4 {
+		return false
+	}
+	reader, batch := s.Reader(), s.Batch()
+	defer reader.Close()
+	for _, hash := range keep {
+		if content, ok := reader.Get(hash); ok {
+			batch.Add(hash, content)
+		}
+	}
+	batch.Flush()
+	s.writer.mu.Lock()
+	defer s.writer.mu.Unlock()
+	return len(keep) == 0 || s.writer.err == nil
+}
