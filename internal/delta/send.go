@@ -1,0 +1,263 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sow/sow/internal/codec"
+	"github.com/sow/sow/internal/patch"
+	"github.com/sow/sow/internal/rootfs"
+	"github.com/sow/sow/internal/store"
+	"github.com/sow/sow/manifest"
+)
+
+// Sender describes the sending half of a transfer.
+type Sender struct {
+	Peer  Peer
+	Root  *rootfs.Root
+	Store *store.Store
+	// Base is the baseline, and Tree the scan that the changes lead to.
+	Base, Tree *manifest.Node
+	// Changes are sorted. A file that the scan left unhashed is hashed as it is
+	// read, and its hash written to its change and its node.
+	Changes []manifest.Change
+	// Attrs returns the attributes that a change's path gets, given its Stat. It is nil for none.
+	Attrs func(manifest.Change, manifest.Stat) Attrs
+	// Likely reports that the receiver probably has a change's content from elsewhere. It may be nil.
+	Likely func(manifest.Change) bool
+	// Resume means that the receiver has what an interrupted transfer staged.
+	Resume bool
+	// Moves are made by the receiver, which asks for their files only if it has to.
+	Moves []manifest.Move
+	// Local means that both ends are on one machine, so that there is no link to measure.
+	Local bool
+	// Scoped means that references reach only what is in Base, and not all of the receiver's store.
+	Scoped bool
+	// Hashed is called with changes whose hashes were just learnt, before they are sent. It may be nil.
+	Hashed func([]manifest.Change) error
+	// Progress is called with each step's files and bytes of content. It may be nil.
+	Progress func(files int, bytes int64)
+}
+
+// plainness ranks the ways to send a file. A retry must use a plainer one.
+type plainness uint8
+
+const (
+	guessed   plainness = iota // a reference to what the receiver may have
+	encoded                    // a patch, chunks, or a stored block
+	duplicate                  // a reference to another file of this round
+	literal
+)
+
+type sending struct {
+	Sender
+	pacer *pacer
+	// floor has, for each change, the least plain way that is still open to it.
+	floor []plainness
+	bases []base
+	index *patch.Index
+
+	mu       sync.Mutex
+	claimed  map[manifest.Hash]bool
+	problems []Problem
+}
+
+// Send transfers the changes, and returns the paths that it had to give up.
+func (s Sender) Send(ctx context.Context) ([]Problem, error) {
+	t := &sending{Sender: s, pacer: newPacer(s.Peer, s.Local), floor: make([]plainness, len(s.Changes))}
+	moved := map[string]bool{}
+	for _, m := range s.Moves {
+		moved[m.From], moved[m.To] = true, true
+	}
+	todo, within := make([]int, 0, len(s.Changes)), ""
+	for i, c := range s.Changes {
+		if moved[c.Path] {
+			within = c.Path
+		}
+		if within != "" && manifest.Within(c.Path, within) {
+			t.floor[i] = encoded
+		} else {
+			todo = append(todo, i)
+		}
+	}
+	for round := 0; ; round++ {
+		given := len(t.problems)
+		if err := t.round(ctx, todo); err != nil {
+			return nil, err
+		}
+		dropped := t.problems[given:]
+		if err := s.Peer.Send(kindEnd, codec.Append(nil, list(&dropped))); err != nil {
+			return nil, err
+		}
+		var missing []string
+		if err := expect(s.Peer, kindMissing, pathList(&missing)); err != nil {
+			return nil, err
+		}
+		if len(missing) == 0 {
+			return t.problems, nil
+		}
+		todo = todo[:0]
+		for _, path := range missing {
+			i, known := manifest.Search(s.Changes, path)
+			if !known || round == rounds-1 || s.Changes[i].New.Kind != manifest.File {
+				return nil, Violation(errors.New("a request for a file that was not offered"))
+			}
+			if todo = append(todo, i); round == rounds-2 {
+				t.floor[i] = literal
+			}
+		}
+		slices.Sort(todo)
+		todo = slices.Compact(todo)
+	}
+}
+
+// job makes one segment. Jobs run in parallel, and their segments leave in order.
+type job struct {
+	build func(*builder) (output, error)
+	done  chan output
+}
+
+type output struct {
+	message []byte
+	hashed  []manifest.Change
+	files   int
+	bytes   int64
+}
+
+func (t *sending) round(ctx context.Context, todo []int) error {
+	t.claimed = map[manifest.Hash]bool{}
+	plan := t.plan(todo)
+	if err := t.agreeOnBases(plan.large); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	jobs, ordered := make(chan job), make(chan job, workers()+1)
+	submit := func(build func(*builder) (output, error)) error {
+		j := job{build, make(chan output, 1)}
+		for _, queue := range []chan job{ordered, jobs} {
+			select {
+			case queue <- j:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+		return nil
+	}
+	group.Go(func() error {
+		defer close(jobs)
+		defer close(ordered)
+		return t.produce(ctx, plan, submit)
+	})
+	for range workers() {
+		group.Go(func() error {
+			b := t.newBuilder()
+			defer b.close()
+			for j := range jobs {
+				out, err := j.build(b)
+				if err != nil {
+					return err
+				}
+				j.done <- out
+			}
+			return nil
+		})
+	}
+	group.Go(func() error { return t.emit(ctx, ordered) })
+	return group.Wait()
+}
+
+func (t *sending) emit(ctx context.Context, ordered <-chan job) error {
+	for j := range ordered {
+		var out output
+		select {
+		case out = <-j.done:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		if len(out.hashed) > 0 && t.Hashed != nil {
+			if err := t.Hashed(out.hashed); err != nil {
+				return err
+			}
+		}
+		if err := t.Peer.Send(kindSegment, out.message); err != nil {
+			return err
+		}
+		if t.Progress != nil {
+			t.Progress(out.files, out.bytes)
+		}
+	}
+	return nil
+}
+
+// claim reports whether the caller is the first in this round to send that content.
+func (t *sending) claim(hash manifest.Hash) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	first := !t.claimed[hash]
+	t.claimed[hash] = true
+	return first
+}
+
+var errChanged = errors.New("changed while it was read")
+
+// giveUp notes that a file cannot be sent. It returns err if no other file could be either.
+func (t *sending) giveUp(path string, err error) error {
+	if rootfs.Exhausted(err) {
+		return err
+	}
+	problem := Problem{Path: path, Trouble: Unstable}
+	if !rootfs.Missing(err) && !errors.Is(err, io.EOF) && !errors.Is(err, errChanged) {
+		problem.Trouble, problem.Detail = Unreadable, Detail(err)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.problems = append(t.problems, problem)
+	return nil
+}
+
+// Detail returns the text of err for a [Problem], which names the path itself.
+func Detail(err error) string {
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		return cause.Err.Error()
+	}
+	return err.Error()
+}
+
+// record starts the record for change i, which is sent in a way of the given plainness.
+func (t *sending) record(i int, f form, way plainness) record {
+	c := t.Changes[i]
+	r := record{Path: c.Path, New: c.New, form: f}
+	if t.Attrs != nil && c.New.Kind != manifest.Absent {
+		r.Attrs = t.Attrs(c, t.Tree.Find(c.Path).Stat)
+	}
+	t.floor[i] = min(way+1, literal)
+	return r
+}
+
+// confirm checks that the bytes just read from file were one version of it, with the given hash.
+// A file that only grew passes: its prefix is still the same.
+func confirm(file rootfs.File, n *manifest.Node, hash manifest.Hash) error {
+	info, err := file.Stat()
+	if err != nil || info.Unchanged(n) {
+		return err
+	}
+	if info.Kind != manifest.File {
+		return rootfs.ErrNotRegular
+	}
+	again, err := file.Sum(n.Size)
+	if err == nil && again != hash {
+		err = errChanged
+	}
+	return err
+}
+
+// learn writes down the hash of a file that the scan left unhashed.
+func (t *sending) learn(i int, n *manifest.Node, hash manifest.Hash) {
+	t.Changes[i].New.Hash, n.Hash = hash, hash
+}

@@ -1,0 +1,113 @@
+// Package tree reads and changes a workspace on disk: the scan with its hash
+// cache, and the transaction that applies changes only where the old version
+// still stands. Both ends of a link run this same code.
+package tree
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync"
+
+	"github.com/sow/sow/internal/durable"
+	"github.com/sow/sow/internal/rootfs"
+	"github.com/sow/sow/manifest"
+)
+
+var cacheFormat = durable.Format{Name: "hashes", Version: 1}
+
+// Workspace is a directory tree, and what sow remembers of it.
+type Workspace struct {
+	Root *rootfs.Root
+	// stateDir holds the hash cache, and the lists of staging places.
+	stateDir string
+	native   bool
+	// KeepsModes reports whether the disk remembers the executable bit.
+	KeepsModes func() bool
+
+	mu sync.Mutex
+	// cache is the last scan, or nil before it is loaded. It is trusted for a path only while its Stat matches.
+	cache   *manifest.Node
+	unsaved bool
+	events  events
+}
+
+// Open opens the workspace at path, whose state is in stateDir.
+func Open(path, stateDir string) (*Workspace, error) {
+	root, err := rootfs.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{Root: root, stateDir: stateDir, native: root.Native()}
+	w.KeepsModes = sync.OnceValue(w.probeModes)
+	return w, nil
+}
+
+// Close saves the hash cache and releases the workspace.
+func (w *Workspace) Close() {
+	w.Save()
+	w.Root.Close()
+}
+
+func (w *Workspace) cachePath() string { return filepath.Join(w.stateDir, "hashes") }
+
+// Cached returns the last scan, which may be out of date or empty.
+func (w *Workspace) Cached() *manifest.Node {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.cache == nil {
+		if data, err := cacheFormat.Read(w.cachePath()); err == nil {
+			w.cache, _ = manifest.DecodeTree(data)
+		}
+	}
+	if w.cache == nil {
+		w.cache = manifest.Empty()
+	}
+	return w.cache
+}
+
+func (w *Workspace) remember(tree *manifest.Node, changed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.cache, w.unsaved = tree, w.unsaved || changed
+}
+
+// Reseal completes a lazy scan whose hashes have since been filled in.
+func (w *Workspace) Reseal(tree *manifest.Node) {
+	tree.SealAll()
+	w.remember(tree, true)
+}
+
+// Save writes the hash cache if it changed. Failing to only makes the next scan slower.
+func (w *Workspace) Save() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.unsaved {
+		_ = cacheFormat.WriteCache(w.cachePath(), manifest.AppendTree(nil, w.cache, true))
+		w.unsaved = false
+	}
+}
+
+// probeModes reports whether the disk remembers the executable bit, by trying it.
+func (w *Workspace) probeModes() bool {
+	if w.native {
+		return true
+	}
+	const name = tempPrefix + "modes"
+	file, err := w.Root.Create(name, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		file, err = w.Root.Update(name, 0o600)
+	}
+	if err != nil {
+		return true
+	}
+	defer func() { _ = w.Root.Remove(name) }()
+	defer file.Discard()
+	for _, perm := range []uint16{0o700, 0o600} {
+		_ = file.Chmod(perm)
+		if info, err := w.Root.Lstat(name); err == nil && info.Exec() != (perm == 0o700) {
+			return false
+		}
+	}
+	return true
+}
