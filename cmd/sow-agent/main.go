@@ -1,0 +1,10 @@
+// Command sow-agent is the remote end of sow, without the host's code. sow installs and starts it.
+package main
+
+import (
+	"os"
+
+	"github.com/sow/sow/internal/agent"
+)
+
+func main() { os.Exit(agent.Main()) }

@@ -1,0 +1,147 @@
+// Package agent is the remote end of a link: it answers the host's requests.
+//
+// Its state is a cache, but for the generation, which says which state of the
+// link the workspace is in. That is kept in the workspace's .sow directory, so
+// that it is rewound with the files, and again in the state directory.
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sow/sow/internal/codec"
+	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/durable"
+	"github.com/sow/sow/internal/gitsync"
+	"github.com/sow/sow/internal/journal"
+	"github.com/sow/sow/internal/protocol"
+	"github.com/sow/sow/internal/store"
+	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/internal/wire"
+	"github.com/sow/sow/manifest"
+)
+
+type server struct {
+	peer     *protocol.Peer
+	stateDir string
+	store    *store.Store
+
+	link, root string
+	// workspace is nil while the root does not exist.
+	workspace *tree.Workspace
+	baseline  *journal.Journal
+	git       *gitsync.StateReader
+	// begun is what this agent last made the remote's identity.
+	begun identity
+	// scanned is the tree that a Fetch reads from.
+	scanned *manifest.Node
+}
+
+// Serve answers one host on stream until that closes, keeping state in stateDir.
+func Serve(ctx context.Context, stream io.ReadWriteCloser, stateDir string) error {
+	s := &server{peer: protocol.Agent(stream), stateDir: stateDir, store: OpenStore(stateDir)}
+	defer context.AfterFunc(ctx, func() { s.peer.Abort(context.Cause(ctx)) })()
+	err := s.serve(ctx)
+	if err != nil {
+		s.peer.Fail(err)
+	}
+	s.peer.Close()
+	if s.workspace != nil {
+		s.workspace.Close()
+	}
+	if s.store.Close() {
+		Trim(stateDir, store.Limit)
+	}
+	return err
+}
+
+func (s *server) serve(ctx context.Context) error {
+	for {
+		kind, body, err := s.peer.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = s.handle(ctx, kind, body)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error {
+	if s.link == "" && kind != protocol.KindHello {
+		return delta.Violation(errors.New("a request before the greeting"))
+	}
+	switch kind {
+	case protocol.KindHello:
+		return decoded(ctx, body, s.hello)
+	case protocol.KindPing:
+		return s.peer.Put(kind, protocol.Empty)
+	case protocol.KindBaseline:
+		return decoded(ctx, body, s.setBaseline)
+	case protocol.KindBegin:
+		return decoded(ctx, body, s.begin)
+	case protocol.KindScan:
+		return decoded(ctx, body, s.scan)
+	case protocol.KindPeek:
+		return decoded(ctx, body, s.peek)
+	case protocol.KindPush:
+		return decoded(ctx, body, s.push)
+	case protocol.KindFetch:
+		return decoded(ctx, body, s.fetch)
+	case protocol.KindGit:
+		return gitsync.Serve(ctx, s.peer.Git(), s.root, body)
+	}
+	return s.command(ctx, kind, body)
+}
+
+func decoded[T any, P interface {
+	*T
+	codec.Value
+}](ctx context.Context, body []byte, handle func(context.Context, P) error) error {
+	request := P(new(T))
+	if err := protocol.Decode(body, request); err != nil {
+		return err
+	}
+	return handle(ctx, request)
+}
+
+func linksDir(stateDir string) string { return filepath.Join(stateDir, "remote", "links") }
+
+func (s *server) linkDir() string { return filepath.Join(linksDir(s.stateDir), s.link) }
+
+// locked runs work while no other agent of this link changes its state.
+func (s *server) locked(ctx context.Context, work func() error) error {
+	unlock, err := durable.Lock(ctx, filepath.Join(s.linkDir(), "lock"), nil)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if s.baseline == nil {
+		s.baseline, err = journal.OpenCache(s.linkDir())
+	} else {
+		err = s.baseline.Refresh()
+	}
+	if err != nil {
+		return err
+	}
+	return work()
+}
+
+// fromHome makes a path absolute. A relative one, with or without ~/, starts at the home directory.
+func fromHome(path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path), nil
+	}
+	home, err := os.UserHomeDir()
+	if path == "~" {
+		return home, err
+	}
+	return filepath.Join(home, strings.TrimPrefix(path, "~/")), err
+}

@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/gitsync"
+	"github.com/sow/sow/internal/protocol"
+	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/manifest"
+)
+
+func (s *server) push(ctx context.Context, m *protocol.Push) error {
+	base := s.baseline.Tree
+	if s.workspace == nil || base.Hash != m.Baseline {
+		return stale()
+	}
+	if !manifest.ValidMoves(base, m.Moves) {
+		return delta.Violation(errors.New("an impossible move"))
+	}
+	txn := s.workspace.Begin(tree.TxnOptions{Tag: s.link, Direct: s.begun.Seeding})
+	answer, err := s.receive(ctx, txn, m)
+	// The sweep comes first: once the host has its answer, no staged file is left.
+	txn.Close(err)
+	s.store.Refresh()
+	if err != nil {
+		return err
+	}
+	return s.peer.Put(protocol.KindPush, &answer)
+}
+
+func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (answer protocol.Pushed, err error) {
+	base := s.baseline.Tree
+	blobs := gitsync.OpenBlobs(ctx, s.root)
+	defer blobs.Close()
+	receiver := delta.Receiver{
+		Peer: s.peer, Root: s.workspace.Root, Store: s.store, Base: base, Sink: txn, Shared: true,
+		Admit:   func(offer delta.Item) (delta.Item, bool) { return offer, !tree.Reserved(offer.Path) },
+		Sources: []delta.Source{gitSource{blobs}, &siblings{stateDir: s.stateDir, own: s.link}},
+	}
+	txn.Expect(m.Count)
+	var moved []manifest.Change
+	var copies []delta.Item
+	for _, move := range m.Moves {
+		if txn.Move(move) {
+			moved = append(moved, move.Changes(base)...)
+			continue
+		}
+		for _, c := range move.Changes(base) {
+			if c.NeedsContent() {
+				copies = append(copies, delta.Item{Change: c})
+			} else {
+				txn.Add(delta.Item{Change: c})
+			}
+		}
+	}
+	if answer.Problems, err = receiver.Receive(ctx, copies); err != nil {
+		return answer, err
+	}
+	err = s.locked(ctx, func() error {
+		if err := s.expect(s.begun.Generation); err != nil {
+			return err
+		}
+		outcome, err := txn.Commit(ctx)
+		if err == nil && s.begun.Seeding {
+			err = s.mark(s.begun.Generation, false)
+		}
+		if err != nil {
+			return err
+		}
+		answer.Problems = append(answer.Problems, outcome.Problems...)
+		changes := outcome.Changes
+		if len(moved) > 0 {
+			changes = slices.Concat(changes, moved)
+			manifest.Sort(changes)
+		}
+		if cached := s.workspace.Cached(); len(base.Children) == 0 && len(answer.Problems) == 0 && outcome.Fresh {
+			// The hash cache is this very tree.
+			s.advance(cached)
+		} else {
+			s.advance(manifest.Apply(base, delta.Accepted(changes, answer.Problems)))
+		}
+		answer.Baseline = s.baseline.Tree.Hash
+		return nil
+	})
+	return answer, err
+}
+
+// gitSource offers what the objects of the last git push hold at a path.
+type gitSource struct{ blobs *gitsync.Blobs }
+
+func (gitSource) Prepare(map[manifest.Hash]bool) {}
+
+func (g gitSource) Read(c manifest.Change, use func(io.Reader)) {
+	_ = g.blobs.Read(c.Path, func(size int64, content io.Reader) error {
+		if size == c.New.Size {
+			use(content)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,60 @@
+package link
+
+import (
+	"path/filepath"
+
+	"github.com/sow/sow/internal/codec"
+	"github.com/sow/sow/internal/durable"
+	"github.com/sow/sow/internal/journal"
+	"github.com/sow/sow/manifest"
+)
+
+var intentFormat = durable.Format{Name: "intent", Version: 1}
+
+// Intent is what an operation was about to do. It is durable before either tree changes.
+type Intent struct {
+	// Position is the baseline's when the intent was written. Once that has moved on, the intent is done.
+	Position   int64
+	Generation journal.Generation
+	// Local means that the changes are made on the host, and not on the remote.
+	Local bool
+	// Changes are to the baseline. Each stands if the receiver turns out to hold its new version,
+	// or where Writes has the path, that one's.
+	Changes, Writes []manifest.Change
+}
+
+// Code implements codec.Value.
+func (i *Intent) Code(c *codec.Codec) {
+	codec.Uint(c, &i.Position)
+	i.Generation.Code(c)
+	c.Bool(&i.Local)
+	c.Changes(&i.Changes)
+	c.Changes(&i.Writes)
+}
+
+// Intents is the log of a link's open intents.
+type Intents struct {
+	log durable.Log
+}
+
+// Intents returns the intents that are open, given the baseline's position.
+func (l *Link) Intents(position int64) (*Intents, []Intent, error) {
+	intents := &Intents{durable.Log{Format: intentFormat, Path: filepath.Join(l.Dir, "intent")}}
+	records, err := intents.log.Read()
+	var open []Intent
+	for i := 0; i < len(records) && err == nil; i++ {
+		var intent Intent
+		if err = codec.Decode(records[i], &intent); intent.Position >= position {
+			open = append(open, intent)
+		}
+	}
+	return intents, open, err
+}
+
+// Add appends an intent. Without flush it survives a kill, and perhaps not a crash of the machine.
+func (i *Intents) Add(intent Intent, flush bool) error {
+	return i.log.Append(codec.Append(nil, &intent), flush)
+}
+
+// Clear drops the intents, which the baseline has moved past.
+func (i *Intents) Clear() error { return i.log.Clear() }
