@@ -1,0 +1,26 @@
+// Command sow seeds a remote sandbox with a local project, keeps it current, and brings its edits home.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/sow/sow/internal/agent"
+	"github.com/sow/sow/internal/bootstrap"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	if len(os.Args) == 2 && os.Args[1] == "agent" {
+		return agent.Main()
+	}
+	bootstrap.UseSelf()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal stops in order, and a second at once.
+	context.AfterFunc(ctx, stop)
+	return newApp().execute(ctx, os.Args[1:])
+}

@@ -1,0 +1,179 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/report"
+)
+
+// listed is how many lines of one list are printed, unless the list is what was asked for.
+const listed = 20
+
+func name(path report.Path) string { return quote.Name(string(path)) }
+
+func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
+
+func count(n int, noun string) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+}
+
+// showResult prints what an operation did, and sets the exit code.
+func (a *app) showResult(r *report.Result) {
+	if r.Pending() {
+		a.exit = int(fault.Pending)
+	}
+	show(a, r, func() { a.printResult(a.command, r) })
+}
+
+func (a *app) printResult(command string, r *report.Result) {
+	if !a.quiet {
+		a.printChanges(r.Changes, r.DryRun)
+		a.say(headline(command, r))
+		a.printHome(r.Home)
+	}
+	a.printProblems(r.Problems)
+	a.printNotes(r.Notes)
+}
+
+func headline(command string, r *report.Result) string {
+	var parts []string
+	for _, part := range []struct {
+		n    int
+		what string
+	}{{r.Added, "added"}, {r.Modified, "modified"}, {r.Merged, "merged"}, {r.Deleted, "deleted"}} {
+		if part.n > 0 {
+			parts = append(parts, humanize.Comma(int64(part.n))+" "+part.what)
+		}
+	}
+	if len(parts) == 0 && len(r.Changes) > 0 {
+		parts = []string{count(len(r.Changes), "directory")}
+	}
+	what, target := strings.Join(parts, ", "), name(r.Target)
+	if r.Seeded {
+		command, what = "first", count(r.Added+r.Modified, "file")+", "+size(r.Bytes)
+	}
+	words := map[string][3]string{
+		"first":   {"Seeded " + target, "Would seed " + target},
+		"seed":    {"Pushed to " + target, "Would push to " + target, "Nothing to push to " + target + "."},
+		"push":    {"Pushed to " + target, "Would push to " + target, "Nothing to push to " + target + "."},
+		"pull":    {"Pulled from " + target, "Would pull from " + target, "Nothing to pull from " + target + "."},
+		"resolve": {"Resolved", "Would resolve", "Resolved; no local file changes."},
+		"undo":    {"Undone", "Would undo", "Undone; no local file changes."},
+	}[command]
+	switch {
+	case what == "" && r.Pending():
+		return "No file was changed."
+	case what == "":
+		return words[2]
+	case r.DryRun:
+		return words[1] + ": " + what + "."
+	case r.Sent+r.Received == 0:
+		return words[0] + ": " + what + "."
+	}
+	return fmt.Sprintf("%s: %s (%s over the link, %.2f s).", words[0], what, size(r.Sent+r.Received), r.Seconds)
+}
+
+// printChanges lists changes. A directory is left out where its contents speak for it.
+func (a *app) printChanges(changes []report.Change, all bool) {
+	var lines []string
+	for i, c := range changes {
+		path := name(c.Path)
+		if c.Type == "directory" {
+			if i+1 < len(changes) && strings.HasPrefix(string(changes[i+1].Path), string(c.Path)+"/") {
+				continue
+			}
+			path += "/"
+		}
+		lines = append(lines, fmt.Sprintf("  %-9s %s", c.Action, path))
+	}
+	a.printLines(lines, all)
+}
+
+func (a *app) printLines(lines []string, all bool) {
+	if !all && len(lines) > listed+1 {
+		lines = append(lines[:listed], "  ... and "+humanize.Comma(int64(len(lines)-listed))+" more")
+	}
+	for _, line := range lines {
+		a.say(line)
+	}
+}
+
+func names(paths []report.Path) string {
+	const few = 8
+	var shown []string
+	for _, path := range paths[:min(len(paths), few)] {
+		shown = append(shown, name(path))
+	}
+	if len(paths) > few {
+		shown = append(shown, fmt.Sprintf("and %d more", len(paths)-few))
+	}
+	return strings.Join(shown, ", ")
+}
+
+func (a *app) printHome(home report.Home) {
+	if len(home.Ignored) > 0 {
+		a.say("Ignored: " + names(home.Ignored) + " (`sow status --why PATH` names the rule)")
+	}
+	if len(home.Withheld) > 0 {
+		a.say("Secrets withheld: " + names(home.Withheld) + " (send one with `--secret " + quote.Shell(string(home.Withheld[0])) + "`)")
+	}
+	if len(home.OutsideLinks) > 0 {
+		a.say("Symlinks that leave the workspace, sent as links: " + names(home.OutsideLinks))
+	}
+}
+
+// causes gives the heading for each cause of problem, and the step that goes on.
+var causes = []struct {
+	cause         report.Cause
+	heading, next string
+}{
+	{report.Conflict, "Conflicts; both sides keep their version", "`sow pull` merges what it can; then `sow diff PATH` and `sow resolve --local|--remote|--merge PATH`"},
+	{report.Held, "Held, since tools act on these unasked", "read one with `sow diff PATH`, then `sow resolve --remote PATH` or `sow resolve --local PATH`"},
+	{report.Blocked, "Not pulled", "move the local file away, then pull again"},
+	{report.Unreadable, "Cannot be read, so left as they are on the other side", "fix the permissions, or leave the path out with --exclude"},
+	{report.Unwritable, "Cannot be written", "fix the cause, then run the same command again"},
+	{report.Unstable, "Skipped, since they keep being rewritten", "run the same command again when they are still, or leave them out with --exclude"},
+	{report.Edited, "Edited since, so not undone", ""},
+	{report.Kept, "Directories that stay, since they hold other files", ""},
+	{report.InTheWay, "Not pulled, since a local file that sow does not carry has the name", ""},
+	{report.Special, "Skipped: sockets, FIFOs and devices", ""},
+}
+
+func (a *app) printProblems(problems []report.Problem) {
+	for _, kind := range causes {
+		var lines []string
+		for _, p := range problems {
+			if p.Cause == kind.cause && p.Detail != "" {
+				lines = append(lines, "  "+name(p.Path)+" ("+strings.ReplaceAll(p.Detail, "\n", " ")+")")
+			} else if p.Cause == kind.cause {
+				lines = append(lines, "  "+name(p.Path))
+			}
+		}
+		if len(lines) == 0 || a.quiet && !kind.cause.Pending() {
+			continue
+		}
+		a.say(kind.heading + ":")
+		a.printLines(slices.Compact(lines), a.command == "status")
+		if kind.next != "" {
+			a.say("  next: " + kind.next)
+		}
+	}
+}
+
+func (a *app) printNotes(notes []report.Note) {
+	for _, n := range notes {
+		if a.quiet && !n.Pending {
+			continue
+		}
+		if a.say("Note: " + n.Message); n.Next != "" {
+			a.say("  next: " + n.Next)
+		}
+	}
+}

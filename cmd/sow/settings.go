@@ -1,0 +1,47 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sow/sow/seed"
+)
+
+// settingsFlags are the flags that a link remembers.
+type settingsFlags struct {
+	seed.Settings
+	secrets []string
+}
+
+func (f *settingsFlags) addSelection(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&f.Exclude, "exclude", nil, "leave out paths that match `PATTERN` (gitignore syntax)")
+	flags.StringArrayVar(&f.Include, "include", nil, "send paths that match `PATTERN`, although ignored")
+	flags.BoolVar(&f.All, "all", false, "use no ignore files, and withhold no secrets")
+	flags.StringVar(&f.Config, "config", "", "read `FILE` in place of sow.toml")
+}
+
+func (f *settingsFlags) add(flags *pflag.FlagSet) {
+	f.addSelection(flags)
+	flags.StringArrayVar(&f.PullInclude, "pull-include", nil, "fetch paths that match `PATTERN`, although ignored, and never push them")
+	flags.StringArrayVar(&f.secrets, "secret", nil, "send the file `LOCAL[:REMOTE]` with mode 0600, keep it current, and never pull it")
+	flags.StringVar(&f.History, "history", "", "how much git history the remote gets: `N`, all or none")
+	flags.StringVar(&f.Access, "access", "", "`KIND` of workspace: rw, ro (read-only, never pulled) or none (empty)")
+	flags.StringVarP(&f.RSH, "rsh", "e", "", "run `CMD` in place of ssh")
+	flags.StringVar(&f.RemoteState, "remote-state", "", "keep the remote's state and agent in `DIR`")
+}
+
+// settings returns what the flags say, with their paths read from the current directory.
+func (a *app) settings(f *settingsFlags) seed.Settings {
+	s := f.Settings
+	if s.Config != "" {
+		s.Config = a.path(s.Config)
+	}
+	for _, flag := range f.secrets {
+		local, remote, _ := strings.Cut(flag, ":")
+		local, _ = filepath.Abs(a.path(local))
+		s.Secrets = append(s.Secrets, seed.Secret{Local: local, Remote: remote})
+	}
+	return s
+}

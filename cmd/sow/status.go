@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/pullback"
+	"github.com/sow/sow/seed"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	var options pullback.StatusOptions
+	var why string
+	cmd := &cobra.Command{
+		Use:     "status [PATH...]",
+		Short:   "Show what push and pull would do",
+		Long:    "Show what is to push and to pull, what is in conflict or held, and which secrets\nare withheld. With several links and no --target, list them, waking none.",
+		Example: "  sow status\n  sow status --local\n  sow status --why build/out.js",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if why != "" {
+				return a.explain(cmd.Context(), why)
+			}
+			err := a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
+				if options.Paths, err = a.inWorkspace(l, args); err != nil {
+					return err
+				}
+				status, err := pullback.Status(cmd.Context(), l, options)
+				if err == nil {
+					show(a, status, func() { a.printStatus(status) })
+				}
+				return err
+			})
+			if fault.Is(err, link.CodeSeveralLinks) {
+				return a.listLinks()
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&options.Local, "local", false, "show only what changed here, without connecting")
+	cmd.Flags().StringVar(&why, "why", "", "name the rule that decides whether `PATH` is sent")
+	return cmd
+}
+
+func (a *app) printStatus(s *pullback.Report) {
+	a.tell("Link " + s.Link + " to " + name(s.Target))
+	if len(s.ToPush) > 0 {
+		a.say("To push:")
+		a.printChanges(s.ToPush, true)
+	}
+	if len(s.ToPull) > 0 {
+		a.say("To pull:")
+		a.printChanges(s.ToPull, true)
+	}
+	a.printProblems(s.Problems)
+	a.printNotes(s.Notes)
+	if settled := len(s.ToPush)+len(s.ToPull) == 0 && !(&report.Result{Problems: s.Problems, Notes: s.Notes}).Pending(); settled && s.Local {
+		a.tell("Nothing to push.")
+	} else if settled {
+		a.tell("No file to push or to pull.")
+	}
+	if !a.quiet {
+		a.printHome(report.Home{Withheld: s.Withheld})
+	}
+}
+
+// explain also works before the first seed, with the selection that a new link would have.
+func (a *app) explain(ctx context.Context, path string) error {
+	l, err := seed.Open(a.options(seed.Settings{}))
+	if fault.Is(err, link.CodeNoLink) && a.target == "" {
+		l, err = seed.Unlinked(a.options(seed.Settings{}))
+	}
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	paths, err := a.inWorkspace(l, []string{path})
+	if err != nil {
+		return err
+	}
+	why, err := pullback.Why(ctx, l, paths[0])
+	if err == nil {
+		show(a, why, func() { a.say(name(why.Path) + ": " + why.Reason) })
+	}
+	return err
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sow/sow/pullback"
+	"github.com/sow/sow/seed"
+)
+
+func (a *app) undoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "undo",
+		Short: "Take back the last pull that changed something",
+		Long: `Restore what the last pull or resolve replaced or removed. A path that was edited
+since stays. The remote keeps its work, which the next pull brings again. Run
+again, it takes back the pull before. Undo data is kept for 30 days, and that of
+the last ten pulls whatever its age.`,
+		Example: "  sow undo --dry-run\n  sow undo",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withLink(seed.Settings{}, func(l *seed.Link) error {
+				return a.guarded(func(bool) (*pullback.Result, error) {
+					return pullback.Undo(cmd.Context(), l, pullback.UndoOptions{DryRun: a.dryRun})
+				})
+			})
+		},
+	}
+}
+
+func (a *app) logCommand() *cobra.Command {
+	var limit int
+	var saved bool
+	cmd := &cobra.Command{
+		Use:     "log",
+		Short:   "List the operations that changed something",
+		Example: "  sow log\n  sow log --limit 1 --saved",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
+				var result struct {
+					Operations []pullback.Operation `json:"operations"`
+				}
+				if result.Operations, err = pullback.Log(l); err != nil {
+					return err
+				}
+				if limit > 0 && len(result.Operations) > limit {
+					result.Operations = result.Operations[:limit]
+				}
+				show(a, &result, func() { a.printLog(result.Operations, saved) })
+				return nil
+			})
+		},
+	}
+	cmd.Flags().IntVar(&limit, "limit", listed, "list the last `N`, or all if 0")
+	cmd.Flags().BoolVar(&saved, "saved", false, "also list where each replaced version is kept")
+	return cmd
+}
+
+func (a *app) printLog(operations []pullback.Operation, saved bool) {
+	for _, o := range operations {
+		line := fmt.Sprintf("%s  %-7s  %d added, %d modified, %d merged, %d deleted", o.Time.Format(time.DateTime), o.Kind, o.Added, o.Modified, o.Merged, o.Deleted)
+		if o.Undone {
+			line += "  (undone)"
+		} else if o.Undoable {
+			line += "  (can be undone)"
+		}
+		a.say(line)
+		for i := 0; saved && i < len(o.Saved); i++ {
+			a.say("    " + name(o.Saved[i].Path) + ": " + name(o.Saved[i].File))
+		}
+	}
+}

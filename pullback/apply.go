@@ -1,0 +1,164 @@
+package pullback
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/protocol"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/internal/undo"
+	"github.com/sow/sow/manifest"
+)
+
+// apply makes an edit: intent, new generation, stage, keep, rename, baseline.
+// An edit with a source is an undo, which the remote has no part in.
+func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (err error) {
+	if len(e.writes) == 0 && operation.Kind == "pull" {
+		if p.Tree.HasLeftovers(p.Link.ID) {
+			p.Tree.Sweep(p.Link.ID)
+		}
+		return p.advance(e.baseline, e)
+	}
+	if err := p.checkSpace(e.writes); err != nil {
+		return err
+	}
+	intent := link.Intent{Local: true, Changes: e.baseline, Writes: e.writes}
+	if e.source != nil {
+		err = p.BeginOffline(intent)
+	} else {
+		err = p.Begin(intent)
+	}
+	if err != nil {
+		return err
+	}
+	var planned Result
+	planned.Record(e.writes, e.mergedPaths())
+	operation.Writes, operation.Baseline, operation.Counts = e.writes, e.baseline, planned.Counts
+	keeper, err := p.Undo.Keeper(operation)
+	if err != nil {
+		return err
+	}
+	defer keeper.Close()
+	if err := p.save(keeper, operation.Saved); err != nil {
+		return err
+	}
+	resume := p.Tree.HasLeftovers(p.Link.ID)
+	txn := p.Tree.Begin(tree.TxnOptions{Tag: p.Link.ID, Keeper: keeper})
+	defer func() { txn.Close(err) }()
+	problems, err := p.stage(ctx, txn, e, resume)
+	if err != nil {
+		return err
+	}
+	outcome, err := txn.Commit(ctx)
+	if err != nil {
+		return err
+	}
+	problems = append(problems, outcome.Problems...)
+	writes, baseline := delta.Accepted(slices.Clone(e.writes), problems), delta.Accepted(slices.Clone(e.baseline), problems)
+	p.report(problems, operation)
+	p.result.Record(slices.DeleteFunc(slices.Clone(writes), func(c manifest.Change) bool {
+		return c.RemovesDir() && slices.Contains(problems, delta.Problem{Path: c.Path, Trouble: delta.Occupied})
+	}), e.mergedPaths())
+	if len(writes) < len(e.writes) {
+		operation.Counts = p.result.Counts
+		if err := keeper.Narrow(writes, baseline); err != nil {
+			return err
+		}
+	}
+	if e.source != nil {
+		return p.Settle(baseline)
+	}
+	return p.advance(baseline, e)
+}
+
+func (p *puller) report(problems []delta.Problem, operation *undo.Operation) {
+	first := len(p.result.Problems)
+	p.result.Troubles(problems)
+	for i := first; i < len(p.result.Problems) && operation.Kind == "undo"; i++ {
+		switch problem := &p.result.Problems[i]; problem.Cause {
+		case report.Conflict:
+			problem.Cause = report.Edited
+		case report.Unstable:
+			problem.Cause, problem.Detail = report.Unreadable, "its saved copy is missing or damaged"
+		default:
+		}
+	}
+}
+
+// advance commits changes to the baseline. Those that no write brought have their content only in the workspace so far.
+func (p *puller) advance(changes []manifest.Change, e edit) error {
+	p.Pin(slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool {
+		_, written := manifest.Search(e.writes, c.Path)
+		return written
+	}))
+	return p.Advance(changes)
+}
+
+// save keeps previewed remote versions as undo data.
+func (p *puller) save(keeper *undo.Keeper, versions []manifest.Change) error {
+	for _, c := range versions {
+		content, err := p.previews.open(c.New)
+		if err != nil {
+			return changedMeanwhile(c.Path)
+		}
+		err = keeper.Save(c.New.Hash, content)
+		if _ = content.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stage gets the content of the writes: what is at hand first, and the rest from the remote.
+func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) ([]delta.Problem, error) {
+	cursor := p.Tree.Root.Cursor()
+	defer cursor.Close()
+	receiver := newReceiver(p.Session, txn)
+	receiver.Progress = p.Meter("receiving", e.writes)
+	var items, near []delta.Item
+	var problems []delta.Problem
+	for _, c := range e.writes {
+		item := delta.Item{Change: c, Attrs: e.attrs[c.Path]}
+		content, merged := e.merged[c.Path]
+		switch {
+		case !c.NeedsContent():
+			txn.Add(item)
+		case merged:
+			if err := txn.Put(cursor, item, content); err != nil {
+				return nil, err
+			}
+		case e.source != nil || c.Old.Kind != manifest.File || p.previews.has(c.New.Hash):
+			near = append(near, item)
+		default:
+			items = append(items, item)
+		}
+	}
+	local := receiver
+	if local.Sources = []delta.Source{p.previews}; e.source != nil {
+		local.Sources = []delta.Source{e.source}
+	}
+	missing, problems, err := local.Resolve(ctx, slices.Clone(near))
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range near {
+		if _, ok := slices.BinarySearchFunc(missing, item.Path, manifest.ComparePaths); ok && e.source != nil {
+			problems = append(problems, delta.Problem{Path: item.Path, Trouble: delta.Unstable})
+		} else if ok {
+			items = append(items, item)
+		}
+	}
+	switch {
+	case e.source != nil:
+		return problems, nil
+	case len(items) == 0:
+		// The local tree must not change before the remote's new generation is durable.
+		return problems, p.Peer().Call(protocol.KindPing, protocol.Empty, protocol.Empty)
+	}
+	slices.SortFunc(items, func(a, b delta.Item) int { return manifest.ComparePaths(a.Path, b.Path) })
+	unfetched, err := fetch(ctx, p.Session, receiver, items, resume)
+	return append(problems, unfetched...), err
+}

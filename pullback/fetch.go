@@ -1,0 +1,62 @@
+package pullback
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/protocol"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/manifest"
+	"github.com/sow/sow/transport"
+)
+
+// fetch has the remote send the content of items, which are sorted, to the
+// receiver's sink. It accepts nothing else, and returns the items that did not arrive.
+func fetch(ctx context.Context, s *session.Session, receiver delta.Receiver, items []delta.Item, resume bool) ([]delta.Problem, error) {
+	request := protocol.Fetch{Paths: make([]string, len(items)), Resume: resume, Local: s.Target.Kind == transport.Local}
+	for i, item := range items {
+		request.Paths[i] = item.Path
+	}
+	position := func(path string) (int, bool) {
+		return slices.BinarySearchFunc(request.Paths, path, manifest.ComparePaths)
+	}
+	receiver.Peer = s.Peer()
+	receiver.Admit = func(offer delta.Item) (delta.Item, bool) {
+		i, asked := position(offer.Path)
+		if !asked || offer.New != items[i].New {
+			return offer, false
+		}
+		return items[i], true
+	}
+	if err := s.Peer().Put(protocol.KindFetch, &request); err != nil {
+		return nil, err
+	}
+	reported, err := receiver.Receive(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	// What counts is what the sink has, not what the remote says that it sent.
+	why := map[string]delta.Problem{}
+	for _, problem := range reported {
+		if problem.Trouble == delta.Unreadable || problem.Trouble == delta.Unwritable {
+			why[problem.Path] = problem
+		}
+	}
+	arrived := receiver.Sink.Taken()
+	var problems []delta.Problem
+	for _, item := range items {
+		if problem, said := why[item.Path]; arrived[item.Path] {
+			continue
+		} else if said {
+			problems = append(problems, problem)
+		} else {
+			problems = append(problems, delta.Problem{Path: item.Path, Trouble: delta.Unstable, Detail: "on the remote"})
+		}
+	}
+	return problems, nil
+}
+
+func newReceiver(s *session.Session, sink delta.Sink) delta.Receiver {
+	return delta.Receiver{Root: s.Tree.Root, Store: s.Store, Base: s.Baseline.Tree, Sink: sink}
+}

@@ -1,0 +1,161 @@
+package pullback
+
+import (
+	"slices"
+
+	"github.com/sow/sow/internal/hold"
+	"github.com/sow/sow/internal/ignore"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/manifest"
+)
+
+// incoming returns the remote's changes that the host's own rules let in, and
+// those of their paths that are outside the local selection. Whatever the remote
+// says, a path comes in only if it is selected here, or the user asked for it.
+func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bool, err error) {
+	wanted, err := ignore.Compile(p.PullInclude())
+	if err != nil {
+		return nil, nil, err
+	}
+	private, err := ignore.Compile(p.Private())
+	if err != nil {
+		return nil, nil, err
+	}
+	undone := map[string]bool{}
+	for _, path := range p.pending.Undone {
+		undone[path] = p.Watching
+	}
+	all := manifest.Diff(p.Baseline.Tree, p.remote)
+	unselected = map[string]bool{}
+	admitted := map[string]bool{}
+	// needed holds the directories that admitted paths lie in, and thinned those that others do.
+	needed, thinned := map[string]bool{}, map[string]bool{}
+	for _, c := range all {
+		isDir := c.New.Kind == manifest.Dir || c.New.Kind == manifest.Absent && c.Old.Kind == manifest.Dir
+		switch {
+		case tree.Reserved(c.Path) || !p.covers(c.Path) || private.Covers(c.Path, isDir) || undone[c.Path]:
+		case p.git != nil && p.git.Leave(c.Path):
+		case p.NoDelete && c.Old.Kind != manifest.Absent && !c.New.IsLeaf() && c.New.Kind != manifest.Opaque:
+		case p.selection.Selects(c.Path, isDir):
+			admitted[c.Path] = true
+		case within(c.Path, p.named) || wanted.Covers(c.Path, isDir) || p.heldSecret(c):
+			admitted[c.Path], unselected[c.Path] = true, true
+		case c.Old.Kind == manifest.Absent && c.New.IsLeaf():
+			p.nameIfInTheWay(c.Path)
+		}
+		if admitted[c.Path] && c.New.Kind == manifest.Opaque {
+			p.result.Opaque(c.Path, c.New, "on the remote")
+			admitted[c.Path] = false
+		}
+		marks := thinned
+		if admitted[c.Path] {
+			marks = needed
+		}
+		if c.New.IsLeaf() || !admitted[c.Path] || c.MakesDir() && len(p.remote.Find(c.Path).Children) == 0 {
+			for dir := range manifest.Ancestors(c.Path) {
+				marks[dir] = true
+			}
+		}
+	}
+	changes = manifest.Without(all, func(c manifest.Change) bool {
+		if c.MakesDir() && c.Old.Kind == manifest.Absent && !tree.Reserved(c.Path) && (needed[c.Path] || thinned[c.Path]) {
+			return !needed[c.Path]
+		}
+		return !admitted[c.Path]
+	})
+	return changes, unselected, p.selection.Err()
+}
+
+// heldSecret reports a path such as .envrc, which is never sent, and which is to be held rather than passed over.
+func (p *puller) heldSecret(c manifest.Change) bool {
+	if p.selection.Why(c.Path, false).Verdict != ignore.Secret {
+		return false
+	}
+	_, held := p.policy.Check(hold.Incoming{Path: c.Path, Kind: hold.File}, p.view(nil))
+	return held
+}
+
+// nameIfInTheWay tells the user of a new remote file that is not pulled, where an unselected local one stands.
+func (p *puller) nameIfInTheWay(path string) {
+	const enough = 100
+	parent, _ := manifest.Split(path)
+	// Below a directory that is left out, the two sides are expected to differ.
+	if len(p.result.Problems) >= enough || parent != "" && !p.selection.Selects(parent, true) {
+		return
+	}
+	if kind, _ := p.view(nil)(path); kind != hold.Absent {
+		p.result.Problem(path, report.InTheWay, "")
+	}
+}
+
+var holdKinds = [...]hold.Kind{manifest.Absent: hold.Absent, manifest.File: hold.File, manifest.Dir: hold.Dir, manifest.Symlink: hold.Symlink, manifest.Opaque: hold.File}
+
+// view shows the workspace as sorted changes would leave it.
+func (p *puller) view(changes []manifest.Change) hold.View {
+	return func(path string) (hold.Kind, string) {
+		if i, ok := manifest.Search(changes, path); ok {
+			return holdKinds[changes[i].New.Kind], changes[i].New.Target
+		}
+		cursor := p.Tree.Root.Cursor()
+		defer cursor.Close()
+		dir, name, err := cursor.Parent(path)
+		if err != nil || !manifest.ValidPath(path) {
+			return hold.Absent, ""
+		}
+		info, _ := dir.Lstat(name)
+		target := ""
+		if info.Kind == manifest.Symlink {
+			target, _ = dir.Readlink(name)
+		}
+		return holdKinds[info.Kind], target
+	}
+}
+
+// held returns why each of the changes that must wait for the user's word does. Their content must have been previewed.
+func (p *puller) held(changes []manifest.Change) map[string]string {
+	for path := range p.Tree.Cached().Where(func(n *manifest.Node) bool { return n.Kind == manifest.Symlink }) {
+		p.policy.AddLinks(path)
+	}
+	reasons := map[string]string{}
+	after := p.view(changes)
+	for i, c := range changes {
+		in := hold.Incoming{Path: c.Path, Kind: holdKinds[c.New.Kind], Target: c.New.Target}
+		reason, held := p.policy.Check(in, after)
+		if !held && c.New.Kind == manifest.Symlink {
+			// The changes that it leads through may yet be left out.
+			reason, held = p.policy.Check(in, p.view(changes[i:i+1]))
+		}
+		if !held && hold.IsGitIgnore(c.Path) && p.widens(c) {
+			reason, held = "it could make sow send files that are ignored now", true
+		}
+		if held {
+			reasons[c.Path] = reason
+		}
+	}
+	return reasons
+}
+
+// widens reports whether a change to a .gitignore does more than add lines. What cannot be read does.
+func (p *puller) widens(c manifest.Change) bool {
+	if slices.ContainsFunc([]manifest.Entry{c.Old, c.New}, func(e manifest.Entry) bool { return e.Kind == manifest.Symlink || e.Size > ignore.MaxFileSize }) {
+		return true
+	}
+	var before, after []byte
+	ok := true
+	if c.Old.Kind == manifest.File {
+		before, ok = p.baseContent(c.Path, c.Old)
+	}
+	if ok && c.New.Kind == manifest.File {
+		after, ok = p.previews.content(c.New)
+	}
+	return !ok || hold.GitIgnoreWidens(before, after)
+}
+
+// baseContent returns the baseline's version of a small file: from the workspace if it is still there, or else from the store.
+func (p *puller) baseContent(path string, version manifest.Entry) ([]byte, bool) {
+	if content, ok := p.Tree.Content(path, version); ok {
+		return content, true
+	}
+	return p.Store.Get(version.Hash)
+}

@@ -1,0 +1,83 @@
+package pullback
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/sow/sow/internal/gitcmd"
+	"github.com/sow/sow/internal/store"
+	"github.com/sow/sow/manifest"
+)
+
+// mergeable reports whether all three versions of a path are small files.
+func mergeable(s manifest.Step) bool {
+	return !slices.ContainsFunc([]manifest.Entry{s.Old, s.Have, s.New}, func(e manifest.Entry) bool {
+		return e.Kind != manifest.File || e.Size > store.MaxFile
+	})
+}
+
+// merge joins the local and remote versions of a file, whose remote content must
+// have been previewed. It reports false if they cannot be joined. With markers,
+// overlapping changes are written out as git does, and a base is not needed.
+func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entry manifest.Entry, content []byte, ok bool, err error) {
+	if markers && s.Old.Kind != manifest.File {
+		s.Old = manifest.Entry{Kind: manifest.File, Hash: manifest.Sum(nil), Exec: s.Have.Exec}
+	}
+	if !mergeable(s) {
+		return entry, nil, false, nil
+	}
+	ours, haveOurs := p.Tree.Content(s.Path, s.Have)
+	theirs, haveTheirs := p.previews.content(s.New)
+	switch {
+	case !haveOurs || !haveTheirs:
+		return entry, nil, false, nil
+	case s.New.Hash == s.Old.Hash || s.New.Hash == s.Have.Hash:
+		content = ours
+	case s.Have.Hash == s.Old.Hash:
+		content = theirs
+	default:
+		base, haveBase := p.Store.Get(s.Old.Hash)
+		if !haveBase && !markers || !gitcmd.Available() || slices.ContainsFunc([][]byte{ours, base, theirs}, func(b []byte) bool { return !store.IsText(b) }) {
+			return entry, nil, false, nil
+		}
+		var clean bool
+		if content, clean, err = p.mergeText(ctx, ours, base, theirs); err != nil || content == nil || !clean && !markers {
+			return entry, nil, false, err
+		}
+	}
+	executable := s.Have.Exec
+	if s.New.Exec != s.Old.Exec {
+		executable = s.New.Exec
+	}
+	return manifest.Entry{Kind: manifest.File, Size: int64(len(content)), Hash: manifest.Sum(content), Exec: executable}, content, true, nil
+}
+
+// mergeText runs git merge-file. It returns nil if git will not merge the files.
+func (p *puller) mergeText(ctx context.Context, ours, base, theirs []byte) (merged []byte, clean bool, err error) {
+	dir, err := p.previews.directory()
+	if err != nil {
+		return nil, false, err
+	}
+	names := []string{"local", "base", "remote"}
+	for i, content := range [][]byte{ours, base, theirs} {
+		if err := os.WriteFile(filepath.Join(dir, names[i]), content, 0o600); err != nil {
+			return nil, false, err
+		}
+	}
+	merged, err = gitcmd.Output(ctx, dir, append([]string{"merge-file", "--stdout"}, names...)...)
+	exit, failed := errors.AsType[*exec.ExitError](err)
+	// The exit status is the number of conflicts, up to 127, and beyond that an error.
+	switch {
+	case err == nil:
+		return append([]byte{}, merged...), true, nil
+	case !failed:
+		return nil, false, err
+	case exit.ExitCode() > 0 && exit.ExitCode() <= 127:
+		return merged, false, nil
+	}
+	return nil, false, nil
+}

@@ -1,0 +1,147 @@
+package pullback
+
+import (
+	"context"
+
+	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/hold"
+	"github.com/sow/sow/internal/ignore"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/manifest"
+)
+
+// edit is a set of changes to the local tree, and to the baseline with it.
+type edit struct {
+	// writes go from the local version to the new one. Both lists are sorted.
+	writes, baseline []manifest.Change
+	// merged has the content of the writes that is made here.
+	merged map[string][]byte
+	// attrs and source give the modes and the content of writes that restore a past version.
+	attrs  map[string]delta.Attrs
+	source delta.Source
+}
+
+func (e edit) mergedPaths() map[string]bool {
+	paths := make(map[string]bool, len(e.merged))
+	for path := range e.merged {
+		paths[path] = true
+	}
+	return paths
+}
+
+// decision is a remote change that waits for the user.
+type decision struct {
+	manifest.Step
+	cause report.Cause
+	// held says why, if the change is held. It may be a conflict as well.
+	held string
+}
+
+// plan is what a pull does, and what it leaves.
+type plan struct {
+	edit
+	waiting []decision
+	// agreed are the changes that both sides made.
+	agreed []manifest.Change
+}
+
+// plan decides every incoming change, looking only at the local paths that they name.
+func (p *puller) plan(ctx context.Context) (*plan, error) {
+	changes, unselected, err := p.incoming()
+	if err != nil || len(changes) == 0 {
+		return new(plan), err
+	}
+	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, session.PathsOf(changes))
+	if err != nil {
+		return nil, err
+	}
+	steps := manifest.Plan(changes, local)
+	var arriving, previewed []manifest.Change
+	for i := range steps {
+		s := &steps[i]
+		if s.Action == manifest.Clash && s.Have.Kind != manifest.Dir && s.New.Kind != manifest.Dir && p.git != nil && p.git.Replaceable(s.Path) {
+			s.Action = manifest.Take
+		}
+		if s.Action == manifest.Take || s.Action == manifest.Clash {
+			arriving = append(arriving, s.Change)
+		}
+		if s.Action != manifest.Agree && s.New.Kind == manifest.File &&
+			(hold.IsGitIgnore(s.Path) && s.New.Size <= ignore.MaxFileSize || s.Action == manifest.Clash && mergeable(*s) && !unselected[s.Path]) {
+			previewed = append(previewed, s.Change)
+		}
+	}
+	if err := p.previews.fetch(ctx, previewed); err != nil {
+		return nil, err
+	}
+	return p.decide(ctx, steps, p.held(arriving), unselected)
+}
+
+func (p *puller) decide(ctx context.Context, steps []manifest.Step, held map[string]string, unselected map[string]bool) (*plan, error) {
+	result := &plan{edit: edit{merged: map[string][]byte{}}}
+	left := map[string]bool{}
+	writes := map[string]manifest.Change{}
+	// below is the directory whose own trouble is all that need be said of its contents.
+	below := ""
+	for _, s := range steps {
+		result.baseline = append(result.baseline, s.Change)
+		d := decision{Step: s, cause: report.Conflict, held: held[s.Path]}
+		switch {
+		case s.Action == manifest.Agree:
+			result.agreed = append(result.agreed, s.Change)
+			continue
+		case s.Action == manifest.Skip:
+			d.cause = report.Blocked
+		case s.Action == manifest.Clash && unselected[s.Path] && s.Have.Kind != manifest.Absent:
+			d.cause = report.Blocked
+		case d.held != "":
+			d.cause = report.Held
+		case s.Action == manifest.Take:
+			writes[s.Path] = manifest.Change{Path: s.Path, Old: s.Have, New: s.New}
+			continue
+		default:
+			entry, content, ok, err := p.merge(ctx, s, false)
+			if err != nil {
+				return nil, err
+			}
+			if ok {
+				if !entry.Same(s.Have) {
+					writes[s.Path], result.merged[s.Path] = manifest.Change{Path: s.Path, Old: s.Have, New: entry}, content
+				}
+				continue
+			}
+		}
+		left[s.Path], result.waiting = true, append(result.waiting, d)
+		if below == "" || !manifest.Within(s.Path, below) {
+			p.result.Problem(s.Path, d.cause, d.detail())
+			if s.MakesDir() && d.cause != report.Held {
+				below = s.Path
+			}
+		}
+	}
+	result.baseline = manifest.Without(result.baseline, func(c manifest.Change) bool { return left[c.Path] })
+	for _, c := range result.baseline {
+		if write, ok := writes[c.Path]; ok {
+			result.writes = append(result.writes, write)
+		}
+	}
+	return result, nil
+}
+
+func (d decision) detail() string {
+	switch {
+	case d.cause == report.Held:
+		return d.held
+	case d.cause == report.Blocked:
+		return "a local file that sow does not carry is there"
+	case d.New.Kind == manifest.Absent:
+		return "deleted on the remote, changed here"
+	case d.Have.Kind == manifest.Absent && d.Old.Kind != manifest.Absent:
+		return "changed on the remote, deleted here"
+	case d.Have.Kind != d.New.Kind:
+		return "the two sides have different kinds of thing on this path"
+	case d.Old.Kind == manifest.Absent:
+		return "added on both sides"
+	}
+	return "changed on both sides"
+}

@@ -1,0 +1,198 @@
+package pullback
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/gitsync"
+	"github.com/sow/sow/internal/hold"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/manifest"
+)
+
+// puller is one operation that reads the remote's tree.
+type puller struct {
+	*session.Session
+	Options
+	result    *Result
+	selection *tree.Selection
+	pending   *link.Pending
+	policy    *hold.Policy
+	// only limits the operation to some paths, and named are fetched although ignored. Neither has the root.
+	only, named []string
+
+	standing session.Standing
+	scan     *session.RemoteScan
+	remote   *manifest.Node
+	// git is nil unless commits are being carried.
+	git *gitsync.Pull
+	// previews holds the remote content that was fetched only to be looked at.
+	previews *previews
+}
+
+func run(ctx context.Context, l *Link, o Options, work func(*puller, context.Context) error) (*Result, error) {
+	return start(ctx, l, o, session.Operation{Connect: true}, work)
+}
+
+func start(ctx context.Context, l *Link, o Options, operation session.Operation, work func(*puller, context.Context) error) (*Result, error) {
+	s := session.Of(l)
+	only, err := cleanPaths(o.Paths)
+	if err != nil {
+		return nil, err
+	}
+	return s.Do(ctx, operation, func(result *Result) (err error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		p := &puller{Session: s, Options: o, result: result, only: only, named: only, policy: hold.New(ctx, s.Root)}
+		result.DryRun = o.DryRun
+		if s.Link.Settings.Config != "" {
+			p.policy.AddConfig(s.Link.Settings.Config)
+		}
+		if p.pending, err = s.Link.Pending(); err != nil {
+			return err
+		}
+		if p.selection, err = s.Selection(ctx); err != nil {
+			return err
+		}
+		p.previews = newPreviews(s)
+		defer p.previews.close()
+		return work(p, ctx)
+	})
+}
+
+// cleanPaths checks paths. If one of them is the root, there is no limit.
+func cleanPaths(paths []string) ([]string, error) {
+	clean := make([]string, len(paths))
+	for i, p := range paths {
+		if clean[i] = path.Clean(p); clean[i] == "." {
+			return nil, nil
+		}
+		if !manifest.ValidPath(clean[i]) {
+			return nil, outside(p)
+		}
+		if tree.Reserved(clean[i]) {
+			return nil, fault.New(fault.Usage, "bad_path", quote.Name(p)+" belongs to git or to sow, and is never copied as files", "name another path")
+		}
+	}
+	return clean, nil
+}
+
+func outside(path string) error {
+	return fault.New(fault.Usage, "bad_path", quote.Name(path)+" is not inside the workspace", "name a path inside it")
+}
+
+// look makes sure of the remote, and starts to read its tree.
+func (p *puller) look(ctx context.Context) (err error) {
+	if access := p.Access(); access != link.ReadWrite {
+		return fault.New(fault.Usage, "no_pull", "the link "+p.Link.Name+" has access "+access+", so it is never pulled",
+			"use `sow read PATH` for one file, or change that with `sow link edit --access rw`")
+	}
+	if p.scan, err = p.StartScan(ctx, p.selection.Inherited(), p.named); err != nil {
+		return err
+	}
+	p.standing, err = p.Ready(ctx, session.Purpose{Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.result)
+	if err == nil && p.standing.Unclaimed {
+		err = fault.New(fault.Usage, "usage", "adopting cannot be previewed", "run it without --dry-run: it replaces and deletes nothing")
+	}
+	return err
+}
+
+// read finishes what look started.
+func (p *puller) read(ctx context.Context) (err error) {
+	if p.remote, err = p.scan.Tree(ctx); err != nil {
+		return err
+	}
+	for _, named := range p.named {
+		if p.remote.Find(named) == nil && p.Baseline.Tree.Find(named) == nil {
+			return fault.New(fault.Failed, "no_match", "the remote has no "+quote.Name(named), "check the path with `sow exec --no-push -- ls`")
+		}
+	}
+	return nil
+}
+
+func (p *puller) pull(ctx context.Context) error {
+	if err := p.look(ctx); err != nil {
+		return err
+	}
+	git, blocked, err := p.fetchCommits(ctx)
+	if err != nil || blocked {
+		return err
+	}
+	if err := p.read(ctx); err != nil {
+		return err
+	}
+	if err := p.prepareSwitch(ctx); err != nil {
+		return err
+	}
+	plan, err := p.plan(ctx)
+	if err != nil {
+		return err
+	}
+	if !p.Yes && !p.Switch {
+		if err := p.GuardRemovals(plan.writes, p.Removed, p.standing.Unmarked, "pull", "local"); err != nil {
+			return err
+		}
+	}
+	if err := p.remember(plan); err != nil {
+		return err
+	}
+	if p.DryRun {
+		p.result.Record(plan.writes, plan.mergedPaths())
+		return nil
+	}
+	operation, err := p.Undo.Start("pull")
+	if err != nil {
+		return err
+	}
+	if err := p.apply(ctx, plan.edit, operation); err != nil {
+		return err
+	}
+	return p.moveRefs(ctx, git, operation)
+}
+
+// remember stores which remote versions the user is being shown. An explicit pull also releases the paths that were undone.
+func (p *puller) remember(plan *plan) error {
+	shown := slices.DeleteFunc(p.pending.Shown, func(c manifest.Change) bool { return p.covers(c.Path) })
+	for _, d := range plan.waiting {
+		shown = append(shown, d.Change)
+	}
+	manifest.Sort(shown)
+	if p.pending.Shown = shown; !p.Watching && !p.DryRun {
+		p.pending.Undone = slices.DeleteFunc(p.pending.Undone, p.covers)
+	}
+	return p.pending.Save()
+}
+
+// covers reports whether path is among those that the operation is limited to.
+func (p *puller) covers(path string) bool { return len(p.only) == 0 || within(path, p.only) }
+
+func within(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return manifest.Within(path, dir) })
+}
+
+// checkSpace refuses writes that cannot fit. The old versions stay, as undo data, so they free nothing.
+func (p *puller) checkSpace(writes []manifest.Change) error {
+	var needed int64
+	for _, c := range writes {
+		if c.NeedsContent() {
+			needed = min(needed+c.New.Size, 1<<62)
+		}
+	}
+	free, err := p.Tree.Root.Free()
+	if err != nil || p.Yes || needed <= free {
+		return err
+	}
+	return fault.Transient("disk_full", fmt.Sprintf("the pull needs %d bytes, and the disk has %d free; nothing was changed", needed, free),
+		"free some space, or pull fewer paths; if the files are sparse, add --yes")
+}
+
+func (p *puller) note(code, message, next string, pending bool) {
+	p.result.Notes = append(p.result.Notes, report.Note{Code: code, Message: message, Next: next, Pending: pending})
+}

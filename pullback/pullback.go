@@ -1,0 +1,66 @@
+// Package pullback brings a remote's edits home, without losing one on either side.
+//
+// A pull is three-way, against the link's baseline. Text that both sides changed
+// in separate places is merged; any other path that both changed is a conflict,
+// and stays as it is until [Resolve]. All that a pull replaces or removes, [Undo]
+// restores. The remote is not trusted: it can change only selected paths, never
+// one in a .git, and files that tools run unasked are held for [Resolve].
+//
+// Every error is an [*Error]. A path that needs a decision is no error: see [Result].
+package pullback
+
+import (
+	"context"
+
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+)
+
+type (
+	// Link is an open link, the same as package seed's.
+	Link = session.Handle
+	// LinkOptions say which link to open: Dir, Name, StateDir, Settings and Progress.
+	LinkOptions = session.Options
+	// Result lists what changed, the Problems that were left, and Notes. Its Pending method reports whether any needs a decision.
+	Result = report.Result
+	// Change is one path that was changed, or would be.
+	Change = report.Change
+	// Problem is a path that was left as it is, and its Cause.
+	Problem = report.Problem
+	// Note is something else that the user should know.
+	Note = report.Note
+	// Counts sum up changes.
+	Counts = report.Counts
+	// Path is a file name, which stays exact in JSON.
+	Path = report.Path
+	// Error has a stable Code, a Message, the Next step, whether it is Retryable, and a Class, whose value is the exit code.
+	Error = fault.Error
+)
+
+// Open opens an existing link of the workspace at or above o.Dir.
+func Open(o LinkOptions) (*Link, error) { return session.Open(o) }
+
+// Options adjust a pull.
+type Options struct {
+	// Paths, relative to the workspace, limit the pull, and are fetched even if they are ignored.
+	Paths []string
+	// DryRun reports what would change, and changes nothing.
+	DryRun bool
+	// Yes allows the deletion of most local files, and a pull that may not fit on the disk.
+	Yes bool
+	// NoDelete keeps the local files that the remote deleted.
+	NoDelete bool
+	// Adopt goes on with a remote that the link has no record of. Nothing is
+	// deleted, and files that differ are conflicts.
+	Adopt bool
+	// Switch moves the local git HEAD, index and files to the remote's branch.
+	Switch bool
+	// Removed is how many files recent pulls deleted. They count toward the need for Yes.
+	Removed int
+}
+
+// Pull brings the remote's changes into the local workspace.
+func Pull(ctx context.Context, l *Link, o Options) (*Result, error) {
+	return run(ctx, l, o, (*puller).pull)
+}

@@ -1,0 +1,155 @@
+package pullback
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/ignore"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/manifest"
+)
+
+// StatusOptions adjust a status.
+type StatusOptions struct {
+	// Paths, relative to the workspace, limit the report.
+	Paths []string
+	// Local reports only what changed here since the last sync, without connecting.
+	Local bool
+}
+
+// Report is what push and pull would do.
+type Report struct {
+	Link   string `json:"link"`
+	Target Path   `json:"target"`
+	// Local means that the remote was not asked.
+	Local  bool     `json:"local"`
+	ToPush []Change `json:"to_push"`
+	ToPull []Change `json:"to_pull"`
+	// Problems has the conflicts, the held paths, and what cannot be read.
+	Problems []Problem `json:"problems"`
+	Withheld []Path    `json:"withheld"`
+	Notes    []Note    `json:"notes"`
+}
+
+// comparison is both sides against the baseline.
+type comparison struct {
+	local *manifest.Node
+	// outgoing leaves out the paths that the remote changed too.
+	outgoing []manifest.Change
+	plan     *plan
+}
+
+// compare scans both sides at once.
+func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err error) {
+	c.plan, p.named = new(plan), nil
+	scanned := make(chan error, 1)
+	scan := p.Scanner(false)
+	go func() {
+		var err error
+		c.local, err = scan(ctx)
+		scanned <- err
+	}()
+	if localOnly = localOnly || p.Access() != link.ReadWrite; !localOnly {
+		err = p.look(ctx)
+	}
+	if scanErr := <-scanned; err == nil {
+		err = scanErr
+	}
+	if err == nil && !localOnly {
+		c.plan, err = p.forecast(ctx)
+	}
+	if err != nil {
+		return c, err
+	}
+	if c.outgoing, err = p.Outgoing(c.local, p.selection, p.result); err != nil {
+		return c, err
+	}
+	both := map[string]bool{}
+	for _, d := range c.plan.waiting {
+		both[d.Path] = d.Action == manifest.Clash
+	}
+	for _, agreed := range c.plan.agreed {
+		both[agreed.Path] = true
+	}
+	c.outgoing = slices.DeleteFunc(c.outgoing, func(change manifest.Change) bool { return both[change.Path] || !p.covers(change.Path) })
+	return c, nil
+}
+
+// forecast plans a pull, and takes note of what it shows.
+func (p *puller) forecast(ctx context.Context) (*plan, error) {
+	git, blocked, err := p.fetchCommits(ctx)
+	if err != nil || blocked {
+		return new(plan), err
+	}
+	if git.Check().Push {
+		p.note("git_to_push", "git has commits, refs or staged changes to push", "", false)
+	}
+	if err := p.read(ctx); err != nil {
+		return nil, err
+	}
+	plan, err := p.plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return plan, p.remember(plan)
+}
+
+// Status reports what push and pull would do. It changes neither tree.
+func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
+	status := &Report{Local: o.Local, Withheld: []Path{}}
+	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Operation{Connect: !o.Local}, func(p *puller, ctx context.Context) error {
+		c, err := p.compare(ctx, o.Local)
+		if err != nil {
+			return err
+		}
+		outgoing := Result{Changes: []Change{}}
+		outgoing.Record(c.outgoing, nil)
+		p.result.Record(c.plan.writes, c.plan.mergedPaths())
+		status.ToPush, status.Withheld = outgoing.Changes, append(status.Withheld, session.Home(c.local).Withheld...)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	status.Link, status.Target, status.ToPull, status.Problems, status.Notes = result.Link, result.Target, result.Changes, result.Problems, result.Notes
+	return status, nil
+}
+
+// Explanation says whether a path is carried, and by which rule.
+type Explanation struct {
+	Path     Path `json:"path"`
+	Selected bool `json:"selected"`
+	// Reason is one line for people.
+	Reason string `json:"reason"`
+	// Source, Line and Pattern name the rule, if there is one.
+	Source  Path   `json:"source,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Pattern string `json:"pattern,omitempty"`
+}
+
+// Why names the rule that decides whether a path, relative to the workspace, is carried. The path need not exist.
+func Why(ctx context.Context, l *Link, path string) (*Explanation, error) {
+	var why ignore.Reason
+	s := session.Of(l)
+	_, err := s.Do(ctx, session.Operation{}, func(*Result) error {
+		if !manifest.ValidPath(path) {
+			return outside(path)
+		}
+		selection, err := s.Selection(ctx)
+		if err != nil {
+			return err
+		}
+		cursor := s.Tree.Root.Cursor()
+		defer cursor.Close()
+		_, notDir := cursor.Enter(path)
+		why = selection.Why(path, notDir == nil)
+		return selection.Err()
+	})
+	if err != nil {
+		return nil, err
+	}
+	selected := why.Verdict == ignore.Selected || why.Verdict == ignore.Partial
+	return &Explanation{Path: Path(path), Selected: selected, Reason: why.String(), Source: report.Path(why.Source), Line: why.Line, Pattern: why.Pattern}, nil
+}

@@ -1,0 +1,177 @@
+package pullback
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/gitsync"
+	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/undo"
+	"github.com/sow/sow/manifest"
+)
+
+// UndoOptions adjust an undo.
+type UndoOptions struct {
+	// DryRun reports what would be restored, and changes nothing.
+	DryRun bool
+}
+
+// Undo takes back the last pull or resolve that changed something: contents,
+// modes, deletions and the git branch. A path that was edited since stays. The
+// baseline goes back too, so the remote's work is not pushed over, and can be
+// pulled again. It needs no connection, unless a push was interrupted.
+func Undo(ctx context.Context, l *Link, o UndoOptions) (*Result, error) {
+	return start(ctx, l, Options{DryRun: o.DryRun}, session.Operation{}, (*puller).undo)
+}
+
+func (p *puller) undo(ctx context.Context) error {
+	all, err := p.Undo.All()
+	if err != nil {
+		return err
+	}
+	slices.Reverse(all)
+	at := slices.IndexFunc(all, (*undo.Operation).Undoable)
+	if at < 0 {
+		return fault.New(fault.Failed, "nothing_to_undo", "no pull of the link "+p.Link.Name+" is left to undo", "`sow log` lists what was done")
+	}
+	last := all[at]
+	if p.Interrupted() && !p.DryRun {
+		// The baseline is about to go back for these paths, whatever became of the push.
+		if err := p.SettleRemote(ctx, p.result); err != nil {
+			return err
+		}
+	}
+	e, err := p.reversal(ctx, last)
+	if err != nil || p.DryRun {
+		p.result.Record(e.writes, nil)
+		return err
+	}
+	p.pending.Undone = append(p.pending.Undone, session.PathsOf(e.baseline)...)
+	slices.SortFunc(p.pending.Undone, manifest.ComparePaths)
+	p.pending.Undone = slices.Compact(p.pending.Undone)
+	if err := p.pending.Save(); err != nil {
+		return err
+	}
+	operation, err := p.Undo.Start("undo")
+	if err != nil {
+		return err
+	}
+	if err := p.apply(ctx, e, operation); err != nil {
+		return err
+	}
+	notes, err := gitsync.Revert(ctx, p.Root, &p.Link.Git, last.Git)
+	if p.result.GitNotes(notes); err != nil {
+		return err
+	}
+	if err := p.Link.Save(); err != nil {
+		return err
+	}
+	p.nameCopies(last)
+	// An operation whose files could not all be written stays, to be undone again.
+	last.Undone = !slices.ContainsFunc(p.result.Problems, func(problem report.Problem) bool { return problem.Cause == report.Unwritable })
+	return p.Undo.Put(last, true)
+}
+
+// reversal returns the edit that takes an operation back, as far as its paths are untouched since.
+func (p *puller) reversal(ctx context.Context, last *undo.Operation) (edit, error) {
+	e := edit{source: undo.Source{Log: p.Undo, Operation: last}, attrs: map[string]delta.Attrs{}}
+	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, session.PathsOf(last.Writes))
+	if err != nil {
+		return e, err
+	}
+	reversed := make([]manifest.Change, len(last.Writes))
+	for i, c := range last.Writes {
+		if reversed[i] = c.Reverse(); last.Perms[i] != 0 && c.Old.Kind != manifest.Symlink {
+			e.attrs[c.Path] = delta.Attrs{HasPerm: true, Perm: last.Perms[i]}
+		}
+	}
+	edited, done := map[string]bool{}, map[string]bool{}
+	for _, s := range manifest.Plan(reversed, local) {
+		if done[s.Path] = s.Action == manifest.Agree; s.Action == manifest.Clash || s.Action == manifest.Skip {
+			edited[s.Path] = true
+			p.result.Problem(s.Path, report.Edited, "")
+		}
+	}
+	isEdited := func(c manifest.Change) bool { return edited[c.Path] }
+	e.writes = slices.DeleteFunc(manifest.Without(reversed, isEdited), func(c manifest.Change) bool { return done[c.Path] })
+	for _, c := range last.Baseline {
+		// Where nothing was written, the baseline goes back only if it has not moved on.
+		if _, written := manifest.Search(last.Writes, c.Path); written || last.Kind == "resolve" && p.Baseline.Tree.At(c.Path).Same(c.New) {
+			e.baseline = append(e.baseline, c.Reverse())
+		}
+	}
+	e.baseline = manifest.Without(e.baseline, isEdited)
+	// A directory that stays in the baseline keeps what was added to it since.
+	e.baseline = slices.DeleteFunc(e.baseline, func(c manifest.Change) bool {
+		return c.RemovesDir() && c.New.Kind == manifest.Absent && p.gained(c.Path, last)
+	})
+	return e, nil
+}
+
+// gained reports whether the baseline has anything below dir that an operation did not put there.
+func (p *puller) gained(dir string, operation *undo.Operation) bool {
+	for path := range p.Baseline.Tree.Find(dir).All() {
+		if _, own := manifest.Search(operation.Baseline, dir+"/"+path); !own {
+			return true
+		}
+	}
+	return false
+}
+
+// nameCopies says where the versions are that an undo could not put in place.
+func (p *puller) nameCopies(last *undo.Operation) {
+	for i, problem := range p.result.Problems {
+		if at, ok := manifest.Search(last.Writes, string(problem.Path)); ok && problem.Cause == report.Edited && last.Writes[at].Reverse().NeedsContent() {
+			p.result.Problems[i].Detail = "its earlier version is in " + quote.Name(p.Undo.File(last, last.Writes[at].Old.Hash))
+		}
+	}
+	for _, c := range last.Saved {
+		p.note("saved_copy", "the remote's version of "+quote.Name(c.Path)+" is in "+quote.Name(p.Undo.File(last, c.New.Hash)), "", false)
+	}
+}
+
+// Operation is one entry of a link's log.
+type Operation struct {
+	Time time.Time `json:"time"`
+	// Kind is "seed", "push", "pull", "resolve" or "undo".
+	Kind string `json:"kind"`
+	Counts
+	// Undoable means that its undo data is kept, and Undone that it was taken back.
+	Undoable bool `json:"undoable"`
+	Undone   bool `json:"undone"`
+	// Saved has the files that it keeps.
+	Saved []SavedFile `json:"saved,omitempty"`
+}
+
+// SavedFile is a version that an operation replaced, removed or passed over.
+type SavedFile struct {
+	Path Path `json:"path"`
+	// File is where the content is.
+	File Path `json:"file"`
+}
+
+// Log returns the operations that changed something, newest first.
+func Log(l *Link) ([]Operation, error) {
+	log := session.Of(l).Undo
+	all, err := log.All()
+	operations := make([]Operation, 0, len(all))
+	for _, o := range slices.Backward(all) {
+		entry := Operation{Time: time.Unix(0, o.ID), Kind: o.Kind, Counts: o.Counts, Undoable: o.Undoable(), Undone: o.Undone}
+		kept := slices.Clone(o.Saved)
+		for _, c := range o.Writes {
+			kept = append(kept, c.Reverse())
+		}
+		for i, c := range kept {
+			if i < len(o.Saved) || c.NeedsContent() {
+				entry.Saved = append(entry.Saved, SavedFile{Path: Path(c.Path), File: Path(log.File(o, c.New.Hash))})
+			}
+		}
+		operations = append(operations, entry)
+	}
+	return operations, fault.Typed(err)
+}

@@ -1,0 +1,46 @@
+package seed
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sow/sow/internal/session"
+)
+
+// Outcome is what became of one of several links.
+type Outcome struct {
+	Link   *Link
+	Result *Result
+	Err    error
+}
+
+// JoinAll is [Join] for several targets.
+func JoinAll(o LinkOptions, targets ...string) ([]*Link, error) { return session.Join(o, targets...) }
+
+// All seeds links that were opened together, all at once. One that is slow or
+// fails does not hold up the others: done is called for each as it ends, one call at a time.
+func All(ctx context.Context, links []*Link, o Options, done func(Outcome)) {
+	fanOut(ctx, links, o, true, done)
+}
+
+// PushAll is [All] for a push.
+func PushAll(ctx context.Context, links []*Link, o Options, done func(Outcome)) {
+	fanOut(ctx, links, o, false, done)
+}
+
+func fanOut(ctx context.Context, links []*Link, o Options, seeding bool, done func(Outcome)) {
+	var group sync.WaitGroup
+	var mu sync.Mutex
+	for _, l := range links {
+		s := session.Of(l)
+		s.Sharing = len(links) > 1
+		group.Go(func() {
+			result, err := run(ctx, s, o, seeding)
+			s.Sharing = false
+			mu.Lock()
+			defer mu.Unlock()
+			done(Outcome{Link: l, Result: result, Err: err})
+		})
+	}
+	group.Wait()
+}

@@ -1,0 +1,65 @@
+package seed
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/gitsync"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/manifest"
+)
+
+// carryObjects sends the git objects that the remote lacks, and lets go of the
+// remote's committed files where the local ones are to replace them.
+func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) (err error) {
+	verdict := git.Check()
+	if verdict.Push && !p.standing.Fresh && !p.Switch && verdict.Blocked == nil {
+		// A push that is refused changes nothing, objects included.
+		if _, err := p.outgoing(); err != nil {
+			return err
+		}
+	}
+	if verdict.Push {
+		p.Report(report.Progress{Phase: "git"})
+	}
+	p.carried = verdict.Push || p.Switch
+	if p.git, err = git.Push(ctx, gitsync.PushOptions{Switch: p.Switch, FromOrigin: p.FromOrigin}); err != nil {
+		return err
+	}
+	if err := p.KeepGit(git); err != nil || !p.carried || p.standing.Seeding {
+		return err
+	}
+	scan, err := p.StartScan(ctx, p.selection.Inherited(), nil)
+	if err != nil {
+		return err
+	}
+	remote, err := scan.Tree(ctx)
+	if err != nil {
+		return err
+	}
+	return p.Release(&p.git.Guidance, remote, p.local, p.selection, "remote")
+}
+
+// implied reports whether git objects went ahead, which may hold the content of files.
+func (p *pusher) implied() bool { return p.carried && p.Link.Git.Mode == gitsync.ModeFull }
+
+// moveRefs moves the remote's branch and index, now that their files are there.
+func (p *pusher) moveRefs(ctx context.Context, git *gitsync.Link) error {
+	var left []string
+	for _, problem := range p.result.Problems {
+		if problem.Cause.Pending() {
+			left = append(left, string(problem.Path))
+		}
+	}
+	err := p.git.Finish(ctx, func(path string) bool {
+		return !slices.ContainsFunc(left, func(dir string) bool { return manifest.Within(path, dir) })
+	})
+	p.result.GitNotes(p.git.Notes)
+	if err != nil {
+		return err
+	}
+	if p.git.Moved && !p.result.Seeded {
+		p.result.Notes = append(p.result.Notes, report.Note{Code: "git_moved", Message: "the remote's branch and index now match the local ones"})
+	}
+	return p.KeepGit(git)
+}

@@ -1,0 +1,108 @@
+package seed
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/durable"
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/undo"
+)
+
+// LinkInfo describes a link.
+type LinkInfo struct {
+	Name     string      `json:"name"`
+	Root     report.Path `json:"root"`
+	Target   report.Path `json:"target"`
+	Settings Settings    `json:"settings"`
+}
+
+func describe(l *link.Link) LinkInfo {
+	return LinkInfo{Name: l.Name, Root: report.Path(l.Root), Target: report.Path(l.Target), Settings: l.Settings}
+}
+
+// Links lists the links of the workspace at or above o.Dir. It connects to none.
+func Links(o LinkOptions) ([]LinkInfo, error) {
+	_, w, err := o.Locate()
+	if err != nil {
+		return nil, err
+	}
+	links, err := w.Links()
+	infos := make([]LinkInfo, len(links))
+	for i, l := range links {
+		infos[i] = describe(l)
+	}
+	return infos, fault.Typed(err)
+}
+
+// locked runs work on the link that o chooses, while no other command uses the workspace.
+func locked(ctx context.Context, o LinkOptions, work func(w link.Workspace, name string) error) error {
+	_, w, err := o.Locate()
+	if err != nil {
+		return err
+	}
+	unlock, err := durable.Lock(ctx, w.LockPath(), nil)
+	if err != nil {
+		return fault.From(err)
+	}
+	defer unlock()
+	name, err := w.Choose(o.Name)
+	if err == nil {
+		err = work(w, name)
+	}
+	return fault.Typed(err)
+}
+
+// Edit changes what a link remembers. A path that leaves the selection is frozen, not deleted.
+// With dryRun, it only returns what the link would be.
+func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings)) (info LinkInfo, err error) {
+	err = locked(ctx, o, func(w link.Workspace, name string) error {
+		l, err := w.Load(name)
+		if err != nil {
+			return err
+		}
+		edit(&l.Settings)
+		added, err := session.Checked(w.Root, o.Settings)
+		if err != nil {
+			return err
+		}
+		l.Settings.Add(added)
+		l.Sent = slices.DeleteFunc(l.Sent, func(sent link.SentSecret) bool {
+			return !slices.ContainsFunc(l.Settings.Secrets, func(s Secret) bool { return s.Remote == sent.Remote })
+		})
+		if info = describe(l); dryRun {
+			return nil
+		}
+		return l.Save()
+	})
+	return info, err
+}
+
+// Forget removes a link, with its baseline and undo data, and returns its name.
+// The files on both sides stay. With dryRun, it only returns the name.
+func Forget(ctx context.Context, o LinkOptions, dryRun bool) (forgotten string, err error) {
+	err = locked(ctx, o, func(w link.Workspace, name string) error {
+		if forgotten = name; dryRun {
+			return nil
+		}
+		return w.Forget(name)
+	})
+	return forgotten, err
+}
+
+// HasUndoData reports whether forgetting a link would lose the means to undo a pull.
+func HasUndoData(o LinkOptions) bool {
+	_, w, err := o.Locate()
+	if err != nil {
+		return false
+	}
+	name, _ := w.Choose(o.Name)
+	operations, _ := undo.Open(w.LinkDir(name)).All()
+	return slices.ContainsFunc(operations, (*undo.Operation).Undoable)
+}
+
+// Unlinked opens the directory o.Dir with no target, for the operations that need only its selection.
+func Unlinked(o LinkOptions) (*Link, error) { return session.Unlinked(o) }

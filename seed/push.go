@@ -1,0 +1,197 @@
+package seed
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/gitsync"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/manifest"
+	"github.com/sow/sow/transport"
+)
+
+// pusher is one seed or push.
+type pusher struct {
+	*session.Session
+	Options
+	seeding   bool
+	result    *Result
+	standing  session.Standing
+	selection *tree.Selection
+	// local is the scanned tree. If lazy, some of its files are not hashed yet.
+	local *manifest.Node
+	lazy  bool
+	git   *gitsync.Push
+	// carried means that git had something to send.
+	carried bool
+}
+
+func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Result, error) {
+	// A dry run of a new link has nothing to ask the remote, and must not install anything there.
+	offline := o.DryRun && !s.Link.Stored()
+	return s.Do(ctx, session.Operation{Connect: !offline, ReadsOnly: true}, func(result *Result) (err error) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		p := &pusher{Session: s, Options: o, seeding: seeding, result: result}
+		if p.selection, err = s.Selection(ctx); err != nil {
+			return err
+		}
+		result.DryRun = o.DryRun
+		if offline {
+			return p.previewFirst(ctx)
+		}
+		return p.push(ctx)
+	})
+}
+
+func (p *pusher) push(ctx context.Context) error {
+	if err := p.prepare(ctx); err != nil {
+		return err
+	}
+	if p.standing.Unclaimed {
+		return p.previewFirst(ctx)
+	}
+	git, err := p.Git(ctx, p.selection)
+	if err != nil {
+		return err
+	}
+	if p.DryRun {
+		return p.preview(git)
+	}
+	if err := p.carryObjects(ctx, git); err != nil {
+		return err
+	}
+	if err := p.sendFiles(ctx); err != nil {
+		return err
+	}
+	if p.result.Seeded || p.seeding {
+		p.result.Home = session.Home(p.local)
+	}
+	if p.result.Counts != (report.Counts{}) {
+		p.Log(map[bool]string{true: "seed", false: "push"}[p.result.Seeded], p.result.Counts)
+	}
+	return p.moveRefs(ctx, git)
+}
+
+// prepare scans while the remote is dialled and greeted.
+func (p *pusher) prepare(ctx context.Context) (err error) {
+	p.lazy = !p.Link.Stored() && !p.Adopt && !p.Sharing
+	greeted := make(chan error, 1)
+	asking, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() { greeted <- p.Ask(asking) }()
+	if p.local, err = p.Scan(ctx, p.lazy); err != nil {
+		stop()
+	}
+	if greetErr := <-greeted; err == nil {
+		err = greetErr
+	}
+	if err != nil {
+		return err
+	}
+	p.standing, err = p.Ready(ctx, session.Purpose{Seed: p.seeding, Sends: true, Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.result)
+	if err == nil {
+		p.result.Seeded = p.standing.Seeding
+	}
+	return err
+}
+
+// hashAll completes a lazy scan, for when content is to be named before it is sent.
+func (p *pusher) hashAll(ctx context.Context) (err error) {
+	if p.lazy {
+		p.local, err = p.Scan(ctx, false)
+		p.lazy = false
+	}
+	return err
+}
+
+// outgoing returns the changes to send, unless they delete too much.
+func (p *pusher) outgoing() ([]manifest.Change, error) {
+	p.result.Problems = slices.DeleteFunc(p.result.Problems, func(problem report.Problem) bool {
+		return p.local.At(string(problem.Path)).Kind == manifest.Opaque
+	})
+	changes, err := p.Outgoing(p.local, p.selection, p.result)
+	if p.git != nil {
+		changes = manifest.Without(changes, func(c manifest.Change) bool { return p.git.Leave(c.Path) })
+	}
+	if err == nil && !p.Yes && !p.Switch {
+		emptied := !slices.ContainsFunc(p.local.Children, func(n manifest.Node) bool { return n.Kind != manifest.Opaque })
+		err = p.GuardRemovals(changes, p.Removed, emptied && len(changes) > 1, "push", "remote")
+	}
+	return changes, err
+}
+
+// sendFiles sends the changes, and tries again with those files that changed under it.
+func (p *pusher) sendFiles(ctx context.Context) error {
+	const tries = 3
+	// A remote that holds other workspaces may have much of this one.
+	shared := p.standing.Fresh && p.standing.HasContent && p.Target.Kind != transport.Local
+	if shared || p.implied() {
+		if err := p.hashAll(ctx); err != nil {
+			return err
+		}
+	}
+	var again map[string]bool
+	for try := 1; ; try++ {
+		changes, err := p.outgoing()
+		if err != nil {
+			return err
+		}
+		if again != nil {
+			changes = slices.DeleteFunc(changes, func(c manifest.Change) bool { return !again[c.Path] })
+		}
+		if len(changes) == 0 && !p.standing.Seeding && !p.standing.Leftovers {
+			return nil
+		}
+		problems, err := p.transfer(ctx, changes, shared)
+		if err != nil {
+			return err
+		}
+		again = map[string]bool{}
+		p.result.Troubles(slices.DeleteFunc(problems, func(problem delta.Problem) bool {
+			if problem.Trouble == delta.Unstable && try < tries {
+				again[problem.Path] = true
+			}
+			return again[problem.Path]
+		}))
+		if len(again) == 0 {
+			return nil
+		}
+		for path := range again {
+			p.Tree.Touch(path)
+		}
+		p.lazy = true
+		if err := p.hashAll(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// attrs returns what a path is created with. A seed keeps times and modes.
+// Later, a new path gets its mode, and any path the time of arrival, so that make sees it.
+func (p *pusher) attrs(seeding bool) func(manifest.Change, manifest.Stat) delta.Attrs {
+	mask := uint16(0o777)
+	if p.Access() == link.ReadOnly {
+		mask = 0o555
+	}
+	modes := p.Tree.KeepsModes()
+	return func(c manifest.Change, stat manifest.Stat) delta.Attrs {
+		a := delta.Attrs{HasMtime: seeding, HasPerm: c.New.Kind != manifest.Symlink && (seeding || c.Old.Kind != c.New.Kind)}
+		if !modes {
+			if stat.Perm = 0o644; c.New.Exec || c.New.Kind == manifest.Dir {
+				stat.Perm = 0o755
+			}
+		}
+		if a.HasPerm {
+			a.Perm = stat.Perm & mask
+		}
+		if a.HasMtime {
+			a.Mtime = stat.Mtime
+		}
+		return a
+	}
+}

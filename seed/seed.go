@@ -1,0 +1,78 @@
+// Package seed copies a local workspace to a remote, and keeps it current.
+//
+// A [Link] joins one workspace to one target, and remembers the last state that
+// both had: its baseline. [Seed] makes the first copy, and [Push] sends what has
+// changed since. Neither overwrites a remote edit. Package pullback brings those home.
+//
+// Every error is an [*Error]. A path that needs a decision is no error: see [Result].
+package seed
+
+import (
+	"context"
+
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+)
+
+type (
+	// Link is an open link. It has the methods Name, Root, Target and Close.
+	Link = session.Handle
+	// LinkOptions say which link to open: Dir, Name, StateDir, Settings and Progress.
+	LinkOptions = session.Options
+	// Settings are the selection and options that a link remembers.
+	Settings = link.Settings
+	// Secret is a file that is sent with mode 0600 and never pulled: Local and Remote.
+	Secret = link.Secret
+	// Result lists what changed, the Problems that were left, and Notes. Its Pending method reports whether any needs a decision.
+	Result = report.Result
+	// Progress is how far an operation has come.
+	Progress = report.Progress
+	// Error has a stable Code, a Message, the Next step, whether it is Retryable, and a Class, whose value is the exit code.
+	Error = fault.Error
+)
+
+// Open opens an existing link of the workspace at or above o.Dir.
+func Open(o LinkOptions) (*Link, error) { return session.Open(o) }
+
+// OpenAll opens all the links of the workspace at or above o.Dir.
+func OpenAll(o LinkOptions) ([]*Link, error) { return session.OpenAll(o) }
+
+// Join opens the link from the directory o.Dir to target, or prepares a new
+// one, which exists once [Seed] has gone ahead. It does not connect.
+func Join(o LinkOptions, target string) (*Link, error) {
+	links, err := session.Join(o, target)
+	if err != nil {
+		return nil, err
+	}
+	return links[0], nil
+}
+
+// Options adjust a seed or a push.
+type Options struct {
+	// DryRun reports what would be sent, and sends nothing.
+	DryRun bool
+	// Yes allows the deletion of most of the remote's files.
+	Yes bool
+	// Adopt takes over a directory that is not this link's. It keeps what
+	// matches, deletes nothing, and reports files that differ as conflicts.
+	Adopt bool
+	// Switch moves the remote's git HEAD, index and files to the local branch.
+	Switch bool
+	// FromOrigin has the remote fetch what it can from a public git origin.
+	FromOrigin bool
+	// Removed is how many files recent pushes deleted. They count toward the need for Yes.
+	Removed int
+}
+
+// Seed copies the workspace to a target that is missing or empty. Run again,
+// it finishes a copy that was interrupted, or is a [Push].
+func Seed(ctx context.Context, l *Link, o Options) (*Result, error) {
+	return run(ctx, session.Of(l), o, true)
+}
+
+// Push sends local changes. A path that the remote changed too is a conflict, and stays as it is there.
+func Push(ctx context.Context, l *Link, o Options) (*Result, error) {
+	return run(ctx, session.Of(l), o, false)
+}

@@ -1,0 +1,107 @@
+package seed
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/protocol"
+	"github.com/sow/sow/manifest"
+	"github.com/sow/sow/transport"
+)
+
+// transfer sends changes as one generation, and commits those that the remote made.
+// With shared, all content is offered by reference first.
+func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared bool) ([]delta.Problem, error) {
+	base, seeding := p.Baseline.Tree, p.standing.Seeding
+	sender := delta.Sender{
+		Peer: p.Peer(), Root: p.Tree.Root, Store: p.Store, Base: base, Tree: p.local,
+		Attrs: p.attrs(seeding), Resume: p.standing.Leftovers, Local: p.Target.Kind == transport.Local,
+		Likely:   func(c manifest.Change) bool { return shared || p.git.Implied(c.Path) },
+		Progress: p.Meter("sending", changes),
+	}
+	if seeding && !p.standing.Fresh {
+		changes = p.withDirectories(changes)
+	}
+	var rest []manifest.Change
+	sender.Changes = changes
+	sender.Moves, rest = manifest.Moves(base, changes)
+	if err := p.begin(&sender); err != nil {
+		return nil, err
+	}
+	var pinning sync.WaitGroup
+	defer pinning.Wait()
+	if shared || p.implied() {
+		pins := slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return !sender.Likely(c) })
+		pinning.Go(func() { p.Pin(pins) })
+	}
+	if err := p.Peer().Put(protocol.KindPush, &protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest)}); err != nil {
+		return nil, err
+	}
+	unsent, err := sender.Send(ctx)
+	if p.lazy {
+		// While the remote flushes.
+		p.Tree.Reseal(p.local)
+		p.Tree.Save()
+	}
+	var answer protocol.Pushed
+	if err == nil {
+		err = p.Peer().Get(protocol.KindPush, &answer)
+	}
+	if err != nil {
+		return nil, err
+	}
+	problems := known(changes, append(unsent, answer.Problems...))
+	accepted := slices.DeleteFunc(delta.Accepted(changes, problems), func(c manifest.Change) bool { return c.Old.Same(c.New) })
+	if err := p.CommitPush(manifest.Apply(base, accepted), answer.Baseline); err != nil {
+		return nil, err
+	}
+	p.result.Record(accepted, nil)
+	p.standing.Fresh = false
+	return problems, nil
+}
+
+// begin writes the intent. The changes of a lazy scan join it as their hashes become known.
+func (p *pusher) begin(sender *delta.Sender) error {
+	intent := link.Intent{Changes: sender.Changes}
+	if p.lazy {
+		sender.Hashed = p.Intend
+		intent.Changes = nil
+		for _, c := range sender.Changes {
+			if c.New.Kind != manifest.File || !c.New.Hash.IsZero() {
+				intent.Changes = append(intent.Changes, c)
+			}
+		}
+	}
+	if err := p.SyncBaseline(); err != nil {
+		return err
+	}
+	if p.standing.Fresh {
+		// Claiming the remote began a generation already.
+		return p.Intend(intent.Changes)
+	}
+	return p.Begin(intent)
+}
+
+// withDirectories adds the directories that an interrupted seed made, which are still without their modes and times.
+func (p *pusher) withDirectories(changes []manifest.Change) []manifest.Change {
+	for path, n := range p.Baseline.Tree.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
+		if p.local.At(path).Kind == manifest.Dir {
+			changes = append(changes, manifest.Change{Path: path, Old: n.Value(), New: n.Value()})
+		}
+	}
+	manifest.Sort(changes)
+	return changes
+}
+
+// known returns, once each and in order, the problems that are about one of the changes.
+func known(changes []manifest.Change, problems []delta.Problem) []delta.Problem {
+	problems = slices.DeleteFunc(problems, func(p delta.Problem) bool {
+		_, ok := manifest.Search(changes, p.Path)
+		return !ok
+	})
+	slices.SortStableFunc(problems, func(a, b delta.Problem) int { return manifest.ComparePaths(a.Path, b.Path) })
+	return slices.CompactFunc(problems, func(a, b delta.Problem) bool { return a.Path == b.Path })
+}
