@@ -39,6 +39,8 @@ type Sender struct {
 	Local bool
 	// Scoped means that references reach only what is in Base, and not all of the receiver's store.
 	Scoped bool
+	// Shared is common to the senders of this tree to several remotes, or nil. With it, no file may be unhashed.
+	Shared *Shared
 	// Hashed is called with changes whose hashes were just learnt, before they are sent. It may be nil.
 	Hashed func([]manifest.Change) error
 	// Progress is called with each step's files and bytes of content. It may be nil.
@@ -55,11 +57,19 @@ const (
 	literal
 )
 
+// way is how a path was sent.
+type way struct {
+	path string
+	plainness
+}
+
 type sending struct {
 	Sender
 	pacer *pacer
 	// floor has, for each change, the least plain way that is still open to it.
 	floor []plainness
+	// tried has the ways, short of literal, in which paths were sent in this round.
+	tried []way
 	bases []base
 	index *patch.Index
 
@@ -80,9 +90,7 @@ func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 		if moved[c.Path] {
 			within = c.Path
 		}
-		if within != "" && manifest.Within(c.Path, within) {
-			t.floor[i] = encoded
-		} else {
+		if within == "" || !manifest.Within(c.Path, within) {
 			todo = append(todo, i)
 		}
 	}
@@ -102,13 +110,17 @@ func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 		if len(missing) == 0 {
 			return t.problems, nil
 		}
-		todo = todo[:0]
+		for _, w := range t.tried {
+			i, _ := manifest.Search(s.Changes, w.path)
+			t.floor[i] = w.plainness + 1
+		}
+		t.tried, todo = nil, todo[:0]
 		for _, path := range missing {
 			i, known := manifest.Search(s.Changes, path)
 			if !known || round == rounds-1 || s.Changes[i].New.Kind != manifest.File {
 				return nil, Violation(errors.New("a request for a file that was not offered"))
 			}
-			if todo = append(todo, i); round == rounds-2 {
+			if todo, t.floor[i] = append(todo, i), max(t.floor[i], encoded); round == rounds-2 {
 				t.floor[i] = literal
 			}
 		}
@@ -125,9 +137,13 @@ type job struct {
 
 type output struct {
 	message []byte
-	hashed  []manifest.Change
-	files   int
-	bytes   int64
+	// ways has how each file in it was sent.
+	ways   []way
+	hashed []manifest.Change
+	files  int
+	bytes  int64
+	// incomplete means that a file had to be given up.
+	incomplete bool
 }
 
 func (t *sending) round(ctx context.Context, todo []int) error {
@@ -188,20 +204,25 @@ func (t *sending) emit(ctx context.Context, ordered <-chan job) error {
 		if err := t.Peer.Send(kindSegment, out.message); err != nil {
 			return err
 		}
-		if t.Progress != nil {
+		if t.tried = append(t.tried, out.ways...); t.Progress != nil {
 			t.Progress(out.files, out.bytes)
 		}
 	}
 	return nil
 }
 
-// claim reports whether the caller is the first in this round to send that content.
-func (t *sending) claim(hash manifest.Hash) bool {
+// repeats reports whether change i can refer to a file with the same content
+// that this round sends. If there is none yet, it becomes that file.
+func (t *sending) repeats(i int) bool {
+	entry := t.Changes[i].New
+	if entry.Size <= tinyFile || entry.Hash.IsZero() || t.floor[i] > duplicate {
+		return false
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	first := !t.claimed[hash]
-	t.claimed[hash] = true
-	return first
+	repeated := t.claimed[entry.Hash]
+	t.claimed[entry.Hash] = true
+	return repeated
 }
 
 var errChanged = errors.New("changed while it was read")
@@ -229,14 +250,13 @@ func Detail(err error) string {
 	return err.Error()
 }
 
-// record starts the record for change i, which is sent in a way of the given plainness.
-func (t *sending) record(i int, f form, way plainness) record {
+// record starts the record for change i.
+func (t *sending) record(i int, f form) record {
 	c := t.Changes[i]
 	r := record{Path: c.Path, New: c.New, form: f}
 	if t.Attrs != nil && c.New.Kind != manifest.Absent {
 		r.Attrs = t.Attrs(c, t.Tree.Find(c.Path).Stat)
 	}
-	t.floor[i] = min(way+1, literal)
 	return r
 }
 

@@ -52,7 +52,7 @@ type largeFile struct {
 	unhashed bool
 }
 
-// send sends the file. One that has a twin in size is hashed first, since it may be a duplicate.
+// send sends the file. An unhashed one that has a twin in size is hashed first, since it may be a duplicate.
 func (l *largeFile) send(ctx context.Context, twin bool) error {
 	entry := &l.Changes[l.change].New
 	if l.unhashed && twin {
@@ -66,20 +66,20 @@ func (l *largeFile) send(ctx context.Context, twin bool) error {
 		if err := confirm(l.file, l.node, entry.Hash); err != nil {
 			return err
 		}
-		if !l.claim(entry.Hash) && l.floor[l.change] <= duplicate {
-			return l.queue(l.record(l.change, reference, duplicate), nil, block.Raw, true)
-		}
+	}
+	if l.unhashed && l.repeats(l.change) {
+		return l.queue(l.record(l.change, reference), nil, block.Raw, true)
 	}
 	return l.stream(ctx)
 }
 
 func (l *largeFile) stream(ctx context.Context) error {
+	r := l.record(l.change, piece)
 	chunking := l.index != nil && l.floor[l.change] <= encoded
-	r := l.record(l.change, piece, literal)
-	var matcher *patch.Matcher
 	if chunking {
-		r = l.record(l.change, chunked, encoded)
+		r.form = chunked
 	}
+	var matcher *patch.Matcher
 	if chunking || r.New.Size >= listedFile {
 		matcher = l.index.NewMatcher()
 	}
@@ -92,7 +92,7 @@ func (l *largeFile) stream(ctx context.Context) error {
 			return ctx.Err()
 		}
 		level := l.pacer.level()
-		span := level.Span()
+		span := l.span(level)
 		if chunking {
 			span = max(span, chunkedSpan)
 		}
@@ -134,7 +134,6 @@ func (l *largeFile) conclude(r *record, hasher *blake3.Hasher, matcher *patch.Ma
 	}
 	if hasher != nil {
 		l.learn(l.change, l.node, r.New.Hash)
-		l.claim(r.New.Hash)
 	}
 	if matcher != nil {
 		l.Store.AddSignature(r.New.Hash, matcher.Signature())
@@ -147,8 +146,18 @@ func (l *largeFile) queue(r record, body []byte, level block.Level, final bool) 
 	if final && l.unhashed {
 		out.hashed = []manifest.Change{l.Changes[l.change]}
 	}
+	shared := l.Shared
+	if r.form != piece {
+		// Operations depend on the bases of one remote.
+		shared = nil
+	}
+	if how, retried := map[form]plainness{chunked: encoded, reference: duplicate}[r.form]; retried && final {
+		out.ways = []way{{r.Path, how}}
+	}
 	return l.submit(func(b *builder) (output, error) {
 		defer bufpool.Put(body)
-		return finish(segment{records: records{r}, body: b.pacer.compress(body, level)}, out), nil
+		return shared.share(&r, func() (output, error) {
+			return finish(segment{records: records{r}, body: b.pacer.compress(body, level)}, out), nil
+		})
 	})
 }

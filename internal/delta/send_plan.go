@@ -22,11 +22,11 @@ const (
 
 // plan sorts a round's changes, by their positions, into the ways they travel.
 type plan struct {
-	// bare have no content, and references have it at the receiver.
-	bare, references []int
-	stored           []storedSegment
-	small, patches   []int
-	large            []int
+	// bare have no content, references have it at the receiver, and duplicates elsewhere in the round.
+	bare, references, duplicates []int
+	stored                       []storedSegment
+	small, patches               []int
+	large                        []int
 }
 
 func (t *sending) plan(todo []int) plan {
@@ -52,6 +52,8 @@ func (t *sending) plan(todo []int) plan {
 	p.stored, content = t.cover(content)
 	for _, i := range content {
 		switch c := t.Changes[i]; {
+		case t.repeats(i):
+			p.duplicates = append(p.duplicates, i)
 		case c.New.Size > smallFile:
 			p.large = append(p.large, i)
 		case c.Old.Kind == manifest.File && c.Old.Size <= smallFile && c.New.Size > tinyFile && t.floor[i] <= encoded:
@@ -84,11 +86,12 @@ func (t *sending) produce(ctx context.Context, p plan, submit submitter) error {
 	for _, kind := range []struct {
 		changes []int
 		form    form
-	}{{p.bare, bare}, {p.references, reference}} {
+		way     plainness
+	}{{p.bare, bare, guessed}, {p.references, reference, guessed}, {p.duplicates, reference, duplicate}} {
 		for rest := kind.changes; len(rest) > 0; {
 			var batch []int
 			batch, rest = t.cut(rest, manifest.MaxSize)
-			if err := submit(func(b *builder) (output, error) { return b.contentless(batch, kind.form), nil }); err != nil {
+			if err := submit(func(b *builder) (output, error) { return b.contentless(batch, kind.form, kind.way), nil }); err != nil {
 				return err
 			}
 		}
@@ -111,12 +114,20 @@ func (t *sending) produce(ctx context.Context, p plan, submit submitter) error {
 		t.pacer.wait(ctx)
 		var batch []int
 		level := t.pacer.level()
-		batch, rest = t.cut(rest, int64(level.Span()))
+		batch, rest = t.cut(rest, int64(t.span(level)))
 		if err := submit(func(b *builder) (output, error) { return b.files(batch, level, false) }); err != nil {
 			return err
 		}
 	}
 	return t.sendLarge(ctx, p.large, submit)
+}
+
+// span returns how much content goes in a segment of the given level.
+func (t *sending) span(level block.Level) int {
+	if t.Shared != nil {
+		return sharedSpan
+	}
+	return level.Span()
 }
 
 // cut splits off as many changes as fit in one segment with span bytes of content.

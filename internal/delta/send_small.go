@@ -42,17 +42,24 @@ func finish(s segment, out output) output {
 	return out
 }
 
-func (b *builder) contentless(changes []int, f form) output {
+func (b *builder) contentless(changes []int, f form, how plainness) output {
 	var s segment
+	var out output
 	for _, i := range changes {
-		s.records = append(s.records, b.record(i, f, guessed))
+		if s.records = append(s.records, b.record(i, f)); how > guessed {
+			out.ways = append(out.ways, way{b.Changes[i].Path, how})
+		}
 	}
-	return finish(s, output{})
+	return finish(s, out)
 }
 
 // files reads, hashes and compresses small files in one pass. With patching,
 // each is encoded against its baseline version, if the store has that.
 func (b *builder) files(changes []int, level block.Level, patching bool) (output, error) {
+	return b.Shared.share(b.describe(changes), func() (output, error) { return b.readFiles(changes, level, patching) })
+}
+
+func (b *builder) readFiles(changes []int, level block.Level, patching bool) (output, error) {
 	size := 0
 	for _, i := range changes {
 		size += int(b.Changes[i].New.Size)
@@ -71,27 +78,28 @@ func (b *builder) files(changes []int, level block.Level, patching bool) (output
 			if err := b.giveUp(c.Path, err); err != nil {
 				return out, err
 			}
+			out.incomplete = true
 			continue
 		}
 		if unhashed {
 			out.hashed = append(out.hashed, *c)
 		}
-		if len(content) > tinyFile && !b.claim(c.New.Hash) && b.floor[i] <= duplicate {
-			s.records = append(s.records, b.record(i, reference, duplicate))
+		if unhashed && b.repeats(i) {
+			s.records, out.ways = append(s.records, b.record(i, reference)), append(out.ways, way{c.Path, duplicate})
 			continue
 		}
-		f, way := whole, literal
+		r := b.record(i, whole)
 		if !patching {
 			keep.inBlock(c.New.Hash, len(raw), len(content))
 		} else {
 			keep.apart(c.New.Hash, content)
 			if old, ok := b.reader.Get(c.Old.Hash); ok {
 				if ops = patch.Diff(ops[:0], old, content); len(ops) < len(content)*7/8 {
-					f, way, content = patched, encoded, content[:copy(content, ops)]
+					r.form, content = patched, content[:copy(content, ops)]
+					out.ways = append(out.ways, way{c.Path, encoded})
 				}
 			}
 		}
-		r := b.record(i, f, way)
 		r.offset, r.length = len(raw), len(content)
 		s.records, raw = append(s.records, r), raw[:len(raw)+len(content)]
 	}

@@ -3,6 +3,7 @@ package delta
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/store"
@@ -16,6 +17,11 @@ const coverFrom = 1 << 20
 type storedSegment struct {
 	*store.Segment
 	changes []int
+}
+
+// NameMember returns the empty member which records that a stored block spells out a path, as a tar header does.
+func NameMember(path string, e manifest.Entry) store.Member {
+	return store.Member{Hash: manifest.Sum([]byte(path + "\x00" + e.Target))}
 }
 
 // cover finds stored blocks that hold nothing but content that is due, and so
@@ -40,6 +46,25 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 		delete(due, hash)
 		return i
 	}
+	names := sync.OnceValue(func() map[manifest.Hash]bool {
+		names := make(map[manifest.Hash]bool, len(t.Changes))
+		for _, c := range t.Changes {
+			names[NameMember(c.Path, c.New).Hash] = true
+		}
+		return names
+	})
+	// A block may tell the receiver nothing that it is not being sent anyway, and most of it must be of use.
+	usable := func(s *store.Segment) bool {
+		useful, total := 0, 0
+		for _, m := range s.Members {
+			if total += m.Length; due[m.Hash] != nil {
+				useful += m.Length
+			} else if m.Length > 0 && !t.claimed[m.Hash] || m.Length == 0 && !names()[m.Hash] {
+				return false
+			}
+		}
+		return useful > 0 && useful >= total/2
+	}
 	segments := t.Store.Segments()
 	// What was packed hardest comes first. A quick level is kept only for a link that would get no better.
 	slices.SortStableFunc(segments, func(a, b *store.Segment) int { return cmp.Compare(b.Level, a.Level) })
@@ -49,7 +74,7 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 		case len(s.Members) == 0 || s.Level != block.Raw && s.Level < block.Default && !t.Local:
 		case !s.Members[0].Whole() || s.Members[0].FileSize > smallFile:
 			pieces[s.Members[0].Hash] = append(pieces[s.Members[0].Hash], s)
-		case !slices.ContainsFunc(s.Members, func(m store.Member) bool { return due[m.Hash] == nil }):
+		case usable(s):
 			use := storedSegment{Segment: s, changes: make([]int, len(s.Members))}
 			for k, m := range s.Members {
 				if use.changes[k] = -1; due[m.Hash] != nil {
@@ -95,19 +120,18 @@ func (b *builder) stored(use storedSegment) output {
 		body.Data = nil
 	}
 	s := segment{body: block.Block{Level: use.Level, Size: use.Size, Data: body.Data}}
-	b.mu.Lock()
+	var out output
 	for k, m := range use.Members {
 		if use.changes[k] < 0 {
 			continue
 		}
-		r := b.record(use.changes[k], whole, encoded)
+		r := b.record(use.changes[k], whole)
 		if m.FileSize > smallFile {
 			r.form, r.at, r.span = piece, m.FileOffset, m.Length
 		} else {
 			r.offset, r.length = m.Offset, m.Length
 		}
-		s.records = append(s.records, r)
+		s.records, out.ways = append(s.records, r), append(out.ways, way{r.Path, encoded})
 	}
-	b.mu.Unlock()
-	return finish(s, output{})
+	return finish(s, out)
 }

@@ -1,0 +1,92 @@
+package delta
+
+import (
+	"sync"
+
+	"github.com/sow/sow/internal/bufpool"
+	"github.com/sow/sow/internal/codec"
+	"github.com/sow/sow/manifest"
+)
+
+const (
+	// sharedSpan is the size of a shared segment. It cannot follow the link, since all senders must cut alike.
+	sharedSpan = 2 << 20
+	// sharedLimit is how far, in compressed bytes, a sender may fall behind before it has to do its own work.
+	sharedLimit = 128 << 20
+)
+
+// Shared lets the senders of one tree to several remotes read and compress each
+// segment once. None waits for another's link. The zero value is ready to use.
+type Shared struct {
+	mu       sync.Mutex
+	segments map[manifest.Hash]*sharedSegment
+	// order and size are of the finished segments, oldest first.
+	order []manifest.Hash
+	size  int
+}
+
+type sharedSegment struct {
+	once sync.Once
+	out  output
+}
+
+// share returns the segment that a key describes, building it unless another sender has.
+// A segment that leaves a file out is not shared, since each sender must account for that file itself.
+func (s *Shared) share(key codec.Value, build func() (output, error)) (output, error) {
+	if s == nil {
+		return build()
+	}
+	hash := manifest.Sum(codec.Append(nil, key))
+	s.mu.Lock()
+	if s.segments == nil {
+		s.segments = map[manifest.Hash]*sharedSegment{}
+	}
+	segment := s.segments[hash]
+	if segment == nil {
+		segment = new(sharedSegment)
+		s.segments[hash] = segment
+	}
+	s.mu.Unlock()
+	var out output
+	var err error
+	built := false
+	segment.once.Do(func() {
+		if out, err = build(); err == nil && !out.incomplete {
+			segment.out = out
+			segment.out.message = append([]byte(nil), out.message...)
+			s.keep(hash, len(out.message))
+		}
+		built = true
+	})
+	switch {
+	case built:
+		return out, err
+	case segment.out.message == nil:
+		return build()
+	}
+	out = segment.out
+	out.message = append(bufpool.Get(len(out.message))[:0], out.message...)
+	return out, nil
+}
+
+func (s *Shared) keep(hash manifest.Hash, size int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.order, s.size = append(s.order, hash), s.size+size
+	for ; s.size > sharedLimit; s.order = s.order[1:] {
+		s.size -= len(s.segments[s.order[0]].out.message)
+		delete(s.segments, s.order[0])
+	}
+}
+
+// describe returns the key of the segment that holds the given changes.
+func (t *sending) describe(changes []int) codec.Value {
+	return codec.Func(func(c *codec.Codec) {
+		for _, i := range changes {
+			r := t.record(i, bare)
+			r.Code(c)
+			c.Entry(&t.Changes[i].Old)
+			codec.Uint(c, &t.floor[i])
+		}
+	})
+}

@@ -1,0 +1,56 @@
+package seed
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/sow/sow/internal/block"
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/pack"
+	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/manifest"
+)
+
+// PackOptions adjust an archive.
+type PackOptions struct {
+	// Level is "fast", "default" (or empty), "better" or "best". At the last two,
+	// sow keeps a copy, which later seeds of this workspace send without compressing again.
+	Level string
+	// DryRun lists what would be packed, and writes nothing.
+	DryRun bool
+}
+
+// Pack writes the files that a seed of the link would send as a .tar.zst, which
+// stock tar extracts. It does not connect, so the link may come from [Unlinked].
+func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, error) {
+	level, ok := map[string]block.Level{"fast": block.Light, "default": block.Default, "better": block.Better, "best": block.Best}[cmp.Or(o.Level, "default")]
+	if !ok {
+		return nil, fault.New(fault.Usage, "usage", quote.Name(o.Level)+" is no level", "use fast, default, better or best")
+	}
+	s := session.Of(l)
+	return s.Do(ctx, session.Operation{ReadsOnly: true}, func(result *Result) error {
+		local, err := s.Scan(ctx, o.DryRun)
+		if err != nil {
+			return err
+		}
+		result.Link, result.Target, result.DryRun = "", "", o.DryRun
+		contents := firstCopy(local, result)
+		if o.DryRun {
+			return nil
+		}
+		return pack.Archive{Root: s.Tree.Root, Tree: local, Store: s.Store, Level: level, Progress: s.Meter("packing", contents)}.Write(ctx, out)
+	})
+}
+
+// firstCopy notes in result what a first copy of a tree holds and leaves, and returns the former.
+func firstCopy(local *manifest.Node, result *Result) []manifest.Change {
+	contents := manifest.Without(manifest.Diff(nil, local), func(c manifest.Change) bool {
+		result.Opaque(c.Path, c.New, "")
+		return c.New.Kind == manifest.Opaque
+	})
+	result.Seeded, result.Home = true, session.Home(local)
+	result.Record(contents, nil)
+	return contents
+}
