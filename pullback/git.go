@@ -6,8 +6,8 @@ import (
 	"github.com/sow/sow/internal/gitsync"
 	"github.com/sow/sow/internal/hold"
 	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/internal/undo"
-	"github.com/sow/sow/manifest"
 )
 
 // fetchCommits brings the remote's commits to the side refs. It reports whether git forbids mixing files.
@@ -15,10 +15,11 @@ func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked b
 	if git, err = p.Git(ctx, p.selection); err != nil {
 		return nil, false, err
 	}
+	git.Selected = func(path string) bool { return p.carries(ctx, path) }
 	verdict := git.Check()
 	reason := verdict.Blocked
 	if p.DryRun {
-		if verdict.Pull {
+		if verdict.Behind {
 			p.note("git_to_pull", "the remote's git has commits, refs or staged changes to pull", "", false)
 		}
 		if p.Switch {
@@ -31,6 +32,8 @@ func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked b
 		if p.git, err = git.Pull(ctx, gitsync.PullOptions{Switch: p.Switch}); err != nil {
 			return nil, false, err
 		}
+		// Where git has nothing to switch, the flag lifts no guard.
+		p.Switch = p.git.Switching
 		if reason, err = p.git.Blocked, p.KeepGit(git); reason != nil {
 			p.result.GitNotes(p.git.Notes)
 		}
@@ -39,6 +42,19 @@ func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked b
 		p.note(reason.Code, reason.Error(), reason.Next, true)
 	}
 	return git, reason != nil, err
+}
+
+// carries reports a path that is selected, or whose local file is the one that was pulled by name.
+func (p *puller) carries(ctx context.Context, path string) bool {
+	if p.selection.Selects(path, false) {
+		return true
+	}
+	base := p.Baseline.Tree.At(path)
+	if !base.IsLeaf() {
+		return false
+	}
+	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, []string{path})
+	return err == nil && local.At(path).Same(base)
 }
 
 // prepareSwitch lets the remote's files replace the local branch's committed ones.
@@ -50,7 +66,7 @@ func (p *puller) prepareSwitch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.Release(&p.git.Guidance, local, p.remote, p.selection, "local"); err != nil {
+	if err := p.Release(session.Takeover{Git: &p.git.Guidance, Receiver: local, Sender: p.remote, Selection: p.selection, Pull: true, Yes: p.Yes}); err != nil {
 		return err
 	}
 	return p.read(ctx)
@@ -65,19 +81,21 @@ func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *und
 			left = append(left, string(problem.Path))
 		}
 	}
-	now := p.view(nil)
+	held := p.heldCommitted(ctx, p.git.Arriving)
+	unfit, now := map[string]bool{}, p.view(nil)
+	for _, c := range held {
+		unfit[c.path] = true
+	}
+	for _, c := range p.git.Arriving {
+		if !git.Selected(c.Path) {
+			// Once git tracks a path, it is selected.
+			kind, _ := now(c.Path)
+			unfit[c.Path] = unfit[c.Path] || !c.After.Absent() || kind != hold.Absent
+		}
+	}
+	p.warnOfHeld(held)
 	moves, err := p.git.Prepare(ctx, func(path string) bool {
-		remote := p.remote.At(path)
-		if remote.Kind == manifest.Absent && p.Baseline.Tree.At(path).Kind == manifest.Absent && !p.deleted(path, operation) {
-			// A commit can name a file that the remote's tree lacks, and a checkout would then write it.
-			if _, held := p.policy.Check(hold.Incoming{Path: path, Kind: hold.File}, now); held {
-				return false
-			}
-		}
-		if kind, _ := now(path); !p.selection.Selects(path, false) && (kind != hold.Absent || remote.Kind != manifest.Absent) {
-			return false
-		}
-		return remote.Same(p.Baseline.Tree.At(path)) && !within(path, left)
+		return !unfit[path] && p.remote.At(path).Same(p.Baseline.Tree.At(path)) && !within(path, left)
 	})
 	if err != nil {
 		return err
@@ -96,12 +114,6 @@ func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *und
 	return p.KeepGit(git)
 }
 
-// deleted reports whether the remote's commits end without path, because it was carried away.
-func (p *puller) deleted(path string, operation *undo.Operation) bool {
-	_, ok := manifest.Search(operation.Baseline, path)
-	return ok
-}
-
 // Review is a local git branch that holds a remote's work.
 type Review struct {
 	*Result
@@ -118,9 +130,6 @@ func PullBranch(ctx context.Context, l *Link, branch string) (*Review, error) {
 		if err := p.look(ctx); err != nil {
 			return err
 		}
-		if err := p.read(ctx); err != nil {
-			return err
-		}
 		git, err := p.Git(ctx, p.selection)
 		if err != nil {
 			return err
@@ -134,31 +143,10 @@ func PullBranch(ctx context.Context, l *Link, branch string) (*Review, error) {
 		if err := p.KeepGit(git); err != nil {
 			return err
 		}
-		return p.nameHeld(ctx, made.Paths)
+		for _, c := range p.heldCommitted(ctx, made.Changes) {
+			p.result.Problem(c.path, report.Held, c.reason)
+		}
+		return nil
 	})
 	return review, err
-}
-
-// nameHeld notes which of paths a pull would hold.
-func (p *puller) nameHeld(ctx context.Context, paths []string) error {
-	var changes, ignoreFiles []manifest.Change
-	for _, path := range paths {
-		changes = append(changes, manifest.Change{Path: path, Old: p.Baseline.Tree.At(path), New: p.remote.At(path)})
-	}
-	manifest.Sort(changes)
-	for _, c := range changes {
-		if hold.IsGitIgnore(c.Path) {
-			ignoreFiles = append(ignoreFiles, c)
-		}
-	}
-	if err := p.previews.fetch(ctx, ignoreFiles); err != nil {
-		return err
-	}
-	held := p.held(changes)
-	for _, c := range changes {
-		if reason, ok := held[c.Path]; ok {
-			p.result.Problem(c.Path, report.Held, reason)
-		}
-	}
-	return nil
 }

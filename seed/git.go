@@ -6,6 +6,7 @@ import (
 
 	"github.com/sow/sow/internal/gitsync"
 	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/manifest"
 )
 
@@ -26,7 +27,12 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) (err error
 	if p.git, err = git.Push(ctx, gitsync.PushOptions{Switch: p.Switch, FromOrigin: p.FromOrigin}); err != nil {
 		return err
 	}
-	if err := p.KeepGit(git); err != nil || !p.carried || p.standing.Seeding {
+	// Where git has nothing to switch, the flag lifts no guard.
+	p.Switch = p.git.Switching
+	if err := p.KeepGit(git); err != nil || !p.git.Replaces() || p.standing.Seeding {
+		return err
+	}
+	if err := p.hashAll(ctx); err != nil {
 		return err
 	}
 	scan, err := p.StartScan(ctx, p.selection.Inherited(), nil)
@@ -37,7 +43,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) (err error
 	if err != nil {
 		return err
 	}
-	return p.Release(&p.git.Guidance, remote, p.local, p.selection, "remote")
+	return p.Release(session.Takeover{Git: &p.git.Guidance, Receiver: remote, Sender: p.local, Selection: p.selection, Yes: p.Yes})
 }
 
 // implied reports whether git objects went ahead, which may hold the content of files.

@@ -11,8 +11,8 @@ import (
 	"sync"
 )
 
-// Blobs reads, on the remote, the content that the last push's objects hold
-// for each path. It is safe for concurrent use, and runs one git for each
+// Blobs reads the content that the objects of a push or pull hold for
+// each path. It is safe for concurrent use, and runs one git for each
 // concurrent Read. Open one for each transfer.
 type Blobs struct {
 	ctx   context.Context
@@ -27,11 +27,15 @@ type blob struct {
 	id   string
 }
 
-// OpenBlobs returns the Blobs of the workspace at root. It costs nothing until the first Read.
+// OpenBlobs returns the Blobs of the last push to the workspace at root. It costs nothing until the first Read.
 func OpenBlobs(ctx context.Context, root string) *Blobs {
+	return newBlobs(ctx, func(into map[string]blob) { listBlobs(ctx, root, "", into) })
+}
+
+func newBlobs(ctx context.Context, list func(into map[string]blob)) *Blobs {
 	return &Blobs{ctx: ctx, idle: map[*repo][]*catFile{}, blobs: sync.OnceValue(func() map[string]blob {
 		blobs := map[string]blob{}
-		listBlobs(ctx, root, "", blobs)
+		list(blobs)
 		return blobs
 	})}
 }
@@ -52,6 +56,9 @@ func listBlobs(ctx context.Context, root, dir string, into map[string]blob) {
 	}
 }
 
+// Has reports whether there is content for path.
+func (b *Blobs) Has(path string) bool { return b.blobs()[path].id != "" }
+
 // Read calls use with the content for path, which the caller must verify, and
 // returns its error. After any other error, ask for the file whole.
 func (b *Blobs) Read(path string, use func(size int64, content io.Reader) error) error {
@@ -71,6 +78,16 @@ func (b *Blobs) Read(path string, use func(size int64, content io.Reader) error)
 	defer b.mu.Unlock()
 	b.idle[blob.repo] = append(b.idle[blob.repo], cat)
 	return nil
+}
+
+// Offer calls use with the content for path, if there is any of that size.
+func (b *Blobs) Offer(path string, size int64, use func(io.Reader)) {
+	_ = b.Read(path, func(found int64, content io.Reader) error {
+		if found == size {
+			use(content)
+		}
+		return nil
+	})
 }
 
 // Close ends the git processes. No Read may be in progress.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sow/sow/internal/fault"
@@ -18,6 +19,8 @@ func isBusy(err error) bool { return fault.Is(err, codeBusy) }
 type Verdict struct {
 	// Push and Pull report that there may be commits, refs or staged changes to carry that way.
 	Push, Pull bool
+	// Ahead and Behind are for people: this side, or the remote, has something that was not carried.
+	Ahead, Behind bool
 	// Blocked, if set, says why no files may be mixed.
 	Blocked *fault.Error
 }
@@ -32,11 +35,30 @@ func (l *Link) Check() Verdict {
 	if m.Mode == ModeSnapshot {
 		remote, _ := l.Remote.own("")
 		v.Push = remote.Head == "" || m.Branch != l.Local.Repos[0].Branch
+		v.Ahead = v.Push
 		return v
 	}
-	v.Push = m.pushed != markOf(l.Local, l.Remote)
-	v.Pull = l.pullable() && m.pulled != markOf(l.Remote, l.Local)
+	push, pull := l.pushMark(), l.pullMark()
+	v.Push, v.Pull = m.pushed != push, l.pullable() && m.pulled != pull
+	level, back := l.level(), l.wentBack()
+	v.Ahead = v.Push && (back || m.pushed.refs != push.refs || m.pushed.sender != push.sender && !level)
+	v.Behind = v.Pull && !back && (m.fetched != pull.refs || m.pulled.sender != pull.sender && !level)
 	return v
+}
+
+// level reports that both sides have the same HEADs and indexes.
+func (l *Link) level() bool {
+	return slices.EqualFunc(l.Local.Repos, l.Remote.Repos, func(a, b RepoState) bool {
+		return a.Path == b.Path && a.position() == b.position() && a.Index == b.Index
+	})
+}
+
+// wentBack reports that the remote has lost its repository, or stands where the sides stood earlier.
+func (l *Link) wentBack() bool {
+	remote, _ := l.Remote.own("")
+	return slices.ContainsFunc(l.Memory.repos, func(r *carried) bool {
+		return r.path == "" && remote.Head != r.head && (remote.Head == "" || slices.Contains(r.earlier, remote.Head))
+	})
 }
 
 func (l *Link) active() bool {
@@ -66,6 +88,10 @@ func (l *Link) noteMissingGit(g *Guidance) {
 
 func (l *Link) busy() *fault.Error {
 	refuse := func(side string, r RepoState, git string) *fault.Error {
+		if r.Busy == unmerged {
+			return fault.New(fault.Refused, codeBusy, "git has unresolved conflicts "+side+where(r.Path),
+				"resolve and stage the files that `"+git+" status` names, then run the same command again")
+		}
 		return fault.New(fault.Refused, codeBusy, fmt.Sprintf("a git %s is unfinished %s%s", r.Busy, side, where(r.Path)),
 			fmt.Sprintf("finish it with `%[1]s %[2]s --continue` or give it up with `%[1]s %[2]s --abort`", git, r.Busy))
 	}

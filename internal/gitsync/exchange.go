@@ -77,9 +77,7 @@ func (r *runReader) Read(p []byte) (int, error) {
 		case len(piece) == 0 || piece[0] > pieceFailed || len(piece) == 1 && piece[0] == pieceMore:
 			r.err = errProtocol()
 		case piece[0] == pieceFailed:
-			const maxText = 2000
-			r.err = fault.New(fault.Failed, "git_remote_failed", "git failed on the other side: "+string(piece[1:min(len(piece), maxText)]),
-				"put that right and run the same command again; with `--history none`, sow leaves git alone")
+			r.err = errRemote(string(piece[1:]))
 		default:
 			if r.rest = piece[1:]; piece[0] == pieceLast {
 				r.err = io.EOF
@@ -126,6 +124,12 @@ func receiveValue(ch Channel, v codec.Value) error {
 		return errProtocol()
 	}
 	return err
+}
+
+func errRemote(text string) error {
+	const maxText = 2000
+	return fault.New(fault.Failed, "git_remote_failed", "git failed on the other side: "+text[:min(len(text), maxText)],
+		"put that right and run the same command again; with `--history none`, sow leaves git alone")
 }
 
 func errProtocol() error {

@@ -21,7 +21,7 @@ type fetched struct {
 	staged []change
 }
 
-// fetch brings the remote's branches and HEAD to the link's side refs.
+// fetch brings the remote's branches, new tags and HEAD to the link's side refs.
 func (l *Link) fetch(ctx context.Context, p pair, q order) (f fetched, err error) {
 	known, err := p.refsUnder(ctx, l.sideRefs())
 	if err != nil {
@@ -29,6 +29,15 @@ func (l *Link) fetch(ctx context.Context, p pair, q order) (f fetched, err error
 	}
 	if q.haves, err = p.present(ctx, "commit", distinct(slices.Concat([]string{p.memory.head}, p.memory.tips, targets(known))...)); err != nil {
 		return f, err
+	}
+	for _, prefix := range []string{tagsPrefix, l.sideTags()} {
+		tags, err := p.refsUnder(ctx, prefix)
+		if err != nil {
+			return f, err
+		}
+		for _, t := range tags {
+			q.tags = append(q.tags, t.digest())
+		}
 	}
 	box, discard, err := p.quarantine()
 	if err != nil {
@@ -56,7 +65,7 @@ func (l *Link) fetch(ctx context.Context, p pair, q order) (f fetched, err error
 		side = append(side, ref{detachedSide, f.head})
 	}
 	p.memory.crossed(append([]string{f.head}, targets(f.branches)...)...)
-	return f, p.setRefs(ctx, l.sideRefs(), side)
+	return f, errors.Join(p.setRefs(ctx, l.sideRefs(), side), p.setRefs(ctx, l.sideTags(), f.tags))
 }
 
 // detachedSide is the side ref of a detached HEAD. No branch can have this name.
@@ -95,7 +104,7 @@ func (q quarantine) verify(ctx context.Context, o offer, haves []string) ([]chan
 	} else if len(found) < len(commits) || o.branch != "" && o.head != lookup(o.branches, o.branch) {
 		return nil, errMoved("the remote's branches do not match its commits")
 	}
-	needed, err := q.objects(ctx, each("", commits, "\n")+each("^", haves, "\n"))
+	needed, err := q.objects(ctx, each("", append(commits, targets(o.tags)...), "\n")+each("^", haves, "\n"))
 	if err != nil {
 		return nil, err
 	}

@@ -7,35 +7,41 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
+type indexSum struct {
+	sum      uint64
+	unmerged bool
+}
+
 // sumIndex digests what an index file stages, without its stat data, which
 // any `git status` may rewrite. A file that it cannot follow is digested whole.
-func sumIndex(index []byte) uint64 {
+func sumIndex(index []byte) indexSum {
 	for _, idSize := range []int{20, 32} {
 		if sum, ok := sumEntries(index, idSize); ok {
 			return sum
 		}
 	}
-	return xxhash.Sum64(index)
+	return indexSum{sum: xxhash.Sum64(index)}
 }
 
 // sumEntries follows gitformat-index(5), versions 2 to 4.
-func sumEntries(index []byte, idSize int) (uint64, bool) {
+func sumEntries(index []byte, idSize int) (indexSum, bool) {
 	const (
-		headerSize, statSize, modeAt = 12, 40, 24
-		extendedFlag, nameMask       = 0x4000, 0xfff
+		headerSize, statSize, modeAt      = 12, 40, 24
+		extendedFlag, stageMask, nameMask = 0x4000, 0x3000, 0xfff
 	)
 	if len(index) < headerSize {
-		return 0, false
+		return indexSum{}, false
 	}
 	compressed := binary.BigEndian.Uint32(index[4:]) == 4
 	rest := index[headerSize:]
-	sum := xxhash.New()
+	sum, conflicts := xxhash.New(), false
 	for range binary.BigEndian.Uint32(index[8:]) {
 		name := statSize + idSize + 2
 		if len(rest) < name+4 {
-			return 0, false
+			return indexSum{}, false
 		}
 		flags := binary.BigEndian.Uint16(rest[name-2:])
+		conflicts = conflicts || flags&stageMask != 0
 		if flags&extendedFlag != 0 {
 			name += 2
 		}
@@ -49,7 +55,7 @@ func sumEntries(index []byte, idSize int) (uint64, bool) {
 			end = (end + 7) &^ 7
 		}
 		if length < 0 || end > len(rest) || !compressed && min(length, nameMask) != int(flags&nameMask) {
-			return 0, false
+			return indexSum{}, false
 		}
 		_, _ = sum.Write(rest[modeAt : modeAt+4])
 		_, _ = sum.Write(rest[statSize:end])
@@ -59,5 +65,5 @@ func sumEntries(index []byte, idSize int) (uint64, bool) {
 	for len(rest) >= idSize+8 && !bytes.HasPrefix(rest, []byte("link")) {
 		rest = rest[min(len(rest), 8+int(binary.BigEndian.Uint32(rest[4:]))):]
 	}
-	return sum.Sum64(), len(rest) == idSize
+	return indexSum{sum.Sum64(), conflicts}, len(rest) == idSize
 }

@@ -1,6 +1,7 @@
 package gitsync
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -53,7 +54,7 @@ type Guidance struct {
 	// receiver's selected files equal the sender's, with no merging.
 	Switching bool
 
-	leave, replaceable set
+	leave, replaceable, switched, dirty set
 }
 
 // Leave reports that the engine must not write or delete path, nor advance its baseline: commits bring that change.
@@ -64,7 +65,18 @@ func (g *Guidance) Leave(path string) bool { return g.leave[path] }
 // although it differs from the baseline.
 func (g *Guidance) Replaceable(path string) bool { return g.replaceable[path] }
 
-func newGuidance() Guidance { return Guidance{leave: set{}, replaceable: set{}} }
+// Replaces reports whether Switching holds or any path is Replaceable.
+func (g *Guidance) Replaces() bool { return g.Switching || len(g.replaceable) > 0 }
+
+// Switched reports that the commits at the two ends of a switch differ at path.
+func (g *Guidance) Switched(path string) bool { return g.switched[path] }
+
+// Uncommitted reports, for a switch, that the receiver's `git status` names path.
+func (g *Guidance) Uncommitted(path string) bool { return g.dirty[path] }
+
+func newGuidance() Guidance {
+	return Guidance{leave: set{}, replaceable: set{}, switched: set{}, dirty: set{}}
+}
 
 func (g *Guidance) note(code, message, next string) {
 	g.Notes = append(g.Notes, Note{Code: code, Message: message, Next: next})
@@ -104,6 +116,14 @@ func (p pair) changedSince(ctx context.Context, head, fallback string) ([]change
 	return p.diff(ctx, known[0], head)
 }
 
+// parted returns the changes of one side, now at head, of histories that have diverged at base, or share nothing.
+func (p pair) parted(ctx context.Context, head, base string) ([]change, error) {
+	if base == "" && p.memory.head == "" {
+		return p.diff(ctx, "", head)
+	}
+	return p.changedSince(ctx, head, base)
+}
+
 // addClean adds the paths of changes to s, but for those that are dirty.
 func (p pair) addClean(s set, changes []change, dirty []string) {
 	skip := setOf(dirty)
@@ -114,15 +134,18 @@ func (p pair) addClean(s set, changes []change, dirty []string) {
 	}
 }
 
-// addCommitted adds to s the paths whose files are as the commit head has them.
-func (p pair) addCommitted(ctx context.Context, s set, head string, dirty []string) error {
-	tracked, err := p.diff(ctx, "", head)
-	if err != nil {
-		return err
+// guideSwitch tells the engine of a switch that meets to. dirty is what the receiver's `git status` names.
+func (p pair) guideSwitch(ctx context.Context, g *Guidance, to goal, dirty []string) error {
+	tracked, trackedErr := p.diff(ctx, "", to.from.head)
+	since, sinceErr := p.changedSince(ctx, to.from.head, "")
+	switched, switchedErr := p.diff(ctx, to.from.head, to.to.head)
+	g.Switching = true
+	p.addClean(g.replaceable, slices.Concat(tracked, since), dirty)
+	p.addClean(g.switched, switched, nil)
+	for _, path := range dirty {
+		g.dirty[under(p.local.Path, path)] = true
 	}
-	since, err := p.changedSince(ctx, head, "")
-	p.addClean(s, slices.Concat(tracked, since), dirty)
-	return err
+	return cmp.Or(trackedErr, sinceErr, switchedErr)
 }
 
 // unapplied returns the files among changes that the engine did not bring in step.

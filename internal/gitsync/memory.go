@@ -62,6 +62,8 @@ type Memory struct {
 	deepen         bool
 	repos          []*carried
 	pushed, pulled mark
+	// fetched digests the remote's refs as they were last brought home.
+	fetched uint64
 	// reviews holds the tips that Review gave to branches.
 	reviews []ref
 }
@@ -76,12 +78,20 @@ type carried struct {
 	sent string
 	// tips holds commits that have crossed, newest first.
 	tips []string
+	// earlier holds commits at which the sides stood together before, newest first.
+	earlier []string
 	// tags digests the tags that the remote was last given.
 	tags uint64
 }
 
 // mark records two States between which one direction had nothing left to carry.
-type mark struct{ sender, heads uint64 }
+type mark struct{ sender, refs, heads uint64 }
+
+func (m *mark) Code(c *codec.Codec) {
+	codec.Uint(c, &m.sender)
+	codec.Uint(c, &m.refs)
+	codec.Uint(c, &m.heads)
+}
 
 const formatVersion = 1
 
@@ -121,9 +131,9 @@ func (m *Memory) Code(c *codec.Codec) {
 		}
 		(*r).Code(c)
 	})
-	for _, n := range []*uint64{&m.pushed.sender, &m.pushed.heads, &m.pulled.sender, &m.pulled.heads} {
-		codec.Uint(c, n)
-	}
+	m.pushed.Code(c)
+	m.pulled.Code(c)
+	codec.Uint(c, &m.fetched)
 	codec.Values(c, &m.reviews)
 }
 
@@ -133,6 +143,7 @@ func (r *carried) Code(c *codec.Codec) {
 	codec.Values(c, &r.staged)
 	codeOptional(c, &r.sent, validID)
 	codeIDs(c, &r.tips)
+	codeIDs(c, &r.earlier)
 	codec.Uint(c, &r.tags)
 }
 
@@ -153,6 +164,15 @@ func (m *Memory) SetHistory(h History) error {
 	return nil
 }
 
+// Rewound takes note that the remote was restored to an earlier state, so that
+// what it lost is sent again, and what it no longer has staged is not read as unstaged.
+func (m *Memory) Rewound() {
+	m.pushed = mark{}
+	for _, r := range m.repos {
+		r.staged, r.tags = nil, 0
+	}
+}
+
 func (m *Memory) knows(path string) bool {
 	return slices.ContainsFunc(m.repos, func(r *carried) bool { return r.path == path })
 }
@@ -166,24 +186,55 @@ func (m *Memory) of(path string) *carried {
 	return m.repos[len(m.repos)-1]
 }
 
-func (r *carried) crossed(tips ...string) {
-	const maxTips = 64 // forgetting one costs only bytes
-	all := distinct(slices.Concat(tips, r.tips)...)
-	r.tips = all[:min(len(all), maxTips)]
+func (r *carried) crossed(tips ...string) { r.tips = newest(slices.Concat(tips, r.tips)) }
+
+// newest bounds a list of commits. Forgetting one costs bytes or a question, and loses nothing.
+func newest(commits []string) []string {
+	const kept = 64
+	all := distinct(commits...)
+	return all[:min(len(all), kept)]
 }
 
 // met records that the receiver has reached g.
 func (r *carried) met(g goal, o outcome) {
+	r.earlier = newest(append([]string{r.head}, r.earlier...))
 	r.position, r.staged, r.sent = g.to, g.sharedAfter(o), ""
+}
+
+// stays reports that the remote, at head, has made no commit of its own: it is where sow left it, or was
+// restored to a commit that has been rewritten here since. base is the merge base of head and local.
+func (r *carried) stays(head, local, base string) bool {
+	return head == "" || head == r.head || head == r.sent || base != head && base != local && slices.Contains(r.earlier, head)
 }
 
 func (s State) sum() uint64 { return xxhash.Sum64(codec.Append(nil, &s)) }
 
-// markOf digests all of the sender's State, and where the receiver's HEADs are.
+// refsSum digests the refs, without HEAD and the index.
+func (s State) refsSum() uint64 {
+	s.Repos = slices.Clone(s.Repos)
+	for i, r := range s.Repos {
+		s.Repos[i] = RepoState{Path: r.Path, Branches: r.Branches, Refs: r.Refs}
+	}
+	return s.sum()
+}
+
+// pushMark leaves out the local branches, of which only HEAD's is carried.
+func (l *Link) pushMark() mark {
+	local := l.Local
+	local.Repos = slices.Clone(local.Repos)
+	for i := range local.Repos {
+		local.Repos[i].Branches = 0
+	}
+	return markOf(local, l.Remote)
+}
+
+func (l *Link) pullMark() mark { return markOf(l.Remote, l.Local) }
+
+// markOf digests all of the sender's State, its refs alone, and where the receiver's HEADs are.
 func markOf(sender, receiver State) mark {
 	heads := xxhash.New()
 	for _, r := range receiver.Repos {
 		_, _ = heads.WriteString(r.Path + "\x00" + r.Branch + "\x00" + r.Head + "\x00")
 	}
-	return mark{sender.sum(), heads.Sum64()}
+	return mark{sender.sum(), sender.refsSum(), heads.Sum64()}
 }

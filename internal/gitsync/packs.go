@@ -49,7 +49,7 @@ func (r *repo) packers(ctx context.Context, revisions string, s survey, sel sele
 	objects, err := r.objects(ctx, revisions)
 	var shards []packer
 	for _, shard := range r.divide(objects) {
-		shards = append(shards, one(each("", shard, "\n"), noSearch))
+		shards = append(shards, one(each("", shard, "\n"), noSearch, "--compression=1"))
 	}
 	slices.Reverse(shards) // the commit goes last: to have it is to have all
 	return shards, err
@@ -77,6 +77,7 @@ func (r *repo) divide(objects []string) [][]string {
 }
 
 // store sends a delivery with its packs, making the next few while one crosses.
+// Unless it rehearses, it does not wait: a remote that fails to store them ends the conversation.
 func (l *Link) store(ctx context.Context, path string, d delivery, packs []packer) (o outcome, err error) {
 	d.packs = len(packs)
 	if err := l.request(header{verbStore, path}, &d); err != nil {
@@ -105,10 +106,12 @@ func (l *Link) store(ctx context.Context, path string, d delivery, packs []packe
 			}
 			return nil
 		}); err != nil {
-			return o, err
+			return o, cmp.Or(failure, err)
 		}
 	}
-	err = receiveValue(l.Channel, &o)
+	if d.rehearse {
+		err = receiveValue(l.Channel, &o)
+	}
 	return o, cmp.Or(failure, err)
 }
 

@@ -2,12 +2,12 @@ package gitsync
 
 import "github.com/sow/sow/internal/codec"
 
-// An exchange starts with a header and a request, and ends with one reply.
+// An exchange starts with a header and a request, and ends with at most one reply.
 type verb uint8
 
 const (
 	verbInspect  verb = iota // inspection; the reply is a report
-	verbStore                // delivery, then its packs; the reply is an outcome
+	verbStore                // delivery, then its packs; only a rehearsal has a reply, its outcome
 	verbSettle               // settlement; the reply is a receipt
 	verbSnapshot             // snapshot; the reply is a State
 	verbFetch                // order; the reply is an offer, then a pack
@@ -141,6 +141,8 @@ func (s *snapshot) Code(c *codec.Codec) {
 
 type order struct {
 	haves []string
+	// tags digests the tags that the host has.
+	tags []uint64
 	// commit asks for a commit of the index and of the working files at paths.
 	commit bool
 	paths  []string
@@ -148,13 +150,15 @@ type order struct {
 
 func (o *order) Code(c *codec.Codec) {
 	codeIDs(c, &o.haves)
+	codec.Slice(c, &o.tags, func(digest *uint64) { codec.Uint(c, digest) })
 	c.Bool(&o.commit)
 	codePaths(c, &o.paths)
 }
 
 type offer struct {
 	position
-	branches []ref
+	// tags are those in the history of head that the host lacks.
+	branches, tags []ref
 	// tree is the index: head if nothing is staged, and empty if it has conflicts. intents are its paths without content.
 	tree    string
 	intents []string
@@ -165,6 +169,7 @@ type offer struct {
 func (o *offer) Code(c *codec.Codec) {
 	o.position.Code(c)
 	codec.Values(c, &o.branches)
+	codec.Values(c, &o.tags)
 	codeOptional(c, &o.tree, validID)
 	codePaths(c, &o.intents)
 	codeOptional(c, &o.work, validID)

@@ -22,8 +22,8 @@ type Pull struct {
 	Guidance
 	// Blocked, if set, says why no files may be pulled. The pull ends here.
 	Blocked *fault.Error
-	// Touched holds the paths that the incoming commits change.
-	Touched []string
+	// Arriving holds what the incoming commits change, and then what the remote has staged.
+	Arriving []Committed
 	// Moved reports, after Finish, that a local HEAD has moved.
 	Moved bool
 
@@ -81,6 +81,7 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 		if err != nil {
 			return nil, err
 		}
+		p.noteTags(local.Path, f.tags)
 		if p.Blocked != nil {
 			if local.Path == "" && f.head != "" && f.head != pair.memory.head {
 				p.note("git_fetched", "the remote's commits are on "+quote.Name(l.sideName(f.branch)),
@@ -92,7 +93,16 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 			return nil, err
 		}
 	}
+	l.Memory.fetched = l.Remote.refsSum()
 	return p, nil
+}
+
+func (p *Pull) noteTags(path string, tags []ref) {
+	for _, t := range tags {
+		side := strings.TrimPrefix(p.link.sideTags(), "refs/") + t.name
+		p.note("git_tag", "the remote's tag "+quote.Name(t.name)+where(path)+" is at "+quote.Name(side),
+			"make it yours with `"+gitIn(p.link.Root, path)+" tag "+quote.Shell(t.name)+" "+quote.Shell(side)+"`")
+	}
 }
 
 // needCommits refuses a flag that has no meaning unless the link carries commits.
@@ -128,7 +138,7 @@ func (p *Pull) relate(ctx context.Context, pair pair, f fetched, options PullOpt
 	if options.Switch && !submodule {
 		leg.goal.to.branch = f.branch
 	}
-	unmoved := remote == "" || remote == memory.head || remote == memory.sent
+	unmoved := memory.stays(remote, local, base)
 	switch {
 	case options.Switch && (base != local || leg.goal.to.branch != pair.local.Branch):
 		return p.prepareSwitch(ctx, leg)
@@ -161,7 +171,7 @@ func (p *Pull) follow(ctx context.Context, leg *pullLeg) (err error) {
 			leg.shadowed[ch.path] = true
 		}
 	}
-	p.Touched = append(p.Touched, pathsOf(leg.local.Path, leg.commits)...)
+	p.Arriving = append(p.Arriving, leg.committed(slices.Concat(leg.commits, leg.goal.staged))...)
 	p.legs = append(p.legs, leg)
 	return nil
 }
@@ -186,12 +196,12 @@ func (p *Pull) leaveMerged(ctx context.Context, pair pair, remote string) error 
 }
 
 func (p *Pull) diverge(ctx context.Context, pair pair, f fetched, base string) error {
-	incoming, err := pair.changedSince(ctx, f.head, base)
+	incoming, err := pair.parted(ctx, f.head, base)
 	if err != nil {
 		return err
 	}
 	pair.addClean(p.leave, incoming, nil)
-	p.Touched = append(p.Touched, pathsOf(pair.local.Path, incoming)...)
+	p.Arriving = append(p.Arriving, pair.committed(incoming)...)
 	p.Diverged, p.unsettled = true, true
 	side, path := p.link.sideName(f.branch), pair.local.Path
 	// By default a merge overwrites ignored files, such as a local .env that the remote has also committed.
@@ -253,8 +263,7 @@ func (p *Pull) prepareSwitch(ctx context.Context, leg *pullLeg) error {
 	if err != nil {
 		return err
 	}
-	p.Switching = true
-	return leg.addCommitted(ctx, p.replaceable, m.from.head, dirty)
+	return leg.guideSwitch(ctx, &p.Guidance, leg.goal, dirty)
 }
 
 // needUnused refuses a branch that a working tree has checked out, since moving it would leave that tree's files behind.
@@ -267,15 +276,26 @@ func (r *repo) needUnused(ctx context.Context, branch string) error {
 	return err
 }
 
+// Blobs returns the content of Arriving, which spares the files a second crossing.
+func (p *Pull) Blobs(ctx context.Context) *Blobs {
+	return newBlobs(ctx, func(into map[string]blob) {
+		for _, c := range p.Arriving {
+			if !c.After.Absent() {
+				into[c.Path] = blob{c.After.repo, c.After.id}
+			}
+		}
+	})
+}
+
 // Prepare decides what moves, once the engine has applied the files, and
 // returns the Undo to store before Finish. It changes nothing.
 //
 // applied reports whether the pull took the remote's version of a path, or had
 // none to take. It is false for a conflict, a skipped or unrequested path, and
-// a held one. A commit can name a file that the remote's tree lacks, so it is
-// also false for an absent path of a kind that would be held.
+// a held one. A commit can differ from the remote's tree, so it is also false
+// where the version in Arriving would be held or left out.
 func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Undo, error) {
-	var undo Undo
+	undo := Undo{pushed: p.link.Memory.pushed}
 	for _, leg := range p.legs {
 		stay := func(why, next string) {
 			p.unsettled = true
@@ -288,7 +308,8 @@ func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Und
 			continue
 		}
 		if behind := leg.unapplied(leg.commits, applied); len(behind) > 0 && !p.Switching {
-			stay("they change "+some(behind)+", which was not applied", "settle that with `sow resolve` or `sow pull PATH`, then run `sow pull`")
+			stay("they change "+some(behind)+", which was not applied",
+				"settle that with `sow resolve` or `sow pull PATH`, or have the remote commit the file as it is there; then run `sow pull`")
 			continue
 		}
 		leg.goal.skipped = slices.Concat(leg.unapplied(leg.goal.staged, applied), leg.shadowedIn(leg.goal.staged))
@@ -317,7 +338,7 @@ func (p *Pull) Finish(ctx context.Context) error {
 		return nil
 	}
 	l := p.link
-	nothingToPush := l.Memory.pushed.sender == l.Local.sum() && !p.behind && !p.unsettled
+	nothingToPush := l.Memory.pushed.sender == l.pushMark().sender && !p.behind && !p.unsettled
 	for _, leg := range filter(p.legs, func(leg *pullLeg) bool { return leg.ready }) {
 		if err := leg.apply(ctx, leg.move); err != nil {
 			return err
@@ -331,10 +352,10 @@ func (p *Pull) Finish(ctx context.Context) error {
 	}
 	l.Local = (&StateReader{Root: l.Root}).Read(ctx)
 	if !p.unsettled {
-		l.Memory.pulled = markOf(l.Remote, l.Local)
+		l.Memory.pulled = l.pullMark()
 	}
 	if nothingToPush && p.reached() {
-		l.Memory.pushed = markOf(l.Local, l.Remote)
+		l.Memory.pushed = l.pushMark()
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ func TestPullAdvancesAndReverts(t *testing.T) {
 	w := seeded(t)
 	before := w.here("echo mine > b && git add b && git rev-parse HEAD && git ls-files -s")
 	w.there("commit a 2 && git rm -qr dir && commit dir 1 && git commit -qam swap --allow-empty && echo s > s && git add s")
-	equal(t, "touched", strings.Join(w.pull().Touched, ","), "a,dir,dir/c")
+	equal(t, "touched", joinPaths(w.pull().Arriving), "a,dir,dir/c,s")
 	equal(t, "status", w.here("git status -s"), "M  b\nA  s")
 	undo := w.undo
 	for range 2 {
@@ -130,7 +130,7 @@ func TestReview(t *testing.T) {
 	for range 2 {
 		review, err := w.dial().Review(t.Context(), "review/box")
 		must(t, err)
-		equal(t, "paths", strings.Join(review.Paths, ","), ".envrc,a,b,dir/c")
+		equal(t, "paths", joinPaths(review.Changes), ".envrc,a,b,dir/c")
 		equal(t, "shown", strings.Contains(w.here(w.printed(review.Notes[0].Next)[0]), " b/.envrc"), true)
 		equal(t, "local", w.here(state), local)
 		equal(t, "remote", w.there(state), remote)

@@ -227,7 +227,7 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 	if err != nil {
 		return err
 	}
-	unmoved := remote == "" || remote == memory.head || remote == memory.sent
+	unmoved := memory.stays(remote, local, base)
 	follows := unmoved || base == remote
 	leg.settlement.move = follows || p.options.Switch
 	switch g := leg.settlement.goal; {
@@ -244,11 +244,13 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 		}
 		return err
 	case base == local || local == memory.head || local == memory.sent:
+	case base == "" && len(memory.tips) == 0 && slices.Contains(leg.report.commits, local):
+		// An adopted clone that has the local commits, and more.
 	default:
 		p.Diverged, p.unsettled = true, true
 		p.pending("git_diverged", "both sides have new commits"+where(leg.local.Path)+", so the local ones and their files stay here",
 			"run `sow pull`, join the histories as it says, and push again")
-		own, err := leg.changedSince(ctx, local, base)
+		own, err := leg.parted(ctx, local, base)
 		leg.addClean(p.leave, own, nil)
 		return err
 	}
@@ -275,8 +277,7 @@ func (p *Push) prepareSwitch(ctx context.Context, leg *pushLeg) error {
 	if err := needRoom(leg.report.branches, leg.local.Branch, remoteGit(leg.local.Path)); err != nil {
 		return err
 	}
-	p.Switching = true
-	return leg.addCommitted(ctx, p.replaceable, leg.remote.Head, leg.report.dirty)
+	return leg.guideSwitch(ctx, &p.Guidance, leg.settlement.goal, leg.report.dirty)
 }
 
 // Finish moves the remote's branch and index, once the engine has sent the
@@ -291,19 +292,24 @@ func (p *Push) Finish(ctx context.Context, applied func(path string) bool) error
 		return nil
 	}
 	l := p.link
-	nothingToPull := len(l.Remote.Repos) == 0 || l.Remote.Enclosed || l.Memory.pulled.sender == l.Remote.sum()
+	fetched := l.Memory.fetched == l.Remote.refsSum() ||
+		!slices.ContainsFunc(p.legs, func(leg *pushLeg) bool { return leg.remote.Head != "" || len(leg.report.branches) > 0 })
+	together := true
 	for _, leg := range p.legs {
-		together, err := p.finishLeg(ctx, leg, applied)
+		met, err := p.finishLeg(ctx, leg, applied)
 		if err != nil {
 			return err
 		}
-		nothingToPull = nothingToPull && together
+		together = together && met
 	}
 	if !p.unsettled {
-		l.Memory.pushed, l.Memory.deepen = markOf(l.Local, l.Remote), false
+		l.Memory.pushed, l.Memory.deepen = l.pushMark(), false
 	}
-	if nothingToPull {
-		l.Memory.pulled = markOf(l.Remote, l.Local)
+	if fetched {
+		l.Memory.fetched = l.Remote.refsSum()
+	}
+	if fetched && together {
+		l.Memory.pulled = l.pullMark()
 	}
 	return nil
 }

@@ -347,6 +347,7 @@ func TestLooseObjectsGoInSeveralPacks(t *testing.T) {
 	w := newWorld(t, "init . && seq 2100 | split -l1 -a4 && git add . && git -c gc.auto=0 commit -qm many")
 	p, err := w.dial().Push(t.Context(), PushOptions{})
 	must(t, err)
+	must(t, p.Finish(t.Context(), func(string) bool { return true }))
 	equal(t, "packs", w.there("git fsck --no-dangling && ls .git/objects/pack | grep -c idx"), "3")
 	equal(t, "implied", p.Implied("xaaaa"), true)
 }
@@ -354,11 +355,11 @@ func TestLooseObjectsGoInSeveralPacks(t *testing.T) {
 func TestFailuresLeaveTheChannelInStep(t *testing.T) {
 	w := seeded(t)
 	w.here("commit a 2")
-	w.there("mv .git/objects/pack .git/objects/kept && touch .git/objects/pack")
+	w.there("cp .git/config saved && echo '[' >> .git/config")
 	l := w.dial()
 	_, err := l.Push(t.Context(), PushOptions{})
 	w.fails(err, "git_remote_failed")
-	w.there("rm .git/objects/pack && mv .git/objects/kept .git/objects/pack && touch .git/index.lock")
+	w.there("mv saved .git/config && touch .git/index.lock")
 	p, err := l.Push(t.Context(), PushOptions{})
 	must(t, err)
 	applied := w.sendFiles(p)

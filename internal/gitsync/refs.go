@@ -5,9 +5,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 const (
+	tagsPrefix    = "refs/tags/"
 	remotesPrefix = "refs/remotes/"
 	sidePrefix    = "refs/remotes/sow/"
 	originHeadRef = "refs/remotes/origin/HEAD"
@@ -47,7 +50,7 @@ func (r *repo) localRefs(ctx context.Context, branch string) (refs localRefs, er
 			refs.tracking = append(refs.tracking, ref{strings.TrimPrefix(name, "refs/"), ids[name]})
 		}
 	}
-	lines, err = r.lines(ctx, "", "for-each-ref", "--format=%(refname:lstrip=1) %(objectname) %(*objectname)", "refs/tags/")
+	lines, err = r.lines(ctx, "", "for-each-ref", "--format=%(refname:lstrip=1) %(objectname) %(*objectname)", tagsPrefix)
 	for _, line := range lines {
 		if f := strings.Fields(line); validName(f[0]) {
 			refs.tags = append(refs.tags, tag{ref{f[0], f[1]}, f[len(f)-1]})
@@ -74,6 +77,14 @@ func (r *repo) tagsOnRemote(ctx context.Context, tags []tag, sent set, haves []s
 	}
 	return refs, nil
 }
+
+// sideTags returns the prefix of the tags made on the remote. Among the user's own, one could stand in for a branch or a release.
+func (l *Link) sideTags() string {
+	return "refs/" + strings.TrimPrefix(l.sideRefs(), remotesPrefix) + "tags/"
+}
+
+// digest stands for a ref in a message that is not to reveal it.
+func (r ref) digest() uint64 { return xxhash.Sum64String(r.name + " " + r.id) }
 
 // sideRefs returns the prefix of the refs that mirror the remote's branches.
 func (l *Link) sideRefs() string {

@@ -176,8 +176,8 @@ func (r *repo) contains(ctx context.Context, tip, commit string) (bool, error) {
 }
 
 // refsUnder returns the refs below prefix, named without it.
-func (r *repo) refsUnder(ctx context.Context, prefix string) ([]ref, error) {
-	lines, err := r.lines(ctx, "", "for-each-ref", "--format=%(objectname) %(refname)", prefix)
+func (r *repo) refsUnder(ctx context.Context, prefix string, filters ...string) ([]ref, error) {
+	lines, err := r.lines(ctx, "", slices.Concat([]string{"for-each-ref", "--format=%(objectname) %(refname)"}, filters, []string{prefix})...)
 	refs := make([]ref, len(lines))
 	for i, line := range lines {
 		id, name, _ := strings.Cut(line, " ")

@@ -11,9 +11,9 @@ import (
 // Review is a local branch that holds the remote's work.
 type Review struct {
 	Commit string
-	// Paths holds what the branch changes since it parted from the local HEAD. The engine names the held ones.
-	Paths []string
-	Notes Notes
+	// Changes holds what the branch changes since it parted from the local HEAD. The engine names the held ones.
+	Changes []Committed
+	Notes   Notes
 }
 
 // Review puts the remote's commits, and one more of its uncommitted, selected
@@ -71,7 +71,7 @@ func (l *Link) Review(ctx context.Context, branch string) (Review, error) {
 	if base != "" {
 		look = "git diff " + quote.Shell("HEAD..."+branch) + " --"
 	}
-	return Review{f.work, pathsOf("", changes), Notes{{
+	return Review{f.work, p.committed(changes), Notes{{
 		Code: "git_review", Message: "the remote's work is on " + describe(branch), Next: "see it with `" + look + "`",
 	}}}, err
 }

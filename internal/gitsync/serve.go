@@ -10,7 +10,7 @@ import (
 )
 
 // Serve answers the exchange that first begins, for the workspace at root.
-// Failures of git go to the host; an error means that the channel is unusable.
+// Failures of git go to the host where it awaits a reply. An error ends the conversation.
 func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 	data, err := readValue(func() (piece []byte, err error) {
 		if piece, first = first, nil; piece == nil {
@@ -30,7 +30,7 @@ func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 	case verbInspect:
 		return answer(ctx, ch, body, s.inspect)
 	case verbStore:
-		return answer(ctx, ch, body, s.store)
+		return s.delivery(ctx, body)
 	case verbSettle:
 		return answer(ctx, ch, body, s.settle)
 	case verbSnapshot:

@@ -3,6 +3,7 @@ package gitsync
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/sow/sow/internal/codec"
@@ -26,7 +27,7 @@ func (s server) fetch(ctx context.Context, body []byte) error {
 		if err != nil {
 			return err
 		}
-		wants := a.commits()
+		wants := append(a.commits(), targets(a.tags)...)
 		if a.tree != "" && a.tree != a.head {
 			// As a commit, the index leaves out the objects that it shares with its parent.
 			index, err := r.commit(ctx, a.tree, a.head, "index")
@@ -53,6 +54,16 @@ func (r *repo) offer(ctx context.Context, q order) (a offer, err error) {
 	if q.commit {
 		a.work, err = r.commitWork(ctx, a.head, q.paths)
 		return a, err
+	}
+	if a.head != "" {
+		if a.tags, err = r.refsUnder(ctx, tagsPrefix, "--merged="+a.head); err != nil {
+			return a, err
+		}
+		slices.Sort(q.tags)
+		a.tags = filter(a.tags, func(t ref) bool {
+			_, known := slices.BinarySearch(q.tags, t.digest())
+			return !known && validName(t.name)
+		})
 	}
 	staged, err := r.staged(ctx, a.head)
 	if isBusy(err) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os/exec"
 	"strings"
-	"time"
 )
 
 var lfsSettings = []setting{
@@ -57,25 +56,16 @@ func (r *repo) meet(ctx context.Context, q settlement) (outcome, error) {
 			return o, err
 		}
 	}
-	const worthRefreshing = 1000
-	if len(m.edits) >= worthRefreshing {
-		r.refreshLater(ctx)
-	}
+	r.refresh(ctx, pathsOf("", filter(m.edits, func(ch change) bool { return ch.to.id != "" })))
 	return o, nil
 }
 
-// refreshLater has git record the stat data of new index entries, which costs
-// a read of every file. `git status` does so without holding the index's lock
-// meanwhile, and may outlive the agent. If it fails, the user's own does it.
-func (r *repo) refreshLater(ctx context.Context) {
-	cmd := r.with("GIT_OPTIONAL_LOCKS=1").command(context.WithoutCancel(ctx), "status", "--porcelain", "--untracked-files=no", "--ignore-submodules")
-	if cmd.Start() == nil {
-		const patience = 10 * time.Minute
-		timer := time.AfterFunc(patience, func() { _ = cmd.Cancel() })
-		go func() {
-			_ = cmd.Wait()
-			timer.Stop()
-		}()
+// refresh has git record the stat data of a few new index entries, which costs a read of
+// their files. Many are left to the first `git status` there, as is whatever fails here.
+func (r *repo) refresh(ctx context.Context, paths []string) {
+	const few = 500
+	if len(paths) > 0 && len(paths) <= few {
+		_ = r.run(ctx, strings.Join(paths, "\x00"), "add", "--refresh", "--pathspec-from-file=-", "--pathspec-file-nul")
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sow/sow/internal/codec"
 )
 
 func (s server) inspect(ctx context.Context, q inspection) (a report, err error) {
@@ -50,6 +52,22 @@ func (r *repo) fetchPublic(ctx context.Context, q inspection) error {
 		args = append(args, "--depth="+strconv.Itoa(q.depth))
 	}
 	return anonymous.run(ctx, "", slices.Concat(args, []string{"--", q.origin}, q.commits)...)
+}
+
+// delivery answers only a rehearsal, so that the files can follow the packs without a round trip.
+func (s server) delivery(ctx context.Context, body []byte) error {
+	var q delivery
+	if codec.Decode(body, &q) != nil {
+		return errProtocol()
+	}
+	o, err := s.store(ctx, q)
+	if q.rehearse {
+		return sendValue(s.ch, &o, err)
+	}
+	if err != nil {
+		return errRemote(err.Error())
+	}
+	return nil
 }
 
 func (s server) store(ctx context.Context, q delivery) (o outcome, err error) {

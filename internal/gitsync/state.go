@@ -37,8 +37,8 @@ type RepoState struct {
 	// Branch is empty if HEAD is detached, and Head if the branch is unborn.
 	Branch, Head string
 	Busy         Operation
-	// Refs changes with any branch, tag or remote-tracking ref, and Index with what is staged.
-	Refs, Index uint64
+	// Branches changes with any branch, Refs with any tag or remote-tracking ref, and Index with what is staged.
+	Branches, Refs, Index uint64
 }
 
 // Operation is a git command that has stopped part way.
@@ -53,7 +53,11 @@ var operations = [...]struct{ marker, command string }{
 	{"MERGE_HEAD", "merge"},
 	{"CHERRY_PICK_HEAD", "cherry-pick"},
 	{"REVERT_HEAD", "revert"},
+	unmerged: {},
 }
+
+// unmerged stands for conflicts in the index that no command owns, as `git stash pop` leaves them.
+const unmerged Operation = 7
 
 // String returns the name of the git command, or "" for none.
 func (o Operation) String() string { return operations[o].command }
@@ -73,6 +77,7 @@ func (r *RepoState) Code(c *codec.Codec) {
 	codeOptional(c, &r.Head, validID)
 	codec.Uint(c, &r.Busy)
 	c.Require(int(r.Busy) < len(operations))
+	codec.Uint(c, &r.Branches)
 	codec.Uint(c, &r.Refs)
 	codec.Uint(c, &r.Index)
 }
@@ -99,7 +104,7 @@ type StateReader struct {
 
 type summedIndex struct {
 	identity string
-	sum      uint64
+	indexSum
 }
 
 // Read returns the State now. What cannot be read counts as absent.
@@ -130,11 +135,11 @@ func (sr *StateReader) Read(ctx context.Context) State {
 }
 
 func (sr *StateReader) readRepo(ctx context.Context, path string, at gitcmd.Repo) RepoState {
-	state := RepoState{Path: path, Refs: sumRefs(at)}
+	state := RepoState{Path: path, Branches: sumRefs(at, "refs/heads"), Refs: sumRefs(at, "packed-refs", "reftable/tables.list", "refs/tags", "refs/remotes")}
 	state.Branch, state.Head = readHead(ctx, at)
-	for op := len(operations) - 1; op > 0; op-- {
+	for op := unmerged - 1; op > 0; op-- {
 		if exists(filepath.Join(at.GitDir, operations[op].marker)) {
-			state.Busy = Operation(op)
+			state.Busy = op
 		}
 	}
 	index := filepath.Join(at.GitDir, "index")
@@ -146,7 +151,9 @@ func (sr *StateReader) readRepo(ctx context.Context, path string, at gitcmd.Repo
 		}
 		sr.indexes[index] = known
 	}
-	state.Index = known.sum
+	if state.Index = known.sum; known.unmerged && state.Busy == 0 {
+		state.Busy = unmerged
+	}
 	return state
 }
 
@@ -189,10 +196,10 @@ func readRef(at gitcmd.Repo, name string) string {
 }
 
 // sumRefs digests the identity of the files that hold refs, sow's own aside.
-func sumRefs(at gitcmd.Repo) uint64 {
+func sumRefs(at gitcmd.Repo, places ...string) uint64 {
 	sum := xxhash.New()
 	sows := filepath.Join(at.CommonDir, "refs/remotes/sow")
-	for _, place := range []string{"packed-refs", "reftable/tables.list", "refs/heads", "refs/tags", "refs/remotes"} {
+	for _, place := range places {
 		_ = filepath.WalkDir(filepath.Join(at.CommonDir, place), func(path string, d fs.DirEntry, err error) error {
 			if path == sows {
 				return fs.SkipDir

@@ -8,7 +8,11 @@ import (
 )
 
 // Undo records how to take back what one pull did to branches and indexes.
-type Undo struct{ steps []undoStep }
+type Undo struct {
+	steps []undoStep
+	// pushed is the link's mark from before the pull.
+	pushed mark
+}
 
 type undoStep struct {
 	before carried
@@ -21,6 +25,7 @@ func (u Undo) Empty() bool { return len(u.steps) == 0 }
 // Code implements codec.Value.
 func (u *Undo) Code(c *codec.Codec) {
 	if codeVersion(c) {
+		u.pushed.Code(c)
 		codec.Slice(c, &u.steps, func(s *undoStep) {
 			s.before.Code(c)
 			s.move.Code(c)
@@ -51,10 +56,11 @@ func Revert(ctx context.Context, root string, memory *Memory, undo Undo) (Notes,
 		}
 		record := memory.of(step.before.path)
 		record.position, record.staged, record.sent = step.before.position, step.before.staged, step.before.sent
+		record.earlier = step.before.earlier
 		if step.before.path == "" {
 			memory.Branch = step.before.branch
 		}
-		memory.pushed, memory.pulled = mark{}, mark{}
+		memory.pushed, memory.pulled = mark{sender: undo.pushed.sender, refs: undo.pushed.refs}, mark{}
 	}
 	return notes, nil
 }

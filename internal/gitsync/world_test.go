@@ -52,6 +52,14 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 	}
 }
 
+func joinPaths(changes []Committed) string {
+	var paths []string
+	for _, c := range changes {
+		paths = append(paths, c.Path)
+	}
+	return strings.Join(paths, ",")
+}
+
 // world is a link, with a three-way copy of whole files for an engine.
 type world struct {
 	*testing.T
@@ -240,6 +248,10 @@ func (w *world) copyFiles(from, to string, g *Guidance, held set, arrive func(pa
 
 func (w *world) sendFiles(p *Push) func(string) bool {
 	w.Helper()
+	// A reply shows that the packs before it are stored.
+	if len(p.legs) > 0 {
+		must(w, p.link.ask(header{verb: verbInspect}, &inspection{}, &report{}))
+	}
 	blobs := OpenBlobs(w.Context(), w.remote)
 	defer blobs.Close()
 	return w.copyFiles(w.local, w.remote, &p.Guidance, nil, func(path, file string) {

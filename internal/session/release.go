@@ -1,6 +1,8 @@
 package session
 
 import (
+	"slices"
+
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/gitsync"
 	"github.com/sow/sow/internal/quote"
@@ -8,41 +10,69 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
+// Takeover is a push or pull in which git vouches for some of the receiver's files.
+type Takeover struct {
+	Git              *gitsync.Guidance
+	Receiver, Sender *manifest.Node
+	Selection        *tree.Selection
+	// Pull means that the receiver is the local side. Yes allows the deletion of most of its files.
+	Pull, Yes bool
+}
+
 // Release lets the sender's files replace those of the receiver that are
 // committed and safe, by taking them into the baseline. A switch of branch is
-// refused if the receiver has any other change that the sender lacks. side names the receiver.
-func (s *Session) Release(git *gitsync.Guidance, receiver, sender *manifest.Node, selection *tree.Selection, side string) error {
+// refused if the receiver has any other change that the sender lacks.
+func (s *Session) Release(t Takeover) error {
 	var uncarried string
-	released := manifest.Without(manifest.Diff(s.Baseline.Tree, receiver), func(c manifest.Change) bool {
+	released := manifest.Without(manifest.Diff(s.Baseline.Tree, t.Receiver), func(c manifest.Change) bool {
 		isDir := !c.Old.IsLeaf() && !c.New.IsLeaf()
 		switch {
-		case c.New.Kind == manifest.Opaque || !selection.Selects(c.Path, isDir):
+		case c.New.Kind == manifest.Opaque || !t.Selection.Selects(c.Path, isDir):
 			return true
-		case isDir:
-			// A directory follows its files: it comes with the first, and goes with the last.
+		case isDir || t.Git.Replaceable(c.Path):
 			return false
-		case git.Replaceable(c.Path):
+		case t.Git.Switching && !c.New.IsLeaf() && !t.Git.Uncommitted(c.Path):
+			// An untracked file that is gone, as after a stash, holds no work.
 			return false
-		case uncarried == "" && !sender.At(c.Path).Same(c.New):
+		case uncarried == "" && !t.Sender.At(c.Path).Same(c.New):
 			uncarried = c.Path
 		}
 		return true
 	})
-	if git.Switching && uncarried != "" {
-		return fault.New(fault.Refused, "git_uncarried", "the "+side+" side has work that is not committed and carried, such as "+quote.Name(uncarried)+"; no file was changed",
-			"commit or stash it there, or save the remote's with `sow pull --branch NAME`, then run the same command again")
-	}
-	var leaves []manifest.Change
-	for i, c := range released {
-		// Of new directories, only those that a released file makes count: an empty one is the receiver's own work.
-		if !c.MakesDir() || c.Old.IsLeaf() {
-			if !c.RemovesDir() || c.New.IsLeaf() || i+1 < len(released) && manifest.Within(released[i+1].Path, c.Path) {
-				leaves = append(leaves, c)
-			}
-		}
-	}
-	if err := selection.Err(); err != nil {
+	if err := t.Selection.Err(); err != nil {
 		return err
 	}
-	return s.Advance(leaves)
+	if t.Git.Switching {
+		if err := s.guardSwitch(t, uncarried); err != nil {
+			return err
+		}
+	}
+	// A directory follows its files: it comes with the first and goes with the last. An empty one is the receiver's own work.
+	var files []manifest.Change
+	for i, c := range released {
+		emptied := c.RemovesDir() && i+1 < len(released) && manifest.Within(released[i+1].Path, c.Path)
+		if c.Old.IsLeaf() || c.New.IsLeaf() || emptied {
+			files = append(files, c)
+		}
+	}
+	return s.Advance(files)
+}
+
+// guardSwitch refuses a switch over uncarried work, or one that deletes most files although the commits do not.
+func (s *Session) guardSwitch(t Takeover, uncarried string) error {
+	command, side, git := "push", "remote", "sow exec --no-push -- git"
+	if t.Pull {
+		command, side, git = "pull", "local", "git"
+	}
+	if uncarried != "" {
+		return fault.New(fault.Refused, "git_uncarried", "the "+side+" side has uncommitted work that was not carried, such as "+quote.Name(uncarried)+"; no file was changed",
+			"commit it, or put it aside with `"+git+" stash --include-untracked`, then run the same command again")
+	}
+	if t.Yes {
+		return nil
+	}
+	unexplained := slices.DeleteFunc(manifest.Diff(t.Receiver, t.Sender), func(c manifest.Change) bool {
+		return c.Old.Kind == manifest.Opaque || c.New.Kind == manifest.Opaque || t.Git.Switched(c.Path)
+	})
+	return s.GuardRemovals(unexplained, 0, false, command+" --switch", side)
 }

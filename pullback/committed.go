@@ -1,0 +1,121 @@
+package pullback
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/sow/sow/internal/gitsync"
+	"github.com/sow/sow/internal/hold"
+	"github.com/sow/sow/internal/ignore"
+	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/manifest"
+)
+
+// maxJudged bounds the committed content that is read to be judged. A larger file of a held kind stays held.
+const maxJudged = 16 << 20
+
+// gitSource offers the content that came in the remote's commits. The zero gitSource has none.
+type gitSource struct{ blobs *gitsync.Blobs }
+
+func (p *puller) openGitSource(ctx context.Context) gitSource {
+	if p.git == nil {
+		return gitSource{}
+	}
+	return gitSource{p.git.Blobs(ctx)}
+}
+
+func (g gitSource) has(path string) bool { return g.blobs != nil && g.blobs.Has(path) }
+
+func (gitSource) Prepare(map[manifest.Hash]bool) {}
+
+func (g gitSource) Read(c manifest.Change, use func(io.Reader)) {
+	if g.has(c.Path) {
+		g.blobs.Offer(c.Path, c.New.Size, use)
+	}
+}
+
+func (g gitSource) close() {
+	if g.blobs != nil {
+		g.blobs.Close()
+	}
+}
+
+type heldPath struct{ path, reason string }
+
+// heldCommitted returns the changes in git that would be held if they came as
+// files, and that the user has not accepted. Git writes them at the next
+// checkout, so what the remote's working tree holds does not count.
+func (p *puller) heldCommitted(ctx context.Context, committed []gitsync.Committed) []heldPath {
+	committed = slices.Clone(committed)
+	slices.SortStableFunc(committed, func(a, b gitsync.Committed) int { return manifest.ComparePaths(a.Path, b.Path) })
+	changes := make([]manifest.Change, len(committed))
+	for i, c := range committed {
+		changes[i].Path = c.Path
+		switch {
+		case c.After.Symlink():
+			target, err := c.After.Content(ctx, maxJudged)
+			if err != nil {
+				target = []byte("/")
+			}
+			changes[i].New = manifest.Entry{Kind: manifest.Symlink, Target: string(target)}
+		case !c.After.Absent():
+			changes[i].New.Kind = manifest.File
+		}
+	}
+	for path := range p.Baseline.Tree.Where(func(n *manifest.Node) bool { return len(changes) > 0 && n.Kind == manifest.Symlink }) {
+		p.policy.AddLinks(path)
+	}
+	var held []heldPath
+	after := p.view(changes)
+	for i, c := range committed {
+		version := changes[i].New
+		reason, isHeld := p.policy.Check(hold.Incoming{Path: c.Path, Kind: holdKinds[version.Kind], Target: version.Target}, after)
+		if !isHeld && hold.IsGitIgnore(c.Path) && committedWidens(ctx, c) {
+			reason, isHeld = "it could make sow send files that are ignored now", true
+		}
+		if isHeld && !p.accepted(ctx, c, version) {
+			held = append(held, heldPath{c.Path, reason})
+		}
+	}
+	return slices.CompactFunc(held, func(a, b heldPath) bool { return a.path == b.path })
+}
+
+func committedWidens(ctx context.Context, c gitsync.Committed) bool {
+	before, beforeErr := c.Before.Content(ctx, ignore.MaxFileSize)
+	after, afterErr := c.After.Content(ctx, ignore.MaxFileSize)
+	return beforeErr != nil || afterErr != nil || c.Before.Symlink() || c.After.Symlink() || hold.GitIgnoreWidens(before, after)
+}
+
+// accepted reports that the committed version is the baseline's, which the user either wrote or settled.
+func (p *puller) accepted(ctx context.Context, c gitsync.Committed, version manifest.Entry) bool {
+	base := p.Baseline.Tree.At(c.Path)
+	if version.Kind != manifest.File {
+		return base.Same(version) || version.Kind == manifest.Absent && base.Kind == manifest.Dir
+	}
+	content, err := c.After.Content(ctx, maxJudged)
+	if err != nil || base.Kind != manifest.File {
+		return false
+	}
+	// A checkout may end its lines with CRLF.
+	return manifest.Sum(content) == base.Hash || manifest.Sum(bytes.ReplaceAll(content, []byte("\n"), []byte("\r\n"))) == base.Hash
+}
+
+// warnOfHeld names the held paths that git is about to be able to write: in a merge by the user, or after a switch.
+func (p *puller) warnOfHeld(held []heldPath) {
+	if len(held) == 0 || !p.git.Switching && !p.git.Diverged {
+		return
+	}
+	const listed = 20
+	var names []string
+	for _, c := range held[:min(len(held), listed)] {
+		names = append(names, quote.Name(c.path))
+	}
+	if len(held) > listed {
+		names = append(names, "and more")
+	}
+	p.note("git_holds_held", "the remote's commits change files that tools act on unasked: "+strings.Join(names, ", "),
+		"read them before a merge, checkout, stash or reset writes them", true)
+}
