@@ -3,12 +3,32 @@ package agent
 import (
 	"context"
 	"fmt"
+	"path/filepath"
+	"strings"
 
 	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/protocol"
+	"github.com/sow/sow/internal/quote"
 	"github.com/sow/sow/internal/wire"
 )
 
 // command handles the requests that are not part of a sync.
-func (s *server) command(_ context.Context, kind wire.Kind, _ []byte) error {
+func (s *server) command(ctx context.Context, kind wire.Kind, body []byte) error {
+	switch kind {
+	case protocol.KindExec:
+		return decoded(ctx, body, s.exec)
+	}
 	return delta.Violation(fmt.Errorf("request %d", kind))
+}
+
+// locate makes absolute a path that is so already, or starts with ~/, or is relative to the root.
+func (s *server) locate(path string) (string, error) {
+	if filepath.IsAbs(path) || path == "~" || strings.HasPrefix(path, "~/") {
+		return fromHome(path)
+	}
+	if s.workspace == nil {
+		return "", fault.New(fault.Refused, "remote_missing", "the workspace "+quote.Name(s.root)+" is missing", "copy it again with `sow seed . TARGET`")
+	}
+	return filepath.Join(s.root, path), nil
 }
