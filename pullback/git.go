@@ -15,7 +15,9 @@ func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked b
 	if git, err = p.Git(ctx, p.selection); err != nil {
 		return nil, false, err
 	}
-	git.Selected = func(path string) bool { return p.carries(ctx, path) }
+	synced := func(path string) bool { return p.synced(ctx, path) }
+	// An ignored file that was pulled by name is the remote's own, and git may start to track it.
+	git.Selected = func(path string) bool { return p.selection.Selects(path, false) || synced(path) }
 	verdict := git.Check()
 	reason := verdict.Blocked
 	if p.DryRun {
@@ -29,7 +31,10 @@ func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked b
 		if verdict.Pull {
 			p.Report(report.Progress{Phase: "git"})
 		}
-		if p.git, err = git.Pull(ctx, gitsync.PullOptions{Switch: p.Switch}); err != nil {
+		if p.git, err = git.Pull(ctx, gitsync.PullOptions{Switch: p.Switch, Synced: synced}); err != nil {
+			return nil, false, err
+		}
+		if err := p.Inherit(ctx, p.git.Inherited, p.selection); err != nil {
 			return nil, false, err
 		}
 		// Where git has nothing to switch, the flag lifts no guard.
@@ -44,11 +49,8 @@ func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked b
 	return git, reason != nil, err
 }
 
-// carries reports a path that is selected, or whose local file is the one that was pulled by name.
-func (p *puller) carries(ctx context.Context, path string) bool {
-	if p.selection.Selects(path, false) {
-		return true
-	}
+// synced reports that the local file at path is the baseline's.
+func (p *puller) synced(ctx context.Context, path string) bool {
 	base := p.Baseline.Tree.At(path)
 	if !base.IsLeaf() {
 		return false

@@ -27,6 +27,9 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) (err error
 	if p.git, err = git.Push(ctx, gitsync.PushOptions{Switch: p.Switch, FromOrigin: p.FromOrigin}); err != nil {
 		return err
 	}
+	if err := p.Inherit(ctx, p.git.Inherited, p.selection); err != nil {
+		return err
+	}
 	// Where git has nothing to switch, the flag lifts no guard.
 	p.Switch = p.git.Switching
 	if err := p.KeepGit(git); err != nil || !p.git.Replaces() || p.standing.Seeding {

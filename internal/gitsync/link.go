@@ -53,6 +53,9 @@ type Guidance struct {
 	// differs from the baseline and is not Replaceable. It then makes the
 	// receiver's selected files equal the sender's, with no merging.
 	Switching bool
+	// Inherited holds the local files that a merge brought from the remote's commits, and that
+	// the remote has edited since. The engine takes them into the baseline, as what those edits began from.
+	Inherited []string
 
 	leave, replaceable, switched, dirty set
 }
@@ -114,6 +117,26 @@ func (p pair) changedSince(ctx context.Context, head, fallback string) ([]change
 		return nil, err
 	}
 	return p.diff(ctx, known[0], head)
+}
+
+// merged finds what became of the remote's commits, up to remote, once the user has merged
+// them. It adds to untouched the paths whose remote files have nothing to add.
+func (p pair) merged(ctx context.Context, g *Guidance, untouched set, remoteDirty []string) error {
+	changes, err := p.changedSince(ctx, p.remote.Head, "")
+	if err != nil {
+		return err
+	}
+	p.addClean(untouched, changes, remoteDirty)
+	edited := setOf(remoteDirty)
+	if changes = filter(changes, func(ch change) bool { return edited[ch.path] }); len(changes) == 0 {
+		return nil
+	}
+	since, sinceErr := p.diff(ctx, p.remote.Head, p.local.Head)
+	dirty, dirtyErr := p.dirty(ctx)
+	inherited := set{}
+	p.addClean(inherited, changes, append(dirty, pathsOf("", since)...))
+	g.Inherited = append(g.Inherited, inherited.sorted()...)
+	return cmp.Or(sinceErr, dirtyErr)
 }
 
 // parted returns the changes of one side, now at head, of histories that have diverged at base, or share nothing.

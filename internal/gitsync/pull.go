@@ -3,6 +3,7 @@ package gitsync
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ import (
 type PullOptions struct {
 	// Switch takes the local HEAD to the remote's, whatever it is on.
 	Switch bool
+	// Synced reports that the local file at path is the one that both sides last had.
+	Synced func(path string) bool
 }
 
 // Pull is a pull whose commits are on the side refs, and whose files are still to come.
@@ -27,8 +30,9 @@ type Pull struct {
 	// Moved reports, after Finish, that a local HEAD has moved.
 	Moved bool
 
-	link *Link
-	legs []*pullLeg
+	link    *Link
+	options PullOptions
+	legs    []*pullLeg
 	// open reports that Finish has something to record, and unsettled that the next pull must ask again.
 	open, unsettled bool
 	// behind reports that the remote has yet to get something from here.
@@ -50,7 +54,7 @@ type pullLeg struct {
 
 // Pull fetches the remote's commits and plans what follows. It moves no branch.
 func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
-	p := &Pull{Guidance: newGuidance(), link: l}
+	p := &Pull{Guidance: newGuidance(), link: l, options: options}
 	l.noteMissingGit(&p.Guidance)
 	verdict := l.Check()
 	if options.Switch {
@@ -89,7 +93,7 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 			}
 			continue
 		}
-		if err := p.relate(ctx, pair, f, options); err != nil {
+		if err := p.relate(ctx, pair, f); err != nil {
 			return nil, err
 		}
 	}
@@ -120,8 +124,8 @@ func (l *Link) sideName(branch string) string {
 }
 
 // relate decides whether one local HEAD is to follow the remote's.
-func (p *Pull) relate(ctx context.Context, pair pair, f fetched, options PullOptions) error {
-	local, remote, memory := pair.local.Head, f.head, pair.memory
+func (p *Pull) relate(ctx context.Context, pair pair, f fetched) error {
+	local, remote, memory, options := pair.local.Head, f.head, pair.memory, p.options
 	submodule := pair.local.Path != ""
 	if !submodule && f.branch != pair.local.Branch && !options.Switch && remote != "" {
 		return errMoved("the remote changed branch while sow was running")
@@ -186,13 +190,35 @@ func (p *Pull) leaveMerged(ctx context.Context, pair pair, remote string) error 
 		return err
 	}
 	p.unsettled = true
-	merged, err := pair.changedSince(ctx, remote, "")
+	dirty, err := p.link.remoteDirty(pair.local.Path)
 	if err != nil {
 		return err
 	}
-	dirty, err := p.link.remoteDirty(pair.local.Path)
-	pair.addClean(p.leave, merged, dirty)
-	return err
+	pair.remote.Head = remote
+	return pair.merged(ctx, &p.Guidance, p.leave, dirty)
+}
+
+// stashCopies returns the command, if one is needed, that clears the way for a merge of
+// incoming: files that were synced before the remote committed them would make git refuse.
+func (p *Pull) stashCopies(ctx context.Context, pair pair, incoming []change) (string, error) {
+	dirty, err := pair.dirty(ctx)
+	changes := byPath(incoming)
+	copies := filter(dirty, func(path string) bool {
+		return changes[path].path != "" && exists(filepath.Join(pair.Top, path)) && p.options.Synced(under(pair.local.Path, path))
+	})
+	if err != nil || len(copies) == 0 {
+		return "", err
+	}
+	stash := "git -C " + quote.Shell(pair.Top) + " --literal-pathspecs stash push --quiet --include-untracked "
+	const few = 5
+	if len(copies) <= few {
+		for i, path := range copies {
+			copies[i] = quote.Shell(path)
+		}
+		return stash + "-- " + strings.Join(copies, " ") + " && ", nil
+	}
+	list := filepath.Join(pair.GitDir, "sow-copies-"+strings.Trim(strings.TrimPrefix(p.link.sideRefs(), sidePrefix), "/"))
+	return stash + "--pathspec-file-nul --pathspec-from-file=" + quote.Shell(list) + " && ", os.WriteFile(list, []byte(strings.Join(copies, "\x00")), 0o666)
 }
 
 func (p *Pull) diverge(ctx context.Context, pair pair, f fetched, base string) error {
@@ -204,8 +230,12 @@ func (p *Pull) diverge(ctx context.Context, pair pair, f fetched, base string) e
 	p.Arriving = append(p.Arriving, pair.committed(incoming)...)
 	p.Diverged, p.unsettled = true, true
 	side, path := p.link.sideName(f.branch), pair.local.Path
+	stash, err := p.stashCopies(ctx, pair, incoming)
+	if err != nil {
+		return err
+	}
 	// By default a merge overwrites ignored files, such as a local .env that the remote has also committed.
-	merge := gitIn(p.link.Root, path) + " merge --autostash --no-overwrite-ignore "
+	merge := stash + gitIn(p.link.Root, path) + " merge --autostash --no-overwrite-ignore "
 	if base == "" {
 		merge += "--allow-unrelated-histories "
 	}

@@ -235,14 +235,10 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 		return p.prepareSwitch(ctx, leg)
 	case unmoved:
 	case follows:
-		// The remote's commits were merged here, so its files for them have nothing to add.
-		merged, err := leg.changedSince(ctx, remote, "")
-		if ahead, aheadErr := leg.contains(ctx, remote, memory.head); ahead {
-			leg.addClean(p.replaceable, merged, leg.report.dirty)
-		} else if aheadErr != nil {
-			return aheadErr
+		if ahead, err := leg.contains(ctx, remote, memory.head); err != nil || !ahead {
+			return err
 		}
-		return err
+		return leg.merged(ctx, &p.Guidance, p.replaceable, leg.report.dirty)
 	case base == local || local == memory.head || local == memory.sent:
 	case base == "" && len(memory.tips) == 0 && slices.Contains(leg.report.commits, local):
 		// An adopted clone that has the local commits, and more.
@@ -251,7 +247,12 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 		p.pending("git_diverged", "both sides have new commits"+where(leg.local.Path)+", so the local ones and their files stay here",
 			"run `sow pull`, join the histories as it says, and push again")
 		own, err := leg.parted(ctx, local, base)
-		leg.addClean(p.leave, own, nil)
+		for _, path := range pathsOf(leg.local.Path, own) {
+			// The directories that only these commits make stay too.
+			for ; path != "."; path = filepath.Dir(path) {
+				p.leave[path] = true
+			}
+		}
 		return err
 	}
 	return nil

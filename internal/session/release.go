@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"slices"
 
 	"github.com/sow/sow/internal/fault"
@@ -56,6 +57,27 @@ func (s *Session) Release(t Takeover) error {
 		}
 	}
 	return s.Advance(files)
+}
+
+// Inherit takes the local versions of paths into the baseline. See [gitsync.Guidance].
+func (s *Session) Inherit(ctx context.Context, paths []string, selection *tree.Selection) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	paths = slices.SortedFunc(slices.Values(paths), manifest.ComparePaths)
+	local, err := s.Tree.Peek(ctx, s.Baseline.Tree, paths)
+	if err != nil {
+		return err
+	}
+	var changes []manifest.Change
+	for _, path := range paths {
+		c := manifest.Change{Path: path, Old: s.Baseline.Tree.At(path), New: local.At(path)}
+		if (c.New.IsLeaf() || c.New.Kind == manifest.Absent) && c.Old.Kind != manifest.Dir && !c.Old.Same(c.New) && selection.Selects(path, false) {
+			changes = append(changes, c)
+		}
+	}
+	s.Pin(changes)
+	return s.Advance(changes)
 }
 
 // guardSwitch refuses a switch over uncarried work, or one that deletes most files although the commits do not.

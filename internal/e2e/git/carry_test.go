@@ -87,6 +87,36 @@ func TestDivergence(t *testing.T) {
 	w.inStep()
 }
 
+func TestDivergenceAfterLooseFilesWerePulled(t *testing.T) {
+	for _, files := range []string{"2", "30"} {
+		t.Run(files+" files", func(t *testing.T) {
+			w := seeded(t, project)
+			w.there("for i in $(seq " + files + "); do echo 1 > \"new *$i\"; done; echo 2 > a")
+			w.Sow(0, "pull")
+			w.there("echo 3 > a; git add .; git commit -qm theirs; echo 4 > a")
+			w.here("commit ours/b 1")
+			w.unchanged(func() { w.Sow(3, "push") })
+			w.here("echo mine > 'new one1'")
+			w.follow(w.Sow(3, "pull"), "git merge")
+			w.Sow(0, "push")
+			w.Sow(0, "pull")
+			w.equal(w.here("cat a 'new one1'"), "4\nmine")
+			w.inStep()
+		})
+	}
+}
+
+func TestPushOfACommitThatMeetsARemoteEdit(t *testing.T) {
+	w := seeded(t, project+"seq 20 > a; git commit -qam long")
+	w.there("sed -i 1s/.*/theirs/ a")
+	w.here("sed -i 20s/.*/ours/ a; git commit -qam ours")
+	w.unchanged(func() { w.Sow(3, "push").Says("stays behind") })
+	w.Sow(0, "pull")
+	w.Sow(0, "push")
+	w.equal(w.there("git status -s; sed -n '1p;20p' a"), " M a\ntheirs\nours")
+	w.inStep()
+}
+
 func TestDivergenceJoinedByRebase(t *testing.T) {
 	w := seeded(t, project)
 	w.there("commit a theirs")
