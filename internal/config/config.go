@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/sow/sow/internal/fault"
 )
@@ -41,39 +40,6 @@ type Setup struct {
 	Command string
 	// Env holds literal values: nothing in them is expanded.
 	Env map[string]string
-}
-
-// Sprite holds the settings of a sprite:// target.
-type Sprite struct {
-	RAMMB, CPUs, StorageGB int
-	Region                 string
-	// Runtime is "default" or "dev".
-	Runtime    string
-	Labels     []string
-	NamePrefix string
-	// Scope is "agent", "session" or "shared".
-	Scope                 string
-	Checkpoint, KeepAwake bool
-	// MaxRunAfterDisconnect is nil if it is not set, since zero means no limit.
-	MaxRunAfterDisconnect       *time.Duration
-	RequestTimeout, WakeTimeout time.Duration
-	Network                     Network
-	Privileges                  Privileges
-}
-
-// Network is a Sprite's egress policy, by domain.
-type Network struct {
-	Allow, Deny []string
-	// Defaults adds the service's own list of allowed domains.
-	Defaults bool
-}
-
-// Privileges is a Sprite's privilege policy.
-type Privileges struct {
-	// Profile is "minimal", "standard" or "privileged".
-	Profile         string
-	Devices         []string
-	NoNewPrivileges bool
 }
 
 // Load reads explicitFile or, if that is empty, the sow.toml in root, which

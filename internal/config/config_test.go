@@ -61,7 +61,7 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 		Setup: Setup{Command: "npm ci\nmake", Env: map[string]string{"WHERE": "$HOME", "PORT": "80"}},
 		Sprite: Sprite{
 			RAMMB: 1024, CPUs: 2, StorageGB: 10, Region: "ord", Runtime: "dev", Labels: []string{"team"}, NamePrefix: "ci",
-			Scope: "agent", Checkpoint: true, KeepAwake: true,
+			Scope: "agent", Checkpoint: new(true), KeepAwake: new(true),
 			MaxRunAfterDisconnect: new(time.Duration), RequestTimeout: 90 * time.Second, WakeTimeout: 2 * time.Minute,
 			Network:    Network{Allow: []string{"example.com"}, Deny: []string{"example.org"}, Defaults: true},
 			Privileges: Privileges{Profile: "minimal", Devices: []string{"null"}, NoNewPrivileges: true},

@@ -37,8 +37,8 @@ func setters(c *Config) map[string]setter {
 		"sprite.labels":          list(&s.Labels),
 		"sprite.name_prefix":     text(&s.NamePrefix),
 		"sprite.scope":           oneOf(&s.Scope, "agent", "session", "shared"),
-		"sprite.checkpoint":      flag(&s.Checkpoint),
-		"sprite.keep_awake":      flag(&s.KeepAwake),
+		"sprite.checkpoint":      optionalFlag(&s.Checkpoint),
+		"sprite.keep_awake":      optionalFlag(&s.KeepAwake),
 		"sprite.request_timeout": duration(&s.RequestTimeout, time.Millisecond),
 		"sprite.wake_timeout":    duration(&s.WakeTimeout, time.Millisecond),
 		"sprite.max_run_after_disconnect": func(value any) error {
@@ -61,7 +61,7 @@ var forbidden = map[string]struct{ danger, instead string }{
 	"secret":       {"release a secret", "pass --secret"},
 	"secrets":      {"release a secret", "pass --secret"},
 	"all":          {"turn off the secret filter", "pass --all"},
-	"env_file":     {"send one of your files", "pass --env-file"},
+	"env_file":     {"send one of your files", "pass --setup-env NAME"},
 	"rsh":          {"choose a command that runs on your machine", "pass --rsh"},
 	"provider_cli": {"choose a command that runs on your machine", "pass --provider-cli"},
 	"token":        {"hold a token, as it is shared and sent to the remote", "set SPRITES_TOKEN"},
@@ -89,6 +89,13 @@ func flag(to *bool) setter {
 		}
 		*to = b
 		return nil
+	}
+}
+
+func optionalFlag(to **bool) setter {
+	return func(value any) error {
+		*to = new(bool)
+		return flag(*to)(value)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/sow/sow/internal/codec"
+	"github.com/sow/sow/internal/config"
 	"github.com/sow/sow/internal/durable"
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/gitsync"
@@ -63,28 +64,40 @@ type Settings struct {
 	History string `json:"history,omitempty"`
 	// Access is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace).
 	Access string `json:"access,omitempty"`
+	// Setup is a shell command that a seed runs once in the remote workspace.
+	Setup string `json:"setup,omitempty"`
+	// SetupEnv holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored.
+	SetupEnv []string `json:"setup_env,omitempty"`
+	// ProviderCLI is the absolute path of the sprite program, for use with no token.
+	ProviderCLI string        `json:"provider_cli,omitempty"`
+	Sprite      config.Sprite `json:"sprite,omitzero"`
 }
 
 // Code implements codec.Value.
 func (s *Settings) Code(c *codec.Codec) {
 	c.Bool(&s.All)
-	for _, list := range []*[]string{&s.Exclude, &s.Include, &s.PullInclude} {
+	for _, list := range []*[]string{&s.Exclude, &s.Include, &s.PullInclude, &s.SetupEnv} {
 		c.Strings(list)
 	}
 	codec.Values(c, &s.Secrets)
-	for _, text := range []*string{&s.Config, &s.RSH, &s.RemoteState, &s.History, &s.Access} {
+	for _, text := range []*string{&s.Config, &s.RSH, &s.RemoteState, &s.History, &s.Access, &s.Setup, &s.ProviderCLI} {
 		c.String(text)
 	}
+	s.Sprite.Code(c)
 }
 
 // Add takes on what is set in more. Lists grow, and other values are replaced.
 func (s *Settings) Add(more Settings) {
 	s.All = s.All || more.All
 	s.Exclude, s.Include, s.PullInclude = union(s.Exclude, more.Exclude), union(s.Include, more.Include), union(s.PullInclude, more.PullInclude)
+	s.SetupEnv, s.Sprite = union(s.SetupEnv, more.SetupEnv), more.Sprite.Over(s.Sprite)
 	for _, secret := range more.Secrets {
 		s.Secrets = append(slices.DeleteFunc(s.Secrets, func(old Secret) bool { return old.Remote == secret.Remote }), secret)
 	}
-	for to, value := range map[*string]string{&s.Config: more.Config, &s.RSH: more.RSH, &s.RemoteState: more.RemoteState, &s.History: more.History, &s.Access: more.Access} {
+	for to, value := range map[*string]string{
+		&s.Config: more.Config, &s.RSH: more.RSH, &s.RemoteState: more.RemoteState, &s.History: more.History,
+		&s.Access: more.Access, &s.Setup: more.Setup, &s.ProviderCLI: more.ProviderCLI,
+	} {
 		if value != "" {
 			*to = value
 		}
@@ -119,6 +132,8 @@ type Link struct {
 	Platform string
 	Git      gitsync.Memory
 	Sent     []SentSecret
+	// SetupNonce is part of the remote's record that setup has run. Clearing it voids that record.
+	SetupNonce string
 
 	// Dir holds the link's state.
 	Dir string
@@ -128,7 +143,7 @@ type Link struct {
 
 // Code implements codec.Value.
 func (l *Link) Code(c *codec.Codec) {
-	for _, text := range []*string{&l.ID, &l.Root, &l.Target, &l.Platform} {
+	for _, text := range []*string{&l.ID, &l.Root, &l.Target, &l.Platform, &l.SetupNonce} {
 		c.String(text)
 	}
 	l.Settings.Code(c)

@@ -13,6 +13,7 @@ import (
 	"github.com/sow/sow/internal/protocol"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
+	"github.com/sow/sow/transport/sprite"
 )
 
 // remote is one connection to the agent.
@@ -25,6 +26,9 @@ type remote struct {
 	// stop cuts the connection off, and wait returns once an agent in this process has ended.
 	stop context.CancelCauseFunc
 	wait func()
+	// sprite is the client of a connection to a Sprite, and letSleep ends its lease on staying awake.
+	sprite   *sprite.Client
+	letSleep func() error
 
 	// asked means that a greeting is on its way, and welcome is the answer to the last.
 	asked   bool
@@ -52,11 +56,22 @@ func (s *Session) dial() {
 		close(r.ready)
 		return
 	}
-	t, err := s.Transport()
+	var err error
+	if s.Target.Kind == transport.Sprite {
+		r.sprite, err = s.Sprite()
+	}
+	var t transport.Transport
+	if err == nil {
+		t, err = s.Transport()
+	}
+	awake, name := s.KeepsAwake(), s.Target.Host
 	options := bootstrap.Options{CacheDir: filepath.Join(s.StateDir, "cache"), RemoteState: s.Link.Settings.RemoteState, Platform: s.Link.Platform}
 	go func() {
 		defer close(r.ready)
-		if r.err = err; err == nil {
+		if r.err = err; err == nil && awake {
+			r.letSleep, r.err = r.sprite.KeepAwake(ctx, name)
+		}
+		if r.err == nil {
 			r.agent, r.err = bootstrap.Start(ctx, t, options)
 		}
 		if r.err == nil {
@@ -76,6 +91,13 @@ func closed(done <-chan struct{}) bool {
 
 // Transport returns the way to the link's target.
 func (s *Session) Transport() (transport.Transport, error) {
+	if s.Target.Kind == transport.Sprite {
+		client, err := s.Sprite()
+		if err != nil {
+			return nil, err
+		}
+		return client.Transport(s.Target.Host), nil
+	}
 	return transport.New(s.Target, transport.Options{RSH: s.Link.Settings.RSH, ControlDir: filepath.Join(s.StateDir, "ssh")})
 }
 
@@ -157,6 +179,10 @@ func (s *Session) Disconnect() {
 		r.peer.Close()
 	}
 	r.wait()
+	if r.letSleep != nil {
+		// A lease that is not given back runs out by itself.
+		_ = r.letSleep()
+	}
 	r.stop(nil)
 	s.moved, s.remote = s.traffic(), nil
 	s.current.Store(nil)

@@ -36,6 +36,8 @@ type Options struct {
 	Dir string
 	// Name chooses among several links.
 	Name string
+	// ScopeKey is the agent's or session's id, from which a sprite:// target with no name derives one.
+	ScopeKey string
 	// StateDir replaces $SOW_STATE_DIR and the default state directory.
 	StateDir string
 	// Settings are added to the link's, which remembers them.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/link"
@@ -29,7 +30,7 @@ func Join(o Options, targets ...string) ([]*Handle, error) {
 	}
 	var links []*link.Link
 	for _, text := range targets {
-		target, err := parseTarget(w.Root, text)
+		target, err := o.target(stateDir, w.Root, text, existing)
 		if err != nil {
 			return nil, err
 		}
@@ -78,8 +79,11 @@ func Unlinked(o Options) (*Handle, error) {
 	return handles[0], nil
 }
 
-// parseTarget reads a target, and refuses a local one that overlaps the workspace.
-func parseTarget(root, text string) (transport.Target, error) {
+// target reads a target, and refuses a local one that overlaps the workspace.
+func (o Options) target(stateDir, root, text string, existing []*link.Link) (transport.Target, error) {
+	if strings.HasPrefix(text, spriteScheme) {
+		return o.spriteTarget(stateDir, root, text, existing)
+	}
 	target, err := transport.ParseTarget(text)
 	if err != nil || target.Kind != transport.Local {
 		return target, err

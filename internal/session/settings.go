@@ -28,8 +28,11 @@ func Checked(root string, s link.Settings) (link.Settings, error) {
 	if !slices.Contains([]string{"", link.ReadWrite, link.ReadOnly, link.NoAccess}, s.Access) {
 		return s, fault.New(fault.Usage, "usage", quote.Name(s.Access)+" is no kind of access", "use rw, ro or none")
 	}
-	var err error
-	if s.Config != "" {
+	err := checkSetupEnv(s.SetupEnv)
+	if err == nil {
+		err = s.Sprite.Validate()
+	}
+	if s.Config != "" && err == nil {
 		s.Config, err = filepath.Abs(s.Config)
 	}
 	s.Secrets = slices.Clone(s.Secrets)

@@ -1,0 +1,33 @@
+package sprites
+
+import (
+	"github.com/sow/sow/internal/config"
+	"github.com/sow/sow/transport/sprite"
+)
+
+// NewClient returns a client with the timeouts of c. cli is the sprite program, or empty.
+func NewClient(c config.Sprite, cli string) (*sprite.Client, error) {
+	return sprite.New(sprite.Options{RequestTimeout: c.RequestTimeout, WakeTimeout: c.WakeTimeout, MaxRunAfterDisconnect: c.MaxRunAfterDisconnect, CLI: cli})
+}
+
+// SettingsOf returns the Sprite that c describes.
+func SettingsOf(c config.Sprite) Settings {
+	s := Settings{Config: sprite.Config{RAMMB: c.RAMMB, CPUs: c.CPUs, StorageGB: c.StorageGB, Region: c.Region}, Runtime: c.Runtime, Labels: c.Labels}
+	if !c.Network.IsZero() {
+		var rules []sprite.NetworkRule
+		if c.Network.Defaults {
+			rules = append(rules, sprite.NetworkRule{Include: "defaults"})
+		}
+		for _, domain := range c.Network.Allow {
+			rules = append(rules, sprite.NetworkRule{Domain: domain, Action: "allow"})
+		}
+		for _, domain := range c.Network.Deny {
+			rules = append(rules, sprite.NetworkRule{Domain: domain, Action: "deny"})
+		}
+		s.Policy.Network = &sprite.NetworkPolicy{Rules: rules}
+	}
+	if p := c.Privileges; !p.IsZero() {
+		s.Policy.Privileges = &sprite.PrivilegePolicy{Profile: p.Profile, Devices: p.Devices, NoNewPrivileges: p.NoNewPrivileges}
+	}
+	return s
+}
