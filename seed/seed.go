@@ -9,6 +9,8 @@ package seed
 
 import (
 	"context"
+	"io"
+	"time"
 
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/link"
@@ -64,6 +66,15 @@ type Options struct {
 	FromOrigin bool
 	// Removed is how many files recent pushes deleted. They count toward the need for Yes.
 	Removed int
+	// FilesOnly makes a seed leave out the rest of a first run: creating a Sprite, its policy, setup and checkpoint.
+	FilesOnly bool
+	// SetupOutput gets what the setup command prints. If it is nil, a failure quotes the end of that.
+	SetupOutput io.Writer
+	// SetupTimeout ends the setup command. 0 is no limit.
+	SetupTimeout time.Duration
+
+	// holdSecrets keeps the link's secrets home, since a checkpoint is still to be taken.
+	holdSecrets bool
 }
 
 // Seed copies the workspace to a target that is missing or empty. Run again,

@@ -2,6 +2,8 @@ package session
 
 import (
 	"cmp"
+	"context"
+	"slices"
 	"strings"
 
 	"github.com/sow/sow/internal/config"
@@ -21,13 +23,13 @@ const (
 // SpriteSettings returns the link's Sprite settings, and sow.toml's where it has none.
 func (s *Session) SpriteSettings() config.Sprite { return s.Link.Settings.Sprite.Over(s.Config.Sprite) }
 
-// Asked returns the settings that this session was opened with, as opposed to those remembered.
-func (s *Session) Asked() link.Settings { return s.changed }
+// IsSprite reports whether the target is a Sprite.
+func (s *Session) IsSprite() bool { return s.Target.Kind == transport.Sprite }
 
 // Sprite returns the client for a sprite:// target. While the session is
 // connected it is the connection's, whose commands it lists as its own.
 func (s *Session) Sprite() (*sprite.Client, error) {
-	if s.Target.Kind != transport.Sprite {
+	if !s.IsSprite() {
 		return nil, fault.New(fault.Usage, "not_a_sprite", s.target()+" is not a Sprite", "choose a link whose target starts with sprite://")
 	}
 	if r := s.remote; r != nil && r.sprite != nil {
@@ -39,7 +41,27 @@ func (s *Session) Sprite() (*sprite.Client, error) {
 // KeepsAwake reports whether the target is a Sprite that is not to sleep while the session is connected.
 func (s *Session) KeepsAwake() bool {
 	awake := s.SpriteSettings().KeepAwake
-	return s.Target.Kind == transport.Sprite && awake != nil && *awake
+	return s.IsSprite() && awake != nil && *awake
+}
+
+// SpriteInUse reports whether a command other than this session's runs on the Sprite, which it wakes.
+func (s *Session) SpriteInUse(ctx context.Context) (bool, error) {
+	client, err := s.Sprite()
+	if err != nil {
+		return false, err
+	}
+	commands, err := client.Sessions(ctx, s.Target.Host)
+	return slices.ContainsFunc(commands, func(c sprite.Session) bool { return !c.Own }), err
+}
+
+// SpriteRunning reports whether the control plane sees the Sprite awake. It does not connect to it.
+func (s *Session) SpriteRunning(ctx context.Context) (bool, error) {
+	client, err := s.Sprite()
+	if err != nil {
+		return false, err
+	}
+	info, err := client.Get(ctx, s.Target.Host)
+	return info.Status == sprite.Running, err
 }
 
 // spriteTarget reads a sprite:// target, and fills in the name and the path where it has none.
