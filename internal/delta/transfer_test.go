@@ -1,0 +1,245 @@
+package delta_test
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/ignore"
+	"github.com/sow/sow/internal/store"
+	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/internal/wire"
+	"github.com/sow/sow/manifest"
+)
+
+type message struct {
+	kind wire.Kind
+	body []byte
+}
+
+// pipe is one end of a link in memory, which counts what it sends.
+type pipe struct {
+	in, out chan message
+	sent    atomic.Int64
+}
+
+func (p *pipe) Send(kind wire.Kind, body []byte) error {
+	p.sent.Add(int64(len(body)))
+	p.out <- message{kind, body}
+	return nil
+}
+
+func (p *pipe) Recv() (wire.Kind, []byte, error) {
+	m, ok := <-p.in
+	if !ok {
+		return 0, nil, os.ErrClosed
+	}
+	return m.kind, m.body, nil
+}
+
+func (*pipe) Stats() wire.Stats { return wire.Stats{} }
+
+type end struct {
+	*testing.T
+	*tree.Workspace
+	dir, storeDir string
+	store         *store.Store
+}
+
+func newEnd(t *testing.T) *end {
+	e := &end{T: t, dir: t.TempDir(), storeDir: t.TempDir()}
+	var err error
+	if e.Workspace, err = tree.Open(e.dir, t.TempDir()); err != nil {
+		t.Fatal(err)
+	}
+	e.store = store.Open(e.storeDir)
+	t.Cleanup(e.Workspace.Close)
+	return e
+}
+
+func (e *end) write(name string, content []byte) {
+	e.Helper()
+	if err := os.WriteFile(filepath.Join(e.dir, name), content, 0o644); err != nil {
+		e.Fatal(err)
+	}
+}
+
+func (e *end) scan() *manifest.Node {
+	e.Helper()
+	root, err := e.Scan(e.Context(), tree.ScanOptions{Rules: ignore.Options{All: true}})
+	if err != nil {
+		e.Fatal(err)
+	}
+	return root
+}
+
+type pair struct {
+	from, to *end
+	base     *manifest.Node
+}
+
+func newPair(t *testing.T) *pair { return &pair{newEnd(t), newEnd(t), manifest.Empty()} }
+
+// send transfers what changed, after adjust has seen the sender, and returns the bytes both ways.
+func (p *pair) send(adjust func(*delta.Sender)) (int64, []delta.Problem) {
+	t := p.from.T
+	t.Helper()
+	forth, back := make(chan message, 1024), make(chan message, 1024)
+	near, far := &pipe{in: back, out: forth}, &pipe{in: forth, out: back}
+	local := p.from.scan()
+	sender := delta.Sender{Peer: near, Root: p.from.Root, Store: p.from.store, Base: p.base, Tree: local, Changes: manifest.Diff(p.base, local)}
+	if adjust != nil {
+		adjust(&sender)
+	}
+	var group errgroup.Group
+	group.Go(func() error {
+		defer close(forth)
+		_, err := sender.Send(t.Context())
+		return err
+	})
+	txn := p.to.Begin(tree.TxnOptions{Tag: "0123456789abcdef"})
+	problems, err := delta.Receiver{
+		Peer: far, Root: p.to.Root, Store: p.to.store, Base: p.base, Sink: txn,
+		Admit: func(offer delta.Item) (delta.Item, bool) { return offer, true },
+	}.Receive(t.Context(), nil)
+	close(back)
+	if err == nil {
+		_, err = txn.Commit(t.Context())
+	}
+	txn.Close(err)
+	if sendErr := group.Wait(); err != nil || sendErr != nil {
+		t.Fatal(err, sendErr)
+	}
+	p.from.store.Close()
+	p.to.store.Close()
+	p.base = p.to.scan()
+	return near.sent.Load() + far.sent.Load(), problems
+}
+
+// converges checks that a transfer leaves the trees equal, in at most limit bytes.
+func (p *pair) converges(limit int, adjust func(*delta.Sender)) {
+	p.from.Helper()
+	size, problems := p.send(adjust)
+	if left := manifest.Diff(p.base, p.from.scan()); len(problems)+len(left) > 0 || size > int64(limit) {
+		p.from.Fatalf("%d bytes of at most %d; problems %v; left %v", size, limit, problems, left)
+	}
+}
+
+func noise(seed byte, size int) []byte {
+	content := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(content)
+	return content
+}
+
+// prose is text that compresses, but not to nothing.
+func prose(seed byte, size int) []byte {
+	var text []byte
+	for word := range slices.Chunk(noise(seed, size/8), 2) {
+		text = fmt.Appendf(text, "return 0x%x\n\t\t", word)
+	}
+	return text
+}
+
+func insert(content []byte, at int) []byte {
+	return slices.Concat(content[:at], []byte("inserted"), content[at:])
+}
+
+const (
+	small = 200 << 10
+	large = 6 << 20
+	// framing is what a transfer of a few paths may cost beside their content.
+	framing = 1 << 10
+)
+
+func TestOnlyNewBytesCross(t *testing.T) {
+	text, blob := prose(1, small), noise(2, large)
+	for name, c := range map[string]struct {
+		files map[string][]byte
+		limit int
+	}{
+		"copies":             {map[string][]byte{"text2": text, "blob2": blob}, framing},
+		"a small edit":       {map[string][]byte{"text": insert(text, 5000)}, framing},
+		"a large edit":       {map[string][]byte{"blob": insert(blob, large/2)}, large / 40},
+		"an append":          {map[string][]byte{"blob": slices.Concat(blob, noise(3, small))}, small + large/40},
+		"an edited relative": {map[string][]byte{"blob2": insert(blob, large/2)}, large / 40},
+		"new twins":          {map[string][]byte{"a": noise(4, small), "b": noise(4, small), "c": noise(5, large), "d": noise(5, large)}, small + large + 16*framing},
+		"swapped files":      {map[string][]byte{"text": blob, "blob": text}, framing},
+		"zeros":              {map[string][]byte{"hole": make([]byte, large)}, 8 * framing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t)
+			p.from.write("text", text)
+			p.from.write("blob", blob)
+			p.converges(small/2+large, nil)
+			for path, content := range c.files {
+				p.from.write(path, content)
+			}
+			p.converges(c.limit, nil)
+		})
+	}
+}
+
+func TestAWrongGuessIsSentAgain(t *testing.T) {
+	p := newPair(t)
+	p.from.write("text", prose(1, small))
+	p.from.write("blob", noise(2, large))
+	p.converges(small+large, func(s *delta.Sender) { s.Likely = func(manifest.Change) bool { return true } })
+}
+
+func TestADamagedStoreCostsOnlyBytes(t *testing.T) {
+	p := newPair(t)
+	text := prose(1, small)
+	p.from.write("text", text)
+	p.converges(small, nil)
+	packs, _ := filepath.Glob(filepath.Join(p.from.storeDir, "*.pack"))
+	if len(packs) != 1 {
+		t.Fatal(packs)
+	}
+	if err := os.WriteFile(packs[0], noise(9, small), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p.from.write("text", insert(text, 10))
+	p.converges(small, nil)
+}
+
+func TestAFileThatChangesAfterTheScan(t *testing.T) {
+	for _, size := range []int{small, large} {
+		p := newPair(t)
+		content := noise(1, size)
+		p.from.write("grows", content)
+		p.from.write("rewritten", noise(2, size))
+		_, problems := p.send(func(*delta.Sender) {
+			p.from.write("grows", slices.Concat(content, []byte("more")))
+			p.from.write("rewritten", noise(3, size))
+		})
+		if want := []delta.Problem{{Path: "rewritten", Trouble: delta.Unstable}}; !slices.Equal(problems, want) {
+			t.Errorf("size %d: problems %v", size, problems)
+		}
+		arrived, _ := os.ReadFile(filepath.Join(p.to.dir, "grows"))
+		if !bytes.Equal(arrived, content) || p.base.Find("rewritten") != nil {
+			t.Errorf("size %d: %d bytes of the prefix arrived, and %v of the other file", size, len(arrived), p.base.At("rewritten"))
+		}
+	}
+}
+
+func TestSharedSegmentsAreReadOnce(t *testing.T) {
+	first := newPair(t)
+	first.from.write("text", prose(1, small))
+	local, shared := first.from.scan(), new(delta.Shared)
+	first.converges(small, func(s *delta.Sender) { s.Shared = shared })
+
+	// The second sender has no file to read.
+	second := newPair(t)
+	second.send(func(s *delta.Sender) { s.Shared, s.Tree, s.Changes = shared, local, manifest.Diff(nil, local) })
+	if second.base.Hash != local.Hash {
+		t.Errorf("the second target has %v", second.base.Children)
+	}
+}
