@@ -61,7 +61,7 @@ func newEnd(t *testing.T) *end {
 		t.Fatal(err)
 	}
 	e.store = store.Open(e.storeDir)
-	t.Cleanup(e.Workspace.Close)
+	t.Cleanup(e.Close)
 	return e
 }
 
@@ -139,10 +139,10 @@ func noise(seed byte, size int) []byte {
 	return content
 }
 
-// prose is text that compresses, but not to nothing.
-func prose(seed byte, size int) []byte {
+// prose is a small file of text that compresses, but not to nothing.
+func prose() []byte {
 	var text []byte
-	for word := range slices.Chunk(noise(seed, size/8), 2) {
+	for word := range slices.Chunk(noise(1, small/8), 2) {
 		text = fmt.Appendf(text, "return 0x%x\n\t\t", word)
 	}
 	return text
@@ -160,7 +160,7 @@ const (
 )
 
 func TestOnlyNewBytesCross(t *testing.T) {
-	text, blob := prose(1, small), noise(2, large)
+	text, blob := prose(), noise(2, large)
 	for name, c := range map[string]struct {
 		files map[string][]byte
 		limit int
@@ -189,14 +189,14 @@ func TestOnlyNewBytesCross(t *testing.T) {
 
 func TestAWrongGuessIsSentAgain(t *testing.T) {
 	p := newPair(t)
-	p.from.write("text", prose(1, small))
+	p.from.write("text", prose())
 	p.from.write("blob", noise(2, large))
 	p.converges(small+large, func(s *delta.Sender) { s.Likely = func(manifest.Change) bool { return true } })
 }
 
 func TestADamagedStoreCostsOnlyBytes(t *testing.T) {
 	p := newPair(t)
-	text := prose(1, small)
+	text := prose()
 	p.from.write("text", text)
 	p.converges(small, nil)
 	packs, _ := filepath.Glob(filepath.Join(p.from.storeDir, "*.pack"))
@@ -232,7 +232,7 @@ func TestAFileThatChangesAfterTheScan(t *testing.T) {
 
 func TestSharedSegmentsAreReadOnce(t *testing.T) {
 	first := newPair(t)
-	first.from.write("text", prose(1, small))
+	first.from.write("text", prose())
 	local, shared := first.from.scan(), new(delta.Shared)
 	first.converges(small, func(s *delta.Sender) { s.Shared = shared })
 
