@@ -20,22 +20,22 @@ func JoinAll(o LinkOptions, targets ...string) ([]*Link, error) { return session
 // All seeds links that were opened together, all at once. One that is slow or
 // fails does not hold up the others: done is called for each as it ends, one call at a time.
 func All(ctx context.Context, links []*Link, o Options, done func(Outcome)) {
-	fanOut(ctx, links, o, true, done)
+	fanOut(ctx, links, o, Seed, done)
 }
 
 // PushAll is [All] for a push.
 func PushAll(ctx context.Context, links []*Link, o Options, done func(Outcome)) {
-	fanOut(ctx, links, o, false, done)
+	fanOut(ctx, links, o, Push, done)
 }
 
-func fanOut(ctx context.Context, links []*Link, o Options, seeding bool, done func(Outcome)) {
+func fanOut(ctx context.Context, links []*Link, o Options, send func(context.Context, *Link, Options) (*Result, error), done func(Outcome)) {
 	var group sync.WaitGroup
 	var mu sync.Mutex
 	for _, l := range links {
 		s := session.Of(l)
 		s.Sharing = len(links) > 1
 		group.Go(func() {
-			result, err := run(ctx, s, o, seeding)
+			result, err := send(ctx, l, o)
 			s.Sharing = false
 			mu.Lock()
 			defer mu.Unlock()
