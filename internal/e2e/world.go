@@ -187,6 +187,7 @@ type Output struct {
 	testing.TB
 	Exit           int
 	Stdout, Stderr string
+	args           []string
 }
 
 // Run runs a command to its end.
@@ -197,17 +198,13 @@ func Run(t testing.TB, cmd *exec.Cmd) Output {
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
-	return Output{t, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+	return Output{t, cmd.ProcessState.ExitCode(), stdout.String(), stderr.String(), cmd.Args[1:]}
 }
 
 // Sow runs sow in the workspace, and fails the test unless it exits as given.
 func (w *World) Sow(exit int, args ...string) Output {
 	w.Helper()
-	out := Run(w, w.Command(args...))
-	if out.Exit != exit {
-		w.Fatalf("sow %q: exit %d, want %d\n%s%s", args, out.Exit, exit, out.Stdout, out.Stderr)
-	}
-	return out
+	return Run(w, w.Command(args...)).Exits(exit)
 }
 
 // Shell runs a script in dir, with the world's environment, and returns its output.
@@ -220,6 +217,15 @@ func (w *World) Shell(dir Tree, script string) string {
 		w.Fatalf("%s: exit %d\n%s%s", script, out.Exit, out.Stdout, out.Stderr)
 	}
 	return out.Stdout
+}
+
+// Exits fails the test unless the command exited as given.
+func (o Output) Exits(exit int) Output {
+	o.Helper()
+	if o.Exit != exit {
+		o.Fatalf("%q: exit %d, want %d\n%s%s", o.args, o.Exit, exit, o.Stdout, o.Stderr)
+	}
+	return o
 }
 
 // Says fails the test unless the output has each of phrases.
