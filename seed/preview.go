@@ -15,11 +15,7 @@ func (p *pusher) previewFirst(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.result.Seeded, p.result.Home = true, session.Home(local)
-	p.result.Record(manifest.Without(manifest.Diff(nil, local), func(c manifest.Change) bool {
-		p.result.Opaque(c.Path, c.New, "")
-		return c.New.Kind == manifest.Opaque
-	}), nil)
+	firstCopy(local, p.result)
 	return nil
 }
 

@@ -47,7 +47,7 @@ func (p *progress) draw() {
 		line = "waiting for another sow command in this workspace"
 	case "git":
 		line = "carrying git objects"
-	case "sending", "receiving":
+	case "sending", "packing", "receiving":
 		line = fmt.Sprintf("%s %3d%%  %s of %s, %d of %s", now.Phase, 100*now.Bytes/max(now.TotalBytes, 1),
 			size(now.Bytes), size(now.TotalBytes), now.Files, count(now.TotalFiles, "file"))
 	default:

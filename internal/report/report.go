@@ -124,6 +124,7 @@ type Result struct {
 	Problems []Problem `json:"problems"`
 	Notes    []Note    `json:"notes"`
 	Home
+	FirstRun
 	// Removed counts the deleted files that were not renamed.
 	Removed int `json:"-"`
 	// Sent and Received count the bytes on the connection, the agent's upload included.
@@ -193,7 +194,7 @@ func (r *Result) GitNotes(notes gitsync.Notes) {
 
 // Progress is how far an operation has come.
 type Progress struct {
-	// Phase is "waiting" (for another command's lock), "connecting", "git", "sending" or "receiving".
+	// Phase is "waiting" (for another command's lock), "connecting", "git", "sending", "packing" or "receiving".
 	Phase             string
 	Files, TotalFiles int
 	Bytes, TotalBytes int64

@@ -114,6 +114,7 @@ func (s *Session) refuseUnknown(w *protocol.Welcome) error {
 
 // restart claims the remote, with an empty baseline. With forget, nothing that was sent to it is there any more.
 func (s *Session) restart(forget, seeding bool) error {
+	s.Link.SetupNonce = ""
 	if forget {
 		s.Link.Git, s.Link.Sent = gitsync.Memory{History: s.Link.Git.History}, nil
 	}
