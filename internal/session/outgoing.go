@@ -18,9 +18,11 @@ func (s *Session) Scan(ctx context.Context, lazy bool) (*manifest.Node, error) {
 func (s *Session) Scanner(lazy bool) func(context.Context) (*manifest.Node, error) {
 	options := tree.ScanOptions{Rules: s.Rules(), Base: s.Baseline.Tree, Lazy: lazy, FollowEvents: s.Watching}
 	return func(ctx context.Context) (*manifest.Node, error) {
-		s.scanning.Lock()
-		defer s.scanning.Unlock()
-		return s.Tree.Scan(ctx, options)
+		return s.Round.scan(s, options, func() (*manifest.Node, error) {
+			s.scanning.Lock()
+			defer s.scanning.Unlock()
+			return s.Tree.Scan(ctx, options)
+		})
 	}
 }
 

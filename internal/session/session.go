@@ -95,6 +95,8 @@ type Session struct {
 	Watching bool
 	// Sharing lets pushes of the workspace's other sessions in this process run beside this one's.
 	Sharing bool
+	// Round, if set, is shared with the workspace's other sessions in this process, whose pushes run beside this one's.
+	Round *Round
 
 	// changed is what is to be added to the link's settings.
 	changed link.Settings
@@ -105,6 +107,8 @@ type Session struct {
 	current atomic.Pointer[remote]
 	// moved counts the bytes of connections that have ended.
 	moved traffic
+	// clashes has, by path, the merges that failed during a watch.
+	clashes map[string]manifest.Step
 
 	progressMu sync.Mutex
 }

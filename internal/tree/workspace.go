@@ -30,6 +30,7 @@ type Workspace struct {
 	cache   *manifest.Node
 	unsaved bool
 	events  events
+	links   linkIndex
 }
 
 // Open opens the workspace at path, whose state is in stateDir.
