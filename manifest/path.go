@@ -29,6 +29,11 @@ func ValidPath(path string) bool {
 	return true
 }
 
+// HasRoom reports whether any name in the directory at path makes a path within the limits.
+func HasRoom(path string) bool {
+	return len(path)+1+MaxName <= MaxPath && strings.Count(path, "/")+1 < MaxDepth
+}
+
 func validName(name string) bool {
 	return name != "" && name != "." && name != ".." && len(name) <= MaxName &&
 		strings.IndexByte(name, '/') < 0 && strings.IndexByte(name, 0) < 0

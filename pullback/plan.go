@@ -2,6 +2,7 @@ package pullback
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/hold"
@@ -90,6 +91,10 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, held map[str
 		case s.Action == manifest.Agree:
 			result.agreed = append(result.agreed, s.Change)
 			continue
+		case s.Action == manifest.Skip && s.Have.Why == manifest.Unreadable:
+			d.cause = report.Unwritable
+		case s.Action == manifest.Skip && s.Have.Why == manifest.Unstable:
+			d.cause = report.Unstable
 		case s.Action == manifest.Skip:
 			d.cause = report.Blocked
 		case s.Action == manifest.Clash && unselected[s.Path] && s.Have.Kind != manifest.Absent:
@@ -119,7 +124,7 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, held map[str
 			}
 		}
 	}
-	result.baseline = manifest.Without(result.baseline, func(c manifest.Change) bool { return left[c.Path] })
+	result.baseline = prune(result.baseline, func(c manifest.Change) bool { return !left[c.Path] })
 	for _, c := range result.baseline {
 		if write, ok := writes[c.Path]; ok {
 			result.writes = append(result.writes, write)
@@ -128,18 +133,39 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, held map[str
 	return result, nil
 }
 
+// prune returns the sorted changes that keep names, less the new directories that would arrive with none of their contents.
+func prune(changes []manifest.Change, keep func(manifest.Change) bool) []manifest.Change {
+	filled, thinned := map[string]bool{}, map[string]bool{}
+	dropped := map[string]bool{}
+	for _, c := range slices.Backward(changes) {
+		hollow := c.MakesDir() && c.Old.Kind == manifest.Absent && thinned[c.Path] && !filled[c.Path]
+		if parent, _ := manifest.Split(c.Path); hollow || !keep(c) {
+			dropped[c.Path], thinned[parent] = true, true
+		} else {
+			filled[parent] = true
+		}
+	}
+	return manifest.Without(changes, func(c manifest.Change) bool { return dropped[c.Path] })
+}
+
 func (d decision) detail() string {
 	switch {
 	case d.cause == report.Held:
 		return d.held
 	case d.cause == report.Blocked:
 		return "a local file that sow does not carry is there"
+	case d.cause == report.Unwritable:
+		return "the local one, or a directory above it, cannot be read"
+	case d.cause == report.Unstable:
+		return "here"
 	case d.New.Kind == manifest.Absent:
 		return "deleted on the remote, changed here"
 	case d.Have.Kind == manifest.Absent && d.Old.Kind != manifest.Absent:
 		return "changed on the remote, deleted here"
+	case d.Have.Kind == manifest.Absent:
+		return "its directory on the remote is a file here"
 	case d.Have.Kind != d.New.Kind:
-		return "the two sides have different kinds of thing on this path"
+		return "a " + d.Have.Kind.String() + " here, a " + d.New.Kind.String() + " on the remote"
 	case d.Old.Kind == manifest.Absent:
 		return "added on both sides"
 	}

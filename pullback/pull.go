@@ -2,9 +2,10 @@ package pullback
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/gitsync"
@@ -43,14 +44,14 @@ func run(ctx context.Context, l *Link, o Options, work func(*puller, context.Con
 
 func start(ctx context.Context, l *Link, o Options, operation session.Operation, work func(*puller, context.Context) error) (*Result, error) {
 	s := session.Of(l)
-	only, err := cleanPaths(o.Paths)
+	only, named, err := cleanPaths(o.Paths)
 	if err != nil {
 		return nil, err
 	}
 	return s.Do(ctx, operation, func(result *Result) (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		p := &puller{Session: s, Options: o, result: result, only: only, named: only, policy: hold.New(ctx, s.Root)}
+		p := &puller{Session: s, Options: o, result: result, only: only, named: named, policy: hold.New(ctx, s.Root)}
 		result.DryRun = o.DryRun
 		if s.Link.Settings.Config != "" {
 			p.policy.AddConfig(s.Link.Settings.Config)
@@ -67,21 +68,23 @@ func start(ctx context.Context, l *Link, o Options, operation session.Operation,
 	})
 }
 
-// cleanPaths checks paths. If one of them is the root, there is no limit.
-func cleanPaths(paths []string) ([]string, error) {
-	clean := make([]string, len(paths))
-	for i, p := range paths {
-		if clean[i] = path.Clean(p); clean[i] == "." {
-			return nil, nil
-		}
-		if !manifest.ValidPath(clean[i]) {
-			return nil, outside(p)
-		}
-		if tree.Reserved(clean[i]) {
-			return nil, fault.New(fault.Usage, "bad_path", quote.Name(p)+" belongs to git or to sow, and is never copied as files", "name another path")
+// cleanPaths checks paths, and returns as named all but the root. If that is among them, there is no limit.
+func cleanPaths(paths []string) (only, named []string, err error) {
+	for _, p := range paths {
+		switch clean := path.Clean(p); {
+		case clean == ".":
+		case !manifest.ValidPath(clean):
+			return nil, nil, outside(p)
+		case tree.Reserved(clean):
+			return nil, nil, fault.New(fault.Usage, "bad_path", quote.Name(p)+" belongs to git or to sow, and is never copied as files", "name another path")
+		default:
+			named = append(named, clean)
 		}
 	}
-	return clean, nil
+	if len(named) < len(paths) {
+		return nil, named, nil
+	}
+	return named, named, nil
 }
 
 func outside(path string) error {
@@ -189,7 +192,7 @@ func (p *puller) checkSpace(writes []manifest.Change) error {
 	if err != nil || p.Yes || needed <= free {
 		return err
 	}
-	return fault.Transient("disk_full", fmt.Sprintf("the pull needs %d bytes, and the disk has %d free; nothing was changed", needed, free),
+	return fault.Transient("disk_full", "the pull needs "+humanize.Bytes(uint64(needed))+", and the disk has "+humanize.Bytes(uint64(free))+" free; nothing was changed",
 		"free some space, or pull fewer paths; if the files are sparse, add --yes")
 }
 

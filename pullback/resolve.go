@@ -104,13 +104,13 @@ func (p *puller) choose(waiting []decision, asked []string, side Side) ([]decisi
 		at, wasShown := manifest.Search(p.pending.Shown, d.Path)
 		switch {
 		case side == Local:
-		case d.cause == report.Blocked:
+		case d.cause == report.Blocked || d.Action == manifest.Skip:
 			return nil, inTheWay(d.Path)
 		case wasShown && !p.pending.Shown[at].New.Same(d.New):
 			return nil, changedMeanwhile(d.Path)
 		case !wasShown && d.held != "":
 			return nil, fault.New(fault.Refused, "not_shown", quote.Name(d.Path)+" is held, and has not been shown yet; nothing was changed",
-				"read it with `sow diff "+quote.Shell(d.Path)+"`, then resolve it")
+				"read it with `sow diff "+quote.Operand(d.Path)+"`, then resolve it")
 		case side == Merge && d.held != "":
 			return nil, fault.New(fault.Refused, "held", quote.Name(d.Path)+" is held: "+d.held+"; nothing was changed", "settle it with --remote or --local")
 		}
@@ -128,7 +128,7 @@ func inTheWay(path string) error {
 
 func changedMeanwhile(path string) error {
 	return fault.New(fault.Refused, "changed_since_shown", "the remote's "+quote.Name(path)+" has changed since it was shown; nothing was changed",
-		"read it again with `sow diff "+quote.Shell(path)+"`, then resolve it")
+		"read it again with `sow diff "+quote.Operand(path)+"`, then resolve it")
 }
 
 // settlement returns the edit that settles the chosen decisions, and the remote versions that it passes over.
@@ -141,7 +141,7 @@ func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decision, 
 		return e, nil, err
 	}
 	// A file against a directory is settled as a whole, from where they meet.
-	roots := map[string]bool{}
+	roots, above := map[string]bool{}, map[string]bool{}
 	for _, d := range chosen {
 		root := d.Path
 		for dir := range manifest.Ancestors(d.Path) {
@@ -150,9 +150,13 @@ func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decision, 
 			}
 		}
 		roots[root] = true
+		for dir := range manifest.Ancestors(root) {
+			above[dir] = above[dir] || d.New.Kind != manifest.Absent
+		}
 	}
-	inside := func(path string) bool {
-		return roots[path] || slices.ContainsFunc(slices.Collect(manifest.Ancestors(path)), func(dir string) bool { return roots[dir] })
+	inside := func(c manifest.Change) bool {
+		return roots[c.Path] || above[c.Path] && c.MakesDir() && c.Old.Kind == manifest.Absent ||
+			slices.ContainsFunc(slices.Collect(manifest.Ancestors(c.Path)), func(dir string) bool { return roots[dir] })
 	}
 	// What the host's rules let in is all that may be written, and a held path only if it was chosen.
 	passed := map[string]bool{}
@@ -164,12 +168,12 @@ func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decision, 
 		return e, nil, err
 	}
 	p.result.Problems = p.result.Problems[:0]
-	e.baseline = manifest.Without(slices.DeleteFunc(incoming, func(c manifest.Change) bool { return !inside(c.Path) }), func(c manifest.Change) bool { return passed[c.Path] })
+	e.baseline = manifest.Without(slices.DeleteFunc(incoming, func(c manifest.Change) bool { return !inside(c) }), func(c manifest.Change) bool { return passed[c.Path] })
 	if side == Local {
 		return e, slices.DeleteFunc(slices.Clone(e.baseline), func(c manifest.Change) bool { return c.New.Kind != manifest.File }), nil
 	}
 	for _, c := range manifest.Diff(local, manifest.Apply(p.Baseline.Tree, e.baseline)) {
-		if !inside(c.Path) {
+		if !inside(c) {
 			continue
 		}
 		if c.Old.Kind == manifest.Opaque {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/quote"
@@ -35,9 +36,11 @@ func errorOf(err error) *jsonError {
 }
 
 func printJSON[T any](a *app, value T) {
-	encoder := json.NewEncoder(a.out)
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value)
+	_, _ = a.out.WriteString(quote.JSON(line.String()))
 }
 
 // show prints a command's result: as JSON, or through text. The exit code must be set.

@@ -70,6 +70,8 @@ func headline(command string, r *report.Result) string {
 	switch {
 	case what == "" && r.Pending():
 		return "No file was changed."
+	case what == "" && r.DryRun && (command == "resolve" || command == "undo"):
+		return words[1] + ", and change no local file."
 	case what == "":
 		return words[2]
 	case r.DryRun:
@@ -122,7 +124,7 @@ func (a *app) printHome(home report.Home) {
 		a.say("Ignored: " + names(home.Ignored) + " (`sow status --why PATH` names the rule)")
 	}
 	if len(home.Withheld) > 0 {
-		a.say("Secrets withheld: " + names(home.Withheld) + " (send one with `--secret " + quote.Shell(string(home.Withheld[0])) + "`)")
+		a.say("Secrets withheld: " + names(home.Withheld) + " (send one with `--secret " + quote.Word(string(home.Withheld[0])) + "`)")
 	}
 	if len(home.OutsideLinks) > 0 {
 		a.say("Symlinks that leave the workspace, sent as links: " + names(home.OutsideLinks))

@@ -2,9 +2,11 @@
 package quote
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -17,6 +19,31 @@ func Shell(s string) string {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// Word returns s as one word of a command that a person is told to run. Where s has
+// what [Text] would escape, it uses the $'...' quotes of bash, zsh, ksh and POSIX.1-2024.
+func Word(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, unprintable) {
+		return Shell(s)
+	}
+	var b strings.Builder
+	for _, c := range []byte(s) {
+		if c < ' ' || c > '~' || c == '\'' || c == '\\' {
+			fmt.Fprintf(&b, `\%03o`, c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	return "$'" + b.String() + "'"
+}
+
+// Operand is [Word] for a relative path, which must not read as a flag.
+func Operand(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	return Word(path)
 }
 
 // Name returns a file name as it is if it is printable, and otherwise in
@@ -41,6 +68,23 @@ func Text(s string) string {
 			b.WriteString(s[:n])
 		}
 		s = s[n:]
+	}
+	return b.String()
+}
+
+// JSON rewrites encoded JSON so that it cannot steer a terminal, and means the same.
+// Encoders leave DEL, the C1 controls and the marks that reverse text as they are.
+func JSON(encoded string) string {
+	var b strings.Builder
+	b.Grow(len(encoded))
+	for _, r := range encoded {
+		if r <= '~' || !unprintable(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
 	}
 	return b.String()
 }

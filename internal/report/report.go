@@ -3,6 +3,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -180,6 +181,9 @@ func (r *Result) Troubles(problems []delta.Problem) {
 
 // Opaque adds the problem, if any, that an opaque entry stands for.
 func (r *Result) Opaque(path string, e manifest.Entry, where string) {
+	if e.Why == manifest.Unreadable && !manifest.HasRoom(path) {
+		where = fmt.Sprintf("nested past sow's limit of %d levels or %d bytes", manifest.MaxDepth, manifest.MaxPath)
+	}
 	if cause, ok := map[manifest.Reason]Cause{manifest.Special: Special, manifest.Unreadable: Unreadable, manifest.Unstable: Unstable}[e.Why]; ok {
 		r.Problem(path, cause, where)
 	}

@@ -93,7 +93,7 @@ func (s *Session) Ready(ctx context.Context, p Purpose, result *report.Result) (
 func (s *Session) target() string { return quote.Name(s.Link.Target) }
 
 func (s *Session) seedCommand() string {
-	return "sow seed " + quote.Shell(s.Root) + " " + quote.Shell(s.Link.Target)
+	return "sow seed " + quote.Word(s.Root) + " " + quote.Word(s.Link.Target)
 }
 
 func (s *Session) refuseUnknown(w *protocol.Welcome) error {
