@@ -26,6 +26,11 @@ func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked b
 		}
 		if p.Switch {
 			reason = nil
+		} else if diverged, err := git.Diverged(ctx); err != nil {
+			return nil, false, err
+		} else if diverged {
+			p.note("git_diverged", "both sides have new commits, whose files stay where they are until the histories are joined",
+				"run `sow pull`, which prints the command that joins them", true)
 		}
 	} else {
 		if verdict.Pull {

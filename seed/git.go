@@ -4,15 +4,33 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sow/sow/internal/gitsync"
 	"github.com/sow/sow/internal/report"
 	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/manifest"
 )
 
+// startGit begins on a new link's packs while the remote is dialled. What fails here fails again later, and is reported then.
+func (p *pusher) startGit(ctx context.Context) *gitsync.HeadStart {
+	if p.Link.Stored() || p.DryRun || p.Adopt || p.FromOrigin {
+		return nil
+	}
+	selection, err := p.Selection(ctx)
+	if err != nil {
+		return nil
+	}
+	git, err := p.LocalGit(ctx, selection)
+	if err != nil {
+		return nil
+	}
+	return git.HeadStart(ctx)
+}
+
 // carryObjects sends the git objects that the remote lacks, and lets go of the
 // remote's committed files where the local ones are to replace them.
-func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) (err error) {
+func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	verdict := git.Check()
 	if verdict.Push && !p.standing.Fresh && !p.Switch && verdict.Blocked == nil {
 		// A push that is refused changes nothing, objects included.
@@ -24,7 +42,16 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) (err error
 		p.Report(report.Progress{Phase: "git"})
 	}
 	p.carried = verdict.Push || p.Switch
-	if p.git, err = git.Push(ctx, gitsync.PushOptions{Switch: p.Switch, FromOrigin: p.FromOrigin}); err != nil {
+	group, groupCtx := errgroup.WithContext(ctx)
+	if verdict.Push && verdict.Blocked == nil && !git.Local.Enclosed {
+		// Files that the packs imply go by their hashes, which are found while the packs cross.
+		group.Go(func() error { return p.hashAll(groupCtx) })
+	}
+	group.Go(func() (err error) {
+		p.git, err = git.Push(ctx, gitsync.PushOptions{Switch: p.Switch, FromOrigin: p.FromOrigin})
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return err
 	}
 	if err := p.Inherit(ctx, p.git.Inherited, p.selection); err != nil {

@@ -82,3 +82,57 @@ func TestAnswersLastUntilTheirFilesChange(t *testing.T) {
 	gittest.Write(t, root, map[string]string{"shared": "[core]\nhooksPath = ~/hooks\n"})
 	expect([]string{"a", "b"}, []string{home + "/hooks"})
 }
+
+func TestIndexIsReadAsGitReadsIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		format, command string
+		needsGit        bool
+	}{
+		"version 2": {"sha1", "write-tree", false},
+		"version 3": {"sha1", "add -N later", false},
+		"version 4": {"sha1", "update-index --index-version 4", false},
+		"sha256":    {"sha256", "update-index --index-version 4", false},
+		"split":     {"sha1", "update-index --split-index", true},
+		"sparse":    {"sha1", "sparse-checkout set --sparse-index a", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			gittest.Home(t)
+			long := strings.Repeat(strings.Repeat("x", 100)+"/", 3)
+			root := gittest.Tree(t, map[string]string{"a/b": "", "a/bc": "", "a.b": "", long + "f": "", "z/odd\n\xc3\xa9": ""})
+			gittest.Git(t, root, "init", "--object-format="+c.format)
+			gittest.Git(t, root, "add", ".")
+			gittest.Git(t, root, "commit", "-m", "first")
+			gittest.Write(t, root, map[string]string{"later": ""})
+			gittest.Git(t, root, strings.Fields(c.command)...)
+			want := gittest.Git(t, root, "ls-files", "-z")
+			if !c.needsGit {
+				t.Setenv("PATH", "")
+			}
+			repo, _ := gitcmd.Find(root)
+			if paths, err := repo.Tracked(t.Context()); err != nil || strings.Join(paths, "\x00")+"\x00" != want {
+				t.Errorf("tracked %q (%v), want %q", paths, err, want)
+			}
+		})
+	}
+}
+
+func TestATruncatedIndexIsLeftToGit(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{"a": "", "b": ""})
+	gittest.Git(t, root, "init")
+	gittest.Git(t, root, "add", ".")
+	repo, _ := gitcmd.Find(root)
+	info, err := os.Stat(root + "/.git/index")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", "")
+	for size := info.Size() - 1; size >= 0; size-- {
+		if err := os.Truncate(root+"/.git/index", size); err != nil {
+			t.Fatal(err)
+		}
+		if paths, err := repo.Tracked(t.Context()); err == nil {
+			t.Fatalf("%d bytes read as %q", size, paths)
+		}
+	}
+}

@@ -1,19 +1,135 @@
 package gitcmd
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
+	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/cespare/xxhash/v2"
 )
 
-var indexes memo[[]string]
+// Index is what an index file stages.
+type Index struct {
+	// Sum digests the entries without their stat data, which any `git status` may rewrite.
+	Sum uint64
+	// Unmerged reports conflicts.
+	Unmerged bool
+	// Unwatched holds the paths marked assume-unchanged or skip-worktree.
+	Unwatched []string
 
-// Tracked returns the paths in the index, relative to the top and sorted as
-// bytes. The slice is shared: do not change it.
+	// names holds each path and a NUL. complete reports that it lacks none.
+	names    []byte
+	complete bool
+}
+
+var (
+	indexes  memo[Index]
+	listings memo[[]string]
+)
+
+func (r Repo) indexFile() string { return filepath.Join(r.GitDir, "index") }
+
+// Index reads the index without running git. Of a file that it cannot follow, it gives only a Sum.
+func (r Repo) Index() Index {
+	index, _ := indexes.get(r.GitDir, func() (Index, []string, error) { return readIndex(r.indexFile()), []string{r.indexFile()}, nil })
+	return index
+}
+
+// Tracked returns the paths in the index, relative to the top and sorted as bytes. It runs git only
+// for an index that is split, sparse or damaged. The slice is shared: do not change it.
 func (r Repo) Tracked(ctx context.Context) ([]string, error) {
-	return indexes.get(r.GitDir, func() ([]string, []string, error) {
-		out, err := Output(ctx, r.Top, "ls-files", "-z", "--cached")
-		paths := strings.Split(string(out), "\x00")
-		return paths[:len(paths)-1], []string{filepath.Join(r.GitDir, "index")}, err
+	return listings.get(r.GitDir, func() (paths []string, sources []string, err error) {
+		index := r.Index()
+		if !index.complete {
+			index.names, err = Output(ctx, r.Top, "ls-files", "-z", "--cached")
+		}
+		paths = strings.Split(string(index.names), "\x00")
+		return paths[:len(paths)-1], []string{r.indexFile()}, err
 	})
+}
+
+func readIndex(path string) Index {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return Index{complete: os.IsNotExist(err)}
+	}
+	data, _ := os.ReadFile(path) // git says what is wrong, where that matters
+	for _, idSize := range []int{20, 32} {
+		if index, ok := parseIndex(data, idSize); ok {
+			return index
+		}
+	}
+	return Index{Sum: xxhash.Sum64(data)}
+}
+
+// parseIndex follows gitformat-index(5), versions 2 to 4.
+func parseIndex(data []byte, idSize int) (index Index, ok bool) {
+	const (
+		headerSize, statSize, modeAt           = 12, 40, 24
+		assumeValid, extended, stage, nameMask = 0x8000, 0x4000, 0x3000, 0xfff
+		skipWorktree                           = 0x4000
+	)
+	if len(data) < headerSize || !bytes.HasPrefix(data, []byte("DIRC\x00\x00\x00")) || data[7] < 2 || data[7] > 4 {
+		return index, false
+	}
+	compressed, rest, sum := data[7] == 4, data[headerSize:], xxhash.New()
+	index.names = make([]byte, 0, len(data)/2)
+	var path []byte
+	for range binary.BigEndian.Uint32(data[8:]) {
+		at := statSize + idSize + 2
+		if len(rest) < at+4 {
+			return index, false
+		}
+		flags := binary.BigEndian.Uint16(rest[at-2:])
+		unwatched := flags&assumeValid != 0
+		if flags&extended != 0 {
+			unwatched = unwatched || binary.BigEndian.Uint16(rest[at:])&skipWorktree != 0
+			at += 2
+		}
+		dropped, width := len(path), 0
+		if compressed {
+			dropped, width = offsetVarint(rest[at:])
+		}
+		suffix, _, ended := bytes.Cut(rest[at+width:], []byte{0})
+		end := at + width + len(suffix) + 1
+		if !compressed {
+			end = (end + 7) &^ 7
+		}
+		if !ended || end > len(rest) || dropped > len(path) {
+			return index, false
+		}
+		if path = append(path[:len(path)-dropped], suffix...); min(len(path), nameMask) != int(flags&nameMask) {
+			return index, false
+		}
+		index.names = append(append(index.names, path...), 0)
+		index.Unmerged = index.Unmerged || flags&stage != 0
+		if unwatched {
+			index.Unwatched = append(index.Unwatched, string(path))
+		}
+		_, _ = sum.Write(rest[modeAt : modeAt+4])
+		_, _ = sum.Write(rest[statSize:end])
+		rest = rest[end:]
+	}
+	index.Sum, index.complete = sum.Sum64(), true
+	// Extensions and a checksum must fill the rest. "link" means that entries are kept in another file.
+	for len(rest) >= idSize+8 && !bytes.HasPrefix(rest, []byte("link")) {
+		// Only an extension in capitals leaves the meaning of the entries alone.
+		index.complete = index.complete && 'A' <= rest[0] && rest[0] <= 'Z'
+		rest = rest[min(len(rest), 8+int(binary.BigEndian.Uint32(rest[4:]))):]
+	}
+	return index, len(rest) == idSize
+}
+
+// offsetVarint decodes git's big-endian varint, of which a path's length needs at most three bytes.
+func offsetVarint(data []byte) (value, width int) {
+	for value = -1; width < min(len(data), 3); {
+		b := data[width]
+		value, width = (value+1)<<7|int(b&0x7f), width+1
+		if b < 0x80 {
+			break
+		}
+	}
+	return value, width
 }

@@ -7,15 +7,15 @@ import (
 )
 
 const (
-	// settleTime is the coarsest timestamp of a common disk. A younger file
-	// could change again and look the same.
-	settleTime = 2 * time.Second
-	maxAnswers = 512
+	// A file younger than its disk's clock tick could change again and look the same.
+	fineTick, coarseTick = 50 * time.Millisecond, 2 * time.Second
+	maxAnswers           = 512
 )
 
 // memo keeps git's answers for as long as the files behind them are unchanged,
-// so that a long-running watch does not start git for every edit.
+// so that a command asks once, and a long-running watch not for every edit.
 type memo[T any] struct {
+	// mu is held while asking, so that those who ask at once share an answer.
 	mu      sync.Mutex
 	answers map[string]answer[T]
 }
@@ -29,12 +29,11 @@ type answer[T any] struct {
 // get returns the answer kept for key, or asks. ask also names the files that its answer depends on.
 func (m *memo[T]) get(key string, ask func() (T, []string, error)) (T, error) {
 	m.mu.Lock()
-	kept, ok := m.answers[key]
-	m.mu.Unlock()
-	if ok && kept.current() {
+	defer m.mu.Unlock()
+	if kept, ok := m.answers[key]; ok && kept.current() {
 		return kept.value, nil
 	}
-	settled := time.Now().Add(-settleTime)
+	asked := time.Now()
 	value, files, err := ask()
 	if err != nil {
 		return value, err
@@ -42,18 +41,24 @@ func (m *memo[T]) get(key string, ask func() (T, []string, error)) (T, error) {
 	fresh := answer[T]{value: value, sources: make(map[string]os.FileInfo, len(files))}
 	for _, file := range files {
 		info, _ := os.Stat(file)
-		if info != nil && info.Mode().IsRegular() && info.ModTime().After(settled) {
+		if info != nil && info.Mode().IsRegular() && !settled(info.ModTime(), asked) {
 			return value, nil
 		}
 		fresh.sources[file] = info
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	if m.answers == nil || len(m.answers) >= maxAnswers {
 		m.answers = map[string]answer[T]{}
 	}
 	m.answers[key] = fresh
 	return value, nil
+}
+
+// settled reports that any write after asked would have changed a time of modified.
+func settled(modified, asked time.Time) bool {
+	if modified.Nanosecond() == 0 {
+		return asked.Sub(modified) > coarseTick
+	}
+	return asked.Sub(modified) > fineTick
 }
 
 func (a answer[T]) current() bool {

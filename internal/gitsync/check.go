@@ -2,6 +2,7 @@ package gitsync
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -44,6 +45,24 @@ func (l *Link) Check() Verdict {
 	v.Ahead = v.Push && (back || m.pushed.refs != push.refs || m.pushed.sender != push.sender && !level)
 	v.Behind = v.Pull && !back && (m.fetched != pull.refs || m.pulled.sender != pull.sender && !level)
 	return v
+}
+
+// Diverged foresees, without fetching, that both sides of the workspace's repository have commits that the other lacks.
+func (l *Link) Diverged(ctx context.Context) (bool, error) {
+	if !l.pullable() || !l.Memory.knows("") || l.Check().Blocked != nil {
+		return false, nil
+	}
+	local, remote, memory := l.Local.Repos[0].Head, l.Remote.Repos[0].Head, l.Memory.of("")
+	if local == remote || local == memory.head || local == memory.sent || memory.stays(remote, local, "") {
+		return false, nil
+	}
+	r, err := openHostRepo(ctx, l.Root, "")
+	if err != nil {
+		return false, err
+	}
+	// A commit that has crossed may be one that the remote has built on, unseen.
+	base, err := r.mergeBase(ctx, local, remote)
+	return base != local && base != remote && (base != "" || !slices.Contains(memory.tips, local)), err
 }
 
 // level reports that both sides have the same HEADs and indexes.

@@ -163,7 +163,7 @@ func (leg *pushLeg) planRefs(refs localRefs, tips []string, tags []ref) {
 }
 
 // studyFiles finds, among the files that differ from base in tree, those that
-// equal their blobs and those that the remote will not have.
+// equal their blobs and those that the remote's git is to overlook.
 func (p *Push) studyFiles(ctx context.Context, leg *pushLeg, base, tree string) error {
 	changes, err := leg.diff(ctx, base, tree)
 	if err != nil || len(changes) == 0 {
@@ -173,15 +173,16 @@ func (p *Push) studyFiles(ctx context.Context, leg *pushLeg, base, tree string) 
 	if err != nil {
 		return err
 	}
+	unwatched := setOf(leg.Index().Unwatched)
 	sparse := leg.config["core.sparsecheckout"] == "true"
 	var paths, ids []string
 	for _, ch := range changes {
 		path := under(leg.local.Path, ch.path)
 		switch {
 		case ch.to.id == "":
-		case p.link.Memory.History != HistoryDefault && !p.link.Selected(path),
+		case p.link.Memory.History != HistoryDefault && !p.link.Selected(path), unwatched[ch.path],
 			sparse && !dirty[ch.path] && !exists(filepath.Join(leg.Top, ch.path)):
-			leg.settlement.absent = append(leg.settlement.absent, ch.path)
+			leg.settlement.unwatched = append(leg.settlement.unwatched, ch.path)
 		case !dirty[ch.path] && (ch.to.mode == modeFile || ch.to.mode == modeExecutable):
 			paths, ids = append(paths, path), append(ids, ch.to.id)
 		}

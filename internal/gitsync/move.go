@@ -179,8 +179,7 @@ func (r *repo) editIndex(ctx context.Context, edits []change) error {
 	if len(edits) == 0 {
 		return nil
 	}
-	index := filepath.Join(r.GitDir, "index")
-	before := sumIndex(readFile(index))
+	before := r.Index().Sum
 	draft, path, discard, err := r.draftIndex()
 	if err != nil {
 		return err
@@ -214,7 +213,7 @@ func (r *repo) editIndex(ctx context.Context, edits []change) error {
 	if err := draft.intend(ctx, intended); err != nil {
 		return err
 	}
-	return publish(path, index, func() bool { return sumIndex(readFile(index)) == before })
+	return publish(path, filepath.Join(r.GitDir, "index"), func() bool { return r.Index().Sum == before })
 }
 
 // intend marks paths as `git add -N` does. It shows git empty stand-ins, since

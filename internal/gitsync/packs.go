@@ -79,23 +79,27 @@ func (r *repo) divide(objects []string) [][]string {
 // store sends a delivery with its packs, making the next few while one crosses.
 // Unless it rehearses, it does not wait: a remote that fails to store them ends the conversation.
 func (l *Link) store(ctx context.Context, path string, d delivery, packs []packer) (o outcome, err error) {
-	d.packs = len(packs)
-	if err := l.request(header{verbStore, path}, &d); err != nil {
-		return o, err
-	}
 	var makers sync.WaitGroup
 	defer makers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	const maxAhead = 4
 	var spools []*spool
-	var failure error
-	for i := range packs {
-		for len(spools) < min(len(packs), i+min(runtime.GOMAXPROCS(0), maxAhead)) {
+	makeFrom := func(first int) {
+		for len(spools) < min(len(packs), first+min(runtime.GOMAXPROCS(0), maxAhead)) {
 			s, pack := newSpool(ctx), packs[len(spools)]
 			spools = append(spools, s)
 			makers.Go(func() { s.close(pack(ctx, s)) })
 		}
+	}
+	makeFrom(0) // the channel may not be there yet
+	d.packs = len(packs)
+	if err := l.request(header{verbStore, path}, &d); err != nil {
+		return o, err
+	}
+	var failure error
+	for i := range packs {
+		makeFrom(i)
 		if err := sendRun(l.Channel, func(w io.Writer) error {
 			if failure == nil {
 				failure = spools[i].drain(w)

@@ -97,10 +97,11 @@ type settlement struct {
 	originHead string
 	settings   []setting
 	lfs        bool
-	// move asks for goal to be met. absent then holds the tracked paths that have no file on the remote.
-	move   bool
-	goal   goal
-	absent []string
+	// move asks for goal to be met. unwatched then holds the tracked paths
+	// that have no file on the remote, or whose edits git overlooks here.
+	move      bool
+	goal      goal
+	unwatched []string
 }
 
 func (s *settlement) Code(c *codec.Codec) {
@@ -110,7 +111,7 @@ func (s *settlement) Code(c *codec.Codec) {
 	c.Bool(&s.lfs)
 	c.Bool(&s.move)
 	s.goal.Code(c)
-	codePaths(c, &s.absent)
+	codePaths(c, &s.unwatched)
 }
 
 type receipt struct {

@@ -380,7 +380,7 @@ func (p *Pull) Finish(ctx context.Context) error {
 		}
 		p.Moved = p.Moved || leg.move.from != leg.move.to
 	}
-	l.Local = (&StateReader{Root: l.Root}).Read(ctx)
+	l.Local = StateReader{Root: l.Root}.Read(ctx)
 	if !p.unsettled {
 		l.Memory.pulled = l.pullMark()
 	}

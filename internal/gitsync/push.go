@@ -16,6 +16,8 @@ type PushOptions struct {
 	Switch bool
 	// FromOrigin has the remote fetch what it can from a public origin.
 	FromOrigin bool
+	// HeadStart is taken over if its guess holds, and stopped otherwise.
+	HeadStart *HeadStart
 }
 
 // Push is a push whose objects are on the remote, and whose files are still to go.
@@ -49,6 +51,10 @@ type pushLeg struct {
 // and their directories. It moves nothing. If Check is Blocked, so is Push,
 // unless it switches.
 func (l *Link) Push(ctx context.Context, options PushOptions) (*Push, error) {
+	if !options.Switch && !options.FromOrigin && options.HeadStart.fits(l) {
+		return options.HeadStart.finish(l)
+	}
+	options.HeadStart.Stop()
 	p := &Push{Guidance: newGuidance(), link: l, options: options, implied: map[string]int64{}}
 	l.noteMissingGit(&p.Guidance)
 	verdict := l.Check()

@@ -72,6 +72,6 @@ func (l *Link) Review(ctx context.Context, branch string) (Review, error) {
 		look = "git diff " + quote.Shell("HEAD..."+branch) + " --"
 	}
 	return Review{f.work, p.committed(changes), Notes{{
-		Code: "git_review", Message: "the remote's work is on " + describe(branch), Next: "see it with `" + look + "`",
+		Code: "git_review", Message: "your files, index and HEAD are as they were", Next: "see the work with `" + look + "`",
 	}}}, err
 }

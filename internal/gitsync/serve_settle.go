@@ -38,7 +38,7 @@ func (s server) settle(ctx context.Context, q settlement) (a receipt, err error)
 			return a, err
 		}
 	}
-	a.state = (&StateReader{Root: s.root}).Read(ctx)
+	a.state = StateReader{Root: s.root}.Read(ctx)
 	return a, nil
 }
 
@@ -51,8 +51,8 @@ func (r *repo) meet(ctx context.Context, q settlement) (outcome, error) {
 		return o, err
 	}
 	written := byPath(m.edits)
-	if absent := filter(q.absent, func(path string) bool { return written[path].to.id != "" }); len(absent) > 0 {
-		if err := r.run(ctx, each("", absent, "\x00"), "update-index", "--skip-worktree", "-z", "--stdin"); err != nil {
+	if unwatched := filter(q.unwatched, func(path string) bool { return written[path].to.id != "" }); len(unwatched) > 0 {
+		if err := r.run(ctx, each("", unwatched, "\x00"), "update-index", "--skip-worktree", "-z", "--stdin"); err != nil {
 			return o, err
 		}
 	}
@@ -98,7 +98,7 @@ func (s server) snapshot(ctx context.Context, q snapshot) (State, error) {
 	if err == nil {
 		err = r.run(ctx, "", "update-ref", "-m", "sow", "HEAD", commit, "")
 	}
-	return (&StateReader{Root: s.root}).Read(ctx), err
+	return StateReader{Root: s.root}.Read(ctx), err
 }
 
 func (r *repo) commit(ctx context.Context, tree, parent, message string) (string, error) {

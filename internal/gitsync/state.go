@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/cespare/xxhash/v2"
@@ -91,26 +90,11 @@ func (s State) own(path string) (RepoState, bool) {
 	return s.Repos[i], true
 }
 
-// StateReader reads a workspace's State from the files in .git. It runs git
-// only for refs kept in a reftable. Keep one for as long as the workspace is
-// open: it reads an index again only when that has changed. It is safe for
-// concurrent use.
-type StateReader struct {
-	Root string
-
-	mu      sync.Mutex
-	indexes map[string]summedIndex
-}
-
-type summedIndex struct {
-	identity string
-	indexSum
-}
+// StateReader reads a workspace's State from the files in .git. It runs git only for refs kept in a reftable.
+type StateReader struct{ Root string }
 
 // Read returns the State now. What cannot be read counts as absent.
-func (sr *StateReader) Read(ctx context.Context) State {
-	sr.mu.Lock()
-	defer sr.mu.Unlock()
+func (sr StateReader) Read(ctx context.Context) State {
 	state := State{HasGit: gitcmd.Available()}
 	top, ok := gitcmd.Find(sr.Root)
 	if !ok {
@@ -120,7 +104,7 @@ func (sr *StateReader) Read(ctx context.Context) State {
 	state.Enclosed = err != nil || root != top.Top
 	var visit func(path string, at gitcmd.Repo)
 	visit = func(path string, at gitcmd.Repo) {
-		state.Repos = append(state.Repos, sr.readRepo(ctx, path, at))
+		state.Repos = append(state.Repos, readRepo(ctx, path, at))
 		if state.Enclosed {
 			return
 		}
@@ -134,7 +118,7 @@ func (sr *StateReader) Read(ctx context.Context) State {
 	return state
 }
 
-func (sr *StateReader) readRepo(ctx context.Context, path string, at gitcmd.Repo) RepoState {
+func readRepo(ctx context.Context, path string, at gitcmd.Repo) RepoState {
 	state := RepoState{Path: path, Branches: sumRefs(at, "refs/heads"), Refs: sumRefs(at, "packed-refs", "reftable/tables.list", "refs/tags", "refs/remotes")}
 	state.Branch, state.Head = readHead(ctx, at)
 	for op := unmerged - 1; op > 0; op-- {
@@ -142,16 +126,8 @@ func (sr *StateReader) readRepo(ctx context.Context, path string, at gitcmd.Repo
 			state.Busy = op
 		}
 	}
-	index := filepath.Join(at.GitDir, "index")
-	known := sr.indexes[index]
-	if now := identity(index); now != known.identity {
-		known = summedIndex{now, sumIndex(readFile(index))}
-		if sr.indexes == nil {
-			sr.indexes = map[string]summedIndex{}
-		}
-		sr.indexes[index] = known
-	}
-	if state.Index = known.sum; known.unmerged && state.Busy == 0 {
+	index := at.Index()
+	if state.Index = index.Sum; index.Unmerged && state.Busy == 0 {
 		state.Busy = unmerged
 	}
 	return state
