@@ -25,7 +25,7 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	if err := p.checkSpace(e.writes); err != nil {
 		return err
 	}
-	intent := link.Intent{Local: true, Changes: e.baseline, Writes: e.writes}
+	intent := link.Intent{Local: true, Changes: e.baseline, Writes: e.writes, Operation: operation.ID}
 	if e.source != nil {
 		err = p.BeginOffline(intent)
 	} else {
@@ -57,14 +57,14 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 		return err
 	}
 	problems = append(problems, outcome.Problems...)
-	writes, baseline := delta.Accepted(slices.Clone(e.writes), problems), delta.Accepted(slices.Clone(e.baseline), problems)
+	writes, baseline := made(e.writes, problems, outcome.Emptied), made(e.baseline, problems, outcome.Emptied)
 	p.report(problems, operation)
 	p.result.Record(slices.DeleteFunc(slices.Clone(writes), func(c manifest.Change) bool {
 		return c.RemovesDir() && slices.Contains(problems, delta.Problem{Path: c.Path, Trouble: delta.Occupied})
 	}), e.mergedPaths())
-	if len(writes) < len(e.writes) {
+	if len(writes) < len(e.writes) || len(outcome.Emptied) > 0 {
 		operation.Counts = p.result.Counts
-		if err := keeper.Narrow(writes, baseline); err != nil {
+		if err := p.Undo.Narrow(operation, writes, baseline); err != nil {
 			return err
 		}
 	}
@@ -72,6 +72,20 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 		return p.Settle(baseline)
 	}
 	return p.advance(baseline, e)
+}
+
+// made returns the sorted changes as far as they came. A path that was only emptied counts as removed, so undo keeps its old version.
+func made(changes []manifest.Change, problems []delta.Problem, emptied []string) []manifest.Change {
+	accepted := delta.Accepted(slices.Clone(changes), problems)
+	for _, path := range emptied {
+		if i, ok := manifest.Search(changes, path); ok {
+			accepted = append(accepted, manifest.Change{Path: path, Old: changes[i].Old})
+		}
+	}
+	if len(emptied) > 0 {
+		manifest.Sort(accepted)
+	}
+	return accepted
 }
 
 func (p *puller) report(problems []delta.Problem, operation *undo.Operation) {
@@ -104,7 +118,7 @@ func (p *puller) save(keeper *undo.Keeper, versions []manifest.Change) error {
 		if err != nil {
 			return changedMeanwhile(c.Path)
 		}
-		err = keeper.Save(c.New.Hash, content)
+		err = keeper.Save(c, content)
 		if _ = content.Close(); err != nil {
 			return err
 		}
@@ -116,6 +130,8 @@ func (p *puller) save(keeper *undo.Keeper, versions []manifest.Change) error {
 func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) ([]delta.Problem, error) {
 	cursor := p.Tree.Root.Cursor()
 	defer cursor.Close()
+	inGit := p.openGitSource(ctx)
+	defer inGit.close()
 	receiver := newReceiver(p.Session, txn)
 	receiver.Progress = p.Meter("receiving", e.writes)
 	var items, near []delta.Item
@@ -130,14 +146,14 @@ func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) 
 			if err := txn.Put(cursor, item, content); err != nil {
 				return nil, err
 			}
-		case e.source != nil || c.Old.Kind != manifest.File || p.previews.has(c.New.Hash):
+		case e.source != nil || c.Old.Kind != manifest.File || p.previews.has(c.New.Hash) || inGit.has(c.Path):
 			near = append(near, item)
 		default:
 			items = append(items, item)
 		}
 	}
 	local := receiver
-	if local.Sources = []delta.Source{p.previews}; e.source != nil {
+	if local.Sources = []delta.Source{p.previews, inGit}; e.source != nil {
 		local.Sources = []delta.Source{e.source}
 	}
 	missing, problems, err := local.Resolve(ctx, slices.Clone(near))

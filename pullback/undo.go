@@ -11,6 +11,7 @@ import (
 	"github.com/sow/sow/internal/quote"
 	"github.com/sow/sow/internal/report"
 	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/tree"
 	"github.com/sow/sow/internal/undo"
 	"github.com/sow/sow/manifest"
 )
@@ -92,7 +93,7 @@ func (p *puller) reversal(ctx context.Context, last *undo.Operation) (edit, erro
 	}
 	edited, done := map[string]bool{}, map[string]bool{}
 	for _, s := range manifest.Plan(reversed, local) {
-		if done[s.Path] = s.Action == manifest.Agree; s.Action == manifest.Clash || s.Action == manifest.Skip {
+		if done[s.Path] = s.Action == manifest.Agree; s.Action == manifest.Clash && !tree.Halfway(s.Change, s.Have) || s.Action == manifest.Skip {
 			edited[s.Path] = true
 			p.result.Problem(s.Path, report.Edited, "")
 		}
@@ -127,11 +128,11 @@ func (p *puller) gained(dir string, operation *undo.Operation) bool {
 func (p *puller) nameCopies(last *undo.Operation) {
 	for i, problem := range p.result.Problems {
 		if at, ok := manifest.Search(last.Writes, string(problem.Path)); ok && problem.Cause == report.Edited && last.Writes[at].Reverse().NeedsContent() {
-			p.result.Problems[i].Detail = "its earlier version is in " + quote.Name(p.Undo.File(last, last.Writes[at].Old.Hash))
+			p.result.Problems[i].Detail = "its earlier version is in " + quote.Name(p.Undo.File(last, last.Writes[at].Reverse()))
 		}
 	}
 	for _, c := range last.Saved {
-		p.note("saved_copy", "the remote's version of "+quote.Name(c.Path)+" is in "+quote.Name(p.Undo.File(last, c.New.Hash)), "", false)
+		p.note("saved_copy", "the remote's version of "+quote.Name(c.Path)+" is in "+quote.Name(p.Undo.File(last, c)), "", false)
 	}
 }
 
@@ -162,14 +163,8 @@ func Log(l *Link) ([]Operation, error) {
 	operations := make([]Operation, 0, len(all))
 	for _, o := range slices.Backward(all) {
 		entry := Operation{Time: time.Unix(0, o.ID), Kind: o.Kind, Counts: o.Counts, Undoable: o.Undoable(), Undone: o.Undone}
-		kept := slices.Clone(o.Saved)
-		for _, c := range o.Writes {
-			kept = append(kept, c.Reverse())
-		}
-		for i, c := range kept {
-			if i < len(o.Saved) || c.NeedsContent() {
-				entry.Saved = append(entry.Saved, SavedFile{Path: Path(c.Path), File: Path(log.File(o, c.New.Hash))})
-			}
+		for _, version := range o.Kept() {
+			entry.Saved = append(entry.Saved, SavedFile{Path: Path(version.Path), File: Path(log.File(o, version))})
 		}
 		operations = append(operations, entry)
 	}

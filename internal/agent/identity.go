@@ -117,11 +117,20 @@ func (s *server) hello(ctx context.Context, m *protocol.Hello) error {
 	if s.git == nil {
 		s.git = &gitsync.StateReader{Root: root}
 	}
-	if err := s.openRoot(); err != nil {
+	w, err := s.welcome(ctx)
+	if err != nil {
 		return err
 	}
-	w := protocol.Welcome{Root: root, HasContent: !s.store.Empty(), Git: s.git.Read(ctx)}
-	err = s.locked(ctx, func() (err error) {
+	return s.peer.Put(protocol.KindHello, &w)
+}
+
+// welcome returns how the remote stands now.
+func (s *server) welcome(ctx context.Context) (protocol.Welcome, error) {
+	if err := s.openRoot(); err != nil {
+		return protocol.Welcome{}, err
+	}
+	w := protocol.Welcome{Root: s.root, HasContent: !s.store.Empty(), Git: s.git.Read(ctx)}
+	err := s.locked(ctx, func() (err error) {
 		var id identity
 		id, w.Known, w.Marked, err = s.identify()
 		w.Generation, w.Seeding, w.Baseline = id.Generation, id.Seeding, s.baseline.Tree.Hash
@@ -129,12 +138,9 @@ func (s *server) hello(ctx context.Context, m *protocol.Hello) error {
 	})
 	if err == nil && s.workspace != nil {
 		w.Leftovers = s.workspace.HasLeftovers(s.link)
-		w.Contents, err = contents(root)
+		w.Contents, err = contents(s.root)
 	}
-	if err != nil {
-		return err
-	}
-	return s.peer.Put(protocol.KindHello, &w)
+	return w, err
 }
 
 func contents(root string) (protocol.Contents, error) {
@@ -159,7 +165,7 @@ func stale() error {
 	return fault.Transient(protocol.CodeStale, "the workspace's state changed during the operation", "run the same command again")
 }
 
-// expect fails unless the remote is at the given generation. The caller holds the lock.
+// expect fails unless the remote is at the given generation.
 func (s *server) expect(generation journal.Generation) error {
 	id, known, _, err := s.identify()
 	if err == nil && (!known || id.Generation != generation) {
@@ -177,7 +183,7 @@ func (s *server) begin(ctx context.Context, m *protocol.Begin) error {
 	if err := s.openRoot(); err != nil {
 		return err
 	}
-	return s.locked(ctx, func() error {
+	err := s.locked(ctx, func() error {
 		if !m.Claim {
 			if err := s.expect(m.Previous); err != nil {
 				return err
@@ -185,6 +191,10 @@ func (s *server) begin(ctx context.Context, m *protocol.Begin) error {
 		}
 		return s.mark(m.Next, m.Seeding)
 	})
+	if err != nil {
+		return err
+	}
+	return s.awaitEarlierAgent(ctx)
 }
 
 // mark makes a new identity durable. The caller holds the lock.

@@ -21,10 +21,15 @@ func (s *server) push(ctx context.Context, m *protocol.Push) error {
 	if !manifest.ValidMoves(base, m.Moves) {
 		return delta.Violation(errors.New("an impossible move"))
 	}
+	release, err := s.fence(ctx)
+	if err != nil {
+		return err
+	}
 	txn := s.workspace.Begin(tree.TxnOptions{Tag: s.link, Direct: s.begun.Seeding})
 	answer, err := s.receive(ctx, txn, m)
 	// The sweep comes first: once the host has its answer, no staged file is left.
 	txn.Close(err)
+	release()
 	s.store.Refresh()
 	if err != nil {
 		return err
@@ -95,10 +100,5 @@ type gitSource struct{ blobs *gitsync.Blobs }
 func (gitSource) Prepare(map[manifest.Hash]bool) {}
 
 func (g gitSource) Read(c manifest.Change, use func(io.Reader)) {
-	_ = g.blobs.Read(c.Path, func(size int64, content io.Reader) error {
-		if size == c.New.Size {
-			use(content)
-		}
-		return nil
-	})
+	g.blobs.Offer(c.Path, c.New.Size, use)
 }

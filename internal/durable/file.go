@@ -25,7 +25,8 @@ type Format struct {
 	Version uint8
 }
 
-const frameSize = 8
+// A record's frame is its length, a checksum of that, and a checksum of the record.
+const frameSize = 12
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -48,20 +49,27 @@ func (f Format) skipHeader(data []byte) ([]byte, error) {
 
 func frame(record []byte) []byte {
 	head := binary.LittleEndian.AppendUint32(nil, uint32(len(record)))
-	// Covering the length keeps a run of zeros from reading as an empty record.
-	return binary.LittleEndian.AppendUint32(head, crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, record))
+	head = binary.LittleEndian.AppendUint32(head, lengthSum(head))
+	return binary.LittleEndian.AppendUint32(head, crc32.Checksum(record, castagnoli))
 }
 
-// cut splits the first record off data.
+// lengthSum lets a reader find the next frame after damage. It is salted, so that no run of equal bytes passes.
+func lengthSum(frame []byte) uint32 { return crc32.Update(1, castagnoli, frame[:4]) }
+
+// cut splits the first record off data. If that is damaged, rest is where the next might start.
 func cut(data []byte) (record, rest []byte, ok bool) {
-	if len(data) < frameSize || uint64(binary.LittleEndian.Uint32(data)) > uint64(len(data)-frameSize) {
-		return nil, data, false
+	if len(data) < frameSize {
+		return nil, nil, false
 	}
-	end := frameSize + int(binary.LittleEndian.Uint32(data))
-	if record = data[frameSize:end]; !bytes.Equal(frame(record), data[:frameSize]) {
-		return nil, data, false
+	if binary.LittleEndian.Uint32(data[4:]) != lengthSum(data) {
+		return nil, data[1:], false
 	}
-	return record, data[end:], true
+	length := binary.LittleEndian.Uint32(data)
+	if uint64(length) > uint64(len(data)-frameSize) {
+		return nil, nil, false
+	}
+	record, rest = data[frameSize:][:length], data[frameSize:][length:]
+	return record, rest, binary.LittleEndian.Uint32(data[8:]) == crc32.Checksum(record, castagnoli)
 }
 
 // Pack returns the bytes of a file that holds one record.

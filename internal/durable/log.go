@@ -12,6 +12,8 @@ import (
 type Log struct {
 	Format Format
 	Path   string
+	// Salvage reads on past damage, for records that do not depend on those before them.
+	Salvage bool
 	// End is the offset after the last record that was read or written.
 	End int64
 }
@@ -25,23 +27,27 @@ func (l *Log) Read() ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := len(data)
+	size := l.End + int64(len(data))
 	if l.End == 0 {
-		if data, err = l.Format.skipHeader(data); errors.Is(err, ErrDamaged) {
-			return nil, nil
-		} else if err != nil {
+		switch rest, err := l.Format.skipHeader(data); {
+		case err == nil:
+			data, l.End = rest, size-int64(len(rest))
+		case !errors.Is(err, ErrDamaged):
 			return nil, err
+		case !l.Salvage:
+			return nil, nil
 		}
 	}
 	var records [][]byte
-	for {
+	for len(data) > 0 {
 		record, rest, ok := cut(data)
-		if !ok {
-			l.End += int64(size - len(data))
-			return records, nil
+		if data = rest; ok {
+			records, l.End = append(records, record), size-int64(len(rest))
+		} else if !l.Salvage {
+			break
 		}
-		records, data = append(records, record), rest
 	}
+	return records, nil
 }
 
 func (l *Log) tail() ([]byte, error) {

@@ -21,6 +21,8 @@ type Intent struct {
 	// Changes are to the baseline. Each stands if the receiver turns out to hold its new version,
 	// or where Writes has the path, that one's.
 	Changes, Writes []manifest.Change
+	// Operation is the ID of the undo data, if the changes are local.
+	Operation int64
 }
 
 // Code implements codec.Value.
@@ -30,6 +32,7 @@ func (i *Intent) Code(c *codec.Codec) {
 	c.Bool(&i.Local)
 	c.Changes(&i.Changes)
 	c.Changes(&i.Writes)
+	c.Int(&i.Operation)
 }
 
 // Intents is the log of a link's open intents.

@@ -9,23 +9,37 @@ import (
 	"github.com/sow/sow/internal/link"
 	"github.com/sow/sow/internal/report"
 	"github.com/sow/sow/internal/store"
+	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/internal/undo"
 	"github.com/sow/sow/manifest"
 )
 
-// intended returns the changes of the open intents on one side, sorted, with the version that each leaves on its receiver.
-func (s *Session) intended(local bool) (changes []manifest.Change, written map[string]manifest.Entry) {
-	written = map[string]manifest.Entry{}
+// intended returns the changes of the open intents on one side, sorted, and by path what each does to its receiver.
+func (s *Session) intended(local bool) (changes []manifest.Change, writes map[string]manifest.Change) {
+	writes = map[string]manifest.Change{}
 	for _, intent := range s.open {
 		if intent.Local != local {
 			continue
 		}
 		changes = append(changes, intent.Changes...)
 		for _, c := range slices.Concat(intent.Changes, intent.Writes) {
-			written[c.Path] = c.New
+			writes[c.Path] = c
 		}
 	}
 	manifest.Sort(changes)
-	return changes, written
+	return changes, writes
+}
+
+// reached returns sorted changes as far as their writes came, given what the
+// receiver holds. A path that was left between two kinds is one that was removed. It reuses the slice.
+func reached(changes []manifest.Change, writes map[string]manifest.Change, found func(path string) manifest.Entry, made func(write manifest.Change) bool) []manifest.Change {
+	halfway := func(path string) bool { return tree.Halfway(writes[path], found(path)) }
+	for i, c := range changes {
+		if halfway(c.Path) {
+			changes[i].New = manifest.Entry{}
+		}
+	}
+	return manifest.Without(changes, func(c manifest.Change) bool { return !halfway(c.Path) && !made(writes[c.Path]) })
 }
 
 // settleLocal closes the intent of a pull, resolve or undo that was killed: a
@@ -34,20 +48,49 @@ func (s *Session) settleLocal(ctx context.Context) error {
 	if len(s.open) == 0 || !s.open[len(s.open)-1].Local {
 		return nil
 	}
-	changes, written := s.intended(true)
-	found, err := s.Tree.Peek(ctx, s.Baseline.Tree, PathsOf(changes))
+	last := s.open[len(s.open)-1]
+	changes, writes := s.intended(true)
+	found, err := s.Tree.Peek(ctx, s.Baseline.Tree, slices.Collect(maps.Keys(writes)))
 	if err == nil {
 		err = s.Tree.Root.SyncAll()
 	}
 	if err != nil {
 		return err
 	}
-	made := func(c manifest.Change) bool { return found.At(c.Path).Same(written[c.Path]) }
-	if last := s.open[len(s.open)-1]; last.Generation != s.Baseline.Generation && !slices.ContainsFunc(last.Writes, made) {
-		// Nothing shows that the remote entered the new generation. The intent stays open until it is asked.
-		return nil
+	made := func(write manifest.Change) bool { return found.At(write.Path).Same(write.New) }
+	// Unless something shows that the remote entered the new generation, the intent stays open until it is asked.
+	entered := last.Generation == s.Baseline.Generation ||
+		slices.ContainsFunc(last.Writes, func(c manifest.Change) bool { return made(c) || tree.Halfway(c, found.At(c.Path)) })
+	if changes = reached(changes, writes, found.At, made); !entered {
+		changes = nil
 	}
-	return s.Settle(manifest.Without(changes, func(c manifest.Change) bool { return !made(c) }))
+	if err := s.narrowUndo(last.Operation, writes, found, changes); err != nil || !entered {
+		return err
+	}
+	return s.Settle(changes)
+}
+
+// narrowUndo cuts the undo data of a killed operation down to what it did. A
+// path that is neither old nor new may have been replaced and then edited, so its old version stays.
+func (s *Session) narrowUndo(id int64, writes map[string]manifest.Change, found *manifest.Node, baseline []manifest.Change) error {
+	all, err := s.Undo.All()
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(all, func(o *undo.Operation) bool { return o.ID == id })
+	if at < 0 {
+		if slices.ContainsFunc(slices.Collect(maps.Values(writes)), func(c manifest.Change) bool { return c.Old.IsLeaf() && !found.At(c.Path).Same(c.Old) }) {
+			// Its record may have been damaged, and its files be the only copies.
+			return nil
+		}
+		return s.Undo.Discard(id)
+	}
+	operation := all[at]
+	var done report.Result
+	written := reached(slices.Clone(operation.Writes), writes, found.At, func(write manifest.Change) bool { return !found.At(write.Path).Same(write.Old) })
+	done.Record(written, nil)
+	operation.Counts = done.Counts
+	return s.Undo.Narrow(operation, written, baseline)
 }
 
 // Settle commits sorted changes to the baseline that no generation of the
@@ -73,20 +116,21 @@ func (s *Session) settleRemote() error {
 	if !s.Interrupted() {
 		return nil
 	}
-	changes, _ := s.intended(false)
+	changes, writes := s.intended(false)
 	// A new generation first, so that the killed run's agent can commit nothing after the look.
 	if err := s.Begin(link.Intent{}); err != nil {
 		return err
 	}
-	found, err := s.Peek(PathsOf(changes))
+	entries, err := s.Peek(PathsOf(changes))
 	if err != nil {
 		return err
 	}
-	missed := map[string]bool{}
+	found := map[string]manifest.Entry{}
 	for i, c := range changes {
-		missed[c.Path] = !found[i].Same(c.New)
+		found[c.Path] = entries[i]
 	}
-	return s.Advance(manifest.Without(changes, func(c manifest.Change) bool { return missed[c.Path] }))
+	return s.Advance(reached(changes, writes, func(path string) manifest.Entry { return found[path] },
+		func(write manifest.Change) bool { return found[write.Path].Same(write.New) }))
 }
 
 // rewind follows a remote that was restored to an earlier generation. A version
@@ -113,6 +157,10 @@ func (s *Session) rewind(past *journal.Past, result *report.Result) error {
 			Message: "the remote was restored to an earlier state; what it lost is not read as an edit", Next: "`sow push` brings it up to date"})
 		s.Link.Sent = nil
 	}
+	s.Link.Git.Rewound()
+	if err := s.Link.Save(); err != nil {
+		return err
+	}
 	s.open = []link.Intent{{Generation: s.remote.welcome.Generation}}
 	return s.Commit(next)
 }
@@ -134,7 +182,7 @@ func (s *Session) resumeSeed(ctx context.Context, sending bool) error {
 		return err
 	}
 	err := s.agree(ctx, func(c manifest.Change, found manifest.Entry) bool {
-		return found.Same(sent[c.Path]) || found.Same(s.Baseline.Tree.At(c.Path)) || sending && s.cutShort(c, found)
+		return found.Same(sent[c.Path].New) || found.Same(s.Baseline.Tree.At(c.Path)) || sending && s.cutShort(c, found)
 	}, slices.Collect(maps.Keys(sent))...)
 	if err != nil || sending {
 		return err

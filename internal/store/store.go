@@ -122,7 +122,7 @@ func (s *Store) packs() []string {
 func (s *Store) Empty() bool { return len(s.packs()) == 0 }
 
 func (s *Store) index(pack string) *durable.Log {
-	return &durable.Log{Format: indexFormat, Path: filepath.Join(s.dir, pack+indexSuffix)}
+	return &durable.Log{Format: indexFormat, Path: filepath.Join(s.dir, pack+indexSuffix), Salvage: true}
 }
 
 func readSegments(pack string, index *durable.Log) []*Segment {

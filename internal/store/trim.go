@@ -2,9 +2,11 @@ package store
 
 import (
 	"encoding/hex"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/sow/sow/manifest"
 )
@@ -31,6 +33,7 @@ func (s *Store) Size() int64 { return Size(s.dir) }
 func (s *Store) Trim(limit int64, pinned func(manifest.Hash) bool) {
 	s.Close()
 	defer s.Close()
+	s.dropOrphans()
 	excess := s.Size() - limit
 	for _, name := range s.packs() {
 		if excess <= 0 {
@@ -50,6 +53,18 @@ func (s *Store) Trim(limit int64, pinned func(manifest.Hash) bool) {
 		hash, _ := hex.DecodeString(list.Name())
 		if excess > 0 && (pinned == nil || len(hash) != len(manifest.Hash{}) || !pinned(manifest.Hash(hash))) {
 			_ = os.Remove(filepath.Join(s.dir, signatureDir, list.Name()))
+		}
+	}
+}
+
+// dropOrphans removes the indexes whose packs are gone.
+func (s *Store) dropOrphans() {
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), indexSuffix); ok {
+			if _, err := os.Stat(filepath.Join(s.dir, name+packSuffix)); errors.Is(err, fs.ErrNotExist) {
+				_ = os.Remove(s.index(name).Path)
+			}
 		}
 	}
 }

@@ -29,6 +29,8 @@ type Outcome struct {
 	Changes []manifest.Change
 	// Problems are those of them that were not made.
 	Problems []delta.Problem
+	// Emptied are those of the problems' paths whose old version was removed, before the new one failed.
+	Emptied []string
 	// Fresh means that the hash cache holds nothing but what was made.
 	Fresh bool
 }
@@ -37,6 +39,12 @@ type Outcome struct {
 const fewFlushes = 12
 
 var errConflict = errors.New("changed on this side too")
+
+// Halfway reports whether found is what a kill leaves of a change between a directory
+// and something else, which alone takes two steps: the old one is gone, and the new one not there yet.
+func Halfway(c manifest.Change, found manifest.Entry) bool {
+	return found.Kind == manifest.Absent && (c.MakesDir() && c.Old.IsLeaf() || c.RemovesDir() && c.New.IsLeaf())
+}
 
 type committer struct {
 	*Txn
@@ -48,6 +56,8 @@ type committer struct {
 	// blocked holds the directories that must stay, and the paths below which nothing can be made.
 	occupied, unmade map[string]bool
 	problems         []delta.Problem
+	// emptied are the steps whose old version was removed to make way for another kind of thing.
+	emptied []*step
 }
 
 // Commit makes the staged changes durable, in an order that leaves each path
@@ -62,7 +72,7 @@ func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 	}
 	defer c.to.Close()
 	defer c.from.Close()
-	for _, phase := range []func() error{c.verify, c.flushStaged, ctx.Err, c.move, c.remove, c.place, c.dressDirs, c.flushApplied} {
+	for _, phase := range []func() error{c.verify, c.sweepEarlier, c.flushStaged, ctx.Err, c.move, c.remove, c.place, c.dress, c.flushApplied} {
 		if err := phase(); err != nil {
 			t.Touch("")
 			return Outcome{}, err
@@ -174,6 +184,21 @@ func (c *committer) recheck(i int) (dir rootfs.Dir, name string, err error) {
 		err = errConflict
 	}
 	return dir, name, err
+}
+
+// sweepEarlier removes what interrupted transfers staged, which would keep a directory from going, or move with it.
+func (c *committer) sweepEarlier() error {
+	if !c.places.inherited {
+		return nil
+	}
+	own := map[string]bool{}
+	for i := range c.steps {
+		if s := &c.steps[i]; s.state == staged {
+			own[c.stagedPath(s)] = true
+		}
+	}
+	c.sweep(c.from, func(path string, _ rootfs.Info) bool { return own[path] })
+	return nil
 }
 
 func (c *committer) flushStaged() error {
@@ -301,6 +326,8 @@ func (c *committer) remove() error {
 			}
 		case s.New.Kind == manifest.Absent:
 			s.state = applied
+		default:
+			c.emptied = append(c.emptied, s)
 		}
 	}
 	return nil
@@ -472,11 +499,18 @@ func (c *committer) chmod(dir rootfs.Dir, name string, perm uint16) error {
 	return nil
 }
 
-// dressDirs gives new directories their attributes, last and deepest first, since filling them changes their times.
-func (c *committer) dressDirs() error {
+// dress gives new directories their attributes, last and deepest first, since filling
+// them changes their times. The files of an interrupted seed may still lack theirs too.
+func (c *committer) dress() error {
 	for i := len(c.steps) - 1; i >= 0; i-- {
 		s := &c.steps[i]
-		if s.state != applied || s.New.Kind != manifest.Dir || s.Attrs == (delta.Attrs{}) {
+		if s.state != applied || s.Attrs == (delta.Attrs{}) {
+			continue
+		}
+		if s.New.Kind != manifest.Dir {
+			if c.Direct && s.New.Kind == manifest.File && s.Old.Same(s.New) {
+				c.dressFile(s)
+			}
 			continue
 		}
 		dir, err := c.to.Enter(s.Path)
@@ -492,6 +526,16 @@ func (c *committer) dressDirs() error {
 		}
 	}
 	return nil
+}
+
+func (c *committer) dressFile(s *step) {
+	if (!s.HasMtime || s.stat.Mtime == s.Mtime) && (!s.HasPerm || s.stat.Perm == s.Perm) {
+		return
+	}
+	if file, _, err := c.to.Open(s.Path); err == nil {
+		_, _ = complete(file, s.Item, false)
+		s.stat.Settled = false
+	}
 }
 
 // conclude teaches the hash cache what was written, so that the next scan need not read it.
@@ -515,6 +559,12 @@ func (c *committer) conclude() Outcome {
 			changes[i] = c.steps[i].Change
 		}
 	}
+	outcome := Outcome{Changes: changes, Problems: c.problems, Fresh: fresh}
+	for _, s := range c.emptied {
+		if s.state != applied {
+			outcome.Emptied = append(outcome.Emptied, s.Path)
+		}
+	}
 	c.steps = nil
-	return Outcome{Changes: changes, Problems: c.problems, Fresh: fresh}
+	return outcome
 }

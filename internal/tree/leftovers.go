@@ -3,14 +3,18 @@ package tree
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/internal/durable"
 	"github.com/sow/sow/internal/rootfs"
 	"github.com/sow/sow/internal/store"
+	"github.com/sow/sow/manifest"
 )
 
 // tempPrefix starts the names of staged files. They are reserved: never scanned, watched or carried.
@@ -18,10 +22,13 @@ const tempPrefix = ".sow-tmp-"
 
 var placesFormat = durable.Format{Name: "staging", Version: 1}
 
-// stagingPlaces lists the directories that a link has staged files in, so that
-// whatever a kill leaves there is found again without a search of the tree.
+// stagingPlaces lists the directories that a link has staged files in or opened
+// up, so that whatever a kill leaves there is found again without a search of the tree.
 type stagingPlaces struct {
 	prefix string
+	// inherited means that an earlier transaction did not clean up, and unlocked has what it opened up.
+	inherited bool
+	unlocked  map[string]uint16
 
 	mu    sync.Mutex
 	log   durable.Log
@@ -29,21 +36,41 @@ type stagingPlaces struct {
 	asked map[string]bool
 }
 
+// stagingPlace is a record of the list.
+type stagingPlace struct {
+	dir      string
+	unlocked bool
+	perm     uint16
+}
+
+func (p *stagingPlace) Code(c *codec.Codec) {
+	c.String(&p.dir)
+	c.Bool(&p.unlocked)
+	codec.Uint(c, &p.perm)
+	c.Require(p.dir == "" || manifest.ValidPath(p.dir))
+}
+
 func (w *Workspace) stagingPlaces(tag string) *stagingPlaces {
 	p := &stagingPlaces{
 		prefix: tempPrefix + tag + "-",
-		log:    durable.Log{Format: placesFormat, Path: filepath.Join(w.stateDir, "staging-"+tag)},
-		dirs:   map[string]bool{}, asked: map[string]bool{},
+		log:    durable.Log{Format: placesFormat, Path: filepath.Join(w.stateDir, "staging-"+tag), Salvage: true},
+		dirs:   map[string]bool{}, asked: map[string]bool{}, unlocked: map[string]uint16{},
 	}
 	records, _ := p.log.Read()
-	for _, dir := range records {
-		p.dirs[string(dir)] = true
+	for _, record := range records {
+		var place stagingPlace
+		if codec.Decode(record, &place) != nil {
+			continue
+		}
+		if p.dirs[place.dir], p.inherited = true, true; place.unlocked {
+			p.unlocked[place.dir] = place.perm
+		}
 	}
 	return p
 }
 
 // HasLeftovers reports whether an interrupted transfer of a link may have left staged files.
-func (w *Workspace) HasLeftovers(tag string) bool { return len(w.stagingPlaces(tag).dirs) > 0 }
+func (w *Workspace) HasLeftovers(tag string) bool { return w.stagingPlaces(tag).inherited }
 
 // Sweep removes all that interrupted transfers of a link left.
 func (w *Workspace) Sweep(tag string) { w.Begin(TxnOptions{Tag: tag}).Close(nil) }
@@ -54,8 +81,22 @@ func (p *stagingPlaces) note(dir string) error {
 	if p.dirs[dir] {
 		return nil
 	}
-	p.dirs[dir] = true
-	return p.log.Append([]byte(dir), false)
+	return p.add(stagingPlace{dir: dir})
+}
+
+// noteUnlocked records the permissions that a directory is to get back.
+func (p *stagingPlaces) noteUnlocked(dir string, perm uint16) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.add(stagingPlace{dir: dir, unlocked: true, perm: perm})
+}
+
+func (p *stagingPlaces) add(place stagingPlace) error {
+	err := p.log.Append(codec.Append(nil, &place), false)
+	if err == nil {
+		p.dirs[place.dir] = true
+	}
+	return err
 }
 
 // firstAsked reports whether this is the first call for a staged path. After it, a file there is this transaction's own.
@@ -74,35 +115,50 @@ func (t *Txn) Close(cause error) {
 	cursor := t.Root.Cursor()
 	defer cursor.Close()
 	resumable := cause != nil && !rootfs.Exhausted(cause)
-	left := false
-	for path := range t.places.dirs {
+	swept := t.sweep(cursor, func(_ string, info rootfs.Info) bool { return resumable && info.Size > store.MaxFile })
+	if relocked := t.relock(cursor); swept && relocked && len(t.places.dirs) > 0 {
+		_ = os.Remove(t.places.log.Path)
+	}
+}
+
+// sweep removes the link's staged files, but for those that stay, and reports whether none is left.
+func (t *Txn) sweep(cursor *rootfs.Cursor, stays func(path string, info rootfs.Info) bool) (clean bool) {
+	clean = true
+	for _, path := range slices.Collect(maps.Keys(t.places.dirs)) {
 		dir, err := cursor.Enter(path)
-		if err != nil {
-			continue
+		var names []string
+		if err == nil {
+			names, err = dir.List()
 		}
-		names, _ := dir.List()
+		clean = clean && (err == nil || rootfs.Missing(err))
 		for _, name := range names {
 			if !strings.HasPrefix(name, t.places.prefix) {
 				continue
 			}
-			if info, err := dir.Lstat(name); err == nil && resumable && info.Size > store.MaxFile {
-				left = true
+			if info, err := dir.Lstat(name); err == nil && stays(manifest.Join(path, name), info) {
+				clean = false
 			} else if err := t.unlocking(dir, path, func() error { return dir.Remove(name) }); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				left = true
+				clean = false
 			}
 		}
 	}
-	if !left && !resumable && len(t.places.dirs) > 0 {
-		_ = os.Remove(t.places.log.Path)
-	}
-	t.relock(cursor)
+	return clean
 }
 
-func (t *Txn) relock(cursor *rootfs.Cursor) {
+// relock gives opened directories their permissions back, unless someone has set others since.
+func (t *Txn) relock(cursor *rootfs.Cursor) (all bool) {
+	all = true
 	for path, perm := range t.unlocked {
-		if dir, err := cursor.Enter(path); err == nil {
-			_ = dir.Chmod(perm)
+		dir, err := cursor.Enter(path)
+		var info rootfs.Info
+		if err == nil {
+			info, err = dir.Stat()
 		}
-		delete(t.unlocked, path)
+		if err == nil && info.Perm == perm|0o200 {
+			err = dir.Chmod(perm)
+		}
+		all = all && (err == nil || rootfs.Missing(err))
 	}
+	clear(t.unlocked)
+	return all
 }

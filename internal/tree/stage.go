@@ -59,7 +59,8 @@ const (
 
 // Begin starts a transaction.
 func (w *Workspace) Begin(o TxnOptions) *Txn {
-	return &Txn{Workspace: w, TxnOptions: o, places: w.stagingPlaces(o.Tag), unlocked: map[string]uint16{}}
+	places := w.stagingPlaces(o.Tag)
+	return &Txn{Workspace: w, TxnOptions: o, places: places, unlocked: places.unlocked}
 }
 
 func (t *Txn) add(s step) {
@@ -91,7 +92,7 @@ func (t *Txn) unlocking(dir rootfs.Dir, path string, change func() error) error 
 		return err
 	}
 	t.mu.Lock()
-	if info, statErr := dir.Stat(); statErr == nil && info.Perm&0o200 == 0 && dir.Chmod(info.Perm|0o200) == nil {
+	if info, statErr := dir.Stat(); statErr == nil && info.Perm&0o200 == 0 && t.places.noteUnlocked(path, info.Perm) == nil && dir.Chmod(info.Perm|0o200) == nil {
 		t.unlocked[path] = info.Perm
 	}
 	t.mu.Unlock()

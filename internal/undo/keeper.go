@@ -18,8 +18,8 @@ type Keeper struct {
 	log       *Log
 	operation *Operation
 	dir       *rootfs.Root
-	// linked has, by path, the saved files that are second names of the user's.
-	linked map[string]string
+	// linked means that some saved files are second names of the user's, and copies are the others.
+	linked bool
 	copies []string
 }
 
@@ -30,7 +30,7 @@ func (l *Log) Keeper(o *Operation) (*Keeper, error) {
 		return nil, err
 	}
 	dir, err := rootfs.Open(l.dir)
-	return &Keeper{log: l, operation: o, dir: dir, linked: map[string]string{}}, err
+	return &Keeper{log: l, operation: o, dir: dir}, err
 }
 
 // Close releases the keeper.
@@ -45,26 +45,21 @@ func (k *Keeper) Keep(dir rootfs.Dir, name string, c manifest.Change, info rootf
 	if !c.Reverse().NeedsContent() {
 		return nil
 	}
-	saved := fileName(k.operation.ID, c.Old.Hash)
-	if info.Links == 1 {
-		if err := dir.Link(name, k.dir.Dir, saved); err == nil {
-			k.linked[c.Path] = saved
-			return nil
-		} else if errors.Is(err, fs.ErrExist) {
-			return nil
-		}
+	if info.Links == 1 && dir.Link(name, k.dir.Dir, fileName(k.operation.ID, c.Reverse())) == nil {
+		k.linked = true
+		return nil
 	}
 	file, _, err := dir.Open(name)
 	if err != nil {
 		return err
 	}
 	defer file.Discard()
-	return k.Save(c.Old.Hash, io.NewSectionReader(file, 0, c.Old.Size))
+	return k.Save(c.Reverse(), io.NewSectionReader(file, 0, c.Old.Size))
 }
 
-// Save keeps content that is in no local file.
-func (k *Keeper) Save(hash manifest.Hash, content io.Reader) error {
-	name := fileName(k.operation.ID, hash)
+// Save keeps the content of version.New.
+func (k *Keeper) Save(version manifest.Change, content io.Reader) error {
+	name := fileName(k.operation.ID, version)
 	file, err := k.dir.Create(name, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return nil
@@ -88,7 +83,7 @@ func (k *Keeper) Flush() error {
 		group.Go(k.dir.SyncAll)
 		return group.Wait()
 	}
-	if len(k.copies)+len(k.linked) > 0 {
+	if k.linked || len(k.copies) > 0 {
 		group.Go(k.dir.Sync)
 	}
 	for _, name := range k.copies {
@@ -104,24 +99,6 @@ func (k *Keeper) Flush() error {
 	return group.Wait()
 }
 
-// Narrow cuts the operation down to the changes that were made, and stores it again.
-func (k *Keeper) Narrow(writes, baseline []manifest.Change) error {
-	o := k.operation
-	needed := map[string]bool{}
-	perms := make([]uint16, len(writes))
-	for i, c := range writes {
-		at, _ := manifest.Search(o.Writes, c.Path)
-		perms[i], needed[fileName(o.ID, c.Old.Hash)] = o.Perms[at], true
-	}
-	for _, saved := range k.linked {
-		if !needed[saved] {
-			_ = k.dir.Remove(saved)
-		}
-	}
-	o.Writes, o.Perms, o.Baseline = writes, perms, baseline
-	return k.log.Put(o, true)
-}
-
 // Source offers the files that an operation saved. It implements delta.Source.
 type Source struct {
 	Log       *Log
@@ -133,7 +110,7 @@ func (Source) Prepare(map[manifest.Hash]bool) {}
 
 // Read offers the saved content of c's new version.
 func (s Source) Read(c manifest.Change, use func(io.Reader)) {
-	if file, err := os.Open(s.Log.File(s.Operation, c.New.Hash)); err == nil {
+	if file, err := os.Open(s.Log.File(s.Operation, c)); err == nil {
 		use(file)
 		_ = file.Close()
 	}

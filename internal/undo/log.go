@@ -66,7 +66,22 @@ func (o *Operation) Code(c *codec.Codec) {
 
 // Undoable reports whether undo would take the operation back.
 func (o *Operation) Undoable() bool {
-	return !o.Undone && o.Kind != "undo" && (len(o.Writes) > 0 || o.Kind == "resolve" || !o.Git.Empty())
+	return !o.Undone && o.Kind != "undo" && o.changedHost()
+}
+
+func (o *Operation) changedHost() bool {
+	return len(o.Writes) > 0 || o.Kind == "resolve" && len(o.Baseline) > 0 || !o.Git.Empty()
+}
+
+// Kept returns, as New, the versions of files whose content the operation keeps.
+func (o *Operation) Kept() []manifest.Change {
+	kept := slices.Clone(o.Saved)
+	for _, c := range o.Writes {
+		if c.Reverse().NeedsContent() {
+			kept = append(kept, c.Reverse())
+		}
+	}
+	return kept
 }
 
 // Log is a link's operations. A later record of an operation replaces the earlier.
@@ -82,7 +97,7 @@ type Log struct {
 // Open returns the log of the link whose state is in linkDir, without touching the disk.
 func Open(linkDir string) *Log {
 	dir := filepath.Join(linkDir, "undo")
-	return &Log{dir: dir, log: durable.Log{Format: logFormat, Path: filepath.Join(dir, "operations")}}
+	return &Log{dir: dir, log: durable.Log{Format: logFormat, Path: filepath.Join(dir, "operations"), Salvage: true}}
 }
 
 // Dir returns the directory that holds the log and the saved files.
@@ -120,9 +135,9 @@ func (l *Log) Put(o *Operation, flush bool) error {
 	return l.log.Append(codec.Append(nil, o), flush)
 }
 
-// All returns the operations, oldest first.
+// All returns the operations that changed something, oldest first.
 func (l *Log) All() ([]*Operation, error) {
-	records, err := (&durable.Log{Format: logFormat, Path: l.log.Path}).Read()
+	records, err := (&durable.Log{Format: logFormat, Path: l.log.Path, Salvage: true}).Read()
 	var all []*Operation
 	position := map[int64]int{}
 	for i := 0; i < len(records) && err == nil; i++ {
@@ -134,14 +149,57 @@ func (l *Log) All() ([]*Operation, error) {
 			position[o.ID], all = len(all), append(all, o)
 		}
 	}
-	return all, err
+	return slices.DeleteFunc(all, func(o *Operation) bool { return o.Counts == report.Counts{} && !o.changedHost() }), err
 }
 
-func fileName(id int64, hash manifest.Hash) string { return fmt.Sprintf("%d-%.32s", id, hash) }
+// Bases returns the content that undoing would bring back into the baseline, and that merges would then need.
+func (l *Log) Bases() ([]manifest.Hash, error) {
+	all, err := l.All()
+	var bases []manifest.Hash
+	for _, o := range all {
+		for _, c := range o.Baseline {
+			if o.Undoable() && c.Old.Kind == manifest.File {
+				bases = append(bases, c.Old.Hash)
+			}
+		}
+	}
+	return bases, err
+}
 
-// File returns where an operation keeps some content.
-func (l *Log) File(o *Operation, hash manifest.Hash) string {
-	return filepath.Join(l.dir, fileName(o.ID, hash))
+// fileName depends on the path too: two paths with one content must not share a hard link, which one of them may go on to change.
+func fileName(id int64, version manifest.Change) string {
+	return fmt.Sprintf("%d-%.32s", id, manifest.Sum(append(version.New.Hash[:], version.Path...)))
+}
+
+// File returns where an operation keeps one of the versions in [Operation.Kept].
+func (l *Log) File(o *Operation, version manifest.Change) string {
+	return filepath.Join(l.dir, fileName(o.ID, version))
+}
+
+// Narrow cuts an operation down to those of its changes that were made, stores it again, and drops the files of the rest.
+func (l *Log) Narrow(o *Operation, writes, baseline []manifest.Change) error {
+	perms := make([]uint16, len(writes))
+	for i, c := range writes {
+		at, _ := manifest.Search(o.Writes, c.Path)
+		perms[i] = o.Perms[at]
+	}
+	o.Writes, o.Perms, o.Baseline = writes, perms, baseline
+	if !o.changedHost() {
+		o.Saved, o.Counts = nil, report.Counts{}
+	}
+	if err := l.Put(o, true); err != nil {
+		return err
+	}
+	needed := map[string]bool{}
+	for _, version := range o.Kept() {
+		needed[fileName(o.ID, version)] = true
+	}
+	return l.removeFiles(func(id int64, name string) bool { return id == o.ID && !needed[name] })
+}
+
+// Discard drops the files of an operation that was never stored.
+func (l *Log) Discard(id int64) error {
+	return l.removeFiles(func(of int64, _ string) bool { return of == id })
 }
 
 // Expire trims the log to the retention, when enough has passed it to be worth the work.
@@ -173,10 +231,15 @@ func (l *Log) Trim(cutoff time.Time, keep int) error {
 			return err
 		}
 	}
+	// A recent file with no record stays: the record may have been damaged.
+	return l.removeFiles(func(id int64, _ string) bool { return !kept[id] && id < cutoff.UnixNano() })
+}
+
+func (l *Log) removeFiles(unwanted func(id int64, name string) bool) error {
 	files, _ := os.ReadDir(l.dir)
 	for _, file := range files {
 		prefix, _, _ := strings.Cut(file.Name(), "-")
-		if id, err := strconv.ParseInt(prefix, 10, 64); err == nil && !kept[id] && id < cutoff.UnixNano() {
+		if id, err := strconv.ParseInt(prefix, 10, 64); err == nil && unwanted(id, file.Name()) {
 			if err := os.Remove(filepath.Join(l.dir, file.Name())); err != nil {
 				return err
 			}
@@ -194,8 +257,12 @@ func (l *Log) rewrite(operations []*Operation) error {
 	for i, o := range operations {
 		err = errors.Join(err, next.Append(codec.Append(nil, o), i == len(operations)-1))
 	}
+	if err == nil {
+		err = os.Rename(next.Path, l.log.Path)
+	}
 	if err != nil {
+		_ = os.Remove(next.Path)
 		return err
 	}
-	return os.Rename(next.Path, l.log.Path)
+	return durable.SyncDir(l.dir)
 }
