@@ -2,10 +2,14 @@ package pullback
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 
+	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/ignore"
 	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/quote"
 	"github.com/sow/sow/internal/report"
 	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/manifest"
@@ -43,7 +47,7 @@ type comparison struct {
 
 // compare scans both sides at once.
 func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err error) {
-	c.plan, p.named = new(plan), nil
+	c.plan = new(plan)
 	scanned := make(chan error, 1)
 	scan := p.Scanner(false)
 	go func() {
@@ -66,6 +70,7 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 	if c.outgoing, err = p.Outgoing(c.local, p.selection, p.result); err != nil {
 		return c, err
 	}
+	p.result.Problems = slices.DeleteFunc(p.result.Problems, func(problem Problem) bool { return !p.covers(string(problem.Path)) })
 	both := map[string]bool{}
 	for _, d := range c.plan.waiting {
 		both[d.Path] = d.Action == manifest.Clash
@@ -83,11 +88,16 @@ func (p *puller) forecast(ctx context.Context) (*plan, error) {
 	if err != nil || blocked {
 		return new(plan), err
 	}
-	if git.Check().Push {
+	if git.Check().Ahead {
 		p.note("git_to_push", "git has commits, refs or staged changes to push", "", false)
 	}
-	if err := p.read(ctx); err != nil {
+	if p.remote, err = p.scan.Tree(ctx); err != nil {
 		return nil, err
+	}
+	for _, path := range p.only {
+		if _, err := os.Lstat(filepath.Join(p.Root, path)); err != nil && p.remote.Find(path) == nil && p.Baseline.Tree.Find(path) == nil && !p.isSecret(path) {
+			return nil, fault.New(fault.Failed, "no_match", "neither side has "+quote.Name(path), "check the path; it starts at the current directory")
+		}
 	}
 	plan, err := p.plan(ctx)
 	if err != nil {
@@ -96,18 +106,45 @@ func (p *puller) forecast(ctx context.Context) (*plan, error) {
 	return plan, p.remember(plan)
 }
 
+func (p *puller) isSecret(path string) bool {
+	return slices.ContainsFunc(p.Link.Settings.Secrets, func(s link.Secret) bool { return manifest.Within(s.Remote, path) })
+}
+
+// secretsToPush returns the secrets that a push would send, and notes those that it could not.
+func (p *puller) secretsToPush(local bool) ([]Change, error) {
+	var result Result
+	var err error
+	if local {
+		p.Secrets().Guess(&result, false)
+	} else {
+		err = p.Secrets().Preview(&result)
+	}
+	p.result.Notes = append(p.result.Notes, result.Notes...)
+	return slices.DeleteFunc(result.Changes, func(c Change) bool { return !p.covers(string(c.Path)) }), err
+}
+
 // Status reports what push and pull would do. It changes neither tree.
 func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
-	status := &Report{Local: o.Local, Withheld: []Path{}}
-	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Operation{Connect: !o.Local}, func(p *puller, ctx context.Context) error {
+	status := &Report{Withheld: []Path{}}
+	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Operation{Connect: !o.Local && session.Of(l).Access() == link.ReadWrite}, func(p *puller, ctx context.Context) error {
+		status.Local = o.Local || p.Access() != link.ReadWrite
 		c, err := p.compare(ctx, o.Local)
+		if err != nil {
+			return err
+		}
+		secrets, err := p.secretsToPush(status.Local)
 		if err != nil {
 			return err
 		}
 		outgoing := Result{Changes: []Change{}}
 		outgoing.Record(c.outgoing, nil)
 		p.result.Record(c.plan.writes, c.plan.mergedPaths())
-		status.ToPush, status.Withheld = outgoing.Changes, append(status.Withheld, session.Home(c.local).Withheld...)
+		status.ToPush = append(outgoing.Changes, secrets...)
+		for _, path := range p.Secrets().Unlisted(session.Home(c.local)).Withheld {
+			if p.covers(string(path)) {
+				status.Withheld = append(status.Withheld, path)
+			}
+		}
 		return nil
 	})
 	if err != nil {

@@ -1,6 +1,7 @@
 package seed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,6 +53,10 @@ func (o ExecOptions) Check() error {
 		message, next = "the timeout is negative", "give one such as 90s or 10m"
 	case slices.ContainsFunc(o.Env, func(pair string) bool { return strings.Index(pair, "=") < 1 }):
 		message, next = "an environment variable lacks its name or its =", "write each as NAME=VALUE"
+	case slices.ContainsFunc(o.Env, func(pair string) bool {
+		return strings.HasPrefix(pair, "SPRITES_TOKEN=") || strings.HasPrefix(pair, "SPRITE_TOKEN=")
+	}):
+		message, next = "a Sprites token controls all your Sprites, and is never sent to a remote", "leave SPRITES_TOKEN and SPRITE_TOKEN out of --env and --env-file"
 	case strings.Contains(strings.Join(slices.Concat(o.Args, o.Env), o.Dir), "\x00"):
 		message, next = "a command cannot be given a NUL byte", "send such data to its standard input"
 	default:
@@ -61,13 +66,13 @@ func (o ExecOptions) Check() error {
 }
 
 // Exec runs a command on the remote. It neither pushes nor pulls, and other
-// commands can use the workspace meanwhile. If ctx ends or the link is lost,
-// the command's process group is ended. A command that fails is no error.
+// commands can use the workspace meanwhile. If ctx ends, the link is lost or
+// output cannot be written, the command's process group is ended. A command that fails is no error.
 func Exec(ctx context.Context, l *Link, o ExecOptions) (result ExecResult, err error) {
 	if err := o.Check(); err != nil {
 		return result, err
 	}
-	err = converse(ctx, l, func(peer *protocol.Peer) error {
+	err = converse(ctx, l, func(peer *protocol.Peer, _ *protocol.Welcome) error {
 		e := execution{ExecOptions: o, peer: peer, untaken: make(chan struct{}, protocol.InputWindow)}
 		exited, err := e.run(ctx)
 		if result = (ExecResult{Exit: int(exited.Status), TimedOut: exited.TimedOut}); result.TimedOut {
@@ -90,12 +95,12 @@ func (e *execution) run(ctx context.Context) (exited protocol.Exited, err error)
 	if err := e.peer.Put(protocol.KindExec, &protocol.Exec{Args: e.Args, Env: e.Env, Dir: e.Dir, Timeout: e.Timeout}); err != nil {
 		return exited, err
 	}
-	feeding, stop := context.WithCancel(ctx)
+	feeding, stop := context.WithCancelCause(ctx)
 	received := make(chan struct{})
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
 		if err := e.feed(feeding); err != nil {
-			e.peer.Abort(err)
+			stop(err)
 		}
 		// Some transports keep the agent's input open when their client dies, so hanging up would not do.
 		_ = e.peer.Put(protocol.KindStop, protocol.Empty)
@@ -105,14 +110,15 @@ func (e *execution) run(ctx context.Context) (exited protocol.Exited, err error)
 		select {
 		case <-received:
 		case <-time.After(2 * protocol.StopGrace):
-			e.peer.Abort(ctx.Err())
+			e.peer.Abort(context.Cause(feeding))
 		}
 	})
-	exited, err = e.receive()
+	exited, err = e.receive(stop)
 	close(received)
-	stop()
+	stopped := context.Cause(feeding)
+	stop(nil)
 	helpers.Wait()
-	return exited, errors.Join(err, ctx.Err())
+	return exited, cmp.Or(stopped, err)
 }
 
 // feed sends the input, and returns once ctx ends.
@@ -154,7 +160,8 @@ func (e *execution) feed(ctx context.Context) error {
 	return nil
 }
 
-func (e *execution) receive() (exited protocol.Exited, err error) {
+// receive delivers output until the command has ended. It calls stop if that fails.
+func (e *execution) receive(stop context.CancelCauseFunc) (exited protocol.Exited, err error) {
 	for err == nil {
 		kind, body, recvErr := e.peer.Recv()
 		switch {
@@ -164,9 +171,9 @@ func (e *execution) receive() (exited protocol.Exited, err error) {
 			err = protocol.Decode(body, &exited)
 			return exited, err
 		case kind == protocol.KindStdout:
-			err = deliver(e.Stdout, body)
+			err = deliver(e.Stdout, body, stop)
 		case kind == protocol.KindStderr:
-			err = deliver(e.Stderr, body)
+			err = deliver(e.Stderr, body, stop)
 		case kind == protocol.KindTaken && len(e.untaken) > 0:
 			<-e.untaken
 		default:
@@ -176,11 +183,13 @@ func (e *execution) receive() (exited protocol.Exited, err error) {
 	return exited, err
 }
 
-func deliver(to io.Writer, body []byte) error {
+func deliver(to io.Writer, body []byte, stop context.CancelCauseFunc) error {
 	var data protocol.Data
 	err := protocol.Decode(body, &data)
 	if err == nil && to != nil {
-		_, err = to.Write(data)
+		if _, err := to.Write(data); err != nil {
+			stop(err)
+		}
 	}
 	return err
 }

@@ -28,6 +28,7 @@ type pusher struct {
 	git   *gitsync.Push
 	// carried means that git had something to send.
 	carried bool
+	secrets *session.Secrets
 }
 
 func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Result, error) {
@@ -37,14 +38,20 @@ func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Res
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		p := &pusher{Session: s, Options: o, seeding: seeding, result: result}
+		p.secrets = s.Secrets()
 		if p.selection, err = s.Selection(ctx); err != nil {
 			return err
 		}
 		result.DryRun = o.DryRun
 		if offline {
-			return p.previewFirst(ctx)
+			err = p.previewFirst(ctx)
+		} else {
+			err = p.push(ctx)
 		}
-		return p.push(ctx)
+		if err != nil {
+			return err
+		}
+		return p.pushSecrets(offline || p.standing.Unclaimed)
 	})
 }
 
@@ -77,13 +84,28 @@ func (p *pusher) push(ctx context.Context) error {
 	return p.moveRefs(ctx, git)
 }
 
+// pushSecrets comes last, when the remote has the repository that must ignore them. With blind, the remote cannot be asked.
+func (p *pusher) pushSecrets(blind bool) error {
+	p.result.Home = p.secrets.Unlisted(p.result.Home)
+	switch {
+	case p.holdSecrets:
+		return nil
+	case blind:
+		p.secrets.Guess(p.result, true)
+		return nil
+	case p.DryRun:
+		return p.secrets.Preview(p.result)
+	}
+	return p.secrets.Send(p.result)
+}
+
 // prepare scans while the remote is dialled and greeted.
 func (p *pusher) prepare(ctx context.Context) (err error) {
 	p.lazy = !p.Link.Stored() && !p.Adopt && !p.Sharing
 	greeted := make(chan error, 1)
 	asking, stop := context.WithCancel(ctx)
 	defer stop()
-	go func() { greeted <- p.Ask(asking) }()
+	go func() { greeted <- p.secrets.Greet(asking) }()
 	if p.local, err = p.Scan(ctx, p.lazy); err != nil {
 		stop()
 	}

@@ -10,16 +10,17 @@ import (
 
 // converse greets the remote, and then runs talk without the workspace's lock,
 // which nothing that leaves the baseline alone needs. talk must heed ctx.
-func converse(ctx context.Context, l *Link, talk func(*protocol.Peer) error) error {
+func converse(ctx context.Context, l *Link, talk func(*protocol.Peer, *protocol.Welcome) error) error {
 	s := session.Of(l)
-	_, err := s.Do(ctx, session.Operation{Connect: true, ReadsOnly: true}, func(*Result) error {
-		_, err := s.Greet(ctx)
+	var welcome *protocol.Welcome
+	_, err := s.Do(ctx, session.Operation{Connect: true, ReadsOnly: true}, func(*Result) (err error) {
+		welcome, err = s.Greet(ctx)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if err = talk(s.Peer()); err != nil {
+	if err = talk(s.Peer(), welcome); err != nil {
 		s.Peer().Abort(err)
 		s.Disconnect()
 		if ctx.Err() != nil {

@@ -3,8 +3,11 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +21,7 @@ import (
 const (
 	exitOwnFailure  = 125
 	exitInterrupted = 130
+	exitBrokenPipe  = 141
 )
 
 // execRequest is what `sow exec` was asked to do.
@@ -33,6 +37,8 @@ type execOutcome struct {
 	Stdout *captured    `json:"stdout,omitempty"`
 	Stderr *captured    `json:"stderr,omitempty"`
 	Pull   *seed.Result `json:"pull,omitempty"`
+	// Sprite is there with --ephemeral, whose Push is the seed.
+	Sprite *ephemeralSprite `json:"sprite,omitempty"`
 }
 
 func (a *app) execCommand() *cobra.Command {
@@ -58,9 +64,11 @@ CMD succeeded but --pull left paths that need a decision.`,
 			if err := request.Check(); err != nil {
 				return err
 			}
+			ctx, release := outliveTerminal(cmd.Context())
+			defer release()
 			return a.withLink(seed.Settings{}, func(l *seed.Link) error {
-				outcome, err := a.runExec(cmd.Context(), l, request)
-				return a.finishExec(cmd.Context(), outcome, err)
+				outcome, err := a.runExec(ctx, l, request)
+				return a.finishExec(ctx, outcome, err)
 			})
 		},
 	}
@@ -123,6 +131,10 @@ func (a *app) runRemote(ctx context.Context, l *seed.Link, options seed.ExecOpti
 		options.Stdout, options.Stderr = stdout, stderr
 	}
 	result, err := seed.Exec(ctx, l, options)
+	if broken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(broken, syscall.EPIPE) && (broken.Path == os.Stdout.Name() || broken.Path == os.Stderr.Name()) {
+		// The reader has had enough, as in `sow exec -- yes | head`.
+		result, err = seed.ExecResult{Exit: exitBrokenPipe}, nil
+	}
 	if err != nil {
 		return err
 	}

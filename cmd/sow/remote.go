@@ -2,4 +2,6 @@ package main
 
 import "github.com/spf13/cobra"
 
-func (a *app) remoteCommands() []*cobra.Command { return []*cobra.Command{a.execCommand()} }
+func (a *app) remoteCommands() []*cobra.Command {
+	return []*cobra.Command{a.diffCommand(), a.execCommand(), a.readCommand(), a.writeCommand()}
+}

@@ -21,7 +21,10 @@ func (a *app) statusCommand() *cobra.Command {
 		Long:    "Show what is to push and to pull, what is in conflict or held, and which secrets\nare withheld. With several links and no --target, list them, waking none.",
 		Example: "  sow status\n  sow status --local\n  sow status --why build/out.js",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if why != "" {
+			if cmd.Flags().Changed("why") {
+				if len(args) > 0 {
+					return usage("--why explains one path", "run it once for each")
+				}
 				return a.explain(cmd.Context(), why)
 			}
 			err := a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {

@@ -1,15 +1,33 @@
 package main
 
 import (
+	"context"
 	"encoding/base64"
 	"io"
 	"os"
+	"os/signal"
 	"regexp"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/sow/sow/internal/quote"
 )
+
+// outliveTerminal keeps a hangup or a closed pipe from killing this process before it has ended
+// the remote command. The first ends the context, and the second fails the write.
+func outliveTerminal(ctx context.Context) (_ context.Context, release func()) {
+	pipe := make(chan os.Signal, 1)
+	signal.Notify(pipe, syscall.SIGPIPE)
+	stop := func() {}
+	if !signal.Ignored(syscall.SIGHUP) {
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+	}
+	return ctx, func() {
+		signal.Stop(pipe)
+		stop()
+	}
+}
 
 // remoteOutput returns the writer for remote bytes that go to file, and the function
 // that ends them. A pipe or a file gets them as they are, and a terminal only text and colour.

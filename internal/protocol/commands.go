@@ -14,12 +14,16 @@ const FirstCommand wire.Kind = 20
 //
 // While a command runs, both ends speak at will. The agent's last message is Exited, and the host's KindStop.
 const (
-	KindExec   = FirstCommand + iota // Exec, answered by Exited
-	KindStdin                        // Data, empty at the end
-	KindTaken                        // empty: the command is done with one KindStdin
-	KindStdout                       // Data
-	KindStderr                       // Data
-	KindStop                         // empty: ends the command, if it still runs
+	KindExec    = FirstCommand + iota // Exec, answered by Exited
+	KindStdin                         // Data, empty at the end
+	KindTaken                         // empty: the command is done with one KindStdin
+	KindStdout                        // Data
+	KindStderr                        // Data
+	KindStop                          // empty: ends the command, if it still runs
+	KindRead                          // Read, answered by the content as KindData, and then its File
+	KindWrite                         // Write, the content as KindData, and then its File; answered by Empty
+	KindData                          // Data, empty at the end
+	KindSecrets                       // Secrets, answered by Places
 )
 
 // InputWindow is how many KindStdin may be without their KindTaken. It lets the

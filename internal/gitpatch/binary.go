@@ -1,0 +1,49 @@
+package gitpatch
+
+import (
+	"bytes"
+	"compress/zlib"
+	"crypto/sha1"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// objectID returns git's name for a version, by which `git apply` checks a binary patch.
+func objectID(v Version) []byte {
+	if !v.IsLeaf() {
+		return make([]byte, sha1.Size)
+	}
+	hash := sha1.New()
+	fmt.Fprintf(hash, "blob %d\x00", len(v.content()))
+	hash.Write(v.content())
+	return hash.Sum(nil)
+}
+
+// writeLiteral writes content deflated, in git's base 85, on lines that each start with their length.
+func writeLiteral(out *strings.Builder, content []byte) {
+	const (
+		lengths = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+		digits  = "0123456789" + lengths + "!#$%&()*+-;<=>?@^_`{|}~"
+	)
+	var deflated bytes.Buffer
+	deflater, _ := zlib.NewWriterLevel(&deflated, zlib.BestSpeed)
+	_, _ = deflater.Write(content)
+	_ = deflater.Close()
+	fmt.Fprintf(out, "literal %d\n", len(content))
+	for line := range slices.Chunk(deflated.Bytes(), len(lengths)) {
+		out.WriteByte(lengths[len(line)-1])
+		for group := range slices.Chunk(line, 4) {
+			var padded [4]byte
+			var encoded [5]byte
+			copy(padded[:], group)
+			for i, value := 4, binary.BigEndian.Uint32(padded[:]); i >= 0; i, value = i-1, value/85 {
+				encoded[i] = digits[value%85]
+			}
+			out.Write(encoded[:])
+		}
+		out.WriteByte('\n')
+	}
+	out.WriteByte('\n')
+}

@@ -1,0 +1,172 @@
+package pullback
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/gitpatch"
+	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/manifest"
+)
+
+// MaxDiffSize is the size of the largest file whose content a diff shows.
+const MaxDiffSize = 64 << 20
+
+// Direction says which command would make a change.
+type Direction string
+
+// The directions.
+const (
+	ToPush Direction = "push" // from the remote's version, which is the baseline's, to the local one
+	ToPull Direction = "pull" // from the local version to what a pull leaves
+)
+
+// DiffOptions adjust a diff.
+type DiffOptions struct {
+	// Paths, relative to the workspace, limit the diff. As for a pull, they may be ignored ones.
+	Paths []string
+	// Only limits it to one direction, unless it is empty.
+	Only Direction
+	// Binary includes the content of binary files, which `git apply` needs.
+	Binary bool
+}
+
+// FileDiff is the change to one file or symlink.
+type FileDiff struct {
+	Change
+	Direction Direction `json:"direction"`
+	// Waits is "conflict" or "held" for a change that no pull makes, but `sow resolve --remote`.
+	Waits      report.Cause `json:"waits,omitempty"`
+	Insertions int          `json:"insertions"`
+	Deletions  int          `json:"deletions"`
+	Binary     bool         `json:"binary"`
+	// Patch is in git's format. It holds remote text, and like a Path need not be UTF-8.
+	Patch Path `json:"patch"`
+}
+
+// Differences is what push and pull would do to the content of files.
+type Differences struct {
+	Link   string `json:"link"`
+	Target Path   `json:"target"`
+	// Files has what is to push, then what is to pull, then what waits. In that
+	// order, the first two take the state of the last sync to that of the next.
+	Files    []FileDiff `json:"files"`
+	Problems []Problem  `json:"problems"`
+	Notes    []Note     `json:"notes"`
+}
+
+// Diff shows what push and pull would do. It changes neither tree, and shows no secret.
+func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
+	d := &Differences{Files: []FileDiff{}}
+	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Operation{Connect: true}, func(p *puller, ctx context.Context) error {
+		c, err := p.compare(ctx, false)
+		if err != nil {
+			return err
+		}
+		shown := c.shown(o.Only)
+		if err := p.fetchShown(ctx, shown); err != nil {
+			return err
+		}
+		for _, s := range shown {
+			d.Files = append(d.Files, p.fileDiff(s, o.Binary))
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.Link, d.Target, d.Problems, d.Notes = result.Link, result.Target, result.Problems, result.Notes
+	return d, nil
+}
+
+// shownChange is a change that a diff lists.
+type shownChange struct {
+	manifest.Change
+	direction Direction
+	waits     report.Cause
+	// merged is the new content, if a merge makes it.
+	merged []byte
+}
+
+func (c comparison) shown(only Direction) []shownChange {
+	var shown []shownChange
+	for _, change := range c.outgoing {
+		// A push leaves a file that a pull has yet to merge.
+		if _, merges := c.plan.merged[change.Path]; !merges || only != ToPush {
+			shown = append(shown, shownChange{Change: change, direction: ToPush})
+		}
+	}
+	for _, change := range c.plan.writes {
+		shown = append(shown, shownChange{Change: change, direction: ToPull, merged: c.plan.merged[change.Path]})
+	}
+	for _, d := range c.plan.waiting {
+		// What blocks a path is a local file outside the selection, which may be a secret.
+		if d.cause != report.Blocked {
+			shown = append(shown, shownChange{Change: manifest.Change{Path: d.Path, Old: d.Have, New: d.New}, direction: ToPull, waits: d.cause})
+		}
+	}
+	return slices.DeleteFunc(shown, func(s shownChange) bool {
+		return only != "" && s.direction != only || !s.Old.IsLeaf() && !s.New.IsLeaf() || s.Old.Same(s.New)
+	})
+}
+
+// needsContent reports whether the patch is made from the two versions' content.
+func (s shownChange) needsContent() bool {
+	return max(s.Old.Size, s.New.Size) <= MaxDiffSize && (s.Old.Kind != s.New.Kind || s.Old.Hash != s.New.Hash)
+}
+
+// fetchShown previews the versions that only the remote has.
+func (p *puller) fetchShown(ctx context.Context, shown []shownChange) error {
+	var wanted []manifest.Change
+	for _, s := range shown {
+		version := s.New
+		if s.direction == ToPush {
+			version = s.Old
+		}
+		if s.needsContent() && p.remote != nil && p.remote.At(s.Path).Same(version) && (s.direction == ToPull || !p.Store.Has(version.Hash)) {
+			wanted = append(wanted, manifest.Change{Path: s.Path, New: version})
+		}
+	}
+	manifest.Sort(wanted)
+	return p.previews.fetch(ctx, wanted)
+}
+
+func (p *puller) fileDiff(s shownChange, binary bool) FileDiff {
+	before, after := gitpatch.Version{Entry: s.Old}, gitpatch.Version{Entry: s.New, Content: s.merged}
+	if s.needsContent() {
+		if before.Content = p.contentOf(s.Path, s.Old); s.merged == nil {
+			after.Content = p.contentOf(s.Path, s.New)
+		}
+	}
+	patch := gitpatch.Make(s.Path, before, after, binary)
+	if patch.Omitted {
+		p.note("diff_omitted", "the content of "+quote.Name(s.Path)+" is left out: it is over 64 MiB, or one version is no longer to be had", "", false)
+	}
+	var described Result
+	described.Record([]manifest.Change{s.Change}, map[string]bool{s.Path: s.merged != nil})
+	return FileDiff{
+		Change: described.Changes[0], Direction: s.direction, Waits: s.waits,
+		Insertions: patch.Insertions, Deletions: patch.Deletions, Binary: patch.Binary, Patch: Path(patch.Text),
+	}
+}
+
+// contentOf returns a version of a file from wherever it is, or nil.
+func (p *puller) contentOf(path string, version manifest.Entry) []byte {
+	if version.Kind != manifest.File {
+		return nil
+	}
+	content, ok := p.previews.content(version)
+	if !ok {
+		content, ok = p.Tree.Content(path, version)
+	}
+	// The store serves other links too, so the remote's word is no key to it.
+	if !ok && p.Baseline.Tree.At(path).Hash == version.Hash {
+		content, ok = p.Store.Get(version.Hash)
+	}
+	if !ok {
+		return nil
+	}
+	return content
+}

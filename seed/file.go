@@ -1,0 +1,145 @@
+package seed
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"io"
+	"path"
+
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/protocol"
+	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/manifest"
+)
+
+// File describes one version of a remote file.
+type File struct {
+	Path report.Path `json:"path"`
+	Size int64       `json:"size"`
+	// Hash is the content's BLAKE3, in hexadecimal.
+	Hash string `json:"hash"`
+}
+
+// NoFile is the value of [WriteOptions.IfHash] for a file that must not exist yet.
+const NoFile = "none"
+
+// WriteOptions adjust a [Write].
+type WriteOptions struct {
+	// IfHash, unless empty, is the hash that the file must have, or [NoFile].
+	// If it has another, nothing changes, and the error has the code "file_changed".
+	IfHash string
+	// DryRun describes the content, and neither connects nor writes.
+	DryRun bool
+}
+
+// Read copies the file at name, relative to the remote workspace, to to. The
+// selection has no say, and no symlink is followed. The content is verified only
+// at its end, so after an error, discard it. If to is nil, only the hash is fetched.
+func Read(ctx context.Context, l *Link, name string, to io.Writer) (File, error) {
+	name, err := remotePath(name)
+	if err != nil {
+		return File{}, err
+	}
+	var got protocol.File
+	err = converse(ctx, l, func(peer *protocol.Peer, _ *protocol.Welcome) (err error) {
+		defer session.Of(l).Interruptible(ctx)()
+		request := &protocol.Read{Path: name, HashOnly: to == nil}
+		if request.HashOnly {
+			return peer.Call(protocol.KindRead, request, &got)
+		}
+		if err = peer.Put(protocol.KindRead, request); err == nil {
+			got, err = peer.GetContent(protocol.KindRead, to)
+		}
+		return err
+	})
+	return fileAt(name, got, err)
+}
+
+// Write gives the file at name, relative to the remote workspace, the whole of
+// content, or leaves it as it is. It creates parents, and keeps an existing
+// file's mode. To the sync, this is a remote edit. One Read of content may outlast the call.
+func Write(ctx context.Context, l *Link, name string, content io.Reader, o WriteOptions) (File, error) {
+	request, err := writeRequest(name, o.IfHash)
+	if err != nil {
+		return File{}, err
+	}
+	var sent protocol.File
+	if o.DryRun {
+		sent, err = protocol.Describe(io.Discard, content)
+		return fileAt(request.Path, sent, err)
+	}
+	s := session.Of(l)
+	err = converse(ctx, l, func(peer *protocol.Peer, remote *protocol.Welcome) (err error) {
+		if s.Access() == link.ReadOnly {
+			return fault.New(fault.Refused, "read_only", "the link "+l.Name()+" is a read-only copy; nothing was changed", "change that with `sow link edit --access rw`")
+		}
+		if !remote.Known && remote.Contents != protocol.NoRoot {
+			return fault.New(fault.Refused, "remote_replaced", quote.Name(l.Target())+" is not the workspace that was seeded; nothing was changed", "see what `sow status` advises")
+		}
+		defer s.Interruptible(ctx)()
+		input, release := whileConnected(peer, content)
+		defer release()
+		sent, err = peer.WriteFile(request, input)
+		return err
+	})
+	return fileAt(request.Path, sent, err)
+}
+
+// whileConnected returns content as a reader that fails once the connection ends, even while content blocks.
+func whileConnected(peer *protocol.Peer, content io.Reader) (_ io.Reader, release func()) {
+	reader, writer := io.Pipe()
+	released := make(chan struct{})
+	go func() {
+		_, err := io.CopyBuffer(writer, struct{ io.Reader }{content}, make([]byte, 256<<10))
+		writer.CloseWithError(err)
+	}()
+	go func() {
+		select {
+		case <-peer.Done():
+			if _, _, err := peer.Recv(); err != nil && !errors.Is(err, io.EOF) {
+				writer.CloseWithError(err)
+			}
+			writer.CloseWithError(io.ErrUnexpectedEOF)
+		case <-released:
+		}
+	}()
+	return reader, func() {
+		close(released)
+		_ = reader.Close()
+	}
+}
+
+func writeRequest(name, ifHash string) (request protocol.Write, err error) {
+	if request.Path, err = remotePath(name); err != nil {
+		return request, err
+	}
+	if tree.Reserved(request.Path) {
+		return request, fault.New(fault.Usage, "bad_path", quote.Name(name)+" belongs to git or to sow", "name another path")
+	}
+	if request.Conditional = ifHash != ""; request.Conditional && ifHash != NoFile {
+		hash, err := hex.DecodeString(ifHash)
+		if copy(request.Old[:], hash); err != nil || len(hash) != len(request.Old) || request.Old.IsZero() {
+			return request, fault.New(fault.Usage, "usage", quote.Name(ifHash)+" is not a hash", "give --if-hash what `sow read --hash PATH` prints, or `none` for a new file")
+		}
+	}
+	return request, nil
+}
+
+func remotePath(name string) (string, error) {
+	if clean := path.Clean(name); manifest.ValidPath(clean) {
+		return clean, nil
+	}
+	return "", fault.New(fault.Usage, "bad_path", quote.Name(name)+" is not a file inside the workspace", "name one inside it; for others, there is `sow exec`")
+}
+
+func fileAt(name string, f protocol.File, err error) (File, error) {
+	if err != nil {
+		return File{}, fault.From(err)
+	}
+	return File{Path: report.Path(name), Size: f.Size, Hash: f.Hash.String()}, nil
+}
