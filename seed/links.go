@@ -18,10 +18,12 @@ type LinkInfo struct {
 	Root     report.Path `json:"root"`
 	Target   report.Path `json:"target"`
 	Settings Settings    `json:"settings"`
+	// Retired means that sow discarded the remote, and keeps the link so that its pulls can be undone.
+	Retired bool `json:"retired,omitempty"`
 }
 
 func describe(l *link.Link) LinkInfo {
-	return LinkInfo{Name: l.Name, Root: report.Path(l.Root), Target: report.Path(l.Target), Settings: l.Settings}
+	return LinkInfo{Name: l.Name, Root: report.Path(l.Root), Target: report.Path(l.Target), Settings: l.Settings, Retired: l.Retired != 0}
 }
 
 // Links lists the links of the workspace at or above o.Dir. It connects to none.
@@ -49,7 +51,7 @@ func locked(ctx context.Context, o LinkOptions, work func(w link.Workspace, name
 		return fault.From(err)
 	}
 	defer unlock()
-	name, err := w.Choose(o.Name)
+	name, err := w.ChooseCurrent(o.Name)
 	if err == nil {
 		err = work(w, name)
 	}
@@ -99,7 +101,7 @@ func HasUndoData(o LinkOptions) bool {
 	if err != nil {
 		return false
 	}
-	name, _ := w.Choose(o.Name)
+	name, _ := w.ChooseCurrent(o.Name)
 	operations, _ := undo.Open(w.LinkDir(name)).All()
 	return slices.ContainsFunc(operations, (*undo.Operation).Undoable)
 }

@@ -12,6 +12,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/sow/sow/internal/config"
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/link"
 	"github.com/sow/sow/internal/report"
@@ -21,10 +22,16 @@ import (
 type (
 	// Link is an open link. It has the methods Name, Root, Target and Close.
 	Link = session.Handle
-	// LinkOptions say which link to open: Dir, Name, StateDir, Settings and Progress.
+	// LinkOptions say which link to open: Dir, Name, ScopeKey, StateDir, Settings and Progress.
 	LinkOptions = session.Options
 	// Settings are the selection and options that a link remembers.
 	Settings = link.Settings
+	// SpriteSettings are a Sprite's size, policy, timeouts and name, and whether it gets a Checkpoint.
+	SpriteSettings = config.Sprite
+	// Network is a Sprite's egress policy: Allow, Deny and Defaults.
+	Network = config.Network
+	// Privileges is a Sprite's privilege policy: Profile, Devices and NoNewPrivileges.
+	Privileges = config.Privileges
 	// Secret is a file that is sent with mode 0600 and never pulled: Local and Remote.
 	Secret = link.Secret
 	// Result lists what changed, the Problems that were left, and Notes. Its Pending method reports whether any needs a decision.
@@ -79,8 +86,16 @@ type Options struct {
 
 // Seed copies the workspace to a target that is missing or empty. Run again,
 // it finishes a copy that was interrupted, or is a [Push].
+//
+// It is all of a sandbox's first run. Before the copy it creates a Sprite that
+// is missing, and applies its policy. After it, it runs the setup command once,
+// and takes the checkpoint, if the settings ask for those. Secrets follow the checkpoint.
 func Seed(ctx context.Context, l *Link, o Options) (*Result, error) {
-	return run(ctx, session.Of(l), o, true)
+	if o.FilesOnly {
+		return run(ctx, session.Of(l), o, true)
+	}
+	result, err := (&firstRun{Session: session.Of(l), link: l, options: o}).run(ctx)
+	return result, fault.Typed(err)
 }
 
 // Push sends local changes. A path that the remote changed too is a conflict, and stays as it is there.

@@ -134,6 +134,8 @@ type Link struct {
 	Sent     []SentSecret
 	// SetupNonce is part of the remote's record that setup has run. Clearing it voids that record.
 	SetupNonce string
+	// Retired is the Unix time, in nanoseconds, at which sow discarded the remote, or 0. The link stays for its undo data.
+	Retired int64
 
 	// Dir holds the link's state.
 	Dir string
@@ -146,6 +148,7 @@ func (l *Link) Code(c *codec.Codec) {
 	for _, text := range []*string{&l.ID, &l.Root, &l.Target, &l.Platform, &l.SetupNonce} {
 		c.String(text)
 	}
+	c.Int(&l.Retired)
 	l.Settings.Code(c)
 	l.Git.Code(c)
 	codec.Values(c, &l.Sent)

@@ -57,7 +57,7 @@ func (o Options) Locate() (stateDir string, w link.Workspace, err error) {
 // Open opens an existing link.
 func Open(o Options) (*Handle, error) {
 	handles, err := open(o, func(w link.Workspace) ([]string, error) {
-		name, err := w.Choose(o.Name)
+		name, err := w.ChooseCurrent(o.Name)
 		return []string{name}, err
 	})
 	if err != nil {
@@ -66,9 +66,9 @@ func Open(o Options) (*Handle, error) {
 	return handles[0], nil
 }
 
-// OpenAll opens all the links of a workspace.
+// OpenAll opens all the links of a workspace that are not retired.
 func OpenAll(o Options) ([]*Handle, error) {
-	return open(o, func(w link.Workspace) ([]string, error) { return w.Names(), nil })
+	return open(o, func(w link.Workspace) ([]string, error) { return w.Current(), nil })
 }
 
 func open(o Options, choose func(link.Workspace) ([]string, error)) ([]*Handle, error) {

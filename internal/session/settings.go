@@ -28,7 +28,7 @@ func Checked(root string, s link.Settings) (link.Settings, error) {
 	if !slices.Contains([]string{"", link.ReadWrite, link.ReadOnly, link.NoAccess}, s.Access) {
 		return s, fault.New(fault.Usage, "usage", quote.Name(s.Access)+" is no kind of access", "use rw, ro or none")
 	}
-	err := checkSetupEnv(s.SetupEnv)
+	err := checkSetup(s)
 	if err == nil {
 		err = s.Sprite.Validate()
 	}
@@ -105,19 +105,9 @@ func (s *Session) Selection(ctx context.Context) (*tree.Selection, error) {
 
 // Git returns the link's git, as it stands on both sides. The remote must have been greeted.
 func (s *Session) Git(ctx context.Context, selection *tree.Selection) (*gitsync.Link, error) {
-	text := cmp.Or(s.Link.Settings.History, s.Config.History)
-	if s.Access() != link.ReadWrite {
-		text = "none"
-	}
-	history, err := gitsync.ParseHistory(text)
-	if err == nil && history != s.Link.Git.History {
-		err = s.Link.Git.SetHistory(history)
-	}
-	return &gitsync.Link{
-		Root: s.Root, Name: s.Link.Name, Memory: &s.Link.Git,
-		Local: s.git.Read(ctx), Remote: s.remote.welcome.Git, Channel: s.Peer().Git(),
-		Selected: func(path string) bool { return selection.Selects(path, false) },
-	}, err
+	git, err := s.LocalGit(ctx, selection)
+	git.Remote, git.Channel = s.remote.welcome.Git, s.Peer().Git()
+	return git, err
 }
 
 // KeepGit stores what git has learnt and done.

@@ -29,12 +29,6 @@ type Held struct {
 // Unlock lets other commands have the Sprite.
 func (h *Held) Unlock() { _ = h.lock.Unlock() }
 
-// Policy is what a Sprite may do. A nil part is left as it is.
-type Policy struct {
-	Network    *sprite.NetworkPolicy   `json:"network,omitempty"`
-	Privileges *sprite.PrivilegePolicy `json:"privileges,omitempty"`
-}
-
 // Settings describes a Sprite. All but Policy count only when it is created.
 type Settings struct {
 	Config  sprite.Config
@@ -70,8 +64,8 @@ type Ensured struct {
 	Owned   bool
 }
 
-// Ensure creates the Sprite if it is missing, and applies the policy in any
-// case, running nothing on it. Someone else's Sprite never gets our labels.
+// Ensure creates the Sprite if it is missing. It runs nothing there, and leaves
+// the policy to [Held.Apply]. Someone else's Sprite never gets our labels.
 func (h *Held) Ensure(ctx context.Context, settings Settings) (Ensured, error) {
 	if err := settings.Validate(); err != nil {
 		return Ensured{}, err
@@ -85,7 +79,7 @@ func (h *Held) Ensure(ctx context.Context, settings Settings) (Ensured, error) {
 		return Ensured{}, err
 	}
 	result.Owned = h.manager.Owned(result.Info)
-	return result, h.Apply(ctx, settings.Policy)
+	return result, nil
 }
 
 // create sends the labels with the request, so that no interruption leaves a Sprite without them.
@@ -101,19 +95,6 @@ func (h *Held) create(ctx context.Context, settings Settings) (Ensured, error) {
 		return Ensured{}, createErr
 	}
 	return Ensured{Info: info, Created: createErr == nil}, err
-}
-
-// Apply sets the parts of the policy that are given.
-func (h *Held) Apply(ctx context.Context, policy Policy) error {
-	if policy.Network != nil {
-		if err := h.client.SetNetworkPolicy(ctx, h.Name, *policy.Network); err != nil {
-			return err
-		}
-	}
-	if policy.Privileges != nil {
-		return h.client.SetPrivilegePolicy(ctx, h.Name, *policy.Privileges)
-	}
-	return nil
 }
 
 // RequireOwned returns the Sprite if this installation owns it, and otherwise
@@ -159,17 +140,4 @@ func (h *Held) Checkpoint(ctx context.Context, comment string) (sprite.Checkpoin
 func (h *Held) Find(ctx context.Context, comment string) ([]sprite.Checkpoint, error) {
 	list, err := h.client.Checkpoints(ctx, h.Name)
 	return slices.DeleteFunc(list, func(cp sprite.Checkpoint) bool { return cp.Comment != comment }), err
-}
-
-// FirstRunCheckpoint takes the first-run checkpoint unless the Sprite has one.
-func (h *Held) FirstRunCheckpoint(ctx context.Context) (cp sprite.Checkpoint, created bool, err error) {
-	found, err := h.Find(ctx, FirstRunComment)
-	if err != nil {
-		return cp, false, err
-	}
-	if len(found) > 0 {
-		return found[0], false, nil
-	}
-	cp, err = h.Checkpoint(ctx, FirstRunComment)
-	return cp, err == nil, err
 }

@@ -1,7 +1,6 @@
 package sprites_test
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -177,38 +176,4 @@ func TestLockExcludes(t *testing.T) {
 	hold(t, other, "another")
 	go held.Unlock()
 	hold(t, other, "box")
-}
-
-func TestFirstRunFinishesAfterAKillAtEachStep(t *testing.T) {
-	t.Parallel()
-	settings := sprites.Settings{Labels: []string{"team"}, Policy: sprites.Policy{
-		Network:    &sprite.NetworkPolicy{Rules: []sprite.NetworkRule{{Include: "defaults"}}},
-		Privileges: &sprite.PrivilegePolicy{Profile: "minimal"},
-	}}
-	simtest.EachKill(t, func(at simtest.Kill) bool {
-		sim := simtest.Start(t, 0)
-		held := hold(t, open(t, sim.Client, t.TempDir()), "box")
-		firstRun := func(ctx context.Context) error {
-			if _, err := held.Ensure(ctx, settings); err != nil {
-				return err
-			}
-			_, _, err := held.FirstRunCheckpoint(ctx)
-			return err
-		}
-		reached, err := sim.Interrupt(t.Context(), at, firstRun)
-		if reached != (err != nil) {
-			t.Errorf("%+v: reached is %v, and the error %v", at, reached, err)
-		}
-		must(t, firstRun(t.Context()))
-
-		_, err = held.RequireOwned(t.Context())
-		must(t, err)
-		network, _ := sim.Client.NetworkPolicy(t.Context(), "box")
-		privileges, _ := sim.Client.PrivilegePolicy(t.Context(), "box")
-		checkpoints, _ := sim.Client.Checkpoints(t.Context(), "box")
-		if len(network.Rules) != 1 || privileges.Profile != "minimal" || len(checkpoints) != 1 {
-			t.Errorf("%+v: ended with %+v, %+v and %+v", at, network, privileges, checkpoints)
-		}
-		return reached
-	})
 }

@@ -1,0 +1,165 @@
+package seed
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/sprites"
+)
+
+// firstRun is a seed with all its steps: Sprite, policy, files, setup,
+// checkpoint, secrets. Each step looks at the remote to see whether it is due,
+// so that a run can be killed anywhere.
+type firstRun struct {
+	*session.Session
+	link    *Link
+	options Options
+	// held is the target, locked, if that is a Sprite.
+	held  *sprites.Held
+	done  report.FirstRun
+	notes []report.Note
+}
+
+func (f *firstRun) note(code, message, next string) {
+	f.notes = append(f.notes, report.Note{Code: code, Message: message, Next: next})
+}
+
+func (f *firstRun) run(ctx context.Context) (*Result, error) {
+	start := time.Now()
+	result, err := f.steps(ctx)
+	if result == nil {
+		result = &Result{Link: f.Link.Name, Target: report.Path(f.Link.Target)}
+	}
+	result.FirstRun, result.Notes, result.Seconds = f.done, append(result.Notes, f.notes...), time.Since(start).Seconds()
+	return result, err
+}
+
+func (f *firstRun) steps(ctx context.Context) (*Result, error) {
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	if f.options.DryRun {
+		return f.preview(ctx)
+	}
+	unlock, err := f.LockFirstRun(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if f.IsSprite() {
+		manager, err := f.Sprites()
+		if err != nil {
+			return nil, err
+		}
+		if f.held, err = manager.Lock(ctx, f.Target.Host); err != nil {
+			return nil, err
+		}
+		defer f.held.Unlock()
+		if err := f.provide(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return f.fill(ctx)
+}
+
+// check finds what is wrong with the request before anything is made.
+func (f *firstRun) check() error {
+	if err := f.LoadConfig(); err != nil {
+		return err
+	}
+	if err := f.checkSprite(); err != nil || f.Link.Stored() {
+		return err
+	}
+	_, err := f.setup().Environment()
+	return err
+}
+
+// fill takes the steps that follow once the target can be reached.
+func (f *firstRun) fill(ctx context.Context) (*Result, error) {
+	files := f.options
+	files.holdSecrets = f.checkpointDue()
+	result, err := run(ctx, f.Session, files, true)
+	if err == nil && f.Link.Retired != 0 {
+		err = f.EditLink(ctx, func() { f.Link.Retired = 0 })
+	}
+	if err != nil {
+		return result, err
+	}
+	if result.Pending() {
+		return result, f.postpone(ctx)
+	}
+	if err := f.runSetup(ctx); err != nil || !f.checkpointDue() {
+		return result, err
+	}
+	if err := f.checkpoint(ctx); err != nil || len(f.Link.Settings.Secrets) == 0 {
+		return result, err
+	}
+	secrets, err := run(ctx, f.Session, f.options, true)
+	if err == nil {
+		addTo(result, secrets)
+	}
+	return result, err
+}
+
+// postpone says which steps have to wait for a complete copy.
+func (f *firstRun) postpone(ctx context.Context) error {
+	const next = "settle the paths above, then run the same command again"
+	due, err := f.setupDue(ctx)
+	if due {
+		f.done.Setup = report.SetupSkipped
+		f.note("setup_waits", "the setup command waits until the copy is complete", next)
+	}
+	if f.checkpointDue() {
+		f.note("checkpoint_waits", "the checkpoint, and any secrets, wait until the copy is complete", next)
+	}
+	return err
+}
+
+// addTo counts a later push as part of result.
+func addTo(result, later *Result) {
+	result.Added, result.Modified, result.Deleted = result.Added+later.Added, result.Modified+later.Modified, result.Deleted+later.Deleted
+	result.Bytes, result.Sent, result.Received = result.Bytes+later.Bytes, result.Sent+later.Sent, result.Received+later.Received
+	if !result.Seeded {
+		result.Changes = append(result.Changes, later.Changes...)
+	}
+	result.Problems, result.Notes = union(result.Problems, later.Problems), union(result.Notes, later.Notes)
+}
+
+func union[T comparable](list, more []T) []T {
+	return append(list, slices.DeleteFunc(more, func(item T) bool { return slices.Contains(list, item) })...)
+}
+
+// preview reports the steps that are due. For a new link it asks the remote nothing.
+func (f *firstRun) preview(ctx context.Context) (*Result, error) {
+	missing, err := f.previewSprite(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var result *Result
+	if missing {
+		result, err = f.Do(ctx, session.Operation{ReadsOnly: true}, func(result *Result) error {
+			result.DryRun = true
+			return (&pusher{Session: f.Session, Options: f.options, result: result}).previewFirst(ctx)
+		})
+	} else {
+		result, err = run(ctx, f.Session, f.options, true)
+	}
+	if err != nil {
+		return result, err
+	}
+	due := f.setup().Command != ""
+	if !result.Seeded {
+		due, err = f.setupDue(ctx)
+	}
+	if due {
+		f.note("would_run_setup", "would run the setup command: "+f.setup().Command, "")
+	}
+	if f.checkpointDue() {
+		f.note("would_checkpoint", "would take the first-run checkpoint, unless the Sprite has one", "")
+	}
+	f.noteIgnoredSetup()
+	return result, err
+}

@@ -1,0 +1,107 @@
+package seed
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/sow/sow/internal/config"
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/manifest"
+	"github.com/sow/sow/transport"
+)
+
+// The record that setup has run is a file on the remote, so that it comes and
+// goes with what setup made. The scripts get its path as $1 and its text as $2.
+const (
+	hasRecord    = `read -r record <"$1" && [ "$record" = "$2" ]`
+	runAndRecord = `sh -c "$3" || exit; command -p mkdir -p .sow && echo '*' >.sow/.gitignore && echo "$2" >"$1"`
+)
+
+// setup returns the link's setup. A local target is this machine, on which a project's files choose no command.
+func (f *firstRun) setup() session.Setup {
+	if f.Target.Kind == transport.Local {
+		return session.SetupOf(f.Link.Settings, config.Setup{})
+	}
+	return session.SetupOf(f.Link.Settings, f.Config.Setup)
+}
+
+func (f *firstRun) noteIgnoredSetup() {
+	if f.setup().Command == "" && f.Config.Setup.Command != "" {
+		f.done.Setup = report.SetupSkipped
+		f.note("setup_not_local", "the setup command of sow.toml is not run, since the target is on this machine", "if you trust it, give it with --setup")
+	}
+}
+
+func (f *firstRun) setupScript(script string) []string {
+	record := manifest.Sum([]byte(f.Link.SetupNonce + f.setup().Command)).String()
+	return []string{"sh", "-c", script, "sow", ".sow/setup-" + f.Link.ID, record}
+}
+
+// setupDue reports whether there is a setup command that has not yet succeeded in this workspace.
+func (f *firstRun) setupDue(ctx context.Context) (bool, error) {
+	if command := f.setup().Command; command == "" || f.Link.SetupNonce == "" {
+		return command != "", nil
+	}
+	found, err := Exec(ctx, f.link, ExecOptions{Args: f.setupScript(hasRecord)})
+	if err == nil && found.Exit == 0 {
+		f.done.Setup = report.SetupDone
+	}
+	return err == nil && found.Exit != 0, err
+}
+
+func (f *firstRun) runSetup(ctx context.Context) error {
+	f.noteIgnoredSetup()
+	due, err := f.setupDue(ctx)
+	if !due {
+		return err
+	}
+	env, err := f.setup().Environment()
+	if err == nil && f.Link.SetupNonce == "" {
+		err = f.EditLink(ctx, func() { f.Link.SetupNonce = rand.Text() })
+	}
+	if err != nil {
+		return err
+	}
+	var end tail
+	output := f.options.SetupOutput
+	if output == nil {
+		output = &end
+	}
+	ran, err := Exec(ctx, f.link, ExecOptions{
+		Args: append(f.setupScript(runAndRecord), f.setup().Command), Env: env,
+		Timeout: f.options.SetupTimeout, Stdout: output, Stderr: output,
+	})
+	if err != nil {
+		return err
+	}
+	if ran.Exit != 0 {
+		return f.setupFailed(ran, strings.TrimSpace(string(end)))
+	}
+	f.done.Setup = report.SetupRan
+	f.note("setup_ran", "ran the setup command", "")
+	return nil
+}
+
+func (f *firstRun) setupFailed(ran ExecResult, output string) error {
+	message := fmt.Sprintf("the files arrived, but the setup command exited with status %d", ran.Exit)
+	if ran.TimedOut {
+		message = "the files arrived, but the setup command was ended after " + f.options.SetupTimeout.String()
+	}
+	if output != "" {
+		message += ":\n" + output
+	}
+	return fault.New(fault.Failed, "setup_failed", message, "correct it, then run the same command again")
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	all := append(*t, p...)
+	*t = all[max(0, len(all)-transport.MaxStderr):]
+	return len(p), nil
+}
