@@ -43,6 +43,7 @@ type execOutcome struct {
 
 func (a *app) execCommand() *cobra.Command {
 	var request execRequest
+	var ephemeral ephemeralFlags
 	var env, envFiles []string
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- CMD [ARG...]",
@@ -52,7 +53,7 @@ shell. CMD runs only if the push left nothing to decide. Standard output is CMD'
 
 The exit code is CMD's; 124 after --timeout; 125 if sow itself fails; and 3 if
 CMD succeeded but --pull left paths that need a decision.`,
-		Example: "  sow exec -- make test\n  sow exec --pull --timeout 10m -- gofmt -w .\n  sow exec --no-push --env API_KEY -- sh -c 'ls | wc -l'",
+		Example: "  sow exec -- make test\n  sow exec --pull --timeout 10m -- gofmt -w .\n  sow exec --no-push --env API_KEY -- sh -c 'ls | wc -l'\n  sow exec --ephemeral --setup 'npm ci' -- npm test",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if a.failure = exitOwnFailure; !a.json {
 				a.out = bufio.NewWriter(os.Stderr)
@@ -66,6 +67,9 @@ CMD succeeded but --pull left paths that need a decision.`,
 			}
 			ctx, release := outliveTerminal(cmd.Context())
 			defer release()
+			if ephemeral.given() {
+				return a.execEphemeral(ctx, request, &ephemeral)
+			}
 			return a.withLink(seed.Settings{}, func(l *seed.Link) error {
 				outcome, err := a.runExec(ctx, l, request)
 				return a.finishExec(ctx, outcome, err)
@@ -84,6 +88,7 @@ CMD succeeded but --pull left paths that need a decision.`,
 	flags.DurationVar(&request.Timeout, "timeout", 0, "end CMD and its children after `TIME`, such as 90s or 10m")
 	flags.StringArrayVar(&env, "env", nil, "set `NAME[=VALUE]`; without a value, pass on the local one")
 	flags.StringArrayVar(&envFiles, "env-file", nil, "set the variables in `FILE`")
+	ephemeral.add(flags)
 	return cmd
 }
 

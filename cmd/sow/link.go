@@ -54,7 +54,7 @@ func (a *app) printLink(l seed.LinkInfo) {
 	add := func(flag string, values ...string) {
 		for _, value := range values {
 			if value != "" {
-				words = append(words, "--"+flag, quote.Shell(value))
+				words = append(words, "--"+flag, quote.Word(value))
 			}
 		}
 	}
@@ -72,6 +72,14 @@ func (a *app) printLink(l seed.LinkInfo) {
 	add("access", s.Access)
 	add("rsh", s.RSH)
 	add("remote-state", s.RemoteState)
+	add("provider-cli", s.ProviderCLI)
+	add("setup", s.Setup)
+	if awake := s.Sprite.KeepAwake; awake != nil && *awake {
+		words = append(words, "--keep-awake")
+	}
+	if l.Retired {
+		words = append(words, "(retired: its remote is gone)")
+	}
 	a.say(strings.Join(words, " "))
 }
 
@@ -98,8 +106,9 @@ func (a *app) linkEditCommand() *cobra.Command {
 			info, err := seed.Edit(cmd.Context(), a.chosen(a.settings(&settings), args), a.dryRun, func(s *seed.Settings) {
 				if reset {
 					s.All, s.Exclude, s.Include, s.PullInclude, s.Secrets, s.Config = false, nil, nil, nil, nil, ""
+					s.SetupEnv = nil
 				}
-				for flag, value := range map[string]*string{"config": &s.Config, "history": &s.History, "access": &s.Access, "rsh": &s.RSH, "remote-state": &s.RemoteState} {
+				for flag, value := range map[string]*string{"config": &s.Config, "history": &s.History, "access": &s.Access, "rsh": &s.RSH, "remote-state": &s.RemoteState, "provider-cli": &s.ProviderCLI, "setup": &s.Setup} {
 					if cmd.Flags().Changed(flag) {
 						*value = ""
 					}
@@ -113,7 +122,8 @@ func (a *app) linkEditCommand() *cobra.Command {
 		},
 	}
 	settings.add(cmd.Flags())
-	cmd.Flags().BoolVar(&reset, "reset", false, "first drop the link's patterns, secrets, --all and --config")
+	settings.addSetup(cmd.Flags(), "once, at the next seed")
+	cmd.Flags().BoolVar(&reset, "reset", false, "first drop the link's patterns, secrets, --setup-env, --all and --config")
 	return cmd
 }
 
@@ -174,7 +184,11 @@ data is kept for 30 days, and that of the last ten pulls whatever its age.`,
 				for _, w := range c.Workspaces {
 					a.tell(fmt.Sprintf("%s: store %s, undo data %s (%s)", name(cmp.Or(w.Root, "(no link)")), size(w.Store), size(w.Undo), count(w.Undoable, "pull")))
 				}
-				a.tell("Freed " + size(c.Freed) + "; sow's state takes " + size(c.Total) + ".")
+				freed := "Freed " + size(c.Freed)
+				if c.DryRun {
+					freed = "Nothing was freed, as this is a dry run"
+				}
+				a.tell(freed + "; sow's state takes " + size(c.Total) + ".")
 			})
 			return nil
 		},

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,7 +16,7 @@ import (
 func (a *app) seedCommand() *cobra.Command {
 	var settings settingsFlags
 	var options seed.Options
-	var linkName string
+	var linkName, scopeKey string
 	cmd := &cobra.Command{
 		Use:   "seed [DIR] TARGET...",
 		Short: "Make the first copy, and link the two",
@@ -23,26 +25,59 @@ Run again, it resumes an interrupted copy, or pushes.
 
 TARGET is /path or ./path; [user@]host:path or ssh://user@host:port/path;
 sprite://NAME[/path]; docker://CONTAINER/path; podman://CONTAINER/path; or
-k8s://[NAMESPACE:]POD/path. Nothing need be installed there.`,
-		Example: "  sow seed . host:ws\n  sow seed . sprite://my-agent --secret .env\n  sow seed . one:ws two:ws three:ws",
+k8s://[NAMESPACE:]POD/path. Nothing need be installed there.
+
+A Sprite that is missing is created, with SPRITES_TOKEN or the sprite CLI's login.
+The target sprite:// derives its name from --scope and --scope-key.`,
+		Example: "  sow seed . host:ws\n  sow seed . sprite://my-agent --secret .env --setup 'npm ci' --checkpoint\n  sow seed . one:ws two:ws three:ws",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o := a.options(a.settings(&settings))
-			if o.Name = linkName; len(args) > 1 {
+			if o.Name, o.ScopeKey = linkName, scopeKey; len(args) > 1 {
 				o.Dir, args = a.path(args[0]), args[1:]
 			}
 			links, err := seed.JoinAll(o, a.targets(args)...)
 			if err != nil {
 				return err
 			}
+			if len(links) == 1 {
+				var end func()
+				options.SetupOutput, end = a.setupOutput()
+				defer end()
+			}
 			return a.send(cmd.Context(), links, options, sender{seed.Seed, seed.All}, len(args) > 1)
 		},
 	}
 	settings.add(cmd.Flags())
+	settings.addFirstRun(cmd.Flags(), &options)
+	optionalBool(cmd.Flags(), &settings.Sprite.Checkpoint, "checkpoint", "take a checkpoint of the Sprite after setup, and before secrets are sent")
+	cmd.Flags().StringVar(&settings.Sprite.Scope, "scope", "", "derive the Sprite's name for one `SCOPE`: agent, session or shared")
+	cmd.Flags().StringVar(&scopeKey, "scope-key", "", "the agent's or session's `ID`, for --scope")
 	cmd.Flags().StringVar(&linkName, "name", "", "the link's short `NAME` (default: the host's)")
 	cmd.Flags().BoolVar(&options.Adopt, "adopt", false, "take over a directory that is not empty: keep what matches, delete nothing")
 	cmd.Flags().BoolVar(&options.FromOrigin, "from-origin", false, "have the remote fetch what it can from a public git origin")
 	return cmd
+}
+
+// setupOutput returns where a setup command prints, and the function that ends
+// that. With --json or --quiet it is nil, so that only a failure shows any of it.
+func (a *app) setupOutput() (w io.Writer, end func()) {
+	if a.json || a.quiet {
+		return nil, func() {}
+	}
+	w, end = remoteOutput(os.Stderr)
+	return belowProgress{w, &a.progress}, end
+}
+
+// belowProgress takes the progress line away before it writes.
+type belowProgress struct {
+	to       io.Writer
+	progress *progress
+}
+
+func (b belowProgress) Write(p []byte) (int, error) {
+	b.progress.stop()
+	return b.to.Write(p)
 }
 
 // targets reads relative local targets from the directory that -C names.

@@ -23,11 +23,23 @@ func (f *settingsFlags) addSelection(flags *pflag.FlagSet) {
 }
 
 func (f *settingsFlags) add(flags *pflag.FlagSet) {
+	f.addContent(flags)
+	f.addConnection(flags)
+	flags.StringVar(&f.Access, "access", "", "`KIND` of workspace: rw, ro (read-only, never pulled) or none (empty)")
+	optionalBool(flags, &f.Sprite.KeepAwake, "keep-awake", "keep a Sprite from sleeping while sow is connected")
+}
+
+// addContent adds the flags that say what is carried.
+func (f *settingsFlags) addContent(flags *pflag.FlagSet) {
 	f.addSelection(flags)
 	flags.StringArrayVar(&f.PullInclude, "pull-include", nil, "fetch paths that match `PATTERN`, although ignored, and never push them")
 	flags.StringArrayVar(&f.secrets, "secret", nil, "send the file `LOCAL[:REMOTE]` with mode 0600, keep it current, and never pull it")
 	flags.StringVar(&f.History, "history", "", "how much git history the remote gets: `N`, all or none")
-	flags.StringVar(&f.Access, "access", "", "`KIND` of workspace: rw, ro (read-only, never pulled) or none (empty)")
+}
+
+// addConnection adds the flags that say how a remote is reached.
+func (f *settingsFlags) addConnection(flags *pflag.FlagSet) {
+	f.addClient(flags)
 	flags.StringVarP(&f.RSH, "rsh", "e", "", "run `CMD` in place of ssh")
 	flags.StringVar(&f.RemoteState, "remote-state", "", "keep the remote's state and agent in `DIR`")
 }

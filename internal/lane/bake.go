@@ -52,6 +52,9 @@ func (s *site) bake(ctx context.Context, opts BakeOptions) error {
 	if err != nil {
 		return err
 	}
+	if s.lanes.Preview {
+		return errPreview
+	}
 	next := baked{Nonce: rand.Text(), SpriteID: info.ID, Policy: opts.Settings.Policy}
 	if old := s.witness.Baseline; old != nil {
 		next.Policy.Network = cmp.Or(next.Policy.Network, old.Policy.Network)
@@ -90,13 +93,14 @@ func (s *site) bake(ctx context.Context, opts BakeOptions) error {
 func (s *site) startClean(ctx context.Context, settings sprites.Settings) (sprite.Info, error) {
 	info, err := s.client.Get(ctx, s.Name)
 	switch {
+	case fault.Is(err, sprite.CodeNotFound) && s.lanes.Preview:
+		return info, errPreview
 	case fault.Is(err, sprite.CodeNotFound):
 		s.witness = witness{Birth: sprites.Label + "-lane-" + strings.ToLower(rand.Text())}
 		if err := s.saveWitness(); err != nil {
 			return info, err
 		}
-		// The policy waits until the Sprite is proven to be the one just asked for.
-		settings.Labels, settings.Policy = append(slices.Clone(settings.Labels), s.witness.Birth), sprites.Policy{}
+		settings.Labels = append(slices.Clone(settings.Labels), s.witness.Birth)
 		if _, err := s.Ensure(ctx, settings); err != nil {
 			return info, err
 		}
@@ -113,7 +117,7 @@ func (s *site) startClean(ctx context.Context, settings sprites.Settings) (sprit
 
 // furnish makes the disk ready for its checkpoint.
 func (s *site) furnish(ctx context.Context, setup Setup, nonce string) error {
-	if _, err := setup.run(ctx, sprite.Home); err != nil {
+	if _, err := s.runSetup(ctx, setup, sprite.Home); err != nil {
 		return err
 	}
 	found, err := s.run(ctx, findCredentials, nil)

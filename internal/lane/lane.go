@@ -9,7 +9,7 @@ package lane
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"strings"
 
 	"github.com/sow/sow/internal/fault"
@@ -37,22 +37,13 @@ type Lanes struct {
 	// Confirm, if set, is called after the proof and before anything changes, by a
 	// command that will restore the Sprite. Its error stops the command.
 	Confirm func(ctx context.Context) error
+	// Restored, if set, is called once a restore has discarded the lanes.
+	Restored func(ctx context.Context) error
+	// Preview ends each command, with no result, where it would make its first change.
+	Preview bool
 }
 
-// Setup runs the user's setup command in a directory of the Sprite. An error
-// means that its outcome is unknown.
-type Setup func(ctx context.Context, remoteDir string) (exitCode int, err error)
-
-func (s Setup) run(ctx context.Context, dir string) (exitCode int, err error) {
-	if s == nil {
-		return 0, nil
-	}
-	if exitCode, err = s(ctx, dir); err != nil || exitCode == 0 {
-		return 0, err
-	}
-	return exitCode, fault.New(fault.Failed, CodeSetupFailed, fmt.Sprintf("the setup command exited with status %d", exitCode),
-		"correct it, then run the same command again")
-}
+var errPreview = errors.New("only a preview")
 
 // site is a locked Sprite and what is known of it here.
 type site struct {
@@ -81,6 +72,9 @@ func (l Lanes) with(ctx context.Context, name string, step func(*site) error) er
 	s, err := l.open(held)
 	if err == nil {
 		err = step(s)
+	}
+	if errors.Is(err, errPreview) {
+		return nil
 	}
 	return fault.Typed(err)
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/sow/sow/internal/spritesim"
 	"github.com/sow/sow/internal/spritesim/simtest"
 	"github.com/sow/sow/internal/testenv"
-	"github.com/sow/sow/transport"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -62,23 +61,13 @@ func (w world) file(remotePath string) string {
 	return string(data)
 }
 
-func (w world) setup(script string) lane.Setup {
-	return func(ctx context.Context, dir string) (int, error) {
-		_, err := w.Client.Run(ctx, box, "cd "+dir+" && "+script, nil)
-		if exit, ok := errors.AsType[*transport.ExitError](err); ok {
-			return exit.Code, nil
-		}
-		return 0, err
-	}
-}
-
 func (w world) bake(ctx context.Context, script string) error {
-	_, err := w.Bake(ctx, box, lane.BakeOptions{Setup: w.setup(script)})
+	_, err := w.Bake(ctx, box, lane.BakeOptions{Setup: lane.Setup{Command: script}})
 	return err
 }
 
 func (w world) prepare(ctx context.Context, script string) (lane.Receipt, error) {
-	return w.Prepare(ctx, box, lane.PrepareOptions{Card: []byte(card), Setup: w.setup(script), Seed: func(ctx context.Context, dir string) error {
+	return w.Prepare(ctx, box, lane.PrepareOptions{Card: []byte(card), Setup: lane.Setup{Command: script}, Seed: func(ctx context.Context, dir string) error {
 		_, err := w.Client.Run(ctx, box, "echo seeded >"+dir+"/source", nil)
 		return err
 	}})
@@ -256,60 +245,28 @@ func TestBakeRefusesCredentials(t *testing.T) {
 	}
 }
 
-func TestFirstBakeFinishesAfterAKillAtEachStep(t *testing.T) {
-	t.Parallel()
-	simtest.EachKill(t, func(at simtest.Kill) bool {
-		w := newWorld(t, 0)
-		bake := func(ctx context.Context) error { return w.bake(ctx, "echo baked >tool") }
-		reached, _ := w.Interrupt(t.Context(), at, bake)
-		w.must(bake(t.Context()))
-		if s := w.status(); !s.Proven || len(w.checkpoints()) != 1 || w.file("tool") != "baked\n" {
-			t.Errorf("%+v: ended with %+v and %+v", at, s, w.checkpoints())
-		}
-		return reached
-	})
-}
-
+// The first bake and prepare are killed, as processes, in internal/e2e/sprites.
 func TestRebakeKeepsAGoodCheckpointAtEachStep(t *testing.T) {
 	t.Parallel()
-	w, round := newWorld(t, 0), 0
-	bake := func(ctx context.Context) error { return w.bake(ctx, fmt.Sprintf("printf %d >tool", round)) }
-	w.must(bake(t.Context()))
-	simtest.EachKill(t, func(at simtest.Kill) bool {
-		round++
-		reached, _ := w.Interrupt(t.Context(), at, bake)
-		_, err := w.Reset(t.Context(), box)
-		w.must(err)
-		if got := w.file("tool"); got != fmt.Sprint(round) && got != fmt.Sprint(round-1) {
-			t.Fatalf("%+v: in round %d the baseline holds %q", at, round, got)
+	baked := func(t *testing.T) world {
+		w := newWorld(t, 0)
+		w.must(w.bake(t.Context(), "printf old >tool"))
+		return w
+	}
+	rebake := func(w world) error { return w.bake(w.Context(), "printf new >tool") }
+	whole := baked(t)
+	simtest.Together(t, simtest.Kills(t, whole.Record(func() { whole.must(rebake(whole)) })), func(t *testing.T, at simtest.Kill) {
+		w := baked(t)
+		w.SetHook(at.Action)
+		if rebake(w) == nil {
+			t.Error("a bake that was cut off succeeded")
 		}
-		w.must(bake(t.Context()))
-		if len(w.checkpoints()) != 1 || w.file("tool") != fmt.Sprint(round) {
-			t.Fatalf("%+v: ended with %+v", at, w.checkpoints())
+		w.SetHook(nil)
+		// This bake starts from a restore of whichever baseline was committed.
+		w.must(w.bake(t.Context(), "mv tool found"))
+		if got := w.file("found"); got != "old" && got != "new" || len(w.checkpoints()) != 1 {
+			t.Fatalf("the baseline held %q, and the checkpoints are %+v", got, w.checkpoints())
 		}
-		return reached
-	})
-}
-
-func TestPrepareFinishesAfterAKillAtEachStep(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, 0)
-	w.must(w.bake(t.Context(), "true"))
-	simtest.EachKill(t, func(at simtest.Kill) bool {
-		var killed lane.Receipt
-		reached, _ := w.Interrupt(t.Context(), at, func(ctx context.Context) (err error) {
-			killed, err = w.prepare(ctx, "cp source built")
-			return err
-		})
-		if reached && killed.ID != "" && killed.State != lane.Interrupted {
-			t.Errorf("%+v: got %+v", at, killed)
-		}
-		r, err := w.prepare(t.Context(), "cp source built")
-		w.must(err)
-		if lanes, _ := os.ReadDir(filepath.Join(w.Home(box), "lanes")); len(lanes) != 1 || w.file(r.WorkPath+"/built") != "seeded\n" {
-			t.Errorf("%+v: ended with the lanes %v", at, lanes)
-		}
-		return reached
 	})
 }
 

@@ -114,5 +114,5 @@ func (s *site) build(ctx context.Context, r Receipt, opts PrepareOptions) (exitC
 	if err != nil {
 		return 0, err
 	}
-	return opts.Setup.run(ctx, r.WorkPath)
+	return s.runSetup(ctx, opts.Setup, r.WorkPath)
 }

@@ -81,10 +81,14 @@ func (s *site) proveCheckpoint(ctx context.Context, nonce, id string) error {
 
 // clearToRestore gets the proof and the user's consent.
 func (s *site) clearToRestore(ctx context.Context) error {
-	if _, err := s.prove(ctx); err != nil || s.lanes.Confirm == nil {
-		return err
+	_, err := s.prove(ctx)
+	if err == nil && s.lanes.Confirm != nil {
+		err = s.lanes.Confirm(ctx)
 	}
-	return s.lanes.Confirm(ctx)
+	if err == nil && s.lanes.Preview {
+		return errPreview
+	}
+	return err
 }
 
 // restore brings the baseline back, and checks the disk, since the service may
@@ -101,5 +105,8 @@ func (s *site) restore(ctx context.Context) error {
 	if err == nil && seen != (remoteState{marker: baseline.Nonce}) {
 		return fault.Transient("lane_restore_failed", "Sprite "+s.Name+" does not hold the baseline after its restore", "run the same command again")
 	}
-	return err
+	if err != nil || s.lanes.Restored == nil {
+		return err
+	}
+	return s.lanes.Restored(ctx)
 }

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/link"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/seed"
+)
+
+// ephemeralFlags are --ephemeral, and the flags that describe its Sprite.
+type ephemeralFlags struct {
+	settingsFlags
+	on      bool
+	options seed.Options
+	own     *pflag.FlagSet
+}
+
+func (f *ephemeralFlags) add(flags *pflag.FlagSet) {
+	f.own = pflag.NewFlagSet("ephemeral", pflag.ContinueOnError)
+	f.addContent(f.own)
+	f.addFirstRun(f.own, &f.options)
+	f.addClient(f.own)
+	f.own.VisitAll(func(flag *pflag.Flag) { flag.Usage = "with --ephemeral: " + flag.Usage })
+	flags.AddFlagSet(f.own)
+	flags.BoolVar(&f.on, "ephemeral", false, "create a Sprite, seed it, run CMD, pull, and destroy it if all came home")
+}
+
+// given reports whether any of the flags was given.
+func (f *ephemeralFlags) given() bool {
+	given := f.on
+	f.own.VisitAll(func(flag *pflag.Flag) { given = given || flag.Changed })
+	return given
+}
+
+// ephemeralSprite is what became of the Sprite of `sow exec --ephemeral`.
+type ephemeralSprite struct {
+	Name      string `json:"name"`
+	Link      string `json:"link"`
+	Destroyed bool   `json:"destroyed"`
+	// Kept says why it was not destroyed.
+	Kept string `json:"kept,omitempty"`
+}
+
+func (a *app) execEphemeral(ctx context.Context, request execRequest, flags *ephemeralFlags) error {
+	switch {
+	case !flags.on:
+		return usage("those flags describe the Sprite of --ephemeral", "add --ephemeral, or change a link with `sow link edit`")
+	case request.noPush || a.target != "":
+		return usage("--ephemeral seeds a Sprite of its own", "leave out --no-push and --target")
+	}
+	l, err := a.joinEphemeral(flags)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	var end func()
+	options := flags.options
+	options.DryRun = a.dryRun
+	options.SetupOutput, end = a.setupOutput()
+	seeded, err := seed.Seed(ctx, l, options)
+	end()
+	if err != nil && seeded.Sprite == nil {
+		return err
+	}
+	var outcome execOutcome
+	if err == nil {
+		a.printStep("seed", seeded)
+		if seeded.Pending() {
+			err = fault.New(fault.Pending, "push_incomplete", "the seed left something to decide, so the command was not run", "settle the paths that it names")
+		} else {
+			request.noPush, request.pull = true, true
+			outcome, err = a.runExec(ctx, l, request)
+		}
+		outcome.Push = seeded
+	}
+	if !a.dryRun {
+		var disposeErr error
+		outcome.Sprite, disposeErr = a.dispose(ctx, l, outcome.Pull)
+		err = errors.Join(err, disposeErr)
+	}
+	return a.finishExec(ctx, outcome, err)
+}
+
+// joinEphemeral prepares the link to a Sprite whose name no other has.
+func (a *app) joinEphemeral(flags *ephemeralFlags) (*seed.Link, error) {
+	o := a.options(a.settings(&flags.settingsFlags))
+	o.Dir, o.ScopeKey = a.workspaceRoot(), "ephemeral-"+rand.Text()[:8]
+	o.Settings.Sprite.Scope, o.Settings.Sprite.Checkpoint = string(sprites.ScopeSession), new(false)
+	l, err := seed.Join(o, "sprite://")
+	if err != nil {
+		return nil, err
+	}
+	s := session.Of(l)
+	if err = s.LoadConfig(); err == nil && s.Access() != link.ReadWrite {
+		err = usage("sow.toml sets access "+s.Access()+", so nothing could be pulled from an ephemeral Sprite", "set access to rw, or seed a named Sprite")
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+// dispose destroys the Sprite if the pull left nothing there, and says what it did.
+func (a *app) dispose(ctx context.Context, l *seed.Link, pull *seed.Result) (_ *ephemeralSprite, err error) {
+	s := session.Of(l)
+	fate := &ephemeralSprite{Name: s.Target.Host, Link: l.Name()}
+	switch {
+	case pull == nil:
+		fate.Kept = "nothing has been pulled from it"
+	case pull.Pending():
+		fate.Kept = "the pull left something to decide"
+	default:
+		if fate.Destroyed, err = destroyEphemeral(ctx, s); !fate.Destroyed {
+			fate.Kept = "destroying it failed"
+		}
+	}
+	switch {
+	case a.json:
+	case !fate.Destroyed:
+		a.say("Kept the Sprite " + fate.Name + ", since " + fate.Kept + ".")
+		a.say("  next: `sow pull --target " + fate.Link + "`, then `sow sprite destroy " + fate.Name + " --yes`")
+	case slices.Contains(s.Names(), fate.Link):
+		a.tell("Destroyed the Sprite " + fate.Name + ". `sow undo --target " + fate.Link + "` reverts the pull.")
+	default:
+		a.tell("Destroyed the Sprite " + fate.Name + ".")
+	}
+	return fate, err
+}
+
+func destroyEphemeral(ctx context.Context, s *session.Session) (destroyed bool, err error) {
+	s.Disconnect()
+	f := fleet{stateDir: s.StateDir}
+	if f.Manager, err = s.Sprites(); err != nil {
+		return false, err
+	}
+	held, err := f.Lock(ctx, s.Target.Host)
+	if err != nil {
+		return false, err
+	}
+	defer held.Unlock()
+	if err := held.Destroy(ctx); err != nil {
+		return false, err
+	}
+	return true, f.disk(held.Name).Drop(ctx)
+}

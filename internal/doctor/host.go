@@ -1,0 +1,76 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+
+	"github.com/sow/sow/internal/config"
+	"github.com/sow/sow/internal/durable"
+	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/manifest"
+)
+
+// checkHost checks this machine, and reports whether links can be opened on it.
+func (s *side) checkHost(ctx context.Context, o session.Options, stateDir, root string) bool {
+	usable := true
+	if err := writable(stateDir); err != nil {
+		s.add("state", Failed, err.Error(), "make "+quote.Name(stateDir)+" a directory that you can write, or set SOW_STATE_DIR to one")
+		usable = false
+	} else {
+		s.add("state", OK, quote.Name(stateDir), "")
+	}
+	if _, err := config.Load(root, o.Settings.Config); err != nil {
+		s.fail("config", err)
+		usable = false
+	}
+	if usable {
+		s.countDirectories(ctx, o)
+	}
+	s.checkMachine(probeHost(ctx, root))
+	s.checkDisk(probeHost(ctx, stateDir)["disk"], "sow's state")
+	return usable
+}
+
+func probeHost(ctx context.Context, dir string) machine {
+	// What the script could not say is reported by the check that needs it.
+	output, _ := exec.CommandContext(ctx, "/bin/sh", "-c", probe(dir)).Output()
+	return parseMachine(output)
+}
+
+func writable(dir string) error {
+	if err := durable.MkdirAll(dir); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(dir, "doctor")
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), os.Remove(file.Name()))
+}
+
+// countDirectories scans the workspace, without hashing it.
+func (s *side) countDirectories(ctx context.Context, o session.Options) {
+	l, err := session.Unlinked(o)
+	if err == nil {
+		defer l.Close()
+		workspace := session.Of(l)
+		_, err = workspace.Do(ctx, session.Operation{ReadsOnly: true}, func(*report.Result) error {
+			tree, err := workspace.Scan(ctx, true)
+			if err != nil {
+				return err
+			}
+			s.directories = 1
+			for range tree.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
+				s.directories++
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		s.fail("state", err)
+	}
+}
