@@ -26,6 +26,8 @@ type pusher struct {
 	local *manifest.Node
 	lazy  bool
 	git   *gitsync.Push
+	// headStart makes a first seed's packs while the remote is dialled.
+	headStart *gitsync.HeadStart
 	// carried means that git had something to send.
 	carried bool
 	secrets *session.Secrets
@@ -56,6 +58,8 @@ func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Res
 }
 
 func (p *pusher) push(ctx context.Context) error {
+	p.headStart = p.startGit(ctx)
+	defer p.headStart.Stop()
 	if err := p.prepare(ctx); err != nil {
 		return err
 	}
