@@ -39,6 +39,8 @@ type server struct {
 	begun identity
 	// scanned is the tree that a Fetch reads from.
 	scanned *manifest.Node
+	// told is what the last News said, or nil.
+	told *sight
 }
 
 // Serve answers one host on stream until that closes, keeping state in stateDir.
@@ -89,6 +91,8 @@ func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error 
 		return decoded(ctx, body, s.begin)
 	case protocol.KindScan:
 		return decoded(ctx, body, s.scan)
+	case protocol.KindWatch:
+		return decoded(ctx, body, s.watch)
 	case protocol.KindPeek:
 		return decoded(ctx, body, s.peek)
 	case protocol.KindPush:

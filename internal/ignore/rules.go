@@ -45,6 +45,8 @@ type Options struct {
 	// Remote never runs git, has no secret filter, and reads neither the
 	// directories above the root nor the machine's global excludes.
 	Remote bool
+	// OnDemand asks git only when a decision needs it, for a caller that makes few. It is not encoded.
+	OnDemand bool
 }
 
 // Code implements codec.Value.
@@ -98,7 +100,7 @@ func Open(ctx context.Context, root string, o Options) (*Rules, error) {
 	}
 	index := r.index(at)
 	r.above = sync.OnceValue(func() gitView { return r.descend(r.openRepository(at, index)) })
-	if !o.Remote {
+	if !o.Remote && !o.OnDemand {
 		go r.above()
 		go func() { _, _ = index() }() // its error counts once a decision needs the answer
 	}

@@ -29,6 +29,8 @@ const (
 	KindPush                      // Push and a transfer, answered by Pushed
 	KindFetch                     // Fetch, answered by a transfer
 	KindGit                       // an exchange of package gitsync
+	KindWatch                     // Watch, answered by KindNews or not at all
+	KindNews                      // News
 )
 
 // CodeStale is the fault for a request that assumes a state which the remote has left.

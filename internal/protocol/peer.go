@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync/atomic"
 
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/bufpool"
@@ -22,6 +23,11 @@ const MaxMessage = 640 << 20
 type Peer struct {
 	conn  *wire.Conn
 	inbox chan message
+	// ahead is the message that Await came upon.
+	ahead *message
+	// news holds the latest KindNews, which may come at any time.
+	news chan []byte
+	sent atomic.Uint64
 	// err says why inbox was closed.
 	err error
 	// explain improves on the error of a stream that broke.
@@ -44,8 +50,9 @@ func Agent(stream io.ReadWriteCloser) *Peer {
 }
 
 func newPeer(conn *wire.Conn, explain func(error) error) *Peer {
-	p := &Peer{conn: conn, inbox: make(chan message, 1), explain: explain}
+	p := &Peer{conn: conn, inbox: make(chan message, 1), news: make(chan []byte, 1), explain: explain}
 	go func() {
+		defer close(p.news)
 		defer close(p.inbox)
 		p.err = p.read()
 	}()
@@ -69,10 +76,10 @@ func (p *Peer) read() error {
 			parts = append(parts, body...)
 			bufpool.Put(body)
 		case parts != nil:
-			p.inbox <- message{kind, append(parts, body...)}
+			p.deliver(message{kind, append(parts, body...)})
 			parts = nil
 		default:
-			p.inbox <- message{kind, body}
+			p.deliver(message{kind, body})
 		}
 		if err != nil {
 			p.conn.Abort(err)
@@ -81,8 +88,27 @@ func (p *Peer) read() error {
 	}
 }
 
+func (p *Peer) deliver(m message) {
+	if m.kind != KindNews {
+		p.inbox <- m
+		return
+	}
+	select {
+	case <-p.news:
+	default:
+	}
+	p.news <- m.body
+}
+
+// News returns the channel that has the body of the latest KindNews. It is closed once Recv can say why the connection ended.
+func (p *Peer) News() <-chan []byte { return p.news }
+
+// Messages returns how many messages have been sent.
+func (p *Peer) Messages() uint64 { return p.sent.Load() }
+
 // Send queues a message, and takes ownership of body.
 func (p *Peer) Send(kind wire.Kind, body []byte) error {
+	p.sent.Add(1)
 	var err error
 	for ; len(body) > wire.MaxMessage && err == nil; body = body[wire.MaxMessage:] {
 		err = p.conn.Send(kindPart, slices.Clone(body[:wire.MaxMessage]))
@@ -106,11 +132,28 @@ func (p *Peer) drain() error {
 
 // Recv returns the next message. It returns io.EOF once the other end has closed in order.
 func (p *Peer) Recv() (wire.Kind, []byte, error) {
-	m, ok := <-p.inbox
-	if !ok {
+	if p.Await(nil); p.ahead == nil {
 		return 0, nil, p.err
 	}
+	m := p.ahead
+	p.ahead = nil
 	return m.kind, m.body, nil
+}
+
+// Await reports true once Recv would not block, or false once other has a signal. It is for the goroutine that calls Recv.
+func (p *Peer) Await(other <-chan struct{}) bool {
+	if p.ahead != nil {
+		return true
+	}
+	select {
+	case m, ok := <-p.inbox:
+		if ok {
+			p.ahead = &m
+		}
+		return true
+	case <-other:
+		return false
+	}
 }
 
 // Stats returns the connection's counters.

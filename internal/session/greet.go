@@ -30,6 +30,7 @@ func (s *Session) Ask(ctx context.Context) error {
 
 // Greet returns how the remote stands.
 func (s *Session) Greet(ctx context.Context) (*protocol.Welcome, error) {
+	s.watch.greeted = true
 	if r := s.remote; r != nil && r.welcome != nil && !s.Watching {
 		return r.welcome, nil
 	}
@@ -81,17 +82,25 @@ type RemoteScan struct {
 func (s *Session) StartScan(ctx context.Context, inherited, named []string) (*RemoteScan, error) {
 	scan := &RemoteScan{s: s, request: protocol.Scan{Rules: s.Rules(), Named: named, Wanted: s.PullInclude()}}
 	scan.request.Rules.Inherited = inherited
-	if err := s.Ask(ctx); err != nil {
-		return nil, err
-	}
 	if len(s.open) > 0 || !s.Link.Stored() {
-		return scan, nil
+		return scan, s.Ask(ctx)
 	}
 	return scan, scan.ask(ctx)
 }
 
 func (r *RemoteScan) ask(ctx context.Context) error {
 	r.request.Baseline, r.answer = r.s.Baseline.Tree.Hash, new(protocol.Scanned)
+	if _, err := r.s.Connect(ctx); err != nil {
+		return err
+	}
+	if r.s.Watching {
+		return r.takeNews(ctx)
+	}
+	if r.s.remote.welcome == nil {
+		if err := r.s.Ask(ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.s.Peer().Put(protocol.KindScan, &r.request); err != nil {
 		return err
 	}
@@ -116,6 +125,9 @@ func (r *RemoteScan) Tree(ctx context.Context) (*manifest.Node, error) {
 		return nil, fault.Transient(protocol.CodeStale, "the remote's state changed during the operation", "run the same command again")
 	}
 	tree, err := manifest.ApplyDiff(base, r.answer.Diff)
+	if err == nil && r.s.Watching {
+		r.s.noteIncoming(manifest.Diff(base, tree))
+	}
 	return tree, delta.Violation(err)
 }
 

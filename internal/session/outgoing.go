@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sow/sow/internal/hold"
 	"github.com/sow/sow/internal/report"
@@ -18,6 +19,9 @@ func (s *Session) Scan(ctx context.Context, lazy bool) (*manifest.Node, error) {
 func (s *Session) Scanner(lazy bool) func(context.Context) (*manifest.Node, error) {
 	options := tree.ScanOptions{Rules: s.Rules(), Base: s.Baseline.Tree, Lazy: lazy, FollowEvents: s.Watching}
 	return func(ctx context.Context) (*manifest.Node, error) {
+		if s.Watching {
+			s.followIndex(ctx)
+		}
 		return s.Round.scan(s, options, func() (*manifest.Node, error) {
 			s.scanning.Lock()
 			defer s.scanning.Unlock()
@@ -26,12 +30,19 @@ func (s *Session) Scanner(lazy bool) func(context.Context) (*manifest.Node, erro
 	}
 }
 
+const foreseenConflict = "changed on both sides"
+
 // Outgoing returns the sorted changes that a push would send, and notes in result the paths that it cannot.
 // A path that has left the selection is frozen: it is neither sent nor deleted.
 func (s *Session) Outgoing(local *manifest.Node, selection *tree.Selection, result *report.Result) ([]manifest.Change, error) {
+	result.Problems = slices.DeleteFunc(result.Problems, func(p report.Problem) bool { return p.Detail == foreseenConflict })
 	changes := manifest.Without(manifest.Diff(s.Baseline.Tree, local), func(c manifest.Change) bool {
 		if c.New.Kind == manifest.Opaque {
 			result.Opaque(c.Path, c.New, "")
+			return true
+		}
+		if s.foreseen(c) {
+			result.Problem(c.Path, report.Conflict, foreseenConflict)
 			return true
 		}
 		return c.New.Kind == manifest.Absent && !selection.Selects(c.Path, c.Old.Kind == manifest.Dir)

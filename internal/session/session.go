@@ -90,8 +90,8 @@ type Session struct {
 	Undo     *undo.Log
 	// Progress is told how an operation goes. It may be nil, and is called from one goroutine at a time.
 	Progress func(report.Progress)
-	// Watching means that events report every change on both sides, so that an
-	// operation looks only where they point, and does not greet the remote again.
+	// Watching means that events report the changes on both sides, so that an operation
+	// looks only where they point, and does not greet the remote again. See [Session.StartWatching].
 	Watching bool
 	// Sharing lets pushes of the workspace's other sessions in this process run beside this one's.
 	Sharing bool
@@ -107,6 +107,9 @@ type Session struct {
 	current atomic.Pointer[remote]
 	// moved counts the bytes of connections that have ended.
 	moved traffic
+	watch watch
+	// tidied is when the store and the undo data were last checked.
+	tidied time.Time
 	// clashes has, by path, the merges that failed during a watch.
 	clashes map[string]manifest.Step
 
@@ -153,8 +156,10 @@ func (s *Session) Do(ctx context.Context, o Operation, run func(*report.Result) 
 	result := &report.Result{Link: s.Link.Name, Target: report.Path(s.Link.Target), Changes: []report.Change{}, Problems: []report.Problem{}, Notes: []report.Note{}}
 	err := s.do(ctx, o, func() error { return run(result) })
 	if err != nil {
-		// The conversation may have stopped anywhere.
-		s.abort(err)
+		// The conversation may have stopped anywhere. A refusal comes between exchanges, and a watch listens on for what lifts it.
+		if !s.Watching || fault.From(err).Class != fault.Refused {
+			s.abort(err)
+		}
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
@@ -165,6 +170,7 @@ func (s *Session) Do(ctx context.Context, o Operation, run func(*report.Result) 
 }
 
 func (s *Session) do(ctx context.Context, o Operation, run func() error) (err error) {
+	noteChanges := s.noteChanges()
 	if s.Config, err = config.Load(s.Root, s.Link.Settings.Config); err != nil {
 		return err
 	}
@@ -180,9 +186,13 @@ func (s *Session) do(ctx context.Context, o Operation, run func() error) (err er
 	if err := s.refresh(ctx); err != nil {
 		return err
 	}
+	noteChanges()
 	defer s.tidy()
 	return run()
 }
+
+// CodeLinkChanged is the fault for a link that was forgotten, or made anew, while it was open.
+const CodeLinkChanged = "link_changed"
 
 // refresh reads what other commands may have changed, and settles what a killed one left on the host.
 func (s *Session) refresh(ctx context.Context) (err error) {
@@ -192,9 +202,10 @@ func (s *Session) refresh(ctx context.Context) (err error) {
 		current.Settings.Add(s.changed)
 		*s.Link = *current
 	case err == nil || s.Link.Stored():
-		return errors.Join(fault.Transient("link_changed", "another command changed or forgot the link "+s.Link.Name, "run the same command again"), err)
+		return errors.Join(fault.Transient(CodeLinkChanged, "another command changed or forgot the link "+s.Link.Name, "run the same command again"), err)
 	}
-	if s.remote != nil && (!s.Watching || s.Baseline == nil) {
+	s.watch.greeted = false
+	if s.remote != nil && (!s.Watching || s.Baseline == nil || s.watch.unheeded || len(s.News()) > 0) {
 		s.remote.welcome = nil
 	}
 	if s.Baseline == nil {
@@ -214,6 +225,12 @@ func (s *Session) refresh(ctx context.Context) (err error) {
 
 // tidy keeps the store and the undo data within their bounds.
 func (s *Session) tidy() {
+	// Opening the store again reads all its index, which is too much for each batch of a watch.
+	if s.Watching && time.Since(s.tidied) < time.Minute {
+		s.Store.Refresh()
+		return
+	}
+	s.tidied = time.Now()
 	if s.Store.Close() && s.Store.Size() > store.Limit {
 		if pinned, err := Pinned(s.Workspace); err == nil {
 			s.Store.Trim(store.Limit, pinned)

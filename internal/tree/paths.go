@@ -2,7 +2,8 @@ package tree
 
 import (
 	"strings"
-	"sync"
+
+	"github.com/sow/sow/manifest"
 )
 
 // pathSet is a set of paths, as a tree. The nil set stands for everything.
@@ -42,40 +43,14 @@ func (s *pathSet) child(name string) (*pathSet, bool) {
 	return child, ok
 }
 
-// events holds what has happened in a watched workspace since its last scan.
-type events struct {
-	mu sync.Mutex
-	// touched is nil while nothing is known, and the next scan must look at everything.
-	touched *pathSet
-	watched bool
-}
-
-// SetWatched says whether every change to the workspace is being reported to
-// [Workspace.Touch]. While it is, a scan that follows events looks only there.
-func (w *Workspace) SetWatched(watched bool) {
-	w.events.mu.Lock()
-	defer w.events.mu.Unlock()
-	w.events.watched, w.events.touched = watched, nil
-}
-
-// Touch reports that path, or something below it, may have changed. "" is the whole workspace.
-func (w *Workspace) Touch(path string) {
-	w.events.mu.Lock()
-	defer w.events.mu.Unlock()
-	if path == "" {
-		w.events.touched = nil
-	} else if w.events.touched != nil {
-		w.events.touched.add(path, true)
+// directories adds to found, by inode, the directories of tree that are in s.
+func (s *pathSet) directories(tree *manifest.Node, found map[uint64]*manifest.Node) {
+	for i := range tree.Children {
+		if n := &tree.Children[i]; n.Kind == manifest.Dir {
+			if below, ok := s.child(n.Name); ok {
+				found[n.Stat.Inode] = n
+				below.directories(n, found)
+			}
+		}
 	}
-}
-
-// take returns where a scan must look, and starts collecting for the next.
-func (e *events) take() *pathSet {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	touched := e.touched
-	if e.watched {
-		e.touched = new(pathSet)
-	}
-	return touched
 }

@@ -28,34 +28,23 @@ type ScanOptions struct {
 	Lazy bool
 	// FollowEvents looks only at what was touched since the last scan, if the workspace is watched.
 	FollowEvents bool
-	// Entered is called concurrently with each directory, before it is listed. It may be nil.
-	Entered func(path string)
 }
 
 // Scan returns the workspace as it is. What is left out, or cannot be read, is
 // there as an opaque entry; no directory that is left out is entered.
 func (w *Workspace) Scan(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
+	if x := w.watcher; x != nil && o.FollowEvents {
+		return x.scan(ctx, o)
+	} else if x != nil {
+		x.rules = ""
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	rules, err := ignore.Open(ctx, w.Root.Path, o.Rules)
 	if err != nil {
 		return nil, err
 	}
-	only := w.events.take()
-	if !o.FollowEvents {
-		only = nil
-	}
-	s := w.newScanner(ctx, o, rules)
-	root, err := s.run(only)
-	if err == nil {
-		err = rules.Err()
-	}
-	if err != nil {
-		w.Touch("")
-		return nil, err
-	}
-	w.remember(root, s.changed.Load())
-	return root, nil
+	return w.newScanner(ctx, o, rules, nil).scan()
 }
 
 // Peek returns a tree that is accurate at the given paths, whatever the
@@ -65,7 +54,7 @@ func (w *Workspace) Peek(ctx context.Context, base *manifest.Node, paths []strin
 	for _, path := range paths {
 		only.add(path, false)
 	}
-	return w.newScanner(ctx, ScanOptions{Base: base}, nil).run(only)
+	return w.newScanner(ctx, ScanOptions{Base: base}, nil, only).run()
 }
 
 type scanner struct {
@@ -73,6 +62,9 @@ type scanner struct {
 	ctx   context.Context
 	w     *Workspace
 	rules *ignore.Rules // nil selects everything
+	only  *pathSet
+	// dirs is told of the directories that are entered.
+	dirs  *watchedDirs
 	cache *manifest.Node
 	// byInode finds the cached directories that have moved.
 	byInode func() map[uint64]*manifest.Node
@@ -82,14 +74,12 @@ type scanner struct {
 	failure atomic.Pointer[error]
 }
 
-func (w *Workspace) newScanner(ctx context.Context, o ScanOptions, rules *ignore.Rules) *scanner {
+func (w *Workspace) newScanner(ctx context.Context, o ScanOptions, rules *ignore.Rules, only *pathSet) *scanner {
 	// A goroutine keeps its slot while it waits for its subdirectories, so there are more slots than cores.
-	s := &scanner{ScanOptions: o, ctx: ctx, w: w, rules: rules, cache: w.Cached(), slots: make(chan struct{}, 3*min(runtime.GOMAXPROCS(0), 16))}
+	s := &scanner{ScanOptions: o, ctx: ctx, w: w, rules: rules, only: only, cache: w.Cached(), slots: make(chan struct{}, 3*min(runtime.GOMAXPROCS(0), 16))}
 	s.byInode = sync.OnceValue(func() map[uint64]*manifest.Node {
 		dirs := map[uint64]*manifest.Node{}
-		for _, n := range s.cache.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
-			dirs[n.Stat.Inode] = n
-		}
+		only.directories(s.cache, dirs)
 		return dirs
 	})
 	return s
@@ -99,17 +89,29 @@ func (w *Workspace) newScanner(ctx context.Context, o ScanOptions, rules *ignore
 type place struct {
 	dir          rootfs.Dir
 	path         string
-	depth        int
 	cached, base *manifest.Node
 	rules        *ignore.Dir // the parent's, until the directory's own are read
 	only         *pathSet
 }
 
-func (s *scanner) run(only *pathSet) (*manifest.Node, error) {
+// scan runs a scanner that has rules, and makes its tree the hash cache.
+func (s *scanner) scan() (*manifest.Node, error) {
+	root, err := s.run()
+	if err == nil {
+		err = s.rules.Err()
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.w.remember(root, s.changed.Load())
+	return root, nil
+}
+
+func (s *scanner) run() (*manifest.Node, error) {
 	root := &manifest.Node{}
 	info, err := s.w.Root.Stat()
 	if err == nil {
-		err = s.directory(root, info, place{dir: s.w.Root.Dir, cached: s.cache, base: s.Base, only: only})
+		err = s.directory(root, info, place{dir: s.w.Root.Dir, cached: s.cache, base: s.Base, only: s.only})
 	}
 	if failure := s.failure.Load(); failure != nil {
 		return nil, *failure
@@ -135,14 +137,15 @@ func (s *scanner) spawn(group *sync.WaitGroup, work func()) {
 
 // directory fills n with the directory at p, which was described as info a moment ago.
 func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p place) error {
-	if s.Entered != nil {
-		s.Entered(p.path)
+	if s.dirs.enter(p.path, info.Inode) {
+		p.only = nil
 	}
 	info.Settle(time.Now())
 	n.Entry, n.Stat = manifest.Entry{Kind: manifest.Dir}, info.Stat
 	if err := s.list(n, info, p); err != nil {
 		return err
 	}
+	s.dirs.listed(p.path, len(n.Children))
 	if s.rules != nil {
 		var files ignore.Files
 		if s.rules.ReadsFiles() {
@@ -236,7 +239,7 @@ func (s *scanner) visit(children []manifest.Node, p *place, group *sync.WaitGrou
 		case !due && cached != nil:
 			*n = *cached
 			continue
-		case !due:
+		case !due && s.rules == nil:
 			n.Kind = manifest.Opaque
 			continue
 		case ignore.IsReserved(n.Name):
@@ -251,8 +254,10 @@ func (s *scanner) visit(children []manifest.Node, p *place, group *sync.WaitGrou
 		verdict := s.decide(n.Name, info.Kind == manifest.Dir, p)
 		switch {
 		case verdict != ignore.Selected && verdict != ignore.Partial:
-			n.Kind, n.Why = manifest.Opaque, reasonOf(verdict)
-		case p.depth >= manifest.MaxDepth || len(p.path)+1+len(n.Name) > manifest.MaxPath || info.Size > manifest.MaxSize:
+			if n.Kind, n.Why = manifest.Opaque, reasonOf(verdict); info.Kind == manifest.Dir {
+				s.dirs.drop(manifest.Join(p.path, n.Name))
+			}
+		case info.Kind == manifest.Dir && !manifest.HasRoom(manifest.Join(p.path, n.Name)) || info.Size > manifest.MaxSize:
 			n.Kind, n.Why = manifest.Opaque, manifest.Unreadable
 		case info.Kind == manifest.Dir:
 			if cached == nil || cached.Kind != manifest.Dir {
@@ -262,7 +267,7 @@ func (s *scanner) visit(children []manifest.Node, p *place, group *sync.WaitGrou
 					only = nil
 				}
 			}
-			below := place{path: manifest.Join(p.path, n.Name), depth: p.depth + 1, cached: cached, base: p.base.Child(n.Name), rules: p.rules, only: only}
+			below := place{path: manifest.Join(p.path, n.Name), cached: cached, base: p.base.Child(n.Name), rules: p.rules, only: only}
 			s.spawn(group, func() { s.subdirectory(n, info, p, below, verdict == ignore.Partial) })
 		case info.Size > 1<<20 && !info.Unchanged(cached):
 			s.spawn(group, func() { s.leaf(n, info, p, cached, now) })

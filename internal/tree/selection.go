@@ -47,6 +47,7 @@ type Selection struct {
 
 // Selection reads the rules as they are now. ctx must outlive it.
 func (w *Workspace) Selection(ctx context.Context, options ignore.Options) (*Selection, error) {
+	options.OnDemand = w.watcher != nil
 	rules, err := ignore.Open(ctx, w.Root.Path, options)
 	return &Selection{w: w, rules: rules, dirs: map[string]*ignore.Dir{}}, err
 }

@@ -25,11 +25,13 @@ type Workspace struct {
 	// KeepsModes reports whether the disk remembers the executable bit.
 	KeepsModes func() bool
 
+	// watcher is nil unless the workspace is watched.
+	watcher *Watcher
+
 	mu sync.Mutex
 	// cache is the last scan, or nil before it is loaded. It is trusted for a path only while its Stat matches.
 	cache   *manifest.Node
 	unsaved bool
-	events  events
 	links   linkIndex
 }
 
@@ -46,6 +48,9 @@ func Open(path, stateDir string) (*Workspace, error) {
 
 // Close saves the hash cache and releases the workspace.
 func (w *Workspace) Close() {
+	if w.watcher != nil {
+		w.watcher.close()
+	}
 	w.Save()
 	w.Root.Close()
 }
