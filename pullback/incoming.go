@@ -1,8 +1,10 @@
 package pullback
 
 import (
+	"errors"
 	"slices"
 
+	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/hold"
 	"github.com/sow/sow/internal/ignore"
 	"github.com/sow/sow/internal/report"
@@ -26,21 +28,28 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 	for _, path := range p.pending.Undone {
 		undone[path] = p.Watching
 	}
-	all := manifest.Diff(p.Baseline.Tree, p.remote)
+	all := manifest.Diff(manifest.Apply(p.Baseline.Tree, p.discarded()), p.remote)
 	unselected = map[string]bool{}
 	admitted := map[string]bool{}
 	// needed holds the directories that admitted paths lie in, and thinned those that others do.
 	needed, thinned := map[string]bool{}, map[string]bool{}
-	for _, c := range all {
+	for i, c := range all {
+		// An empty file is never fetched, so nothing else would keep a hash of the remote's choosing out of the baseline.
+		if c.New.Kind == manifest.File && c.New.Size == 0 && c.New.Hash != manifest.Sum(nil) {
+			return nil, nil, delta.Violation(errors.New("an empty file with the hash of other content"))
+		}
 		isDir := c.New.Kind == manifest.Dir || c.New.Kind == manifest.Absent && c.Old.Kind == manifest.Dir
 		switch {
 		case tree.Reserved(c.Path) || !p.covers(c.Path) || private.Covers(c.Path, isDir) || undone[c.Path]:
 		case p.git != nil && p.git.Leave(c.Path):
 		case p.NoDelete && c.Old.Kind != manifest.Absent && !c.New.IsLeaf() && c.New.Kind != manifest.Opaque:
-		case p.selection.Selects(c.Path, isDir):
+		case p.selection.Selects(c.Path, isDir) && (!isDir || !c.Old.IsLeaf() || p.selection.Selects(c.Path, false)):
 			admitted[c.Path] = true
 		case within(c.Path, p.named) || wanted.Covers(c.Path, isDir) || p.heldSecret(c):
 			admitted[c.Path], unselected[c.Path] = true, true
+			if c.Old.IsLeaf() && c.New.IsLeaf() && p.absent(c.Path) {
+				all[i].Old = manifest.Entry{}
+			}
 		case c.Old.Kind == manifest.Absent && c.New.IsLeaf():
 			p.nameIfInTheWay(c.Path)
 		}
@@ -67,6 +76,26 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 	return changes, unselected, p.selection.Err()
 }
 
+// discarded returns the deletion of the named paths that were fetched before, and removed here
+// since. Outside the selection that is no edit, as no push carries it, so they are fetched again.
+func (p *puller) discarded() []manifest.Change {
+	var gone []manifest.Change
+	check := func(path string, n *manifest.Node) {
+		if n != nil && !p.selection.Selects(path, n.Kind == manifest.Dir) && p.absent(path) {
+			gone = append(gone, manifest.Change{Path: path})
+		}
+	}
+	for _, named := range p.named {
+		top := p.Baseline.Tree.Find(named)
+		check(named, top)
+		for path, n := range top.All() {
+			check(named+"/"+path, n)
+		}
+	}
+	manifest.Sort(gone)
+	return gone
+}
+
 // heldSecret reports a path such as .envrc, which is never sent, and which is to be held rather than passed over.
 func (p *puller) heldSecret(c manifest.Change) bool {
 	if p.selection.Why(c.Path, false).Verdict != ignore.Secret {
@@ -84,9 +113,14 @@ func (p *puller) nameIfInTheWay(path string) {
 	if len(p.result.Problems) >= enough || parent != "" && !p.selection.Selects(parent, true) {
 		return
 	}
-	if kind, _ := p.view(nil)(path); kind != hold.Absent {
+	if !p.absent(path) {
 		p.result.Problem(path, report.InTheWay, "")
 	}
+}
+
+func (p *puller) absent(path string) bool {
+	kind, _ := p.view(nil)(path)
+	return kind == hold.Absent
 }
 
 var holdKinds = [...]hold.Kind{manifest.Absent: hold.Absent, manifest.File: hold.File, manifest.Dir: hold.Dir, manifest.Symlink: hold.Symlink, manifest.Opaque: hold.File}
@@ -114,9 +148,7 @@ func (p *puller) view(changes []manifest.Change) hold.View {
 
 // held returns why each of the changes that must wait for the user's word does. Their content must have been previewed.
 func (p *puller) held(changes []manifest.Change) map[string]string {
-	for path := range p.Tree.Cached().Where(func(n *manifest.Node) bool { return n.Kind == manifest.Symlink }) {
-		p.policy.AddLinks(path)
-	}
+	p.policy.AddLinks(p.Tree.Symlinks()...)
 	reasons := map[string]string{}
 	after := p.view(changes)
 	for i, c := range changes {

@@ -68,7 +68,7 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 			arriving = append(arriving, s.Change)
 		}
 		if s.Action != manifest.Agree && s.New.Kind == manifest.File &&
-			(hold.IsGitIgnore(s.Path) && s.New.Size <= ignore.MaxFileSize || s.Action == manifest.Clash && mergeable(*s) && !unselected[s.Path]) {
+			(hold.IsGitIgnore(s.Path) && s.New.Size <= ignore.MaxFileSize || s.Action == manifest.Clash && mergeable(*s) && !unselected[s.Path] && !p.Clashed(*s)) {
 			previewed = append(previewed, s.Change)
 		}
 	}
@@ -104,6 +104,7 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, held map[str
 		case s.Action == manifest.Take:
 			writes[s.Path] = manifest.Change{Path: s.Path, Old: s.Have, New: s.New}
 			continue
+		case p.Clashed(s):
 		default:
 			entry, content, ok, err := p.merge(ctx, s, false)
 			if err != nil {
@@ -115,6 +116,7 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, held map[str
 				}
 				continue
 			}
+			p.NoteClash(s)
 		}
 		left[s.Path], result.waiting = true, append(result.waiting, d)
 		if below == "" || !manifest.Within(s.Path, below) {

@@ -25,7 +25,7 @@ func (p *pusher) preview(git *gitsync.Link) error {
 	if verdict.Blocked != nil && !p.Switch {
 		return verdict.Blocked
 	}
-	if verdict.Push {
+	if verdict.Ahead {
 		p.result.Notes = append(p.result.Notes, report.Note{Code: "git_to_push", Message: "git has commits, refs or staged changes to push"})
 	}
 	changes, err := p.outgoing()
