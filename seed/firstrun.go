@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sow/sow/internal/link"
 	"github.com/sow/sow/internal/report"
 	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/internal/sprites"
@@ -91,7 +92,10 @@ func (f *firstRun) fill(ctx context.Context) (*Result, error) {
 	if result.Pending() {
 		return result, f.postpone(ctx)
 	}
-	if err := f.runSetup(ctx); err != nil || !f.checkpointDue() {
+	if err := f.runSetup(ctx); err != nil {
+		return result, err
+	}
+	if err := f.seal(ctx); err != nil || !f.checkpointDue() {
 		return result, err
 	}
 	if err := f.checkpoint(ctx); err != nil || len(f.Link.Settings.Secrets) == 0 {
@@ -102,6 +106,18 @@ func (f *firstRun) fill(ctx context.Context) (*Result, error) {
 		addTo(result, secrets)
 	}
 	return result, err
+}
+
+// seal makes the top of a read-only copy read-only too. All below it arrived so.
+func (f *firstRun) seal(ctx context.Context) error {
+	if f.Access() != link.ReadOnly {
+		return nil
+	}
+	sealed, err := Exec(ctx, f.link, ExecOptions{Args: []string{"chmod", "a-w", "."}})
+	if err == nil && sealed.Exit != 0 {
+		f.note("top_writable", "the files are read-only, but the directory that holds them cannot be made so", "seed a directory that the remote user owns")
+	}
+	return err
 }
 
 // postpone says which steps have to wait for a complete copy.
