@@ -60,6 +60,7 @@ func (r *Record) Code(c *codec.Codec) {
 	r.Generation.Code(c)
 	codec.Values(c, &r.Passed)
 	c.Changes(&r.Changes)
+	c.Require(!c.Decoding() || slices.IsSortedFunc(r.Changes, func(a, b manifest.Change) int { return manifest.ComparePaths(a.Path, b.Path) }))
 }
 
 // Journal is a baseline.

@@ -40,14 +40,15 @@ type Intents struct {
 	log durable.Log
 }
 
-// Intents returns the intents that are open, given the baseline's position.
+// Intents returns the intents that are open, given the baseline's position. One from
+// further on shows that the journal has lost records, and must not vouch for the remote's generation.
 func (l *Link) Intents(position int64) (*Intents, []Intent, error) {
 	intents := &Intents{durable.Log{Format: intentFormat, Path: filepath.Join(l.Dir, "intent")}}
 	records, err := intents.log.Read()
 	var open []Intent
 	for i := 0; i < len(records) && err == nil; i++ {
 		var intent Intent
-		if err = codec.Decode(records[i], &intent); intent.Position >= position {
+		if err = codec.Decode(records[i], &intent); intent.Position == position {
 			open = append(open, intent)
 		}
 	}

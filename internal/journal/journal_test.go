@@ -1,0 +1,150 @@
+package journal
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/sow/sow/internal/codec"
+	"github.com/sow/sow/internal/durable"
+	"github.com/sow/sow/manifest"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func file(content string) manifest.Entry {
+	return manifest.Entry{Kind: manifest.File, Size: int64(len(content)), Hash: manifest.Sum([]byte(content))}
+}
+
+// version returns a tree of count files, all of which differ from those of other versions.
+func version(n, count int) *manifest.Node {
+	changes := make([]manifest.Change, count)
+	for i := range changes {
+		changes[i] = manifest.Change{Path: fmt.Sprintf("dir/%06d", i), New: file(fmt.Sprint(n))}
+	}
+	return manifest.Apply(manifest.Empty(), changes)
+}
+
+type state struct {
+	tree       manifest.Hash
+	generation Generation
+}
+
+func stateOf(j *Journal) state { return state{j.Tree.Hash, j.Generation} }
+
+func open(t testing.TB, dir string) *Journal {
+	t.Helper()
+	j, err := Open(dir)
+	must(t, err)
+	return j
+}
+
+// lived returns a journal that advanced four times, with a snapshot after the second, and each state that it had.
+func lived(t testing.TB) (*Journal, []state) {
+	j := open(t, t.TempDir())
+	states := []state{stateOf(j)}
+	for n := 1; n <= 4; n++ {
+		must(t, j.Advance(j.Generation.Next(), version(n, n)))
+		if states = append(states, stateOf(j)); n == 2 {
+			must(t, j.Snapshot())
+		}
+	}
+	return j, states
+}
+
+func TestAnotherReaderFollows(t *testing.T) {
+	for name, open := range map[string]func(string) (*Journal, error){"host": Open, "cache": OpenCache} {
+		dir := t.TempDir()
+		writer, _ := open(dir)
+		reader, _ := open(dir)
+		// The large versions bring on a snapshot.
+		for n, count := range []int{1, 2, 4000, 4000, 3, 0, 1} {
+			must(t, writer.Advance(writer.Generation.Next(), version(n, count)))
+			must(t, reader.Refresh())
+			fresh, err := open(dir)
+			if want := stateOf(writer); err != nil || stateOf(reader) != want || stateOf(fresh) != want || Glance(dir).Hash != want.tree {
+				t.Fatalf("%s: readers differ from the writer at version %d: %v", name, n, err)
+			}
+		}
+		if writer.snapshot == nil {
+			t.Errorf("%s: no snapshot", name)
+		}
+	}
+}
+
+func TestThePastCanBeRebuilt(t *testing.T) {
+	j, states := lived(t)
+	passed := j.Generation.Next()
+	must(t, j.Advance(passed.Next(), version(5, 1), passed))
+	for _, s := range append(states[1:], state{j.Tree.Hash, passed}) {
+		past, err := j.At(s.generation)
+		if err != nil || past == nil || past.Tree.Hash != s.tree || !slices.ContainsFunc(past.Seen["dir/000000"], file("5").Same) {
+			t.Errorf("generation %d: %v, %v", s.generation.Counter, past, err)
+		}
+	}
+	if tree, err := j.Recent(states[2].tree); err != nil || tree.Hash != states[2].tree {
+		t.Errorf("a recent tree: %v, %v", tree, err)
+	}
+	if past, err := j.At(states[1].generation.Next()); past != nil || err != nil {
+		t.Errorf("a generation with a known counter and another nonce: %v, %v", past, err)
+	}
+}
+
+// A tree with another tree's generation would make the remote's files read as edits.
+func TestDamageLeavesAStateThatTheJournalReallyHad(t *testing.T) {
+	j, states := lived(t)
+	intact := map[string][]byte{}
+	for _, name := range []string{"journal", "baseline"} {
+		intact[name], _ = os.ReadFile(filepath.Join(j.dir, name))
+	}
+	for name, data := range intact {
+		for at := 0; at < len(data); at += 37 {
+			flipped := slices.Clone(data)
+			flipped[at] ^= 1
+			for _, damaged := range [][]byte{data[:at], flipped} {
+				for name, data := range intact {
+					must(t, os.WriteFile(filepath.Join(j.dir, name), data, 0o600))
+				}
+				must(t, os.WriteFile(filepath.Join(j.dir, name), damaged, 0o600))
+				got := open(t, j.dir)
+				if n := slices.Index(states, stateOf(got)); n < 2 || name == "baseline" && n != 4 {
+					t.Fatalf("%s damaged at %d: state %d", name, at, n)
+				}
+				must(t, got.Advance(got.Generation.Next(), version(9, 2)))
+				if stateOf(open(t, j.dir)) != stateOf(got) {
+					t.Fatalf("%s damaged at %d: the next advance was lost", name, at)
+				}
+			}
+		}
+	}
+}
+
+func FuzzStored(f *testing.F) {
+	tree := version(1, 2)
+	record := Record{Passed: []Generation{{Counter: 1}}, Changes: manifest.Diff(nil, tree)}
+	f.Add(manifest.AppendTree(codec.Append(nil, codec.Func(new(Journal).codeHeader)), tree, false), codec.Append(nil, &record))
+	slices.Reverse(record.Changes)
+	f.Add([]byte{}, codec.Append(nil, &record))
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, snapshot, record []byte) {
+		path := filepath.Join(dir, "baseline")
+		if must(t, os.RemoveAll(path)); len(snapshot) > 0 {
+			must(t, snapshotFormat.WriteCache(path, snapshot))
+		}
+		must(t, (&durable.Log{Format: logFormat, Path: filepath.Join(dir, "journal")}).Append(record, false))
+		j, err := OpenCache(dir)
+		if err != nil {
+			return
+		}
+		if _, err := manifest.DecodeTree(manifest.AppendTree(nil, j.Tree, false)); err != nil {
+			t.Errorf("the baseline is no tree: %v", err)
+		}
+	})
+}
