@@ -49,6 +49,9 @@ type heldPath struct{ path, reason string }
 // files, and that the user has not accepted. Git writes them at the next
 // checkout, so what the remote's working tree holds does not count.
 func (p *puller) heldCommitted(ctx context.Context, committed []gitsync.Committed) []heldPath {
+	if len(committed) == 0 {
+		return nil
+	}
 	committed = slices.Clone(committed)
 	slices.SortStableFunc(committed, func(a, b gitsync.Committed) int { return manifest.ComparePaths(a.Path, b.Path) })
 	changes := make([]manifest.Change, len(committed))
@@ -65,7 +68,7 @@ func (p *puller) heldCommitted(ctx context.Context, committed []gitsync.Committe
 			changes[i].New.Kind = manifest.File
 		}
 	}
-	for path := range p.Baseline.Tree.Where(func(n *manifest.Node) bool { return len(changes) > 0 && n.Kind == manifest.Symlink }) {
+	for path := range p.Baseline.Tree.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Symlink }) {
 		p.policy.AddLinks(path)
 	}
 	var held []heldPath

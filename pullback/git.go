@@ -2,17 +2,27 @@ package pullback
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sow/sow/internal/gitsync"
 	"github.com/sow/sow/internal/hold"
 	"github.com/sow/sow/internal/report"
 	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/internal/undo"
+	"github.com/sow/sow/manifest"
 )
 
+// pulledGit is a link's git during a pull.
+type pulledGit struct {
+	*gitsync.Link
+	// unswitched is the baseline before a switch takes the local branch's files into it.
+	unswitched *manifest.Node
+}
+
 // fetchCommits brings the remote's commits to the side refs. It reports whether git forbids mixing files.
-func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked bool, err error) {
-	if git, err = p.Git(ctx, p.selection); err != nil {
+func (p *puller) fetchCommits(ctx context.Context) (_ *pulledGit, blocked bool, err error) {
+	git, err := p.Git(ctx, p.selection)
+	if err != nil {
 		return nil, false, err
 	}
 	synced := func(path string) bool { return p.synced(ctx, path) }
@@ -21,14 +31,15 @@ func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked b
 	verdict := git.Check()
 	reason := verdict.Blocked
 	if p.DryRun {
+		if verdict, err = git.Forecast(ctx); err != nil {
+			return nil, false, err
+		}
 		if verdict.Behind {
 			p.note("git_to_pull", "the remote's git has commits, refs or staged changes to pull", "", false)
 		}
 		if p.Switch {
 			reason = nil
-		} else if diverged, err := git.Diverged(ctx); err != nil {
-			return nil, false, err
-		} else if diverged {
+		} else if verdict.Diverged {
 			p.note("git_diverged", "both sides have new commits, whose files stay where they are until the histories are joined",
 				"run `sow pull`, which prints the command that joins them", true)
 		}
@@ -51,7 +62,7 @@ func (p *puller) fetchCommits(ctx context.Context) (git *gitsync.Link, blocked b
 	if reason != nil {
 		p.note(reason.Code, reason.Error(), reason.Next, true)
 	}
-	return git, reason != nil, err
+	return &pulledGit{git, p.Baseline.Tree}, reason != nil, err
 }
 
 // synced reports that the local file at path is the baseline's.
@@ -80,7 +91,7 @@ func (p *puller) prepareSwitch(ctx context.Context) error {
 }
 
 // moveRefs advances the local branch and index, if every path that the commits touch came along.
-func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *undo.Operation) error {
+func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.Operation) error {
 	defer func() { p.result.GitNotes(p.git.Notes) }()
 	var left []string
 	for _, problem := range p.result.Problems {
@@ -107,6 +118,13 @@ func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *und
 	if err != nil {
 		return err
 	}
+	if p.git.Switching {
+		// After an undo, the files of unpushed commits must be due to be pushed again.
+		operation.Baseline = slices.Clone(operation.Baseline)
+		for i, c := range operation.Baseline {
+			operation.Baseline[i].Old = git.unswitched.At(c.Path)
+		}
+	}
 	if operation.Git = moves; !moves.Empty() {
 		if err := p.Undo.Put(operation, true); err != nil {
 			return err
@@ -118,7 +136,7 @@ func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *und
 	if p.git.Moved {
 		p.note("git_moved", "the local branch and index now match the remote's", "", false)
 	}
-	return p.KeepGit(git)
+	return p.KeepGit(git.Link)
 }
 
 // Review is a local git branch that holds a remote's work.

@@ -48,7 +48,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 		group.Go(func() error { return p.hashAll(groupCtx) })
 	}
 	group.Go(func() (err error) {
-		p.git, err = git.Push(ctx, gitsync.PushOptions{Switch: p.Switch, FromOrigin: p.FromOrigin})
+		p.git, err = git.Push(ctx, gitsync.PushOptions{Switch: p.Switch, FromOrigin: p.FromOrigin, HeadStart: p.headStart})
 		return err
 	})
 	if err := group.Wait(); err != nil {

@@ -4,13 +4,11 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/sow/sow/internal/rootfs"
 )
 
-const (
-	// A file younger than its disk's clock tick could change again and look the same.
-	fineTick, coarseTick = 50 * time.Millisecond, 2 * time.Second
-	maxAnswers           = 512
-)
+const maxAnswers = 512
 
 // memo keeps git's answers for as long as the files behind them are unchanged,
 // so that a command asks once, and a long-running watch not for every edit.
@@ -41,7 +39,8 @@ func (m *memo[T]) get(key string, ask func() (T, []string, error)) (T, error) {
 	fresh := answer[T]{value: value, sources: make(map[string]os.FileInfo, len(files))}
 	for _, file := range files {
 		info, _ := os.Stat(file)
-		if info != nil && info.Mode().IsRegular() && !settled(info.ModTime(), asked) {
+		// A file this young could change again and look the same.
+		if info != nil && info.Mode().IsRegular() && !rootfs.Aged(info.ModTime().UnixNano(), asked) {
 			return value, nil
 		}
 		fresh.sources[file] = info
@@ -51,14 +50,6 @@ func (m *memo[T]) get(key string, ask func() (T, []string, error)) (T, error) {
 	}
 	m.answers[key] = fresh
 	return value, nil
-}
-
-// settled reports that any write after asked would have changed a time of modified.
-func settled(modified, asked time.Time) bool {
-	if modified.Nanosecond() == 0 {
-		return asked.Sub(modified) > coarseTick
-	}
-	return asked.Sub(modified) > fineTick
 }
 
 func (a answer[T]) current() bool {

@@ -22,6 +22,8 @@ type Verdict struct {
 	Push, Pull bool
 	// Ahead and Behind are for people: this side, or the remote, has something that was not carried.
 	Ahead, Behind bool
+	// Diverged, which only Forecast sets, reports that both sides have commits that the other lacks.
+	Diverged bool
 	// Blocked, if set, says why no files may be mixed.
 	Blocked *fault.Error
 }
@@ -47,22 +49,27 @@ func (l *Link) Check() Verdict {
 	return v
 }
 
-// Diverged foresees, without fetching, that both sides of the workspace's repository have commits that the other lacks.
-func (l *Link) Diverged(ctx context.Context) (bool, error) {
-	if !l.pullable() || !l.Memory.knows("") || l.Check().Blocked != nil {
-		return false, nil
+// Forecast is Check, sharpened by the local history where both sides have moved. It fetches nothing.
+func (l *Link) Forecast(ctx context.Context) (Verdict, error) {
+	v := l.Check()
+	if !l.pullable() || !l.Memory.knows("") || v.Blocked != nil {
+		return v, nil
 	}
 	local, remote, memory := l.Local.Repos[0].Head, l.Remote.Repos[0].Head, l.Memory.of("")
 	if local == remote || local == memory.head || local == memory.sent || memory.stays(remote, local, "") {
-		return false, nil
+		return v, nil
 	}
 	r, err := openHostRepo(ctx, l.Root, "")
 	if err != nil {
-		return false, err
+		return v, err
+	}
+	base, err := r.mergeBase(ctx, local, remote)
+	if base == remote && l.Memory.fetched == l.Remote.refsSum() && len(l.Remote.Repos) == 1 {
+		v.Behind = false // its commits have been merged here
 	}
 	// A commit that has crossed may be one that the remote has built on, unseen.
-	base, err := r.mergeBase(ctx, local, remote)
-	return base != local && base != remote && (base != "" || !slices.Contains(memory.tips, local)), err
+	v.Diverged = base != local && base != remote && (base != "" || !slices.Contains(memory.tips, local))
+	return v, err
 }
 
 // level reports that both sides have the same HEADs and indexes.
@@ -140,8 +147,9 @@ func remoteGit(path string) string { return "sow exec --no-push -- " + gitIn("."
 func needRoom(branches []ref, branch, git string) error {
 	for _, b := range branches {
 		if strings.HasPrefix(b.name, branch+"/") || strings.HasPrefix(branch, b.name+"/") {
+			aside := strings.ReplaceAll(b.name, "/", "-") + "-" + b.id[:7]
 			return fault.New(fault.Refused, "git_branch_exists", describe(b.name)+" is in the way of "+describe(branch),
-				"rename it with `"+git+" branch -m "+quote.Shell(b.name)+" "+quote.Shell("old-"+b.name)+"`, then run the same command again")
+				"rename it with `"+git+" branch -m "+quote.Shell(b.name)+" "+quote.Shell(aside)+"`, then run the same command again")
 		}
 	}
 	return nil

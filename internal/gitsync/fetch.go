@@ -19,6 +19,8 @@ type fetched struct {
 	offer
 	// staged is the remote's index against its HEAD.
 	staged []change
+	// ownTags are the user's.
+	ownTags []ref
 }
 
 // fetch brings the remote's branches, new tags and HEAD to the link's side refs.
@@ -30,14 +32,15 @@ func (l *Link) fetch(ctx context.Context, p pair, q order) (f fetched, err error
 	if q.haves, err = p.present(ctx, "commit", distinct(slices.Concat([]string{p.memory.head}, p.memory.tips, targets(known))...)); err != nil {
 		return f, err
 	}
-	for _, prefix := range []string{tagsPrefix, l.sideTags()} {
-		tags, err := p.refsUnder(ctx, prefix)
-		if err != nil {
-			return f, err
-		}
-		for _, t := range tags {
-			q.tags = append(q.tags, t.digest())
-		}
+	if f.ownTags, err = p.refsUnder(ctx, tagsPrefix); err != nil {
+		return f, err
+	}
+	sideTags, err := p.refsUnder(ctx, l.sideTags())
+	if err != nil {
+		return f, err
+	}
+	for _, t := range slices.Concat(f.ownTags, sideTags) {
+		q.tags = append(q.tags, t.digest())
 	}
 	box, discard, err := p.quarantine()
 	if err != nil {

@@ -53,8 +53,10 @@ func (i *inspection) Code(c *codec.Codec) {
 }
 
 type report struct {
-	commits, shallow, dirty []string
-	branches                []ref
+	commits, shallow []string
+	branches         []ref
+	// dirty and checkedOut are filled in if the inspection asks for dirty.
+	dirty, checkedOut []string
 }
 
 func (r *report) Code(c *codec.Codec) {
@@ -62,6 +64,7 @@ func (r *report) Code(c *codec.Codec) {
 	codeIDs(c, &r.shallow)
 	codePaths(c, &r.dirty)
 	codec.Values(c, &r.branches)
+	codec.Slice(c, &r.checkedOut, required(c, validName))
 }
 
 type delivery struct {

@@ -85,7 +85,7 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.noteTags(local.Path, f.tags)
+		p.noteTags(local.Path, f)
 		if p.Blocked != nil {
 			if local.Path == "" && f.head != "" && f.head != pair.memory.head {
 				p.note("git_fetched", "the remote's commits are on "+quote.Name(l.sideName(f.branch)),
@@ -101,11 +101,15 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 	return p, nil
 }
 
-func (p *Pull) noteTags(path string, tags []ref) {
-	for _, t := range tags {
+func (p *Pull) noteTags(path string, f fetched) {
+	for _, t := range f.tags {
 		side := strings.TrimPrefix(p.link.sideTags(), "refs/") + t.name
+		next := "make it yours with `" + gitIn(p.link.Root, path) + " tag "
+		if lookup(f.ownTags, t.name) != "" {
+			next = "replace your own tag of that name with `" + gitIn(p.link.Root, path) + " tag --force "
+		}
 		p.note("git_tag", "the remote's tag "+quote.Name(t.name)+where(path)+" is at "+quote.Name(side),
-			"make it yours with `"+gitIn(p.link.Root, path)+" tag "+quote.Shell(t.name)+" "+quote.Shell(side)+"`")
+			next+quote.Shell(t.name)+" "+quote.Shell(side)+"`")
 	}
 }
 
@@ -296,10 +300,10 @@ func (p *Pull) prepareSwitch(ctx context.Context, leg *pullLeg) error {
 	return leg.guideSwitch(ctx, &p.Guidance, leg.goal, dirty)
 }
 
-// needUnused refuses a branch that a working tree has checked out, since moving it would leave that tree's files behind.
+// needUnused refuses a branch that a working tree has checked out.
 func (r *repo) needUnused(ctx context.Context, branch string) error {
-	lines, err := r.lines(ctx, "", "worktree", "list", "--porcelain")
-	if slices.Contains(lines, "branch "+headsPrefix+branch) {
+	used, err := r.checkedOut(ctx)
+	if slices.Contains(used, branch) {
 		return fault.New(fault.Refused, "git_branch_in_use", describe(branch)+" is checked out in a working tree here",
 			"name another branch with `sow pull --branch NAME`")
 	}

@@ -48,26 +48,6 @@ func TestRemoteCommitsWhatWasStaged(t *testing.T) {
 	w.inStep()
 }
 
-func TestPullHoldsTheBranch(t *testing.T) {
-	w := seeded(t)
-	head := w.here("git rev-parse HEAD")
-	stays := func() Note {
-		p := w.pull("git_not_advanced")
-		equal(t, "HEAD", w.here("git rev-parse HEAD"), head)
-		equal(t, "side ref", w.here("git rev-parse sow/box/main"), w.there("git rev-parse HEAD"))
-		equal(t, "pending", p.Notes.Pending(), true)
-		return p.Notes[0]
-	}
-	w.held[".envrc"] = true
-	w.there("commit .envrc 1 && commit a 2")
-	stays()
-	clear(w.held)
-	w.here("echo mine > a && git add a && echo 2 > a")
-	w.here(w.printed(stays().Next)[0])
-	w.pull()
-	w.inStep()
-}
-
 func TestRemoteCommitsAnIgnoredLocalFile(t *testing.T) {
 	w := newWorld(t, project+" && commit .gitignore .env && echo hunter2 > .env")
 	w.excluded[".env"] = true
@@ -85,40 +65,6 @@ func TestRemoteCommitsAnIgnoredLocalFile(t *testing.T) {
 	w.there("git switch -qc other")
 	_, err = w.dial().Pull(t.Context(), PullOptions{Switch: true})
 	w.fails(err, "git_not_carried")
-}
-
-func TestDivergedHistories(t *testing.T) {
-	w := newWorld(t, project+" && commit shared \"$(seq 20)\"")
-	w.push()
-	w.here("sed -i.bak 1s/1/local/ shared && rm shared.bak && git commit -qam local")
-	w.there("sed -i.bak s/20/remote/ shared && rm shared.bak && git commit -qam remote && commit a 2 && echo loose > b")
-	p := w.pull("git_diverged")
-	equal(t, "local files", w.here("git fsck --no-dangling && git status -s && cat a"), " M b\n1")
-	w.here(w.printed(p.Notes[0].Next)[0])
-	w.pull()
-	w.push()
-	w.inStep()
-	w.same("cat shared")
-	w.pull()
-	w.idle()
-}
-
-func TestUnfinishedOperations(t *testing.T) {
-	const clash = "git switch -qc side && commit a side && git switch -q main && commit a main && ! git "
-	for _, operation := range []string{"merge", "rebase", "cherry-pick"} {
-		for way := range 2 {
-			w := seeded(t)
-			side := []func(string) string{w.here, w.there}[way]
-			side(clash + operation + " side >&2")
-			next := w.pushRefused(PushOptions{Switch: true}, codeBusy)
-			equal(t, "pull", w.pullWith(PullOptions{}).Blocked.Code, codeBusy)
-			commands := w.printed(next)
-			w.here(commands[1])
-			side("! git " + operation + " side >&2; echo both > a; git add a")
-			w.here(commands[0])
-			equal(t, "blocked", w.dial().Check().Blocked, nil)
-		}
-	}
 }
 
 func TestReview(t *testing.T) {
@@ -141,63 +87,6 @@ func TestReview(t *testing.T) {
 		_, err := w.dial().Review(t.Context(), name)
 		w.fails(err, code)
 	}
-}
-
-func TestWeekOfThreeLinks(t *testing.T) {
-	one := seeded(t)
-	two, three := one.link("two"), one.link("three three")
-	two.push()
-	three.push()
-
-	// One agent commits; its work reaches the others through the host.
-	one.there("commit one 1")
-	one.pull()
-	two.push()
-	two.inStep()
-
-	// The user changes branch, goes back as told, then takes one link along.
-	one.here("git switch -qc feature && commit f 1 && git rm -q b && git commit -qm 'no b'")
-	one.here(one.printed(one.pushRefused(PushOptions{}, "git_branch"))[0])
-	one.push()
-	one.here("git switch -q feature")
-	one.pushWith(PushOptions{Switch: true})
-	one.inStep()
-
-	// Another agent makes a branch of its own, which the user follows, and takes back.
-	two.there("git switch -qc agent/fix && commit a 2 && echo wip > wip")
-	blocked := two.pull("git_fetched")
-	equal(t, "class", blocked.Blocked.Class, fault.Pending)
-	equal(t, "log", strings.Contains(two.here(two.printed(blocked.Notes[0].Next)[0]), "a: 2"), true)
-	two.pullWith(PullOptions{Switch: true})
-	two.inStep()
-	_, err := Revert(t.Context(), two.local, &two.memory, two.undo)
-	must(t, err)
-	equal(t, "branches", two.here("git branch"), "* feature\n  main")
-	two.here("git reset -q --hard")
-	two.pullWith(PullOptions{Switch: true})
-	two.inStep()
-
-	// It amends, and renames its branch to one whose side ref the old is in the way of.
-	two.there("git commit -q --amend -m better")
-	two.pull("git_diverged")
-	two.there("git branch -m agent")
-	_, err = two.dial().Pull(t.Context(), PullOptions{Switch: true})
-	two.here(two.printed(two.fails(err, "git_branch_exists"))[0])
-	two.pullWith(PullOptions{Switch: true})
-	two.inStep()
-
-	// Its work is merged, and the feature rebased onto it.
-	one.here("rm wip && git switch -q main && git merge -q agent && git switch -q feature && git rebase -q main")
-	one.push()
-	one.inStep()
-
-	// The third has been on main all week, and has committed.
-	three.there("commit three 1")
-	three.pushRefused(PushOptions{Switch: true}, "git_not_carried")
-	three.pull("git_fetched")
-	three.pushWith(PushOptions{Switch: true})
-	three.inStep()
-	equal(t, "its commit", three.there("git log -1 --format=%s main"), "three: 1")
 }
 
 func TestRemoteAttributesRunNothing(t *testing.T) {

@@ -281,6 +281,10 @@ func (p *Push) prepareSwitch(ctx context.Context, leg *pushLeg) error {
 				"run `sow pull` to fetch them, then `sow push --switch`")
 		}
 	}
+	if branch := leg.local.Branch; branch != leg.remote.Branch && slices.Contains(leg.report.checkedOut, branch) {
+		return fault.New(fault.Refused, "git_branch_in_use", describe(branch)+" is checked out in another working tree on the remote"+where(leg.local.Path),
+			"find it with `"+remoteGit(leg.local.Path)+" worktree list` and put it on another branch, then run the same command again")
+	}
 	if err := needRoom(leg.report.branches, leg.local.Branch, remoteGit(leg.local.Path)); err != nil {
 		return err
 	}

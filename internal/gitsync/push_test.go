@@ -2,11 +2,6 @@ package gitsync
 
 import (
 	"fmt"
-	"io"
-	"net/http/cgi"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -51,7 +46,8 @@ func TestSeedMatchesStatus(t *testing.T) {
 }
 
 func TestNoChangeIsFree(t *testing.T) {
-	w := seeded(t)
+	w := serialWorld(t, project)
+	w.push()
 	w.same("touch -t 200101010000 a && git status --short")
 	push, pull := w.dial(), w.dial()
 	t.Setenv("PATH", "")
@@ -62,19 +58,7 @@ func TestNoChangeIsFree(t *testing.T) {
 	must(t, err)
 	must(t, q.Finish(t.Context()))
 	equal(t, "messages", w.messages, 0)
-	equal(t, "HEAD, read without git", (&StateReader{Root: w.local}).Read(t.Context()).Repos[0], push.Local.Repos[0])
-}
-
-func TestMissingGit(t *testing.T) {
-	w := newWorld(t, project)
-	l := w.dial()
-	l.Remote.HasGit = false
-	p, err := l.Push(t.Context(), PushOptions{})
-	must(t, err)
-	w.noted(p.Notes, "git_missing")
-	equal(t, "messages", w.messages, 0)
-	w.push()
-	w.inStep()
+	equal(t, "HEAD, read without git", StateReader{Root: w.local}.Read(t.Context()).Repos[0], push.Local.Repos[0])
 }
 
 func TestUnbornBranch(t *testing.T) {
@@ -87,17 +71,6 @@ func TestUnbornBranch(t *testing.T) {
 	_, err := Revert(t.Context(), w.local, &w.memory, w.undo)
 	must(t, err)
 	equal(t, "status", w.here("git status -sb"), "## No commits yet on trunk\nA  a\n?? b")
-}
-
-func TestCredentialsStayHome(t *testing.T) {
-	w := newWorld(t, project+`
-		git remote add origin https://me:hunter2@example.invalid/r.git
-		git config credential.helper '!echo hunter2'; git config http.extraHeader 'Authorization: hunter2'
-		echo '#hunter2' > .git/hooks/pre-commit
-		echo hunter2 > a; git stash -q; git switch -qc private; commit p hunter2; git tag -am hunter2 private; git switch -q main`)
-	w.push()
-	equal(t, "origin", w.there("git remote get-url origin"), "https://example.invalid/r.git")
-	equal(t, "leaks", w.there("grep -r hunter2 .git || "+allObjects+" | grep -a hunter2 || true"), "")
 }
 
 func TestWorktreeWithSubmodule(t *testing.T) {
@@ -253,25 +226,6 @@ func TestSnapshot(t *testing.T) {
 	equal(t, "repository", exists(stray.remote+"/.git"), false)
 }
 
-func TestFromOrigin(t *testing.T) {
-	w := newWorld(t, `init ../o; (cd ../o; head -c 300000 /dev/urandom > big; git add big; git commit -qm big; commit a 1)
-		git clone -q ../o .; git config user.name L; git config user.email l@example.com; commit b 1`)
-	origin := httptest.NewServer(&cgi.Handler{Path: testenv.Need(t, "git"), Args: []string{"http-backend"}, Stderr: io.Discard,
-		Env: []string{"GIT_HTTP_EXPORT_ALL=1", "GIT_PROJECT_ROOT=" + filepath.Dir(w.local)}})
-	defer origin.Close()
-	w.here("git remote set-url origin " + strings.Replace(origin.URL, "//", "//me:hunter2@", 1) + "/o/.git")
-	w.noted(w.pushWith(PushOptions{FromOrigin: true}).Notes)
-	w.inStep()
-	w.same("git log --format=%H")
-	if w.bytes > 10_000 || !w.implied["big"] {
-		t.Fatalf("%d bytes crossed; implied: %v", w.bytes, w.implied)
-	}
-	must(t, os.RemoveAll(filepath.Join(w.local, "../o")))
-	w = w.link("second")
-	w.noted(w.pushWith(PushOptions{FromOrigin: true}).Notes, "git_origin_failed")
-	w.inStep()
-}
-
 func TestPushResumes(t *testing.T) {
 	for name, interrupt := range map[string]func(*world, *Push){
 		"after objects": func(*world, *Push) {},
@@ -367,19 +321,4 @@ func TestFailuresLeaveTheChannelInStep(t *testing.T) {
 	w.there("rm .git/index.lock")
 	must(t, p.Finish(t.Context(), applied))
 	w.inStep()
-}
-
-func TestRemoteIsRepaired(t *testing.T) {
-	w := seeded(t)
-	saved := t.TempDir()
-	w.there("cp -R .git " + saved)
-	w.here("commit a 2 && git tag v2")
-	w.push()
-	for _, damage := range []string{"rm -rf .git && cp -R " + saved + "/.git .", "rm -rf .git"} {
-		w.there(damage)
-		w.pull()
-		w.push()
-		w.inStep()
-		w.same("git tag")
-	}
 }

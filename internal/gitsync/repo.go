@@ -187,7 +187,7 @@ func (r *repo) refsUnder(ctx context.Context, prefix string, filters ...string) 
 }
 
 // setRefs points refs below prefix at their objects. It removes any older ref
-// in the way of one, as "a" is of "a/b", and keeps its target as a backup.
+// in the way of one, as "a" is of "a/b", and keeps its target as a backup, as it does for a tag that moves.
 func (r *repo) setRefs(ctx context.Context, prefix string, refs []ref) error {
 	if len(refs) == 0 {
 		return nil
@@ -211,8 +211,10 @@ func (r *repo) setRefs(ctx context.Context, prefix string, refs []ref) error {
 		for dir := filepath.Dir(old.name); dir != "."; dir = filepath.Dir(dir) {
 			clashes = clashes || wanted[dir] != ""
 		}
-		if clashes {
+		if clashes || strings.HasPrefix(prefix+old.name, tagsPrefix) && wanted[old.name] != "" && !settled[old.name] {
 			backups[backupPrefix+old.id+" "+old.id] = true
+		}
+		if clashes {
 			fmt.Fprintf(&removals, "delete %s%s\n", prefix, old.name)
 		}
 	}
@@ -228,6 +230,18 @@ func (r *repo) setRefs(ctx context.Context, prefix string, refs []ref) error {
 		}
 	}
 	return nil
+}
+
+// checkedOut returns the branches that the repository's working trees are on. Moving one would leave its tree's files behind.
+func (r *repo) checkedOut(ctx context.Context) ([]string, error) {
+	lines, err := r.lines(ctx, "", "worktree", "list", "--porcelain")
+	var branches []string
+	for _, line := range lines {
+		if branch, ok := strings.CutPrefix(line, "branch "+headsPrefix); ok && validName(branch) {
+			branches = append(branches, branch)
+		}
+	}
+	return branches, err
 }
 
 // shallow returns the commits at which this repository's history is cut.

@@ -31,6 +31,9 @@ func (s server) inspect(ctx context.Context, q inspection) (a report, err error)
 	if a.branches, err = r.branches(ctx); err != nil || !q.dirty {
 		return a, err
 	}
+	if a.checkedOut, err = r.checkedOut(ctx); err != nil {
+		return a, err
+	}
 	a.dirty, err = r.dirty(ctx)
 	return a, err
 }

@@ -119,7 +119,8 @@ func (sr StateReader) Read(ctx context.Context) State {
 }
 
 func readRepo(ctx context.Context, path string, at gitcmd.Repo) RepoState {
-	state := RepoState{Path: path, Branches: sumRefs(at, "refs/heads"), Refs: sumRefs(at, "packed-refs", "reftable/tables.list", "refs/tags", "refs/remotes")}
+	state := RepoState{Path: path}
+	state.Branches, state.Refs = sumRefs(at)
 	state.Branch, state.Head = readHead(ctx, at)
 	for op := unmerged - 1; op > 0; op-- {
 		if exists(filepath.Join(at.GitDir, operations[op].marker)) {
@@ -171,22 +172,36 @@ func readRef(at gitcmd.Repo, name string) string {
 	return before[strings.LastIndexByte(before, '\n')+1:]
 }
 
-// sumRefs digests the identity of the files that hold refs, sow's own aside.
-func sumRefs(at gitcmd.Repo, places ...string) uint64 {
-	sum := xxhash.New()
-	sows := filepath.Join(at.CommonDir, "refs/remotes/sow")
-	for _, place := range places {
-		_ = filepath.WalkDir(filepath.Join(at.CommonDir, place), func(path string, d fs.DirEntry, err error) error {
-			if path == sows {
+// sumRefs digests the branches, and the tags and remote-tracking refs but for sow's own. Packing them changes neither sum.
+func sumRefs(at gitcmd.Repo) (branches, others uint64) {
+	add := func(name, target string) {
+		switch sum := (ref{name, target}).digest(); {
+		case strings.HasPrefix(name, headsPrefix):
+			branches += sum
+		case strings.HasPrefix(name, tagsPrefix), strings.HasPrefix(name, remotesPrefix) && !strings.HasPrefix(name, sidePrefix):
+			others += sum
+		}
+	}
+	loose := set{}
+	for _, prefix := range []string{headsPrefix, tagsPrefix, remotesPrefix} {
+		_ = filepath.WalkDir(filepath.Join(at.CommonDir, prefix), func(path string, d fs.DirEntry, err error) error {
+			name := strings.TrimPrefix(path, at.CommonDir+"/")
+			if name+"/" == sidePrefix {
 				return fs.SkipDir
 			}
 			if err == nil && !d.IsDir() {
-				fmt.Fprintln(sum, path, identity(path))
+				loose[name] = true
+				add(name, readLine(path))
 			}
 			return nil
 		})
 	}
-	return sum.Sum64()
+	for line := range strings.SplitSeq(string(readFile(filepath.Join(at.CommonDir, "packed-refs"))), "\n") {
+		if target, name, _ := strings.Cut(line, " "); !loose[name] {
+			add(name, target)
+		}
+	}
+	return branches, others + xxhash.Sum64(readFile(filepath.Join(at.CommonDir, "reftable/tables.list")))
 }
 
 // submodulePaths returns the paths that .gitmodules names. They are only candidates.

@@ -75,6 +75,12 @@ type world struct {
 
 func newWorld(t *testing.T, script string) *world {
 	t.Helper()
+	t.Parallel()
+	return serialWorld(t, script)
+}
+
+func serialWorld(t *testing.T, script string) *world {
+	t.Helper()
 	testenv.Need(t, "git")
 	dir := t.TempDir()
 	w := (&world{T: t, local: filepath.Join(dir, "lo: cal")}).link("box")

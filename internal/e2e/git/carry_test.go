@@ -77,10 +77,12 @@ func TestDivergence(t *testing.T) {
 	w := seeded(t, project)
 	tip := w.there("commit a theirs; commit new/d 1; git rm -qr dir; git commit -qm gone; echo loose > loose; git rev-parse HEAD")
 	w.here("commit b ours")
+	w.statusNotes("git_to_pull git_diverged git_to_push")
 	w.unchanged(func() { w.Sow(3, "push") })
 	out := w.Sow(3, "pull")
 	w.equal(w.here("git fsck --strict >&2; git rev-parse sow/box/main; git status -s; ls"), tip+"\n?? loose\na\nb\ndir\nloose")
 	w.follow(out, "git merge")
+	w.statusNotes("git_to_push")
 	w.here("commit a 'after the merge'; git rm -qr new; git commit -qm 'not wanted'")
 	w.unchanged(func() { w.Sow(0, "pull") })
 	w.follow(out, "sow push")
@@ -197,7 +199,11 @@ func TestMalformedCommitsAreNotKept(t *testing.T) {
 	w := seeded(t, project)
 	w.there(`inner=$(git rev-parse HEAD:dir); tree=$(printf '040000 tree %s\t.GIT\n' $inner | git mktree)
 		git update-ref refs/heads/bad $(git commit-tree -m bad $tree)`)
-	w.follow(w.Sow(1, "pull").Says("failed git's checks"), "--history none")
+	out := w.Sow(1, "pull").Says("failed git's checks")
+	if found := w.here(printed(out, "fsck") + " 2>&1 || true"); !strings.Contains(found, "hasDotgit") {
+		t.Fatalf("fsck says:\n%s", found)
+	}
+	w.follow(out, "--history none")
 	w.equal(w.here("git fsck --strict 2>&1; git for-each-ref refs/remotes"), "")
 }
 
@@ -208,6 +214,28 @@ func TestTagsComeHomeBesideTheUsersOwn(t *testing.T) {
 	w.equal(w.here("git tag; git for-each-ref --format='%(refname)' refs/sow"), "v1\nrefs/sow/box/tags/v2")
 	w.follow(out, "git tag")
 	w.same("git describe; git rev-parse v2")
+
+	w.there("git tag -f v1")
+	w.follow(w.Sow(0, "pull"), "git tag")
+	w.same("git rev-parse v1")
+
+	theirs := w.there("git tag -am theirs v3; git rev-parse v3")
+	w.here("git tag -am ours v3")
+	w.Sow(0, "push")
+	w.same("git rev-parse v3")
+	w.equal(w.there("git rev-parse refs/sow/backup/"+theirs), theirs)
+}
+
+func TestDivergenceInASubmodule(t *testing.T) {
+	w := seeded(t, project+"git init -q ../lib; (cd ../lib; commit l 1); git submodule -q add ../lib 'my lib'; git commit -qm lib")
+	w.there("cd 'my lib'; commit l theirs; git tag v1")
+	w.here("cd 'my lib'; commit m ours")
+	out := w.Sow(3, "pull")
+	w.follow(out, " merge ")
+	w.follow(out, " tag ")
+	w.Sow(0, "push")
+	w.same("git -C 'my lib' describe --tags")
+	w.inStep()
 }
 
 func TestPullToABranch(t *testing.T) {
@@ -229,4 +257,9 @@ func TestPullToABranch(t *testing.T) {
 	}
 	w.Sow(4, "pull", "--branch", "main")
 	w.Sow(2, "pull", "--branch", "no good")
+
+	w.there("git checkout -q --orphan anew; git commit -qm 'no shared history'")
+	if log := w.follow(w.Sow(0, "pull", "--branch", "review/box"), "git log"); !strings.Contains(log, "no shared history") {
+		t.Fatalf("the review lacks the new commit:\n%s", log)
+	}
 }

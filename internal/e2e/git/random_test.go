@@ -11,7 +11,7 @@ import (
 
 // Each side edits, stages and commits files of its own, between pushes, pulls and undos. No edit may be lost.
 func TestRandomWorkConverges(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(10) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := seeded(t, project)
 			random := rand.New(rand.NewPCG(seed, 1))

@@ -32,6 +32,7 @@ func TestEveryKindOfCheckoutMakesARoundTrip(t *testing.T) {
 		"sha256":              "git init -q --object-format=sha256; commit a 1",
 		"crlf":                "git init -q; git config core.autocrlf true; commit a 1; commit .gitattributes '* text'; rm a .gitattributes; git checkout -q .",
 		"tracked and ignored": project + "commit .gitignore '*.log'; commit kept.log 1; commit .env 1",
+		"edits git overlooks": project + "git update-index --assume-unchanged a; git update-index --skip-worktree b; echo 2 | tee a b",
 		"links and modes":     project + "ln -s a link; chmod +x b; git add .; git commit -qm more",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -74,7 +75,7 @@ func TestLFS(t *testing.T) {
 func TestCredentialsHooksAndStashesStayHome(t *testing.T) {
 	w := checkout(t, project+`git remote add origin https://me:hunter2@example.invalid/p.git; git config credential.helper '!echo hunter2'
 		git config http.extraHeader 'Authorization: hunter2'; git config user.name Me; git config user.email me@example.com
-		echo hunter2 > a; git stash -q; git switch -qc private; commit p hunter2; git switch -q main; echo 'echo hunter2' > .git/hooks/pre-commit`)
+		echo hunter2 > a; git stash -q; git switch -qc private; commit p hunter2; git tag -am hunter2 secret; git switch -q main; echo 'echo hunter2' > .git/hooks/pre-commit`)
 	out := w.seed(0)
 	w.equal(w.there("git config remote.origin.url; git config user.name; ls .git/hooks"), "https://example.invalid/p.git\nMe")
 	if all := w.there("git cat-file --batch-all-objects --batch; grep -r hunter2 . "+w.State+" || true") + out.Stdout + out.Stderr; strings.Contains(all, "hunter2") {
@@ -84,13 +85,14 @@ func TestCredentialsHooksAndStashesStayHome(t *testing.T) {
 
 func TestHistoryNeverCarriesWhatIsLeftOut(t *testing.T) {
 	const script = project + "commit dir/private hunter2; commit dir/c 2"
-	for name, prepare := range map[string]func(*world) []string{
-		"excluded":     func(*world) []string { return []string{"--exclude", "private"} },
-		"subdirectory": func(w *world) []string { w.here("commit app/a 1"); w.Local.Root += "/app"; return nil },
-	} {
+	for name, c := range map[string]struct {
+		dir   string
+		flags []string
+	}{"excluded": {flags: []string{"--exclude", "private"}}, "subdirectory": {dir: "/app"}} {
 		t.Run(name, func(t *testing.T) {
-			w := checkout(t, script)
-			w.seed(0, prepare(&w)...).Says("one commit of the selected files")
+			w := checkout(t, script+"; commit app/a 1")
+			w.Local.Root += c.dir
+			w.seed(0, c.flags...).Says("one commit of the selected files")
 			w.equal(w.there("git rev-list --count HEAD; git status -s; git cat-file --batch-all-objects --batch | grep -ac hunter2 || true"), "1\n0")
 			head := w.here("git rev-parse HEAD")
 			w.there("commit a theirs")
@@ -155,7 +157,7 @@ func TestFilesSyncWithoutGit(t *testing.T) {
 	})
 	t.Run("on the remote", func(t *testing.T) {
 		w := checkout(t, project)
-		w.seedThrough(0, "env PATH="+tools(w)+" "+e2e.ShellRSH).Says("git is not installed on the remote")
+		w.seedThrough("env PATH=" + tools(w) + " " + e2e.ShellRSH).Says("git is not installed on the remote")
 		w.there("test ! -e .git; echo 2 > a")
 		w.Sow(0, "pull")
 		w.Remote.Is(w.Local.Files())
@@ -189,7 +191,7 @@ func TestContentCrossesOnce(t *testing.T) {
 	}
 	add(0)
 	w.agentInstalled()
-	w.crossed(w.seedThrough(0, e2e.ShellRSH, "--json"), size, size*21/20)
+	w.crossed(w.seedThrough(e2e.ShellRSH, "--json"), size, size*21/20)
 	add(100)
 	w.crossed(w.Sow(0, "push", "--json"), size, size*21/20)
 	w.inStep()
@@ -209,15 +211,16 @@ func TestFromOrigin(t *testing.T) {
 			e2e.Must(t, err)
 			origin := httptest.NewServer(&cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + w.Dir, "GIT_HTTP_EXPORT_ALL=1"}})
 			defer origin.Close()
-			w.here("(cd ../up; git add .; git commit -qm large); git clone -q " + origin.URL + "/up .; commit unpushed 1; echo dirty > a")
+			w.here("(cd ../up; git add .; git commit -qm large); git clone -q " + strings.Replace(origin.URL, "//", "//me:hunter2@", 1) + "/up .; commit unpushed 1; echo dirty > a")
 			w.agentInstalled()
 			if public {
-				w.crossed(w.seedThrough(0, e2e.ShellRSH, "--from-origin", "--json"), 1, size/20)
+				w.crossed(w.seedThrough(e2e.ShellRSH, "--from-origin", "--json"), 1, size/20)
 			} else {
 				origin.Close()
-				w.crossed(w.seedThrough(0, e2e.ShellRSH, "--from-origin", "--json").Says("git_origin_failed"), size, size*21/20)
+				w.crossed(w.seedThrough(e2e.ShellRSH, "--from-origin", "--json").Says("git_origin_failed"), size, size*21/20)
 			}
 			w.same("git log --format=%H; git describe; git status")
+			w.equal(w.there("grep -rl hunter2 .git || true"), "")
 			w.inStep()
 		})
 	}
@@ -252,7 +255,7 @@ func TestSeedKilledInTheGitPhase(t *testing.T) {
 	for _, step := range []string{"init", "pack-objects", "index-pack", "update-ref refs/sow/incoming", "config --local", "update-index", "update-ref -m sow refs/heads"} {
 		t.Run(step, func(t *testing.T) {
 			w := checkout(t, project+mess)
-			w.withGit(`case "$*" in *" `+step+`"*) kill -9 $PPID; exit 1;; esac`).seed(-1)
+			w.withGit(`case "$*" in *" ` + step + `"*) kill -9 $PPID; exit 1;; esac`).seed(-1)
 			before := w.Local.Files()
 			e2e.Run(t, w.Command("pull"))
 			w.Local.Is(before)
@@ -262,6 +265,15 @@ func TestSeedKilledInTheGitPhase(t *testing.T) {
 	}
 }
 
+func TestFirstPackIsBegunBeforeTheRemoteAnswers(t *testing.T) {
+	w := checkout(t, project)
+	begun := w.Dir + "/begun"
+	rsh := `sh -c 'for i in $(seq 600); do test -e ` + begun + ` && shift && exec sh -c "$*"; sleep 0.1; done; exit 1' rsh`
+	w.withGit(`case "$*" in *pack-objects*) echo pack >> ` + begun + `;; esac`).seedThrough(rsh)
+	w.equal(w.here("cat "+begun), "pack")
+	w.inStep()
+}
+
 func TestRemoteGitFailsToStore(t *testing.T) {
 	w := checkout(t, project)
 	w.withGit(`case "$*" in *index-pack*) echo 'no room' >&2; exit 1;; esac`).seed(1).Says("no room", "--history none")
@@ -269,18 +281,18 @@ func TestRemoteGitFailsToStore(t *testing.T) {
 	w.inStep()
 }
 
-func TestNoChangeStartsFewGits(t *testing.T) {
-	w := seeded(t, upstream+"git clone -q ../up .; "+mess)
+func TestNoChangeAsksGitOnlyForItsSettings(t *testing.T) {
+	w := seeded(t, upstream+"git clone -q ../up .; commit .gitignore '*.log'; touch x.log; "+mess)
 	w.there("commit theirs 1")
 	w.Sow(0, "pull")
-	w.here("git status; git branch spare")
-	w.there("git status")
+	w.here("git status; git branch spare; git gc -q")
+	w.there("git status; git gc -q")
 	counted := w.withGit(`echo "$*" >> ` + w.Dir + "/calls")
-	for _, command := range []string{"push", "pull"} {
+	// Git's answer is reused only if the files behind it are too old to change unseen.
+	w.here("touch -t 200101010000 .git/config .git/HEAD")
+	for _, command := range []string{"push", "pull", "status", "status --local"} {
 		w.here(": > ../calls")
-		counted.Sow(0, command)
-		t.Log(w.here("cat ../calls"))
-		// The selection needs git's configuration, and the tracked files if a rule could hide one.
-		w.equal(w.here("grep -v -e ' config ' -e ' ls-files ' ../calls || true"), "")
+		counted.Sow(0, strings.Fields(command)...)
+		w.equal(w.here("sed 's/.* config /config /' ../calls"), "config --list --show-origin -z")
 	}
 }

@@ -13,8 +13,9 @@ func TestUnfinishedOperationsBlock(t *testing.T) {
 	const clash = "git switch -qc side; commit a side; git switch -q main; commit a main; "
 	for name, c := range map[string]struct{ script, way string }{
 		"merge":       {clash + "git merge side || true", "--abort"},
-		"rebase":      {clash + "git rebase side || true", "--abort"},
+		"rebase":      {clash + "git rebase side || true", "--continue"},
 		"cherry-pick": {clash + "git cherry-pick side || true", "--abort"},
+		"am":          {clash + "git format-patch -1 --stdout side | git am || true", "--continue"},
 		"stash pop":   {"echo x > a; git stash -q; commit a y; git stash pop || true", "status"},
 	} {
 		for _, side := range []string{"here", "on the remote"} {
@@ -29,9 +30,10 @@ func TestUnfinishedOperationsBlock(t *testing.T) {
 					w.Sow(4, "push", "--switch")
 					w.Sow(4, "pull", "--switch")
 				})
-				if w.follow(out, c.way); c.way == "status" {
+				if c.way != "--abort" {
 					w.in(busy, "echo z > a; git add a")
 				}
+				w.follow(out, c.way)
 				w.Sow(0, "pull")
 				w.Sow(0, "push")
 				w.inStep()
@@ -131,11 +133,23 @@ func TestBranchInTheWayOfASwitch(t *testing.T) {
 	w.there("git switch -qc fix/one; commit a 2")
 	w.follow(w.Sow(4, "pull", "--switch"), "branch -m")
 	w.Sow(0, "pull", "--switch")
-	w.there("git branch next")
+	w.there("git branch next; git branch -m fix")
+	w.follow(w.Sow(4, "pull", "--switch"), "branch -m")
+	w.Sow(0, "pull", "--switch")
 	w.here("git switch -qc next/one")
 	w.follow(w.Sow(4, "push", "--switch"), "branch -m")
 	w.Sow(0, "push", "--switch")
+	w.statusNotes("git_to_pull") // the renamed branch
+	w.Sow(0, "pull")
 	w.inStep()
+}
+
+func TestSwitchSparesABranchOfAnotherWorktree(t *testing.T) {
+	w := seeded(t, project)
+	w.there("git worktree add -qb side ../other")
+	w.here("git switch -qc side; commit a 2")
+	w.unchanged(func() { w.follow(w.Sow(4, "push", "--switch"), "worktree list") })
+	w.equal(w.there("git -C ../other status -s"), "")
 }
 
 func TestKilledSwitchResumes(t *testing.T) {
@@ -183,7 +197,7 @@ func TestAWeekWithThreeLinks(t *testing.T) {
 		sow(0, name, "pull", "--branch", "review/"+name)
 	}
 	sow(0, "one", "pull")
-	w.here(backquoted.FindStringSubmatch(sow(3, "two", "pull").Stdout)[1])
+	w.follow(sow(3, "two", "pull"), "git merge")
 	sow(3, "three", "pull")
 	w.here("git merge -q --no-edit sow/three/idea")
 	w.here("rm ../three/draft")

@@ -54,9 +54,9 @@ func (w world) seed(exit int, flags ...string) e2e.Output {
 }
 
 // seedThrough seeds with an agent process that rsh starts.
-func (w world) seedThrough(exit int, rsh string, flags ...string) e2e.Output {
+func (w world) seedThrough(rsh string, flags ...string) e2e.Output {
 	w.Helper()
-	return w.Sow(exit, append([]string{"seed", ".", "box:" + w.Remote.Root, "--rsh", rsh, "--remote-state", w.Dir + "/remote-state"}, flags...)...)
+	return w.Sow(0, append([]string{"seed", ".", "box:" + w.Remote.Root, "--rsh", rsh, "--remote-state", w.Dir + "/remote-state"}, flags...)...)
 }
 
 func (w world) in(dir e2e.Tree, script string) string {
@@ -132,16 +132,22 @@ func (w world) unchanged(do func()) {
 
 var backquoted = regexp.MustCompile("`([^`]+)`")
 
-// follow runs, in the workspace, the command that sow printed and that holds phrase.
-func (w world) follow(out e2e.Output, phrase string) string {
-	w.Helper()
+// printed returns the command that sow printed and that holds phrase.
+func printed(out e2e.Output, phrase string) string {
+	out.Helper()
 	for _, match := range backquoted.FindAllStringSubmatch(out.Stdout+out.Stderr, -1) {
 		if strings.Contains(match[1], phrase) {
-			return w.here(match[1])
+			return match[1]
 		}
 	}
-	w.Fatalf("no command with %q in:\n%s%s", phrase, out.Stdout, out.Stderr)
+	out.Fatalf("no command with %q in:\n%s%s", phrase, out.Stdout, out.Stderr)
 	return ""
+}
+
+// follow runs a printed command in the workspace.
+func (w world) follow(out e2e.Output, phrase string) string {
+	w.Helper()
+	return w.here(printed(out, phrase))
 }
 
 // noise returns n bytes that do not compress.
