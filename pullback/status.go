@@ -67,18 +67,26 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 	if err != nil {
 		return c, err
 	}
-	if c.outgoing, err = p.Outgoing(c.local, p.selection, p.result); err != nil {
+	var unsent Result
+	if c.outgoing, err = p.Outgoing(c.local, p.selection, &unsent); err != nil {
 		return c, err
 	}
-	p.result.Problems = slices.DeleteFunc(p.result.Problems, func(problem Problem) bool { return !p.covers(string(problem.Path)) })
+	p.result.Problems = slices.DeleteFunc(append(p.result.Problems, unsent.Problems...), func(problem Problem) bool { return !p.covers(string(problem.Path)) })
 	both := map[string]bool{}
+	// Nothing can be pushed below a path where the remote has put a file.
+	var walled []string
 	for _, d := range c.plan.waiting {
 		both[d.Path] = d.Action == manifest.Clash
+		if d.New.IsLeaf() && d.Have.Kind == manifest.Dir && both[d.Path] {
+			walled = append(walled, d.Path)
+		}
 	}
 	for _, agreed := range c.plan.agreed {
 		both[agreed.Path] = true
 	}
-	c.outgoing = slices.DeleteFunc(c.outgoing, func(change manifest.Change) bool { return both[change.Path] || !p.covers(change.Path) })
+	c.outgoing = slices.DeleteFunc(c.outgoing, func(change manifest.Change) bool {
+		return both[change.Path] || within(change.Path, walled) || !p.covers(change.Path)
+	})
 	return c, nil
 }
 

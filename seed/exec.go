@@ -75,6 +75,13 @@ func Exec(ctx context.Context, l *Link, o ExecOptions) (result ExecResult, err e
 	err = converse(ctx, l, func(peer *protocol.Peer, _ *protocol.Welcome) error {
 		e := execution{ExecOptions: o, peer: peer, untaken: make(chan struct{}, protocol.InputWindow)}
 		exited, err := e.run(ctx)
+		if err != nil && fault.From(err).Class == fault.Failed {
+			// Ctrl-C also kills the transport's client, and that may show before ctx ends.
+			select {
+			case <-ctx.Done():
+			case <-time.After(500 * time.Millisecond):
+			}
+		}
 		if result = (ExecResult{Exit: int(exited.Status), TimedOut: exited.TimedOut}); result.TimedOut {
 			result.Exit = ExitTimeout
 		}

@@ -70,6 +70,9 @@ func (p *pusher) push(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.guardSecrets(ctx, git); err != nil {
+		return err
+	}
 	if p.DryRun {
 		return p.preview(git)
 	}
@@ -86,21 +89,6 @@ func (p *pusher) push(ctx context.Context) error {
 		p.Log(map[bool]string{true: "seed", false: "push"}[p.result.Seeded], p.result.Counts)
 	}
 	return p.moveRefs(ctx, git)
-}
-
-// pushSecrets comes last, when the remote has the repository that must ignore them. With blind, the remote cannot be asked.
-func (p *pusher) pushSecrets(blind bool) error {
-	p.result.Home = p.secrets.Unlisted(p.result.Home)
-	switch {
-	case p.holdSecrets:
-		return nil
-	case blind:
-		p.secrets.Guess(p.result, true)
-		return nil
-	case p.DryRun:
-		return p.secrets.Preview(p.result)
-	}
-	return p.secrets.Send(p.result)
 }
 
 // prepare scans while the remote is dialled and greeted.
