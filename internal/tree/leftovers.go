@@ -162,3 +162,18 @@ func (t *Txn) relock(cursor *rootfs.Cursor) (all bool) {
 	clear(t.unlocked)
 	return all
 }
+
+// sweepEarlier removes what interrupted transfers staged, which would keep a directory from going, or move with it.
+func (c *committer) sweepEarlier() error {
+	if !c.places.inherited {
+		return nil
+	}
+	own := map[string]bool{}
+	for i := range c.steps {
+		if s := &c.steps[i]; s.state == staged {
+			own[c.stagedPath(s)] = true
+		}
+	}
+	c.sweep(c.from, func(path string, _ rootfs.Info) bool { return own[path] })
+	return nil
+}

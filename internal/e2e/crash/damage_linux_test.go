@@ -187,12 +187,12 @@ func TestANewerFormatIsRefusedOrPassedOver(t *testing.T) {
 		t.Run(role, func(t *testing.T) {
 			t.Parallel()
 			w, local, remote, both := lived(t)
+			for _, path := range w.roles()[role] {
+				rewrite(t, path, withVersion)
+			}
 			if role == "remote-state identity" {
 				// It speaks only when the marker is gone.
 				w.Remote.Remove(".sow")
-			}
-			for _, path := range w.roles()[role] {
-				rewrite(t, path, withVersion)
 			}
 			if slices.Contains(caches, format) {
 				w.recoverFrom(role, local, remote, both)
@@ -203,6 +203,36 @@ func TestANewerFormatIsRefusedOrPassedOver(t *testing.T) {
 			}
 			holds(w.Local, local)
 			oldOrNew(w.Remote, remote, remote)
+		})
+	}
+}
+
+func TestADamagedAgentIsInstalledAgain(t *testing.T) {
+	t.Parallel()
+	for _, damage := range damages {
+		// A flipped bit inside a program may or may not matter, and sow does not hash the agent at each start.
+		if damage.name == "flipped" || !longRun() && damage.name != "halved" && damage.name != "emptied" {
+			continue
+		}
+		t.Run(damage.name, func(t *testing.T) {
+			t.Parallel()
+			w := coldWorld(t, original)
+			w.Sow(0, w.seed()...)
+			for _, path := range w.stateFiles() {
+				if dir := filepath.Base(filepath.Dir(path)); dir != "agents" && dir != "cache" {
+					continue
+				} else if damage.change == nil {
+					e2e.Must(t, os.Remove(path))
+				} else {
+					rewrite(t, path, damage.change)
+				}
+			}
+			become(w.Local, edited)
+			// One run may go to finding out about the remote's copy, and one about the host's.
+			if w.try([]string{"push"}).Exit != 0 && w.try([]string{"push"}).Exit != 0 {
+				w.Sow(0, "push")
+			}
+			holds(w.Remote, edited)
 		})
 	}
 }

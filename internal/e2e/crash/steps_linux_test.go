@@ -25,6 +25,8 @@ type step struct {
 	// number counts the steps of both ends, from 1.
 	number int
 	call   int32
+	// arguments are the call's.
+	arguments [6]uint64
 	// caller is the client or the agent. The agent is nil until its first step.
 	caller, client, agent *os.Process
 }
@@ -67,11 +69,12 @@ func holdSteps() (listener int, err error) {
 // notice and verdict are the kernel's seccomp_notif and seccomp_notif_resp.
 type (
 	notice struct {
-		id     uint64
-		thread uint32
-		_      uint32
-		call   int32
-		_      [60]byte
+		id        uint64
+		thread    uint32
+		_         uint32
+		call      int32
+		_         [12]byte
+		arguments [6]uint64
 	}
 	verdict struct {
 		id    uint64
@@ -139,7 +142,7 @@ func (w *world) stepThrough(cmd *exec.Cmd, before func(step) syscall.Errno, idle
 		case events[0].Revents&unix.POLLIN != 0 && control(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &n):
 			v := verdict{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 			if pid, ok := sowProcess(n.thread); ok {
-				if errno := before(s.next(pid, n.call)); errno != 0 {
+				if errno := before(s.next(pid, n)); errno != 0 {
 					v.errno, v.flags = -int32(errno), 0
 				}
 			}
@@ -148,8 +151,8 @@ func (w *world) stepThrough(cmd *exec.Cmd, before func(step) syscall.Errno, idle
 	}
 }
 
-func (s *step) next(pid int, call int32) step {
-	s.number, s.call, s.caller = s.number+1, call, s.client
+func (s *step) next(pid int, n notice) step {
+	s.number, s.call, s.arguments, s.caller = s.number+1, n.call, n.arguments, s.client
 	if pid != s.client.Pid {
 		if s.agent == nil || s.agent.Pid != pid {
 			s.agent, _ = os.FindProcess(pid)
@@ -157,4 +160,10 @@ func (s *step) next(pid int, call int32) step {
 		s.caller = s.agent
 	}
 	return *s
+}
+
+// file returns the path of the descriptor that is the call's argument at i.
+func (s step) file(i int) string {
+	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", s.caller.Pid, int32(s.arguments[i])))
+	return path
 }

@@ -1,0 +1,82 @@
+package tree
+
+import (
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sow/sow/internal/rootfs"
+	"github.com/sow/sow/manifest"
+)
+
+// fewFlushes is the number of paths up to which flushing each beats flushing the filesystem.
+const fewFlushes = 12
+
+func (c *committer) flushStaged() error {
+	var paths []string
+	for i := range c.steps {
+		if s := &c.steps[i]; s.state == staged && len(paths) <= fewFlushes {
+			paths = append(paths, c.stagedPath(s))
+		}
+	}
+	var group errgroup.Group
+	if c.Keeper != nil {
+		group.Go(c.Keeper.Flush)
+	}
+	switch {
+	case c.Direct:
+		// Nothing is replaced, and until the seed commits, a resume checks what it finds.
+	case len(paths) > fewFlushes:
+		group.Go(c.Root.SyncAll)
+	default:
+		for _, path := range paths {
+			group.Go(func() error { return c.flush(path) })
+		}
+	}
+	return group.Wait()
+}
+
+// flush makes one file or directory durable. One that has gone since needs none.
+func (c *committer) flush(path string) error {
+	if path == "" {
+		return c.Root.Sync()
+	}
+	cursor := c.Root.Cursor()
+	defer cursor.Close()
+	dir, name, err := cursor.Parent(path)
+	file := rootfs.NoFile
+	if err == nil {
+		file, err = dir.OpenBare(name)
+	}
+	if rootfs.Missing(err) {
+		return nil
+	} else if err != nil {
+		return c.Root.SyncAll()
+	}
+	defer file.Discard()
+	return rootfs.Dir(file).Sync()
+}
+
+func (c *committer) flushApplied() error {
+	dirty := map[string]bool{}
+	for i := 0; i < len(c.steps) && len(dirty) <= fewFlushes; i++ {
+		s := &c.steps[i]
+		parent, _ := manifest.Split(s.Path)
+		if dirty[parent] = true; s.New.Kind == manifest.File && !s.NeedsContent() {
+			dirty[s.Path] = true
+		}
+		for above := range manifest.Ancestors(s.Path) {
+			// A directory that was made on the way has its name in the one above.
+			if len(above) > int(s.stagedIn) && s.NeedsContent() {
+				parent, _ = manifest.Split(above)
+				dirty[parent] = true
+			}
+		}
+	}
+	if c.Direct || len(c.moves) > 0 || len(dirty) > fewFlushes {
+		return c.Root.SyncAll()
+	}
+	var group errgroup.Group
+	for path := range dirty {
+		group.Go(func() error { return c.flush(path) })
+	}
+	return group.Wait()
+}
