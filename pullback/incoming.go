@@ -4,10 +4,13 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/hold"
 	"github.com/sow/sow/internal/ignore"
 	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/internal/tree"
 	"github.com/sow/sow/manifest"
 )
@@ -33,6 +36,14 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 	admitted := map[string]bool{}
 	// needed holds the directories that admitted paths lie in, and thinned those that others do.
 	needed, thinned := map[string]bool{}, map[string]bool{}
+	for _, secret := range p.Link.Settings.Secrets {
+		if session.InWorkspace(secret.Remote) {
+			for dir := range manifest.Ancestors(secret.Remote) {
+				thinned[dir] = true
+			}
+		}
+	}
+	spared := 0
 	for i, c := range all {
 		// An empty file is never fetched, so nothing else would keep a hash of the remote's choosing out of the baseline.
 		if c.New.Kind == manifest.File && c.New.Size == 0 && c.New.Hash != manifest.Sum(nil) {
@@ -43,6 +54,9 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 		case tree.Reserved(c.Path) || !p.covers(c.Path) || private.Covers(c.Path, isDir) || undone[c.Path]:
 		case p.git != nil && p.git.Leave(c.Path):
 		case p.NoDelete && c.Old.Kind != manifest.Absent && !c.New.IsLeaf() && c.New.Kind != manifest.Opaque:
+			if c.Old.IsLeaf() && !p.absent(c.Path) {
+				spared++
+			}
 		case p.selection.Selects(c.Path, isDir) && (!isDir || !c.Old.IsLeaf() || p.selection.Selects(c.Path, false)):
 			admitted[c.Path] = true
 		case within(c.Path, p.named) || wanted.Covers(c.Path, isDir) || p.heldSecret(c):
@@ -66,6 +80,9 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 				marks[dir] = true
 			}
 		}
+	}
+	if spared > 0 {
+		p.note("deletions_skipped", "kept "+english.Plural(spared, "file", "")+" that the remote deleted", "a pull without --no-delete deletes the same here", false)
 	}
 	changes = manifest.Without(all, func(c manifest.Change) bool {
 		if c.MakesDir() && c.Old.Kind == manifest.Absent && !tree.Reserved(c.Path) && (needed[c.Path] || thinned[c.Path]) {

@@ -83,8 +83,8 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 	if err := p.apply(ctx, e, operation); err != nil {
 		return err
 	}
-	if side != Remote {
-		p.note("resolved", "the remote's version is saved as undo data", "`sow push` sends the local one", false)
+	if next, ok := map[Side]string{Local: "`sow push` sends the local one", Merge: "edit out the <<<<<<< markers, then run `sow push`"}[side]; ok {
+		p.note("resolved", "the remote's version is saved as undo data", next, false)
 	}
 	return nil
 }

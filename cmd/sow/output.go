@@ -69,9 +69,12 @@ func (a *app) complain(who string, err error) {
 	_ = a.out.Flush()
 	e := fault.From(err)
 	fmt.Fprintf(os.Stderr, "%s: %s\n", who, quote.Text(e.Error()))
-	if e.Next != "" {
-		fmt.Fprintf(os.Stderr, "  next: %s\n", quote.Text(e.Next))
+	if e.Next == "" {
+		return
 	}
+	// Whoever controls the remote chooses its words, and they must not pass for sow's own advice.
+	source := map[bool]string{true: "(from the remote) "}[e.Remote]
+	fmt.Fprintf(os.Stderr, "  next: %s%s\n", source, quote.Text(e.Next))
 }
 
 // say prints a line, with whatever could steer the terminal escaped.

@@ -51,7 +51,8 @@ func (p *progress) draw() {
 		line = fmt.Sprintf("%s %3d%%  %s of %s, %d of %s", now.Phase, 100*now.Bytes/max(now.TotalBytes, 1),
 			size(now.Bytes), size(now.TotalBytes), now.Files, count(now.TotalFiles, "file"))
 	default:
-		// ssh may be asking for a password.
+		// ssh may be asking for a password, or a command printing.
+		p.erase()
 		return
 	}
 	fmt.Fprint(os.Stderr, "\r\x1b[K"+line)
@@ -65,8 +66,13 @@ func (p *progress) stop() {
 	if p.timer != nil {
 		p.timer.Stop()
 	}
+	p.timer = nil
+	p.erase()
+}
+
+func (p *progress) erase() {
 	if p.drawn {
 		fmt.Fprint(os.Stderr, "\r\x1b[K")
 	}
-	p.timer, p.drawn = nil, false
+	p.drawn = false
 }

@@ -36,26 +36,46 @@ func (a *app) printResult(command string, r *report.Result) {
 	if !a.quiet {
 		a.printChanges(r.Changes, r.DryRun)
 		a.say(headline(command, r))
+		if line := sequel(a.command, r); line != "" {
+			a.say(line)
+		}
 		a.printHome(r.Home)
 	}
 	a.printProblems(r.Problems)
 	a.printNotes(r.Notes)
 }
 
-func headline(command string, r *report.Result) string {
+// sequel says what a pull or an undo has left to do, if that is not plain.
+func sequel(command string, r *report.Result) string {
+	switch {
+	case r.DryRun:
+	case command == "pull" && r.Merged > 0:
+		return "The remote gets the merged files with the next `sow push`."
+	case command == "undo":
+		return "The remote keeps its work, and the next `sow pull` brings it again."
+	}
+	return ""
+}
+
+// tally names the counts that are not zero, as in "2 added, 1 deleted".
+func tally(c report.Counts) string {
 	var parts []string
 	for _, part := range []struct {
 		n    int
 		what string
-	}{{r.Added, "added"}, {r.Modified, "modified"}, {r.Merged, "merged"}, {r.Deleted, "deleted"}} {
+	}{{c.Added, "added"}, {c.Modified, "modified"}, {c.Merged, "merged"}, {c.Deleted, "deleted"}} {
 		if part.n > 0 {
 			parts = append(parts, humanize.Comma(int64(part.n))+" "+part.what)
 		}
 	}
-	if len(parts) == 0 && len(r.Changes) > 0 {
-		parts = []string{count(len(r.Changes), "directory")}
+	return strings.Join(parts, ", ")
+}
+
+func headline(command string, r *report.Result) string {
+	what, target := tally(r.Counts), name(r.Target)
+	if what == "" && len(r.Changes) > 0 {
+		what = count(len(r.Changes), "directory")
 	}
-	what, target := strings.Join(parts, ", "), name(r.Target)
 	if r.Seeded {
 		command, what = "first", count(r.Added+r.Modified, "file")+", "+size(r.Bytes)
 	}
@@ -88,7 +108,7 @@ func (a *app) printChanges(changes []report.Change, all bool) {
 	for i, c := range changes {
 		path := name(c.Path)
 		if c.Type == "directory" {
-			if i+1 < len(changes) && strings.HasPrefix(string(changes[i+1].Path), string(c.Path)+"/") {
+			if c.Action != report.Modified && i+1 < len(changes) && strings.HasPrefix(string(changes[i+1].Path), string(c.Path)+"/") {
 				continue
 			}
 			path += "/"
@@ -136,8 +156,8 @@ var causes = []struct {
 	cause         report.Cause
 	heading, next string
 }{
-	{report.Conflict, "Conflicts; both sides keep their version", "`sow pull` merges what it can; then `sow diff PATH` and `sow resolve --local|--remote|--merge PATH`"},
-	{report.Held, "Held, since tools act on these unasked", "read one with `sow diff PATH`, then `sow resolve --remote PATH` or `sow resolve --local PATH`"},
+	{report.Conflict, "Conflicts; both sides keep their version", "compare them with `sow diff PATH`, then run `sow resolve --local|--remote|--merge PATH`"},
+	{report.Held, "Held, since tools act on these unasked", "read one with `sow diff PATH`; take it with `sow resolve --remote PATH`, or turn it down with --local"},
 	{report.Blocked, "Not pulled", "move the local file away, then pull again"},
 	{report.Unreadable, "Cannot be read, so left as they are on the other side", "fix the permissions, or leave the path out with --exclude"},
 	{report.Unwritable, "Cannot be written", "fix the cause, then run the same command again"},
@@ -163,6 +183,10 @@ func (a *app) printProblems(problems []report.Problem) {
 		}
 		a.say(kind.heading + ":")
 		a.printLines(slices.Compact(lines), a.command == "status")
+		// Only a pull, and the status that foresees one, has tried to merge.
+		if kind.cause == report.Conflict && a.command != "pull" && a.command != "status" {
+			kind.next = "`sow pull` merges what it can; for the rest, " + kind.next
+		}
 		if kind.next != "" {
 			a.say("  next: " + kind.next)
 		}

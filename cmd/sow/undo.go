@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -61,7 +62,7 @@ func (a *app) logCommand() *cobra.Command {
 
 func (a *app) printLog(operations []pullback.Operation, saved bool) {
 	for _, o := range operations {
-		line := fmt.Sprintf("%s  %-7s  %d added, %d modified, %d merged, %d deleted", o.Time.Format(time.DateTime), o.Kind, o.Added, o.Modified, o.Merged, o.Deleted)
+		line := fmt.Sprintf("%s  %-7s  %s", o.Time.Format(time.DateTime), o.Kind, cmp.Or(tally(o.Counts), "no file changed"))
 		if o.Undone {
 			line += "  (undone)"
 		} else if o.Undoable {

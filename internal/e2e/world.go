@@ -10,7 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -39,6 +41,15 @@ func Main(m *testing.M) int {
 	BinDir = dir
 	return m.Run()
 }
+
+// noteSources reads the directories of sow's source. `go test` then knows that a
+// result depends on them, and does not take it from its cache after an edit.
+var noteSources = sync.OnceFunc(func() {
+	_, here, _, _ := runtime.Caller(0)
+	for _, dir := range []string{"chunker", "cmd", "internal", "manifest", "pullback", "seed", "transport"} {
+		_ = filepath.WalkDir(filepath.Join(here, "../../..", dir), func(string, fs.DirEntry, error) error { return nil })
+	}
+})
 
 // Tree is a directory that a test reads and writes.
 type Tree struct {
@@ -154,6 +165,7 @@ func New(t testing.TB, files Files) *World {
 // NewIn is [New] in a given directory.
 func NewIn(t testing.TB, dir string, files Files) *World {
 	t.Helper()
+	noteSources()
 	w := &World{TB: t, Dir: dir, Local: Tree{t, dir + "/local"}, Remote: Tree{t, dir + "/remote"}, State: dir + "/state"}
 	w.Env = []string{
 		"PATH=" + BinDir + ":" + os.Getenv("PATH"), "HOME=" + dir + "/home", "SOW_STATE_DIR=" + w.State, "GIT_CONFIG_NOSYSTEM=1",

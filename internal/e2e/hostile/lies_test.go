@@ -203,6 +203,24 @@ func TestLiesInAPush(t *testing.T) {
 	}}, "push").Exits(3).Says("Cannot be written")
 }
 
+func TestLostBytesAreNoticedAndSentAgain(t *testing.T) {
+	t.Parallel()
+	const size = 8 << 20
+	w, content := newWorld(t), noise(5, size)
+	w.Remote.Write(e2e.Files{"large": content})
+	gaps := []int{1 << 20, 5 << 20, size}
+	w.against(mock{loses: func(offset, written int) bool {
+		lost := len(gaps) > 0 && offset+written > gaps[0]
+		if lost {
+			gaps = gaps[1:]
+		}
+		return lost
+	}}, "pull").Exits(0)
+	if len(gaps) > 0 || w.Local.Files()["large"] != content {
+		t.Errorf("the file differs, or the gaps at %v were not made", gaps)
+	}
+}
+
 func TestFailureNeverReadsAsSuccess(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -211,7 +229,7 @@ func TestFailureNeverReadsAsSuccess(t *testing.T) {
 			host.Fail(fault.New(class, escapes, escapes, escapes))
 			return true
 		}}
-		w.against(failing, "pull").Exits(1).Says("on the remote")
+		w.against(failing, "pull").Exits(1).Says("sow: on the remote", "next: (from the remote)")
 		w.against(failing, "push", "--json").Exits(1)
 	}
 }

@@ -32,6 +32,8 @@ type mock struct {
 	intercept func(host *conversation, kind wire.Kind, body []byte) bool
 	// tamper may change one of the agent's messages on its way.
 	tamper func(kind wire.Kind, body []byte) []byte
+	// loses is told of each write to the host, and the bytes before it. It returns true to drop the write.
+	loses func(offset, size int) bool
 	// patience, if set, is how long the mock stays: a garbled message can leave both ends waiting.
 	patience time.Duration
 }
@@ -47,6 +49,20 @@ func (c *conversation) Recv() (wire.Kind, []byte, error) {
 	kind, body, err := c.Peer.Recv()
 	c.heard = append(c.heard, body...)
 	return kind, body, err
+}
+
+type lossy struct {
+	io.WriteCloser
+	loses  func(offset, size int) bool
+	offset int
+}
+
+func (l *lossy) Write(data []byte) (int, error) {
+	start := l.offset
+	if l.offset += len(data); l.loses(start, len(data)) {
+		return len(data), nil
+	}
+	return l.WriteCloser.Write(data)
 }
 
 // mockRSH returns an --rsh that joins the host to the mock's FIFOs in dir.
@@ -84,6 +100,9 @@ func (m mock) serve(in *bufio.Reader, out io.WriteCloser, stateDir string, hangU
 	}
 	token, _, _ := strings.Cut(greeting, " ")
 	_, _ = fmt.Fprintf(out, "\n%s run %s\n", token, platform)
+	if m.loses != nil {
+		out = &lossy{WriteCloser: out, loses: m.loses}
+	}
 	host := &conversation{Peer: protocol.Agent(struct {
 		io.Reader
 		io.WriteCloser

@@ -3,6 +3,7 @@ package hostile_test
 import (
 	"bytes"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
@@ -96,10 +97,7 @@ func (w world) keptPrivate(heard []byte) {
 func (w world) untouched() {
 	w.Helper()
 	all := e2e.Files{}
-	for _, part := range []e2e.Files{selected, unselected} {
-		for name, content := range part {
-			all[name] = content
-		}
-	}
+	maps.Copy(all, selected)
+	maps.Copy(all, unselected)
 	w.Local.Is(all)
 }
