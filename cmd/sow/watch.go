@@ -7,7 +7,7 @@ import (
 
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/seed"
-	"github.com/sow/sow/watch"
+	"github.com/sow/sow/internal/watch"
 )
 
 func (a *app) watchCommands() []*cobra.Command {

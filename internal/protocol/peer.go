@@ -266,6 +266,6 @@ func decodeFailure(body []byte) error {
 	if f.Class != fault.Usage && f.Class != fault.Refused {
 		f.Class = fault.Failed
 	}
-	f.Message = "on the remote: " + f.Message
+	f.Message, f.Remote = "on the remote: "+f.Message, true
 	return (*fault.Error)(&f)
 }

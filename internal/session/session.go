@@ -250,6 +250,14 @@ func Pinned(w link.Workspace) (func(manifest.Hash) bool, error) {
 		for _, n := range baseline.Tree.Where(func(n *manifest.Node) bool { return n.Kind == manifest.File }) {
 			pinned[n.Hash] = true
 		}
+		// An undo brings these back into the baseline.
+		bases, err := undo.Open(w.LinkDir(name)).Bases()
+		if err != nil {
+			return nil, err
+		}
+		for _, hash := range bases {
+			pinned[hash] = true
+		}
 	}
 	return func(hash manifest.Hash) bool { return pinned[hash] }, nil
 }

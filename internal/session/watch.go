@@ -89,6 +89,9 @@ func (s *Session) Glance(ctx context.Context) (disturbed bool, err error) {
 	return disturbed, err
 }
 
+// Disturbed reports what the next [Session.Glance] would, as far as operations have noticed since the last.
+func (s *Session) Disturbed() bool { return s.watch.disturbed }
+
 // noteChanges returns the function that tells the watch whether the link has changed since this call.
 func (s *Session) noteChanges() func() {
 	if !s.Watching || s.Baseline == nil {

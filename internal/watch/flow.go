@@ -72,7 +72,6 @@ func (r *runner) carry(ctx context.Context, f *flow) error {
 			return err
 		}
 	}
-	f.yes = false
 	if f == &r.push {
 		r.local.unsent = manifest.Diff(r.Baseline.Tree, r.Tree.Cached())
 	} else if r.pushes() && r.push.waits() {
@@ -80,6 +79,10 @@ func (r *runner) carry(ctx context.Context, f *flow) error {
 	}
 	if r.HasNews() && (err == nil || f == &r.push) {
 		r.pull.due = true
+	}
+	if r.Disturbed() {
+		f.disturb()
+		r.local.glanced = time.Time{}
 	}
 	r.setPaused(f, refusal)
 	return r.conclude(ctx, f, result)
@@ -128,8 +131,10 @@ func (r *runner) setPaused(f *flow, refusal *fault.Error) {
 // conclude reports a batch, and takes note of what it left.
 func (r *runner) conclude(ctx context.Context, f *flow, result *seed.Result) error {
 	now := time.Now()
-	f.removals.record(result, f.paused == nil, now)
-	if f.paused == nil {
+	if !f.yes {
+		f.removals.record(result, f.paused == nil, now)
+	}
+	if f.yes = false; f.paused == nil {
 		f.keepProblems(result.Problems, now)
 	}
 	var waiting []report.Note
