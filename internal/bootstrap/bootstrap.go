@@ -10,6 +10,7 @@ package bootstrap
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/transport"
@@ -31,6 +33,9 @@ type Options struct {
 	RemoteState string
 	// Platform is what Agent.Platform returned last time, or empty. A wrong one costs only time.
 	Platform string
+
+	// patience replaces defaultPatience in tests.
+	patience time.Duration
 }
 
 // maxAhead bounds the bytes sent before the agent is known to be there: if it
@@ -47,6 +52,7 @@ type Agent struct {
 	workers  sync.WaitGroup
 	platform atomic.Pointer[string]
 	uploaded atomic.Int64
+	watchdog watchdog
 
 	writing  sync.Mutex
 	ahead    []byte        // the caller's bytes, kept until it is known who gets them
@@ -76,10 +82,11 @@ func start(caller context.Context, t transport.Transport, o Options, f finder) (
 		open:    make(chan struct{}), reported: make(chan struct{}), started: make(chan struct{}),
 	}
 	a.platform.Store(&o.Platform)
+	a.watchdog.patience, a.watchdog.cut = cmp.Or(o.patience, defaultPatience), func() { _ = conn.Close() }
 	a.writing.Lock() // greet unlocks it: the greeting goes first.
 	a.workers.Go(func() {
 		defer close(a.started)
-		if a.startErr = a.launch(ctx, f); a.startErr != nil {
+		if a.startErr = a.watchdog.explain(a.launch(ctx, f)); a.startErr != nil {
 			_ = conn.Close()
 		}
 	})
@@ -116,6 +123,7 @@ func (a *Agent) launch(ctx context.Context, f finder) error {
 	}
 	a.platform.Store(&platform)
 	if r.running {
+		a.watchdog.start(0)
 		close(a.reported)
 		close(a.open)
 		return nil
@@ -156,6 +164,7 @@ func (a *Agent) supply(ctx context.Context, r report, b *program) error {
 		orders = installOrders(a.reports.token, b, len(gzipped))
 		a.uploaded.Store(int64(len(gzipped)))
 	}
+	a.watchdog.start(len(gzipped))
 	// Sent aside, since the agent may answer before it has read all of this.
 	a.workers.Go(func() {
 		a.writing.Lock()
@@ -194,7 +203,9 @@ func (a *Agent) Read(p []byte) (int, error) {
 	if a.startErr != nil {
 		return 0, a.startErr
 	}
-	return a.reports.in.Read(p)
+	n, err := a.reports.in.Read(p)
+	a.watchdog.stop()
+	return n, a.watchdog.explain(err)
 }
 
 // Write writes the agent's input, and need not wait until the agent runs.
@@ -241,6 +252,7 @@ func isClosed(c chan struct{}) bool {
 // Close releases the stream without waiting for the remote. An agent that has
 // answered still gets all that was written.
 func (a *Agent) Close() error {
+	a.watchdog.stop()
 	err := a.conn.Close()
 	a.cancel()
 	a.workers.Wait()

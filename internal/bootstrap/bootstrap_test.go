@@ -276,3 +276,19 @@ func TestKnownPlatformWaitsForNothing(t *testing.T) {
 		t.Error("Read succeeded after Close")
 	}
 }
+
+func TestASilenceAfterTheLoginIsCutOff(t *testing.T) {
+	tr, _ := local(t)
+	const answerAndHang = `read -r token _; echo "$token %s $(uname -sm)"; cat >/dev/null; exit
+`
+	for _, answer := range []string{"need", "run"} {
+		a, err := start(t.Context(), wrapped{tr, fmt.Sprintf(answerAndHang, answer), ""}, Options{patience: 20 * time.Millisecond}, echoAgent(t, 1))
+		if err == nil {
+			_, err = a.Read(make([]byte, 1))
+			_ = a.Close()
+		}
+		if !fault.Is(err, "stalled") {
+			t.Errorf("after %q: got %v", answer, err)
+		}
+	}
+}

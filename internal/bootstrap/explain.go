@@ -32,7 +32,7 @@ func (a *Agent) Explain(err error) error {
 	if a.startErr != nil {
 		return a.startErr
 	}
-	return a.whyEnded(true)
+	return a.watchdog.explain(a.whyEnded(true))
 }
 
 func streamEnded(err error) bool {
