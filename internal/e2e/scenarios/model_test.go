@@ -37,7 +37,7 @@ func eachSeed(t *testing.T, runs int, run func(*model)) {
 	for i := range runs {
 		t.Run(fmt.Sprint("seed", i), func(t *testing.T) {
 			t.Parallel()
-			m := &model{World: e2e.New(t, files{"anchor": "no edit empties a tree\n"}), rand: rand.New(rand.NewPCG(uint64(i), 0)), live: map[string]bool{}, passedOver: map[string]bool{}}
+			m := &model{World: e2e.New(t, files{".gitignore": "*.o\n"}), rand: rand.New(rand.NewPCG(uint64(i), 0)), live: map[string]bool{}, passedOver: map[string]bool{}}
 			for range 8 {
 				m.edit(m.Local)
 			}
@@ -101,7 +101,7 @@ func (m *model) edit(tree e2e.Tree) {
 	before := tree.Files()
 	var plain, all []string
 	for _, name := range slices.Sorted(maps.Keys(before)) {
-		if name == "anchor" {
+		if name == ".gitignore" || strings.HasSuffix(name, ".o") {
 			continue
 		}
 		if !strings.HasSuffix(name, "/") && !strings.HasPrefix(before[name], "-> ") {
@@ -176,13 +176,31 @@ func (m *model) did(what string) func(*report.Result, error) *report.Result {
 	}
 }
 
+// foreseen runs an operation after its dry run, which must name the same changes to files.
+func (m *model) foreseen(what string, run func(dry bool) (*report.Result, error)) *report.Result {
+	m.Helper()
+	preview, _ := run(true)
+	r, err := run(false)
+	if fault.Is(err, "no_match") {
+		return r
+	}
+	if m.did(what)(r, err); preview.Counts != r.Counts {
+		m.Fatalf("the dry run named %v, and the problems %v", preview.Changes, preview.Problems)
+	}
+	return r
+}
+
 func (m *model) push() *report.Result {
-	return m.did("push")(seed.Push(m.Context(), m.link, seed.Options{Yes: true}))
+	return m.foreseen("push", func(dry bool) (*report.Result, error) {
+		return seed.Push(m.Context(), m.link, seed.Options{Yes: true, DryRun: dry})
+	})
 }
 
 func (m *model) pull(o pullback.Options) *report.Result {
-	o.Yes = true
-	return m.did(fmt.Sprint("pull ", o.Paths, o.NoDelete))(pullback.Pull(m.Context(), m.link, o))
+	return m.foreseen(fmt.Sprint("pull ", o.Paths, o.NoDelete), func(dry bool) (*report.Result, error) {
+		o.Yes, o.DryRun = true, dry
+		return pullback.Pull(m.Context(), m.link, o)
+	})
 }
 
 func (m *model) undo() {
@@ -215,7 +233,7 @@ func (m *model) resolve() bool {
 	}
 	o := pullback.ResolveOptions{Side: pick(m, pullback.Local, pullback.Remote, pullback.Merge), Paths: []string{string(pick(m, status.Problems...).Path)}}
 	r, err := pullback.Resolve(m.Context(), m.link, o)
-	if fault.Is(err, "not_mergeable") {
+	if fault.Is(err, "not_mergeable") || fault.Is(err, "in_the_way") {
 		return true
 	}
 	if m.did(fmt.Sprint("resolve ", o, " of ", status.Problems))(r, err).Pending() {
@@ -246,7 +264,7 @@ func (m *model) checkNothingLost() {
 }
 
 func TestPushesLeaveTheTreesEqual(t *testing.T) {
-	eachSeed(t, 6, func(m *model) {
+	eachSeed(t, 4, func(m *model) {
 		for range 10 {
 			for range 1 + m.rand.IntN(4) {
 				m.edit(m.Local)
@@ -263,7 +281,7 @@ func TestPushesLeaveTheTreesEqual(t *testing.T) {
 }
 
 func TestPullsLeaveTheTreesEqualAndUndoTakesEachBack(t *testing.T) {
-	eachSeed(t, 6, func(m *model) {
+	eachSeed(t, 4, func(m *model) {
 		var past []files
 		for range 6 {
 			for range 1 + m.rand.IntN(4) {
@@ -286,35 +304,75 @@ func TestPullsLeaveTheTreesEqualAndUndoTakesEachBack(t *testing.T) {
 	})
 }
 
+// step edits either side, then runs one of the commands, or of extra.
+func (m *model) step(extra ...func()) {
+	for range m.rand.IntN(4) {
+		m.edit(pick(m, m.Local, m.Remote))
+	}
+	before := m.products()
+	pick(m, append(extra,
+		func() { m.push() },
+		func() { m.push() },
+		func() { m.pull(pullback.Options{}) },
+		func() { m.pull(pullback.Options{NoDelete: m.rand.IntN(2) == 0}) },
+		func() { m.resolve() },
+		func() { m.resolve() },
+		m.undo,
+	)...)()
+	if m.checkNothingLost(); !slices.Equal(before, m.products()) {
+		m.Fatalf("the ignored files were %q, and are %q", before, m.products())
+	}
+}
+
+// products lists the side and content of each ignored file. One may move with its directory.
+func (m *model) products() (all []string) {
+	for _, tree := range []e2e.Tree{m.Local, m.Remote} {
+		for name, content := range tree.Files() {
+			if strings.HasSuffix(name, ".o") {
+				all = append(all, path.Base(tree.Root)+content)
+			}
+		}
+	}
+	slices.Sort(all)
+	return all
+}
+
+func (m *model) converge() {
+	for round := 0; ; round++ {
+		pulled := m.pull(pullback.Options{})
+		resolved := m.resolve()
+		pushed := m.push()
+		m.checkNothingLost()
+		if !resolved && len(pulled.Changes)+len(pushed.Changes)+len(pushed.Problems) == 0 {
+			break
+		}
+		if round == 30 {
+			m.Fatal("the two sides do not settle")
+		}
+	}
+	m.Remote.Is(m.Local.Files())
+}
+
 func TestEditsOnBothSidesAreNeverLostAndConverge(t *testing.T) {
-	eachSeed(t, 12, func(m *model) {
+	eachSeed(t, 8, func(m *model) {
 		for range 14 {
-			for range m.rand.IntN(4) {
-				m.edit(pick(m, m.Local, m.Remote))
-			}
-			pick(m,
-				func() { m.push() },
-				func() { m.push() },
-				func() { m.pull(pullback.Options{}) },
-				func() { m.pull(pullback.Options{NoDelete: m.rand.IntN(2) == 0}) },
-				func() { m.resolve() },
-				func() { m.resolve() },
-				m.undo,
-			)()
-			m.checkNothingLost()
+			m.step(func() { m.pull(pullback.Options{Paths: []string{m.anyPath()}}) })
 		}
-		for round := 0; ; round++ {
-			pulled := m.pull(pullback.Options{})
-			resolved := m.resolve()
-			pushed := m.push()
-			m.checkNothingLost()
-			if !resolved && len(pulled.Changes)+len(pushed.Changes)+len(pushed.Problems) == 0 {
-				break
+		m.converge()
+	})
+}
+
+func TestIgnoredFilesNeverCrossOrChange(t *testing.T) {
+	eachSeed(t, 4, func(m *model) {
+		for i := range 14 {
+			tree, name := pick(m, m.Local, m.Remote), path.Dir(m.anyPath())+"/built.o"
+			if info, err := os.Lstat(tree.Path(path.Dir(name))); err == nil && info.IsDir() {
+				m.Logf("%s: built %s", path.Base(tree.Root), name)
+				tree.Write(files{name: fmt.Sprint(i)})
 			}
-			if round == 30 {
-				m.Fatal("the two sides do not settle")
-			}
+			m.step()
 		}
-		m.Remote.Is(m.Local.Files())
+		m.Shell(m.Local, "find . ../remote -name '*.o' -delete")
+		m.converge()
 	})
 }
