@@ -8,6 +8,7 @@ import (
 	"github.com/sow/sow/internal/quote"
 	"github.com/sow/sow/internal/report"
 	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/store"
 	"github.com/sow/sow/manifest"
 )
 
@@ -140,6 +141,7 @@ func (p *puller) fileDiff(s shownChange, binary bool) FileDiff {
 			after.Content = p.contentOf(s.Path, s.New)
 		}
 	}
+	before.Binary, after.Binary = !store.IsText(before.Content), !store.IsText(after.Content)
 	patch := gitpatch.Make(s.Path, before, after, binary)
 	if patch.Omitted {
 		p.note("diff_omitted", "the content of "+quote.Name(s.Path)+" is left out: it is over 64 MiB, or one version is no longer to be had", "", false)

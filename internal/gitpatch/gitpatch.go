@@ -9,7 +9,6 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/store"
 	"github.com/sow/sow/manifest"
 )
 
@@ -18,6 +17,8 @@ type Version struct {
 	manifest.Entry
 	// Content is a file's. Nil means that it is not at hand, unless the file is empty.
 	Content []byte
+	// Binary means that Content is not text.
+	Binary bool
 }
 
 func (v Version) mode() string {
@@ -88,7 +89,7 @@ func (w *writer) change(before, after Version) {
 	switch {
 	case !omitted && bytes.Equal(before.content(), after.content()):
 		// An empty file comes or goes.
-	case !omitted && store.IsText(before.content()) && store.IsText(after.content()):
+	case !omitted && !before.Binary && !after.Binary:
 		w.lines(from, to, string(before.content()), string(after.content()))
 	case !omitted && w.binary:
 		w.Binary = true
