@@ -15,6 +15,7 @@ import (
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/lane"
 	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/report"
 	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/internal/sprites"
 	"github.com/sow/sow/seed"
@@ -48,11 +49,26 @@ func (a *app) openLanes(flags *settingsFlags, arg string) (*laneRun, error) {
 		return nil, err
 	}
 	disk := f.disk(r.Sprite)
-	r.Lanes = lane.Lanes{Sprites: f.Manager, Preview: a.dryRun, Restored: disk.Drop, Confirm: func(ctx context.Context) (err error) {
-		r.Unpulled, err = a.confirmLoss(ctx, disk, "this puts the whole disk of "+r.Sprite+" back to its baseline")
+	r.Lanes = lane.Lanes{Sprites: f.Manager, Preview: a.dryRun, Restored: disk.Drop}
+	r.Confirm = func(ctx context.Context, unpushed []lane.Unpushed) (err error) {
+		r.Unpulled, err = a.confirmLoss(ctx, disk, "this puts the whole disk of "+r.Sprite+" back to its baseline", clonedWork(unpushed)...)
 		return err
-	}}
+	}
 	return r, nil
+}
+
+func clonedWork(unpushed []lane.Unpushed) []discard.Work {
+	all := make([]discard.Work, len(unpushed))
+	for i, u := range unpushed {
+		all[i] = discard.Work{Root: report.Path(u.WorkPath), Paths: []report.Path{}, Git: u.Commits}
+		for _, path := range u.Paths {
+			all[i].Paths = append(all[i].Paths, report.Path(path))
+		}
+		if u.Unknown {
+			all[i].Unknown = "git fails there"
+		}
+	}
+	return all
 }
 
 // workspaceRoot returns the linked workspace that the current directory is in, or else that directory.

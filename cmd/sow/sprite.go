@@ -66,11 +66,12 @@ func (f fleet) disk(name string) discard.Disk {
 }
 
 // confirmLoss names the work on a disk that has not been pulled, and then refuses unless the user agrees to lose it.
-func (a *app) confirmLoss(ctx context.Context, disk discard.Disk, what string) ([]discard.Work, error) {
+func (a *app) confirmLoss(ctx context.Context, disk discard.Disk, what string, unlinked ...discard.Work) ([]discard.Work, error) {
 	unpulled, err := disk.Unpulled(ctx)
 	if err != nil {
 		return nil, err
 	}
+	unpulled = append(unpulled, unlinked...)
 	var lost []string
 	for _, work := range unpulled {
 		parts := []string{names(work.Paths)}
@@ -81,7 +82,11 @@ func (a *app) confirmLoss(ctx context.Context, disk discard.Disk, what string) (
 			parts = append(parts, "whatever cannot be compared, since "+work.Unknown)
 		}
 		parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
-		lost = append(lost, strings.Join(parts, ", and ")+" (link "+work.Link+" of "+name(work.Root)+")")
+		where := "in " + name(work.Root)
+		if work.Link != "" {
+			where = "link " + work.Link + " of " + name(work.Root)
+		}
+		lost = append(lost, strings.Join(parts, ", and ")+" ("+where+")")
 	}
 	if len(lost) > 0 {
 		what += ", with work that was not pulled: " + strings.Join(lost, "; ")

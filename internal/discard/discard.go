@@ -22,8 +22,9 @@ type Disk struct{ StateDir, Sprite string }
 
 // Work is what one link has not pulled.
 type Work struct {
+	// Root is the local workspace, or for work that no link leads to, its directory on the Sprite.
 	Root  report.Path   `json:"root"`
-	Link  string        `json:"link"`
+	Link  string        `json:"link,omitempty"`
 	Paths []report.Path `json:"paths"`
 	// Git means that the remote has commits, refs or staged changes of its own.
 	Git bool `json:"git"`

@@ -36,7 +36,7 @@ type Lanes struct {
 	Sprites *sprites.Manager
 	// Confirm, if set, is called after the proof and before anything changes, by a
 	// command that will restore the Sprite. Its error stops the command.
-	Confirm func(ctx context.Context) error
+	Confirm func(ctx context.Context, unpushed []Unpushed) error
 	// Restored, if set, is called once a restore has discarded the lanes.
 	Restored func(ctx context.Context) error
 	// Preview ends each command, with no result, where it would make its first change.

@@ -204,7 +204,9 @@ func TestAnyDoubtRefuses(t *testing.T) {
 func TestNoRestoreWithoutConsentOrAReceipt(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
-	w.Confirm = func(context.Context) error { return fault.New(fault.Refused, "needs_yes", "no", "add --yes") }
+	w.Confirm = func(context.Context, []lane.Unpushed) error {
+		return fault.New(fault.Refused, "needs_yes", "no", "add --yes")
+	}
 	w.must(w.bake(t.Context(), "true"))
 	w.sh("echo precious >work")
 	_, err := w.prepare(t.Context(), "true")
@@ -291,9 +293,23 @@ printf '#!/bin/sh\nenv >/home/sprite/git-env\nexec %%s -c http.sslVerify=false "
 	if env := w.file("git-env"); w.file(r.WorkPath+"/file") != "topic\n" || strings.Contains(env, "USER=") || !strings.Contains(env, "GIT_TERMINAL_PROMPT=0") {
 		t.Errorf("got %+v under %s", r, env)
 	}
+	var named []lane.Unpushed
+	w.Confirm = func(_ context.Context, unpushed []lane.Unpushed) error {
+		named = unpushed
+		return nil
+	}
+	w.Preview = true
+	if _, err := w.Reset(t.Context(), box); err != nil || len(named) > 0 {
+		t.Errorf("a fresh clone has the work %+v: %v", named, err)
+	}
+	w.Preview = false
+	w.sh("cd " + r.WorkPath + " && git commit -q --allow-empty -m c && echo edit >file && echo new >new")
 	opts.Branch = "missing"
 	if r, err := w.Prepare(t.Context(), box, opts); !fault.Is(err, "lane_clone_failed") || r.State != lane.SetupFailed || r.ExitCode == 0 {
 		t.Errorf("got %+v and %v", r, err)
+	}
+	if len(named) != 1 || !named[0].Commits || fmt.Sprint(named[0].Paths) != "[file new]" {
+		t.Errorf("before the restore, the work was named as %+v", named)
 	}
 }
 

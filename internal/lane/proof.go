@@ -81,9 +81,12 @@ func (s *site) proveCheckpoint(ctx context.Context, nonce, id string) error {
 
 // clearToRestore gets the proof and the user's consent.
 func (s *site) clearToRestore(ctx context.Context) error {
-	_, err := s.prove(ctx)
+	seen, err := s.prove(ctx)
 	if err == nil && s.lanes.Confirm != nil {
-		err = s.lanes.Confirm(ctx)
+		var unpushed []Unpushed
+		if unpushed, err = s.unpushed(ctx, seen); err == nil {
+			err = s.lanes.Confirm(ctx, unpushed)
+		}
 	}
 	if err == nil && s.lanes.Preview {
 		return errPreview
