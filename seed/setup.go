@@ -18,7 +18,7 @@ import (
 // goes with what setup made. The scripts get its path as $1 and its text as $2.
 const (
 	hasRecord    = `read -r record <"$1" && [ "$record" = "$2" ]`
-	runAndRecord = `sh -c "$3" || exit; command -p mkdir -p .sow && echo '*' >.sow/.gitignore && echo "$2" >"$1"`
+	runAndRecord = `/bin/sh -c "$3" || exit; command -p mkdir -p .sow && echo '*' >.sow/.gitignore && echo "$2" >"$1"`
 )
 
 // setup returns the link's setup. A local target is this machine, on which a project's files choose no command.
@@ -38,7 +38,7 @@ func (f *firstRun) noteIgnoredSetup() {
 
 func (f *firstRun) setupScript(script string) []string {
 	record := manifest.Sum([]byte(f.Link.SetupNonce + f.setup().Command)).String()
-	return []string{"sh", "-c", script, "sow", ".sow/setup-" + f.Link.ID, record}
+	return []string{"/bin/sh", "-c", script, "sow", ".sow/setup-" + f.Link.ID, record}
 }
 
 // setupDue reports whether there is a setup command that has not yet succeeded in this workspace.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -92,7 +93,8 @@ func (a *app) execEphemeral(ctx context.Context, request execRequest, flags *eph
 // joinEphemeral prepares the link to a Sprite whose name no other has.
 func (a *app) joinEphemeral(flags *ephemeralFlags) (*seed.Link, error) {
 	o := a.options(a.settings(&flags.settingsFlags))
-	o.Dir, o.ScopeKey = a.workspaceRoot(), "ephemeral-"+rand.Text()[:8]
+	o.Dir, o.Name = a.workspaceRoot(), "ephemeral-"+strings.ToLower(rand.Text()[:8])
+	o.ScopeKey = o.Name
 	o.Settings.Sprite.Scope, o.Settings.Sprite.Checkpoint = string(sprites.ScopeSession), new(false)
 	l, err := seed.Join(o, "sprite://")
 	if err != nil {
@@ -127,7 +129,11 @@ func (a *app) dispose(ctx context.Context, l *seed.Link, pull *seed.Result) (_ *
 	case a.json:
 	case !fate.Destroyed:
 		a.say("Kept the Sprite " + fate.Name + ", since " + fate.Kept + ".")
-		a.say("  next: `sow pull --target " + fate.Link + "`, then `sow sprite destroy " + fate.Name + " --yes`")
+		next := "`sow sprite destroy " + fate.Name + " --yes`"
+		if s.Link.Stored() {
+			next = "`sow pull --target " + fate.Link + "`, then " + next
+		}
+		a.say("  next: " + next)
 	case slices.Contains(s.Names(), fate.Link):
 		a.tell("Destroyed the Sprite " + fate.Name + ". `sow undo --target " + fate.Link + "` reverts the pull.")
 	default:

@@ -106,7 +106,7 @@ func (a *app) linkEditCommand() *cobra.Command {
 			info, err := seed.Edit(cmd.Context(), a.chosen(a.settings(&settings), args), a.dryRun, func(s *seed.Settings) {
 				if reset {
 					s.All, s.Exclude, s.Include, s.PullInclude, s.Secrets, s.Config = false, nil, nil, nil, nil, ""
-					s.SetupEnv = nil
+					s.SetupEnv, s.Sprite = nil, seed.SpriteSettings{}
 				}
 				for flag, value := range map[string]*string{"config": &s.Config, "history": &s.History, "access": &s.Access, "rsh": &s.RSH, "remote-state": &s.RemoteState, "provider-cli": &s.ProviderCLI, "setup": &s.Setup} {
 					if cmd.Flags().Changed(flag) {
@@ -123,7 +123,7 @@ func (a *app) linkEditCommand() *cobra.Command {
 	}
 	settings.add(cmd.Flags())
 	settings.addSetup(cmd.Flags(), "once, at the next seed")
-	cmd.Flags().BoolVar(&reset, "reset", false, "first drop the link's patterns, secrets, --setup-env, --all and --config")
+	cmd.Flags().BoolVar(&reset, "reset", false, "first drop the link's patterns, secrets, Sprite settings, --setup-env, --all and --config")
 	return cmd
 }
 

@@ -168,6 +168,9 @@ func patterns(to *[]string) setter {
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
+// IsVariableName reports whether a shell accepts name for a variable.
+func IsVariableName(name string) bool { return variableName.MatchString(name) }
+
 func environment(to *map[string]string) setter {
 	return func(value any) error {
 		table, ok := value.(map[string]any)
@@ -176,7 +179,7 @@ func environment(to *map[string]string) setter {
 		}
 		*to = make(map[string]string, len(table))
 		for name, value := range table {
-			if !variableName.MatchString(name) {
+			if !IsVariableName(name) {
 				return fmt.Errorf("has %q, which is not a variable's name", name)
 			}
 			literal := fmt.Sprint(value)

@@ -61,7 +61,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	o.Link.Dir = cmp.Or(w.Root, o.Link.Dir)
 	r := new(Report)
 	local := side{report: r}
-	if !local.checkHost(ctx, o.Link, stateDir, w.Root) {
+	if !local.checkHost(ctx, o.Link, stateDir, w) {
 		return r, nil
 	}
 	links, err := open(o.Link, w)
@@ -102,7 +102,7 @@ func open(o session.Options, w link.Workspace) ([]*session.Handle, error) {
 type side struct {
 	report *Report
 	target report.Path
-	// directories is how many a watch of the workspace has to follow.
+	// directories is how many a watch of the workspace has to follow, or 0 if there is no workspace.
 	directories int
 }
 

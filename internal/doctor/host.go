@@ -8,6 +8,8 @@ import (
 
 	"github.com/sow/sow/internal/config"
 	"github.com/sow/sow/internal/durable"
+	"github.com/sow/sow/internal/gitcmd"
+	"github.com/sow/sow/internal/link"
 	"github.com/sow/sow/internal/quote"
 	"github.com/sow/sow/internal/report"
 	"github.com/sow/sow/internal/session"
@@ -15,8 +17,8 @@ import (
 )
 
 // checkHost checks this machine, and reports whether links can be opened on it.
-func (s *side) checkHost(ctx context.Context, o session.Options, stateDir, root string) bool {
-	usable := true
+func (s *side) checkHost(ctx context.Context, o session.Options, stateDir string, w link.Workspace) bool {
+	usable, root := true, w.Root
 	if err := writable(stateDir); err != nil {
 		s.add("state", Failed, err.Error(), "make "+quote.Name(stateDir)+" a directory that you can write, or set SOW_STATE_DIR to one")
 		usable = false
@@ -27,7 +29,8 @@ func (s *side) checkHost(ctx context.Context, o session.Options, stateDir, root 
 		s.fail("config", err)
 		usable = false
 	}
-	if usable {
+	// Any other directory may be a home, or the root, and take minutes to scan.
+	if _, isCheckout := gitcmd.At(root); usable && (isCheckout || o.Name != "" || len(w.Names()) > 0) {
 		s.countDirectories(ctx, o)
 	}
 	s.checkMachine(probeHost(ctx, root))

@@ -91,7 +91,10 @@ func (s *side) checkWatches(text string) {
 		s.add("watch_limit", OK, "no inotify limit applies", "")
 		return
 	}
-	detail := fmt.Sprintf("`sow watch` needs %d of %d inotify watches", s.directories, limit)
+	detail := fmt.Sprintf("inotify allows %d watches", limit)
+	if s.directories > 0 {
+		detail += fmt.Sprintf(", and `sow watch` needs %d", s.directories)
+	}
 	// Editors and other tools draw on the same limit.
 	if needed := 2 * s.directories; needed > limit {
 		s.add("watch_limit", Warning, detail, fmt.Sprintf("run `sudo sysctl fs.inotify.max_user_watches=%d`, or leave directories out with --exclude", max(needed, 1<<19)))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sow/sow/internal/agent"
 	"github.com/sow/sow/internal/bootstrap"
+	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/protocol"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
@@ -64,7 +65,7 @@ func (s *Session) dial() {
 	if err == nil {
 		t, err = s.Transport()
 	}
-	awake, name := s.KeepsAwake(), s.Target.Host
+	awake, name, seed := s.KeepsAwake(), s.Target.Host, s.seedCommand()
 	options := bootstrap.Options{CacheDir: filepath.Join(s.StateDir, "cache"), RemoteState: s.Link.Settings.RemoteState, Platform: s.Link.Platform}
 	go func() {
 		defer close(r.ready)
@@ -73,6 +74,9 @@ func (s *Session) dial() {
 		}
 		if r.err == nil {
 			r.agent, r.err = bootstrap.Start(ctx, t, options)
+		}
+		if fault.Is(r.err, sprite.CodeNotFound) {
+			r.err = fault.New(fault.Failed, sprite.CodeNotFound, "there is no Sprite "+name, "create it with `"+seed+"`, or check which organization your token is for")
 		}
 		if r.err == nil {
 			r.peer = protocol.Host(r.agent, r.agent.Explain)

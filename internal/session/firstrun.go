@@ -12,7 +12,7 @@ import (
 
 // LockFirstRun waits for any other seed of this link, and goes on with the link that it made.
 func (s *Session) LockFirstRun(ctx context.Context) (unlock func(), err error) {
-	unlock, err = durable.Lock(ctx, filepath.Join(s.Workspace.Dir, "seeding", s.Link.Name), func() { s.Report(report.Progress{Phase: "waiting"}) })
+	unlock, err = durable.Lock(ctx, filepath.Join(s.Dir, "seeding", s.Link.Name), func() { s.Report(report.Progress{Phase: "waiting"}) })
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -52,7 +51,7 @@ func checkSetup(s link.Settings) error {
 	carried := []string{s.Setup}
 	for _, variable := range s.SetupEnv {
 		name, value, given := strings.Cut(variable, "=")
-		if valid, _ := regexp.MatchString(`^[A-Za-z_][A-Za-z0-9_]*$`, name); !valid {
+		if !config.IsVariableName(name) {
 			return fault.New(fault.Usage, "usage", quote.Name(name)+" is not a variable's name", "give --setup-env NAME=VALUE, or NAME")
 		}
 		if !given {

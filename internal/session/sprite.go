@@ -76,8 +76,9 @@ func (o Options) spriteTarget(stateDir, root, text string, existing []*link.Link
 			return transport.Target{}, err
 		}
 		text = spriteScheme + name + rest
-	} else if o.ScopeKey != "" {
-		return transport.Target{}, fault.New(fault.Usage, "usage", "a key derives a Sprite's name, but the target has one", "use the target sprite://, or leave --scope-key out")
+	} else if o.ScopeKey+o.Settings.Sprite.Scope+o.Settings.Sprite.NamePrefix != "" {
+		return transport.Target{}, fault.New(fault.Usage, "usage", "the target names its Sprite, so no name can be derived",
+			"use the target sprite://, or leave out --scope, --scope-key and --name-prefix")
 	}
 	target, err := transport.ParseTarget(text)
 	if err == nil {

@@ -31,8 +31,8 @@ func (w *world) examine(exit int, args ...string) string {
 func TestDoctor(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, e2e.Files{"dir/a": "1"})
-	w.Sow(0, "doctor").Says("This machine", "needs 2 of")
-	w.Sow(0, "doctor", target).Says("there is no Sprite box", "fix: create it")
+	w.Sow(0, "doctor").Says("This machine", "inotify allows")
+	w.Sow(0, "doctor", target).Says("needs 2\n", "there is no Sprite box", "fix: create it")
 	equal(t, "Sprites", len(w.sprites()), 0)
 	w.seed()
 	equal(t, "a Sprite", w.examine(0), "credentials reachability agent git disk watch_limit")

@@ -184,6 +184,7 @@ func TestDerivedNames(t *testing.T) {
 	}
 	w.fails(2, "bad_target", "seed", ".", "sprite://")
 	w.fails(2, "missing_scope_key", "seed", ".", "sprite://", "--scope", "session")
+	w.fails(2, "usage", "seed", ".", target, "--scope", "shared")
 	w.fails(2, "bad_sprite_name", "seed", ".", "sprite://No_Good")
 	w.fails(2, "bad_policy", "seed", ".", target, "--privileges", "root")
 	w.fails(2, "not_a_sprite", "seed", ".", w.Dir+"/plain", "--checkpoint")
@@ -258,5 +259,24 @@ func TestFirstRunThroughTheLibrary(t *testing.T) {
 	if !result.Seeded || !result.Sprite.Created || output.String() != "it's $x\n" {
 		t.Errorf("got %+v and %q", result, output.String())
 	}
+	w.finished()
+}
+
+func TestSetupAndTheCheckpointWaitForACompleteCopy(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, project)
+	w.seed()
+	w.Local.Write(e2e.Files{"main.c": "local"})
+	w.Remote.Write(e2e.Files{"main.c": "remote"})
+	w.Sow(3, firstRun...).Says("the setup command waits", "the checkpoint, and any secrets, wait")
+	equal(t, "what ran or was sent", read(w.home, "runs")+read(w.Remote, ".env"), "")
+	equal(t, "checkpoints", len(w.checkpoints()), 0)
+}
+
+func TestEachOfSeveralTargetsGetsItsFirstRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, project)
+	w.Sow(0, slices.Insert(slices.Clone(firstRun), 2, "sprite://other")...)
+	e2e.Tree{TB: t, Root: w.sim.Home("other") + "/workspace"}.Is(project)
 	w.finished()
 }

@@ -51,7 +51,7 @@ func TestDestroyNamesUnpulledWorkFirst(t *testing.T) {
 	}
 	w.Sow(0, "sprite", "destroy", box, "--yes").Says("Not pulled: ", "precious", "Destroyed")
 	equal(t, "Sprites", len(w.sprites()), 0)
-	w.Sow(1, "pull")
+	w.fails(1, "sprite_not_found", "pull").Says("sow seed")
 	w.Local.Is(e2e.Files{"a": "1"})
 }
 
