@@ -31,12 +31,16 @@ func PushAll(ctx context.Context, links []*Link, o Options, done func(Outcome)) 
 func fanOut(ctx context.Context, links []*Link, o Options, send func(context.Context, *Link, Options) (*Result, error), done func(Outcome)) {
 	var group sync.WaitGroup
 	var mu sync.Mutex
+	var round *session.Round
+	if len(links) > 1 {
+		round = new(session.Round)
+	}
 	for _, l := range links {
 		s := session.Of(l)
-		s.Sharing = len(links) > 1
+		s.Sharing, s.Round = round != nil, round
 		group.Go(func() {
 			result, err := send(ctx, l, o)
-			s.Sharing = false
+			s.Sharing, s.Round = false, nil
 			mu.Lock()
 			defer mu.Unlock()
 			done(Outcome{Link: l, Result: result, Err: err})

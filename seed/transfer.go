@@ -20,14 +20,14 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 		Peer: p.Peer(), Root: p.Tree.Root, Store: p.Store, Base: base, Tree: p.local,
 		Attrs: p.attrs(seeding), Resume: p.standing.Leftovers, Local: p.Target.Kind == transport.Local,
 		Likely:   func(c manifest.Change) bool { return shared || p.git.Implied(c.Path) },
-		Progress: p.Meter("sending", changes),
+		Progress: p.Meter("sending", changes), Shared: p.Round.Segments(),
 	}
 	if seeding && !p.standing.Fresh {
-		changes = p.withDirectories(changes)
+		changes = p.withArrived(changes)
 	}
 	var rest []manifest.Change
 	sender.Changes = changes
-	sender.Moves, rest = manifest.Moves(base, changes)
+	sender.Moves, rest = p.moves(base, changes)
 	if err := p.begin(&sender); err != nil {
 		return nil, err
 	}
@@ -85,10 +85,10 @@ func (p *pusher) begin(sender *delta.Sender) error {
 	return p.Begin(intent)
 }
 
-// withDirectories adds the directories that an interrupted seed made, which are still without their modes and times.
-func (p *pusher) withDirectories(changes []manifest.Change) []manifest.Change {
-	for path, n := range p.Baseline.Tree.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
-		if p.local.At(path).Kind == manifest.Dir {
+// withArrived adds the paths that an interrupted seed made, which may still be without their modes and times.
+func (p *pusher) withArrived(changes []manifest.Change) []manifest.Change {
+	for path, n := range p.Baseline.Tree.Where(func(n *manifest.Node) bool { return n.Kind != manifest.Symlink }) {
+		if p.local.At(path).Same(n.Value()) {
 			changes = append(changes, manifest.Change{Path: path, Old: n.Value(), New: n.Value()})
 		}
 	}

@@ -169,7 +169,7 @@ func (a *app) confirm(what string) error {
 // guarded runs an operation, and again with yes if it would delete too much and the user agrees.
 func (a *app) guarded(operation func(yes bool) (*seed.Result, error)) error {
 	result, err := operation(a.yes)
-	if e, ok := errors.AsType[*fault.Error](err); ok && e.Code == session.CodeMassDeletion && !a.dryRun && a.agrees(e.Message+". Go on?") {
+	if e, ok := errors.AsType[*fault.Error](err); ok && e.Code == session.CodeMassDeletion && !e.Remote && !a.dryRun && a.agrees(e.Message+". Go on?") {
 		result, err = operation(true)
 	}
 	if err == nil {

@@ -14,6 +14,8 @@ const (
 	// patchedFile is the size up to which an edited file is patched without first
 	// searching the baseline for its content, which takes a walk of the tree.
 	patchedFile = 64 << 10
+	// searchFrom is how much content is worth that walk.
+	searchFrom = 16 << 10
 	// guessedFile is the size from which a wrong guess, which costs a round trip, is worth risking.
 	guessedFile = 32 << 10
 	// maxHead bounds the bytes of paths and link targets in one segment.
@@ -31,10 +33,14 @@ type plan struct {
 
 func (t *sending) plan(todo []int) plan {
 	searched := map[manifest.Hash]bool{}
+	var size int64
 	for _, i := range todo {
 		if c := t.Changes[i]; t.mayGuess(i) && (c.Old.Kind != manifest.File || c.New.Size > patchedFile) && len(t.Base.Children) > 0 {
-			searched[c.New.Hash] = true
+			searched[c.New.Hash], size = true, size+c.New.Size
 		}
+	}
+	if size < searchFrom {
+		clear(searched)
 	}
 	inBase := Locate(t.Base, searched)
 	var p plan

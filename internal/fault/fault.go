@@ -32,6 +32,8 @@ type Error struct {
 	Next string
 	// Retryable reports whether the same request may succeed later, unchanged.
 	Retryable bool
+	// Remote means that the remote chose all of the above, and so that none of it is to be acted on unseen.
+	Remote bool
 	// Err is the cause, if there is one.
 	Err error
 }
