@@ -52,7 +52,7 @@ func (l *Link) Check() Verdict {
 // Forecast is Check, sharpened by the local history where both sides have moved. It fetches nothing.
 func (l *Link) Forecast(ctx context.Context) (Verdict, error) {
 	v := l.Check()
-	if !l.pullable() || !l.Memory.knows("") || v.Blocked != nil {
+	if sharing := v.Blocked == nil && l.pullable() && l.Memory.knows(""); !sharing {
 		return v, nil
 	}
 	local, remote, memory := l.Local.Repos[0].Head, l.Remote.Repos[0].Head, l.Memory.of("")

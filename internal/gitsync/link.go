@@ -39,9 +39,6 @@ type Note struct {
 // Notes is a list of notes.
 type Notes []Note
 
-// Pending reports whether any note needs a decision.
-func (n Notes) Pending() bool { return slices.ContainsFunc(n, func(n Note) bool { return n.Pending }) }
-
 // Guidance tells the engine how git bears on the files of one push or pull.
 type Guidance struct {
 	// Notes grows with each step. Report it after the last.

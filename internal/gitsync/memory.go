@@ -103,18 +103,6 @@ func codeVersion(c *codec.Codec) bool {
 	return !c.Failed()
 }
 
-// Load decodes a stored Memory or Undo, and says so if a later release wrote it. No data is the zero value.
-func Load(data []byte, into codec.Value) error {
-	if len(data) == 0 || codec.Decode(data, into) == nil {
-		return nil
-	}
-	var version uint64
-	if _, err := codec.DecodePrefix(data, codec.Func(func(c *codec.Codec) { codec.Uint(c, &version) })); err == nil && version > formatVersion {
-		return fault.TooNew("the link's git record", version, formatVersion)
-	}
-	return fault.New(fault.Failed, "state_damaged", "the link's git record is damaged", "run `sow link forget`, then seed again with --adopt")
-}
-
 // Code implements codec.Value.
 func (m *Memory) Code(c *codec.Codec) {
 	if !codeVersion(c) {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -137,10 +136,6 @@ func TestDecodingRefusesUnsafeNames(t *testing.T) {
 		if codec.Decode(codec.Append(nil, &state), new(State)) == nil {
 			t.Errorf("accepted %+v", bad)
 		}
-	}
-	stored := codec.Append(nil, new(Memory))
-	if err := Load(slices.Concat([]byte{formatVersion + 1}, stored[1:]), new(Memory)); !fault.Is(err, "format_too_new") {
-		t.Errorf("a later format: %v", err)
 	}
 	for _, text := range []string{"0", "-3", "some", "99999999999"} {
 		if _, err := ParseHistory(text); !fault.Is(err, "bad_history") {

@@ -172,7 +172,7 @@ func (w *world) dialAgent(serve func(Channel, []byte) error) *Link {
 	w.Cleanup(func() { close(up); <-done })
 	stored := codec.Append(nil, &w.memory)
 	w.memory, w.messages, w.bytes = Memory{}, 0, 0
-	must(w, Load(stored, &w.memory))
+	must(w, codec.Decode(stored, &w.memory))
 	l := &Link{
 		Root: w.local, Name: w.name, Memory: &w.memory, Local: (&StateReader{Root: w.local}).Read(w.Context()),
 		Selected: func(path string) bool { return !w.excluded[path] },
@@ -292,12 +292,12 @@ func (w *world) pullWith(options PullOptions) *Pull {
 	}
 	undo, err := p.Prepare(w.Context(), w.copyFiles(w.remote, w.local, &p.Guidance, w.held, func(string, string) {}))
 	must(w, err)
-	must(w, Load(codec.Append(nil, &undo), &w.undo))
+	must(w, codec.Decode(codec.Append(nil, &undo), &w.undo))
 	must(w, p.Finish(w.Context()))
 	return p
 }
 
-// push and pull require exactly the given notes.
+// push requires exactly the given notes, and pull none.
 func (w *world) push(codes ...string) *Push {
 	w.Helper()
 	p := w.pushWith(PushOptions{})
@@ -305,10 +305,10 @@ func (w *world) push(codes ...string) *Push {
 	return p
 }
 
-func (w *world) pull(codes ...string) *Pull {
+func (w *world) pull() *Pull {
 	w.Helper()
 	p := w.pullWith(PullOptions{})
-	w.noted(p.Notes, codes...)
+	w.noted(p.Notes)
 	return p
 }
 
@@ -328,12 +328,11 @@ func (w *world) fails(err error, code string) string {
 	return fault.From(err).Next
 }
 
-func (w *world) pushRefused(options PushOptions, code string) string {
+func (w *world) pushRefused(options PushOptions, code string) {
 	w.Helper()
 	_, err := w.dial().Push(w.Context(), options)
-	next := w.fails(err, code)
+	w.fails(err, code)
 	equal(w, "class", fault.From(err).Class, fault.Refused)
-	return next
 }
 
 // printed returns the git commands in a next step.
