@@ -21,6 +21,10 @@ type sight struct {
 
 // watch answers once there is news, unless the host speaks first.
 func (s *server) watch(ctx context.Context, m *protocol.Watch) error {
+	if s.told == nil {
+		// The first edit is not to wait for the store's index.
+		s.store.Has(manifest.Hash{})
+	}
 	for {
 		now, err := s.observe(ctx, m)
 		if err != nil {
@@ -50,35 +54,35 @@ func (s *server) due(m *protocol.Watch) <-chan struct{} {
 	return beat
 }
 
+// observe scans between two looks at the baseline, which another command's agent may move. The
+// welcome comes last, so that whatever made the changes, such as a switch of branch, shows in the same news.
 func (s *server) observe(ctx context.Context, m *protocol.Watch) (*sight, error) {
-	seen := new(sight)
-	// greet reports whether a scan of workspace, against the host's baseline, means anything.
-	greet := func() (ok bool, err error) {
-		seen.news.Welcome, err = s.welcome(ctx)
-		seen.news.Scanned.Stale = s.workspace == nil || seen.news.Welcome.Baseline != m.Scan.Baseline
-		return err == nil && !seen.news.Scanned.Stale, err
-	}
-	if ok, err := greet(); !ok {
-		return seen, err
-	}
-	workspace, before := s.workspace, s.workspace.Cached()
-	watcher := workspace.Watch(m.Poll)
-	options, err := s.scanOptions(&m.Scan)
-	if options.FollowEvents = true; err == nil {
-		s.scanned, err = workspace.Scan(ctx, options)
+	err := s.openRoot()
+	if err == nil {
+		err = s.locked(ctx, func() error { return nil })
 	}
 	if err != nil {
 		return nil, err
 	}
-	seen.news.Health = watcher.Health()
-	if s.scanned.Hash != before.Hash {
-		// Whatever made these changes, such as a switch of branch, must show in the same news.
-		if ok, err := greet(); !ok || s.workspace != workspace {
-			seen.news.Scanned.Stale = true
-			return seen, err
+	seen, workspace := new(sight), s.workspace
+	scanned := workspace != nil && s.baseline.Tree.Hash == m.Scan.Baseline
+	if scanned {
+		watcher := workspace.Watch(m.Poll)
+		options, err := s.scanOptions(&m.Scan)
+		if options.FollowEvents = true; err == nil {
+			s.scanned, err = workspace.Scan(ctx, options)
 		}
+		if err != nil {
+			return nil, err
+		}
+		seen.news.Health = watcher.Health()
 	}
-	seen.changes = manifest.Diff(s.baseline.Tree, s.scanned)
+	if seen.news.Welcome, err = s.welcome(ctx); err != nil {
+		return nil, err
+	}
+	if seen.news.Scanned.Stale = !scanned || s.workspace != workspace || s.baseline.Tree.Hash != m.Scan.Baseline; !seen.news.Scanned.Stale {
+		seen.changes = manifest.Diff(s.baseline.Tree, s.scanned)
+	}
 	return seen, nil
 }
 

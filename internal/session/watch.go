@@ -52,7 +52,14 @@ func (s *Session) StartWatching(poll bool) *tree.Watcher {
 	return s.Tree.Watch(poll)
 }
 
-// Connected reports whether the remote has been greeted on a connection, which may have broken since.
+// WarmUp does now what the first batch would have to wait for, and saves the hash cache for other commands.
+func (s *Session) WarmUp() {
+	s.Store.Has(manifest.Hash{})
+	s.Tree.Symlinks()
+	s.Tree.Save()
+}
+
+// Connected reports whether a connection has been made, which may have broken since.
 func (s *Session) Connected() bool {
 	return s.remote != nil && closed(s.remote.ready) && s.remote.err == nil
 }

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"context"
 	"maps"
 	"os"
 	"path/filepath"
@@ -86,6 +87,16 @@ func (x *Watcher) halfSaved(path string) bool {
 	}
 	info, err := os.Lstat(filepath.Join(x.w.Root.Path, path))
 	return err != nil || info.Size() == 0 && was.Size > 0
+}
+
+// AwaitGit returns once git does not seem to be behind changes that no scan has been told of yet.
+func (x *Watcher) AwaitGit(ctx context.Context) {
+	x.mu.Lock()
+	unseen := len(x.fresh) > 0 || x.health.Polling != ""
+	x.mu.Unlock()
+	if unseen {
+		x.awaitGit(ctx.Done())
+	}
 }
 
 // awaitGit returns once git does not seem to be rewriting the files, and reports whether it had to wait.

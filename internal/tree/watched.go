@@ -57,6 +57,11 @@ func (d *watchedDirs) relative(name string) string {
 	return strings.TrimLeft(strings.TrimPrefix(name, d.root), "/")
 }
 
+func (d *watchedDirs) holds(path string, inode uint64) bool {
+	info, err := os.Lstat(d.absolute(path))
+	return err == nil && info.Sys().(*syscall.Stat_t).Ino == inode
+}
+
 // enter watches a directory that is about to be listed, and reports whether it had not been so far.
 func (d *watchedDirs) enter(path string, inode uint64) bool {
 	if d == nil {
@@ -69,14 +74,13 @@ func (d *watchedDirs) enter(path string, inode uint64) bool {
 	}
 	d.dropLocked(path)
 	// fsnotify would go on to report a moved directory under its old name.
-	if old, ok := d.byInode[inode]; ok {
-		if info, err := os.Lstat(d.absolute(old)); err != nil || info.Sys().(*syscall.Stat_t).Ino != inode {
-			d.dropLocked(old)
-		}
+	if old, ok := d.byInode[inode]; ok && !d.holds(old, inode) {
+		d.dropLocked(old)
 	}
 	if err := d.events.Add(d.absolute(path)); err != nil {
-		// The parent has an event when such a directory is back, or can be read.
-		if !gone(err) && !errors.Is(err, fs.ErrPermission) {
+		// The parent has an event when such a directory is back, or can be read. With kqueue, an entry may be to blame.
+		passing := gone(err) || errors.Is(err, fs.ErrPermission)
+		if !passing || descriptorPerEntry && d.holds(path, inode) {
 			d.abandon(err)
 		}
 		return true

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -69,6 +70,7 @@ func (r *runner) carry(ctx context.Context, f *flow) error {
 		// At the start, only what may pass in the course of work is waited out.
 		passing := refusal.Code == session.CodeMassDeletion || strings.HasPrefix(refusal.Code, "git_")
 		if refusal.Class != fault.Refused || !r.ready && !passing {
+			r.pushFirst = f == &r.pull
 			return err
 		}
 	}
@@ -85,7 +87,8 @@ func (r *runner) carry(ctx context.Context, f *flow) error {
 		r.local.glanced = time.Time{}
 	}
 	r.setPaused(f, refusal)
-	return r.conclude(ctx, f, result)
+	listenErr := r.Listen()
+	return cmp.Or(r.conclude(ctx, f, result), listenErr)
 }
 
 func (r *runner) batch(ctx context.Context, f *flow) (*seed.Result, error) {
@@ -94,6 +97,7 @@ func (r *runner) batch(ctx context.Context, f *flow) (*seed.Result, error) {
 	case f == &r.push:
 		return seed.Push(ctx, r.link, seed.Options{Yes: f.yes, Removed: removed})
 	case r.pulls():
+		r.watcher.AwaitGit(ctx)
 		return pullback.Pull(ctx, r.link, pullback.Options{Yes: f.yes, Removed: removed})
 	}
 	return r.LookAtRemote(ctx)

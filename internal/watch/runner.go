@@ -78,6 +78,12 @@ func (r *runner) run(ctx context.Context) error {
 
 // round carries what is due. batches outlives ctx for a moment, so that a batch can finish.
 func (r *runner) round(ctx, batches context.Context) error {
+	// A pull does not depend on the survey, so news does not wait for that.
+	if r.backoff == 0 && r.pull.due && r.HasNews() && r.Connected() {
+		if err := r.carry(batches, &r.pull); err != nil {
+			return err
+		}
+	}
 	if err := r.survey(ctx); err != nil {
 		return err
 	}
@@ -96,10 +102,6 @@ func (r *runner) round(ctx, batches context.Context) error {
 			continue
 		}
 		if err := r.carry(batches, f); err != nil {
-			r.pushFirst = f == &r.pull
-			return err
-		}
-		if err := r.Listen(); err != nil {
 			return err
 		}
 	}
@@ -164,13 +166,12 @@ func (r *runner) succeeded() {
 	}
 	if !r.ready {
 		r.ready = true
+		r.WarmUp()
 		r.tell(Event{Kind: Ready, Message: "watching " + r.Root + r.arrow() + r.Link.Target})
 		for _, e := range r.early {
 			r.tell(e)
 		}
 		r.early = nil
-		// Other commands start from this.
-		r.Tree.Save()
 	}
 	r.reportHealth(Local, r.watcher.Health())
 	r.reportHealth(Remote, r.RemoteHealth())
