@@ -2,10 +2,11 @@ package seed
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/sow/sow/internal/gitsync"
 	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/manifest"
 )
 
@@ -20,7 +21,7 @@ func (p *pusher) previewFirst(ctx context.Context) error {
 }
 
 // preview reports what a push would do, given what the remote holds now.
-func (p *pusher) preview(git *gitsync.Link) error {
+func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 	verdict := git.Check()
 	if verdict.Blocked != nil && !p.Switch {
 		return verdict.Blocked
@@ -32,21 +33,58 @@ func (p *pusher) preview(git *gitsync.Link) error {
 	if err != nil || len(changes) == 0 {
 		return err
 	}
-	found, err := p.Peek(session.PathsOf(changes))
+	remote, err := p.remoteAround(ctx, changes)
 	if err != nil {
 		return err
 	}
-	there := make([]manifest.Change, len(changes))
-	for i, c := range changes {
-		there[i] = manifest.Change{Path: c.Path, New: found[i]}
-	}
-	left := map[string]bool{}
-	for _, step := range manifest.Plan(changes, manifest.Apply(p.Baseline.Tree, there)) {
-		if step.Action == manifest.Clash || step.Action == manifest.Skip {
-			left[step.Path] = true
-			p.result.Problem(step.Path, report.Conflict, "")
+	conditions := slices.Clone(changes)
+	for i, c := range conditions {
+		// Where both sides took the old kind of thing away, the new one is simply made.
+		if c.Old.Kind != c.New.Kind && remote.At(c.Path).Kind == manifest.Absent {
+			conditions[i].Old = manifest.Entry{}
 		}
 	}
-	p.result.Record(manifest.Without(changes, func(c manifest.Change) bool { return left[c.Path] }), nil)
+	left := map[string]bool{}
+	for _, step := range manifest.Plan(conditions, remote) {
+		left[step.Path] = step.Action == manifest.Clash || step.Action == manifest.Skip
+	}
+	p.result.Record(manifest.Without(changes, func(c manifest.Change) bool {
+		if left[c.Path] {
+			p.result.Problem(c.Path, report.Conflict, "")
+		}
+		return left[c.Path]
+	}), nil)
 	return nil
+}
+
+// remoteAround returns a tree that is the remote's at the changed paths, above
+// them, and in the directories that a file is to replace.
+func (p *pusher) remoteAround(ctx context.Context, changes []manifest.Change) (*manifest.Node, error) {
+	remote := p.Baseline.Tree
+	if slices.ContainsFunc(changes, func(c manifest.Change) bool { return c.RemovesDir() && c.New.IsLeaf() }) {
+		scan, err := p.StartScan(ctx, p.selection.Inherited(), nil)
+		if err == nil {
+			remote, err = scan.Tree(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	wanted := map[string]bool{}
+	for _, c := range changes {
+		wanted[c.Path] = true
+		for dir := range manifest.Ancestors(c.Path) {
+			wanted[dir] = true
+		}
+	}
+	paths := slices.SortedFunc(maps.Keys(wanted), manifest.ComparePaths)
+	found, err := p.Peek(paths)
+	if err != nil {
+		return nil, err
+	}
+	there := make([]manifest.Change, len(paths))
+	for i, path := range paths {
+		there[i] = manifest.Change{Path: path, New: found[i]}
+	}
+	return manifest.Apply(remote, there), nil
 }

@@ -74,7 +74,7 @@ func (p *pusher) push(ctx context.Context) error {
 		return err
 	}
 	if p.DryRun {
-		return p.preview(git)
+		return p.preview(ctx, git)
 	}
 	if err := p.carryObjects(ctx, git); err != nil {
 		return err

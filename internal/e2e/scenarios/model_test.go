@@ -177,6 +177,7 @@ func (m *model) did(what string) func(*report.Result, error) *report.Result {
 }
 
 // foreseen runs an operation after its dry run, which must name the same changes to files.
+// It cannot know that an ignored file on the remote will keep a directory in place.
 func (m *model) foreseen(what string, run func(dry bool) (*report.Result, error)) *report.Result {
 	m.Helper()
 	preview, _ := run(true)
@@ -184,7 +185,7 @@ func (m *model) foreseen(what string, run func(dry bool) (*report.Result, error)
 	if fault.Is(err, "no_match") {
 		return r
 	}
-	if m.did(what)(r, err); preview.Counts != r.Counts {
+	if m.did(what)(r, err); preview.Counts != r.Counts && len(m.products()) == 0 {
 		m.Fatalf("the dry run named %v, and the problems %v", preview.Changes, preview.Problems)
 	}
 	return r
