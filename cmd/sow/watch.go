@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/seed"
 	"github.com/sow/sow/internal/watch"
+	"github.com/sow/sow/seed"
 )
 
 func (a *app) watchCommands() []*cobra.Command {

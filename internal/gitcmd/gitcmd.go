@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -36,9 +37,19 @@ var (
 // pipeGrace bounds the wait for children of git that outlive it and hold its pipes.
 const pipeGrace = 5 * time.Second
 
-// Available reports whether git is on the PATH.
+// foundOn is the PATH on which git was last found.
+var foundOn atomic.Value
+
+// Available reports whether git is on the PATH. It remembers a yes, since each batch of a watch asks many times.
 func Available() bool {
+	path := os.Getenv("PATH")
+	if foundOn.Load() == path {
+		return true
+	}
 	_, err := exec.LookPath("git")
+	if err == nil {
+		foundOn.Store(path)
+	}
 	return err == nil
 }
 
