@@ -41,6 +41,7 @@ case $o in
 *) d=$h/$o; usable
 esac || fail state
 if [ ! -s "$a/sow-$n-$m" ]; then
+	for f in "$a"/sow-*; do [ -s "$f" ] || rm -f "$f"; done
 	say need "$1" "$m" $(cd "$a" && echo sow-*)
 	# Skip what was sent ahead for the agent; then comes one line of orders.
 	(LC_ALL=C; while read -r l; do [ "$l" = "$k" ] && exit; done; false) && read -r l || exit
@@ -48,4 +49,8 @@ if [ ! -s "$a/sow-$n-$m" ]; then
 fi
 say run "$1" "$m"
 export SOW_STATE_DIR="$d"
-exec "$a/sow-$n-$m" agent
+"$a/sow-$n-$m" agent
+s=$?
+# A sound agent exits 0 or 1, or is killed. Any other may be damaged, and is installed again next time.
+case $s in 0|1|129|130|137|141|143) ;; *) rm -f "$a/sow-$n-$m"; esac
+exit $s

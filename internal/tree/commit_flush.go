@@ -21,15 +21,13 @@ func (c *committer) flushStaged() error {
 	if c.Keeper != nil {
 		group.Go(c.Keeper.Flush)
 	}
-	switch {
-	case c.Direct:
-		// Nothing is replaced, and until the seed commits, a resume checks what it finds.
-	case len(paths) > fewFlushes:
+	// A seed's large files too: one with holes from a power cut could not be told from an edit.
+	if len(paths) > fewFlushes {
 		group.Go(c.Root.SyncAll)
-	default:
-		for _, path := range paths {
-			group.Go(func() error { return c.flush(path) })
-		}
+		return group.Wait()
+	}
+	for _, path := range paths {
+		group.Go(func() error { return c.flush(path) })
 	}
 	return group.Wait()
 }

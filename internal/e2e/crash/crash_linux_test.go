@@ -20,6 +20,8 @@ type blow struct {
 	// strike is called at the chosen step, and if lasting, at each one after it.
 	strike  func(step) syscall.Errno
 	lasting bool
+	// passing means that a watch which lives through it must go on by itself.
+	passing bool
 	// limit is the relay's variable, for a blow that cuts the link at the chosen byte.
 	limit string
 }
@@ -34,11 +36,11 @@ func kill(processes ...*os.Process) syscall.Errno {
 }
 
 var (
-	killCaller = blow{name: "kill caller", strike: func(s step) syscall.Errno { return kill(s.caller) }}
+	killCaller = blow{name: "kill caller", passing: true, strike: func(s step) syscall.Errno { return kill(s.caller) }}
 	killBoth   = blow{name: "kill both", strike: func(s step) syscall.Errno { return kill(s.agent, s.client) }}
 	stepBlows  = []blow{
 		killCaller, killBoth,
-		{name: "kill other", strike: func(s step) syscall.Errno {
+		{name: "kill other", passing: true, strike: func(s step) syscall.Errno {
 			if s.caller == s.client {
 				return kill(s.agent)
 			}
@@ -71,7 +73,7 @@ func (w *world) strike(b blow, at int, args ...string) e2e.Output {
 			return b.strike(s)
 		}
 		return 0
-	}, nil)
+	}, w.stopWatch(args, b.passing))
 	if strings.Contains(out.Stderr, "goroutine ") {
 		w.Fatalf("a panic:\n%s", out.Stderr)
 	}
@@ -85,7 +87,7 @@ func (w *world) measure(args ...string) (e extent) {
 	w.Helper()
 	cmd, counts := w.Command(args...), w.Dir+"/counts"
 	cmd.Env = append(slices.Clip(cmd.Env), countsFile+"="+counts)
-	out, steps := w.stepThrough(cmd, func(step) syscall.Errno { return 0 }, nil)
+	out, steps := w.stepThrough(cmd, func(step) syscall.Errno { return 0 }, w.stopWatch(args, true))
 	out.Exits(0)
 	text, _ := os.ReadFile(counts)
 	_, _ = fmt.Sscan(string(text), &e.up, &e.down)
@@ -158,7 +160,7 @@ func (s scene) survive(a attempt, e extent, random *rand.Rand) {
 	}
 	out := s.strike(a.blow, a.at, s.args...)
 	s.Logf("exit %d\n%s%s", out.Exit, out.Stdout, out.Stderr)
-	if intact(); out.Exit == 0 {
+	if intact(); out.Exit == 0 && s.watchUntil == nil {
 		oldOrNew(s.Local, s.local, s.local)
 		oldOrNew(s.Remote, s.remote, s.remote)
 	}
@@ -173,7 +175,9 @@ func (s scene) survive(a attempt, e extent, random *rand.Rand) {
 		s.Logf("%s: exit %d\n%s%s", args, out.Exit, out.Stdout, out.Stderr)
 		intact()
 	}
-	if out := s.try(append(s.args, "--json")); s.over == "" || failureOf(out).Code != s.over {
+	if s.watchUntil != nil {
+		s.strike(blow{passing: true}, 0, s.args...)
+	} else if out := s.try(append(s.args, "--json")); s.over == "" || failureOf(out).Code != s.over {
 		out.Exits(0)
 	}
 	holds(s.Local, s.local)

@@ -23,6 +23,7 @@ type unflushed struct {
 	receiver         e2e.Tree
 	paths            map[string]bool
 	renames, commits int
+	seeding          bool
 }
 
 // mustPrecedeChanges matches staged files, the intent, the remote's marker and undo data.
@@ -54,7 +55,10 @@ func (u *unflushed) follow(s step) syscall.Errno {
 	case unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2:
 		if u.inTree(path) {
 			u.renames++
-			u.forbid("when a file is replaced", mustPrecedeChanges.MatchString)
+			u.forbid("when a file is replaced", func(path string) bool {
+				// A resumed seed hashes what it finds, and so does not rest on its intent.
+				return mustPrecedeChanges.MatchString(path) && (!u.seeding || filepath.Base(path) != "intent")
+			})
 			u.paths[s.file(2)] = true
 		}
 	case unix.SYS_MKDIRAT, unix.SYS_UNLINKAT:
@@ -68,7 +72,7 @@ func (u *unflushed) follow(s step) syscall.Errno {
 
 func (w *world) flushesInOrder(receiver e2e.Tree, args ...string) {
 	w.Helper()
-	u := &unflushed{world: w, receiver: receiver, paths: map[string]bool{}}
+	u := &unflushed{world: w, receiver: receiver, paths: map[string]bool{}, seeding: args[0] == "seed"}
 	out, _ := w.stepThrough(w.Command(args...), u.follow, nil)
 	out.Exits(0)
 	u.forbid("at the end of "+args[0], func(path string) bool {

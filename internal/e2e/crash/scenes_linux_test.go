@@ -65,6 +65,7 @@ var stagings = []staging{
 	{"resolve local", 4, func(t testing.TB) scene { return resolveScene(t, "--local") }},
 	{"resolve merge", 4, func(t testing.TB) scene { return resolveScene(t, "--merge") }},
 	{"undo", 14, undoScene},
+	{"watch", 6, watchScene},
 	{"git seed", 3, gitSeedScene},
 	{"git push", 3, gitPushScene},
 	{"git pull", 3, gitPullScene},

@@ -42,6 +42,8 @@ func longRun() bool { return setting("SOW_CRASH_RUNS", 0) > 0 }
 type world struct {
 	*e2e.World
 	RemoteState string
+	// watchUntil is what both trees hold when a watch has nothing left to do.
+	watchUntil e2e.Files
 }
 
 var installAgent sync.Once
