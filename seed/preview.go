@@ -37,6 +37,13 @@ func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 	if err != nil {
 		return err
 	}
+	moves, _ := p.moves(p.Baseline.Tree, changes)
+	for _, move := range moves {
+		// A directory moves with whatever the remote has made of its contents.
+		if remote.At(move.From).Kind == manifest.Dir && isFree(remote, move.To) {
+			remote = manifest.Apply(remote, []manifest.Change{{Path: move.From}})
+		}
+	}
 	conditions := slices.Clone(changes)
 	for i, c := range conditions {
 		// Where both sides took the old kind of thing away, the new one is simply made.
@@ -55,6 +62,16 @@ func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 		return left[c.Path]
 	}), nil)
 	return nil
+}
+
+// isFree reports whether tree has nothing at path, and no file above it.
+func isFree(tree *manifest.Node, path string) bool {
+	for dir := range manifest.Ancestors(path) {
+		if tree.At(dir).IsLeaf() {
+			return false
+		}
+	}
+	return tree.At(path).Kind == manifest.Absent
 }
 
 // remoteAround returns a tree that is the remote's at the changed paths, above

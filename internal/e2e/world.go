@@ -80,7 +80,7 @@ func (t Tree) Write(files Files) {
 		path := t.Path(plain)
 		Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		target, isLink := strings.CutPrefix(content, "-> ")
-		if info, err := os.Lstat(path); err == nil && (isLink || !info.Mode().IsRegular()) && !(info.IsDir() && strings.HasSuffix(name, "/")) {
+		if info, err := os.Lstat(path); err == nil && (isLink || !info.Mode().IsRegular()) && (!info.IsDir() || !strings.HasSuffix(name, "/")) {
 			Must(t, os.RemoveAll(path))
 		}
 		switch {

@@ -64,10 +64,10 @@ func leaves(w *e2e.World, exit int, want causes, args ...string) {
 }
 
 // settled fails the test unless neither push nor pull finds anything to do.
-func settled(w *e2e.World, flags ...string) {
+func settled(w *e2e.World) {
 	w.Helper()
 	for _, command := range []string{"pull", "push"} {
-		if r := result(w, 0, append([]string{command}, flags...)...); len(r.Changes) > 0 {
+		if r := result(w, 0, command); len(r.Changes) > 0 {
 			w.Fatalf("%s still changes %v", command, r.Changes)
 		}
 	}
