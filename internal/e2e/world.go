@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/sow/sow/internal/testenv"
 )
 
 // BinDir holds sow and sow-agent, once [Main] has built them.
@@ -229,6 +231,17 @@ func (w *World) Shell(dir Tree, script string) string {
 		w.Fatalf("%s: exit %d\n%s%s", script, out.Exit, out.Stdout, out.Stderr)
 	}
 	return out.Stdout
+}
+
+// OnTerminal runs a command line in the workspace, on a terminal where the user has typed input.
+func (w *World) OnTerminal(line, input string) Output {
+	w.Helper()
+	cmd := exec.Command(testenv.Need(w, "script"), "-qec", line, "/dev/null")
+	cmd.Dir, cmd.Env = w.Local.Root, w.Env
+	if input != "" {
+		cmd.Stdin = strings.NewReader(input)
+	}
+	return Run(w, cmd)
 }
 
 // Exits fails the test unless the command exited as given.

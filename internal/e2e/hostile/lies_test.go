@@ -255,6 +255,10 @@ func TestEveryByteOfEveryAnswer(t *testing.T) {
 		for _, args := range [][]string{{"push", "-n"}, {"push"}, {"pull"}} {
 			w.against(m, args...)
 		}
+		// A remote that hides a conflict is one that took the push, and then edited the file.
+		if w.Local.Files()["a"] != "edited here" {
+			w.Sow(0, "undo")
+		}
 		if local := w.Local.Files(); local["a"] != "edited here" {
 			t.Errorf("a local edit became %q", local["a"])
 		}

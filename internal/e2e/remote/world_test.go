@@ -73,10 +73,7 @@ func feed(w *e2e.World, input string, args ...string) e2e.Output {
 
 // onTerminal returns what a command line shows on a terminal.
 func onTerminal(w *e2e.World, line string) string {
-	testenv.Need(w, "script")
-	cmd := exec.Command("script", "-qec", line, "/dev/null")
-	cmd.Dir, cmd.Env = w.Local.Root, w.Env
-	return e2e.Run(w, cmd).Exits(0).Stdout
+	return w.OnTerminal(line, "").Exits(0).Stdout
 }
 
 func noise(size int) string {

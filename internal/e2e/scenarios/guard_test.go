@@ -134,6 +134,14 @@ func TestMassDeletionNeedsYes(t *testing.T) {
 		w.Sow(0, "push", "--yes")
 		w.Remote.Is(kept)
 	})
+	t.Run("asked on a terminal", func(t *testing.T) {
+		w := e2e.Seeded(t, all)
+		w.Remote.Remove("doomed")
+		w.OnTerminal("sow pull", "\n").Exits(4).Says("18 of the 20", "[y/N]")
+		w.Local.Is(all)
+		w.OnTerminal("sow pull", "y\n").Exits(0)
+		w.Local.Is(kept)
+	})
 	t.Run("renames aside", func(t *testing.T) {
 		w := e2e.Seeded(t, all)
 		w.Shell(w.Local, "mv doomed here")
