@@ -37,6 +37,8 @@ type decision struct {
 	cause report.Cause
 	// held says why, if the change is held. It may be a conflict as well.
 	held string
+	// twin means that the local disk has the path under another spelling.
+	twin bool
 }
 
 // plan is what a pull does, and what it leaves.
@@ -75,10 +77,16 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 	if err := p.previews.fetch(ctx, previewed); err != nil {
 		return nil, err
 	}
-	return p.decide(ctx, steps, p.held(arriving), unselected)
+	return p.decide(ctx, steps, obstacles{held: p.held(arriving), unselected: unselected, twins: p.twins(steps, local)})
 }
 
-func (p *puller) decide(ctx context.Context, steps []manifest.Step, held map[string]string, unselected map[string]bool) (*plan, error) {
+// obstacles are what a three-way plan does not see, by path.
+type obstacles struct {
+	held              map[string]string
+	unselected, twins map[string]bool
+}
+
+func (p *puller) decide(ctx context.Context, steps []manifest.Step, o obstacles) (*plan, error) {
 	result := &plan{edit: edit{merged: map[string][]byte{}}}
 	left := map[string]bool{}
 	writes := map[string]manifest.Change{}
@@ -86,7 +94,7 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, held map[str
 	below := ""
 	for _, s := range steps {
 		result.baseline = append(result.baseline, s.Change)
-		d := decision{Step: s, cause: report.Conflict, held: held[s.Path]}
+		d := decision{Step: s, cause: report.Conflict, held: o.held[s.Path], twin: o.twins[s.Path]}
 		switch {
 		case s.Action == manifest.Agree:
 			result.agreed = append(result.agreed, s.Change)
@@ -97,8 +105,9 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, held map[str
 			d.cause = report.Unstable
 		case s.Action == manifest.Skip:
 			d.cause = report.Blocked
-		case s.Action == manifest.Clash && unselected[s.Path] && s.Have.Kind != manifest.Absent:
+		case s.Action == manifest.Clash && o.unselected[s.Path] && s.Have.Kind != manifest.Absent:
 			d.cause = report.Blocked
+		case d.twin:
 		case d.held != "":
 			d.cause = report.Held
 		case s.Action == manifest.Take:
@@ -156,6 +165,8 @@ func (d decision) detail() string {
 		return d.held
 	case d.cause == report.Blocked:
 		return "a local file that sow does not carry is there"
+	case d.twin:
+		return "this disk cannot tell it from a name that it has already; rename one on the remote"
 	case d.cause == report.Unwritable:
 		return "the local one, or a directory above it, cannot be read"
 	case d.cause == report.Unstable:

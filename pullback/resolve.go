@@ -106,6 +106,8 @@ func (p *puller) choose(waiting []decision, asked []string, side Side) ([]decisi
 		case side == Local:
 		case d.cause == report.Blocked || d.Action == manifest.Skip:
 			return nil, inTheWay(d.Path)
+		case d.twin:
+			return nil, hasTwin(d.Path)
 		case wasShown && !p.pending.Shown[at].New.Same(d.New):
 			return nil, changedMeanwhile(d.Path)
 		case !wasShown && d.held != "":

@@ -17,9 +17,9 @@ var bareParts = map[string]string{
 func (p *Policy) inBareRepository(rel string, after View) bool {
 	dir := ""
 	for name := range strings.SplitSeq(rel, "/") {
-		if part, ok := bareParts[fold(name)]; ok {
+		if part, ok := bareParts[Fold(name)]; ok {
 			// after knows incoming paths only as they are spelled, but a disk may fold them.
-			if key := fold(dir) + "/" + part; !slices.Contains(p.spellings[key], path.Join(dir, name)) {
+			if key := Fold(dir) + "/" + part; !slices.Contains(p.spellings[key], path.Join(dir, name)) {
 				p.spellings[key] = append(p.spellings[key], path.Join(dir, name))
 			}
 			if p.isBare(dir, after) {
@@ -33,7 +33,7 @@ func (p *Policy) inBareRepository(rel string, after View) bool {
 
 func (p *Policy) isBare(dir string, after View) bool {
 	has := func(part string, kinds ...Kind) bool {
-		return slices.ContainsFunc(append([]string{path.Join(dir, part)}, p.spellings[fold(dir)+"/"+part]...), func(rel string) bool {
+		return slices.ContainsFunc(append([]string{path.Join(dir, part)}, p.spellings[Fold(dir)+"/"+part]...), func(rel string) bool {
 			kind, _ := after(rel)
 			return slices.Contains(kinds, kind)
 		})

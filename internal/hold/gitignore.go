@@ -9,7 +9,7 @@ import (
 )
 
 // IsGitIgnore reports whether git may read the file at p as a .gitignore, on any disk.
-func IsGitIgnore(p string) bool { return fold(path.Base(p)) == ".gitignore" }
+func IsGitIgnore(p string) bool { return Fold(path.Base(p)) == ".gitignore" }
 
 // GitIgnoreWidens reports whether a change to a .gitignore must be held: it is
 // true unless after only adds lines that are not negated. nil is an absent file.

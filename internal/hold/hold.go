@@ -128,7 +128,7 @@ func (p *Policy) checkPlace(in Incoming) string {
 
 // judge gives the standing of an absolute path.
 func (p *Policy) judge(abs string) standing {
-	folded := fold(abs)
+	folded := Fold(abs)
 	s := p.named(folded, 0)
 	s.above = s.above || p.waypoints[folded]
 	return s

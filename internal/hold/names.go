@@ -133,8 +133,8 @@ func matchPart(pattern, name string) bool {
 	return ok && strings.HasSuffix(rest, suffix) && !sourceExtensions[path.Ext(name)]
 }
 
-// fold gives one spelling to all the paths that some disk takes for the same.
-func fold(p string) string {
+// Fold gives one spelling to all the paths that some disk takes for the same.
+func Fold(p string) string {
 	if strings.ContainsFunc(p, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		p = norm.NFD.String(cases.Fold().String(strings.Map(func(r rune) rune {
 			if ignore.Invisible(r) {

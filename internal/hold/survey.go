@@ -79,7 +79,7 @@ func (p *Policy) learnRepository(repo gitcmd.Repo) {
 func (p *Policy) guard(abs, reason string) string {
 	end := p.trace(abs)
 	if _, holdsRoot := below(end, p.root); !holdsRoot {
-		p.guarded[fold(end)] = reason
+		p.guarded[Fold(end)] = reason
 	}
 	return end
 }
@@ -91,7 +91,7 @@ func (p *Policy) trace(abs string) string {
 		start, abs = p.root, rel
 	}
 	end, _ := follow(start, abs, func(step string) (Kind, string, bool) {
-		p.waypoints[fold(step)] = true
+		p.waypoints[Fold(step)] = true
 		kind, target := onDisk(step)
 		return kind, target, true
 	})
@@ -109,18 +109,18 @@ func (p *Policy) learnEntries(dir string) {
 		switch {
 		case entry.Type()&fs.ModeSymlink != 0:
 			p.learnLink(abs)
-		case entry.IsDir() && fold(entry.Name()) != ".git" && p.named(fold(abs), 0).matters():
+		case entry.IsDir() && Fold(entry.Name()) != ".git" && p.named(Fold(abs), 0).matters():
 			p.learnEntries(abs)
 		}
 	}
 }
 
 func (p *Policy) learnLink(abs string) {
-	if !p.named(fold(abs), 0).matters() {
+	if !p.named(Fold(abs), 0).matters() {
 		return
 	}
 	end := p.trace(abs)
-	p.aliases[fold(end)] = append(p.aliases[fold(end)], fold(abs))
+	p.aliases[Fold(end)] = append(p.aliases[Fold(end)], Fold(abs))
 	if _, inside := below(p.root, end); inside {
 		p.learnEntries(end)
 	}

@@ -192,7 +192,9 @@ func TestDiskThatFoldsCaseAndHasNoModes(t *testing.T) {
 	leaves(w, 3, causes{"B": report.Conflict, "Dir": report.Conflict, "SECRET": report.Conflict, "new": report.Conflict}, "pull")
 	w.Sow(0, "push")
 	w.Remote.Is(union(want, twins))
-	w.Sow(0, "status").Says("Conflicts")
+	w.Sow(0, "status").Says("Conflicts", "B (this disk cannot tell it from")
+	w.Sow(4, "resolve", "--remote", "B").Says("rename one")
+	w.Sow(4, "resolve", "--remote", "Dir").Says("rename one")
 	w.Shell(w.Local, `test "$(cat b secret NEW)" = 11first; test ! -e DIR/g`)
 
 	w.Remote.Remove("B", "Dir", "SECRET", "new")
