@@ -179,6 +179,8 @@ func (d decision) detail() string {
 		return "its directory on the remote is a file here"
 	case d.Have.Kind != d.New.Kind:
 		return "a " + d.Have.Kind.String() + " here, a " + d.New.Kind.String() + " on the remote"
+	case hold.IsGitIgnore(d.Path):
+		return "changed on both sides; with --remote, files that only the local rules hide will be sent"
 	case d.Old.Kind == manifest.Absent:
 		return "added on both sides"
 	}

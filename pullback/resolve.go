@@ -153,11 +153,12 @@ func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decision, 
 		}
 		roots[root] = true
 		for dir := range manifest.Ancestors(root) {
-			above[dir] = above[dir] || d.New.Kind != manifest.Absent
+			above[dir] = true
 		}
 	}
+	// The directories above come with their first file, and go with their last.
 	inside := func(c manifest.Change) bool {
-		return roots[c.Path] || above[c.Path] && c.MakesDir() && c.Old.Kind == manifest.Absent ||
+		return roots[c.Path] || above[c.Path] && (c.MakesDir() || side == Remote && c.New.Kind == manifest.Absent) ||
 			slices.ContainsFunc(slices.Collect(manifest.Ancestors(c.Path)), func(dir string) bool { return roots[dir] })
 	}
 	// What the host's rules let in is all that may be written, and a held path only if it was chosen.
@@ -170,7 +171,7 @@ func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decision, 
 		return e, nil, err
 	}
 	p.result.Problems = p.result.Problems[:0]
-	e.baseline = manifest.Without(slices.DeleteFunc(incoming, func(c manifest.Change) bool { return !inside(c) }), func(c manifest.Change) bool { return passed[c.Path] })
+	e.baseline = manifest.Without(incoming, func(c manifest.Change) bool { return !inside(c) || passed[c.Path] })
 	if side == Local {
 		return e, slices.DeleteFunc(slices.Clone(e.baseline), func(c manifest.Change) bool { return c.New.Kind != manifest.File }), nil
 	}

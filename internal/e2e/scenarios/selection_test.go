@@ -225,6 +225,20 @@ func TestConflictsKeepBothSides(t *testing.T) {
 	settled(w)
 }
 
+func TestResolveTakesADirectoryAwayWithItsLastFile(t *testing.T) {
+	t.Parallel()
+	w := e2e.Seeded(t, files{"d/e/one": "1", "d/two": "1", "other": "1"})
+	w.Local.Write(files{"d/e/one": "2", "d/two": "2"})
+	w.Remote.Remove("d")
+	w.Sow(3, "pull")
+	w.Sow(0, "resolve", "--remote", "d/e/one")
+	w.Local.Is(files{"d/two": "2", "other": "1"})
+	leaves(w, 3, causes{"d/two": report.Conflict}, "pull")
+	w.Sow(0, "resolve", "--remote", "d")
+	w.Local.Is(files{"other": "1"})
+	settled(w)
+}
+
 func TestWithoutGitTwoSidedEditsConflict(t *testing.T) {
 	t.Parallel()
 	w := e2e.Seeded(t, files{"a": "top" + gap + "bottom\n"})
