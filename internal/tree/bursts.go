@@ -14,7 +14,7 @@ import (
 
 // A burst is over when no event has come for a time that grows with its paths, or has lasted patience such times.
 const (
-	quietLeast   = 2 * time.Millisecond
+	quietLeast   = time.Millisecond
 	quietPerPath = 200 * time.Microsecond
 	quietMost    = 50 * time.Millisecond
 	patience     = 10

@@ -155,7 +155,6 @@ func TestTextOutput(t *testing.T) {
 	if says("Stopped."); strings.Contains(w.log(), "\x1b") {
 		t.Errorf("an escape code reached the terminal: %q", w.log())
 	}
-	w.until("the agent has ended", func() bool { return w.process(agentFile) == 0 })
 }
 
 func TestBadUsage(t *testing.T) {

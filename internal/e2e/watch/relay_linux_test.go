@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 )
 
 // The test binary is also the --rsh of every link. It is steered by, and reports in, files of the directory that it is given.
@@ -16,8 +17,10 @@ const (
 	downFile = "down"
 	// stallFile has a number of bytes. Once that many more have crossed, the link goes silent, and renames it to stalledFile.
 	stallFile, stalledFile = "stall", "stalled"
-	// linkFile and agentFile have the process ids of the last connection.
+	// linkFile and agentFile have the process ids of the last connection's relay, and of the shell whose child is its agent.
 	linkFile, agentFile = "link.pid", "agent.pid"
+	// aliveFile is locked by every remote command until it ends.
+	aliveFile = "alive"
 )
 
 func relay(dir string, command []string) int {
@@ -26,7 +29,11 @@ func relay(dir string, command []string) int {
 		return 255
 	}
 	cmd := exec.Command("sh", "-c", "exec "+strings.TrimPrefix(strings.Join(command, " "), "exec "))
-	cmd.Stderr = os.Stderr
+	alive, err := os.Create(filepath.Join(dir, aliveFile))
+	if err != nil || syscall.Flock(int(alive.Fd()), syscall.LOCK_SH) != nil {
+		return 255
+	}
+	cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{alive}
 	in, _ := cmd.StdinPipe()
 	out, _ := cmd.StdoutPipe()
 	if cmd.Start() != nil {

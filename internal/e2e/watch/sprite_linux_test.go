@@ -66,11 +66,12 @@ func TestASpriteIsLetSleep(t *testing.T) {
 	e2e.Must(t, cmd.Start())
 	w.arrives(w.Local, "b", "theirs\n")
 	x.expect("resumed", "running")
+	slept := x.count("asleep", "")
 	time.Sleep(2 * time.Second)
-	x.counts(2, "asleep", "")
+	x.counts(slept, "asleep", "")
 	w.Local.Write(files{"done": ""})
 	e2e.Must(t, cmd.Wait())
-	x.expect("asleep")
+	w.until("the watch lets go again", func() bool { return x.count("asleep", "") > slept })
 	x.stop()
 }
 

@@ -44,6 +44,13 @@ type world struct {
 func unseeded(t *testing.T, content files) *world {
 	t.Helper()
 	w := &world{World: e2e.New(t, content), log: func() string { return "" }}
+	// An agent saves its hash cache as it ends, in a directory that is about to be removed.
+	t.Cleanup(func() {
+		if alive, err := os.Open(filepath.Join(w.Dir, aliveFile)); err == nil {
+			defer func() { _ = alive.Close() }()
+			w.until("the agents have ended", func() bool { return syscall.Flock(int(alive.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil })
+		}
+	})
 	// All worlds share the compressed agent.
 	cache := filepath.Join(e2e.BinDir, "cache")
 	e2e.Must(t, os.MkdirAll(cache, 0o700))
@@ -171,7 +178,10 @@ func (w *world) control(name, content string) {
 // process returns the live process that one of the relay's files names, or 0. An id that has passed to a stranger is 0 too.
 func (w *world) process(name string) int {
 	text, _ := os.ReadFile(filepath.Join(w.Dir, name))
-	pid, _ := strconv.Atoi(string(text))
+	if name == agentFile {
+		text, _ = os.ReadFile(fmt.Sprintf("/proc/%s/task/%[1]s/children", text))
+	}
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	if env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); !bytes.Contains(env, []byte("="+w.State+"\x00")) {
 		return 0
 	}
@@ -244,8 +254,6 @@ func (w *world) start(cmd *exec.Cmd) *watcher {
 		_ = cmd.Process.Signal(syscall.SIGINT)
 		defer time.AfterFunc(patience/4, x.kill).Stop()
 		<-x.ended
-		// An agent saves its hash cache as it ends, in a directory that is about to be removed.
-		w.until("the agent has ended", func() bool { return w.process(agentFile) == 0 })
 	})
 	return x
 }
