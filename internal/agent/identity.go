@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/durable"
@@ -118,10 +120,27 @@ func (s *server) hello(ctx context.Context, m *protocol.Hello) error {
 		s.git = &gitsync.StateReader{Root: root}
 	}
 	w, err := s.welcome(ctx)
+	if err == nil && w.Contents == protocol.NoRoot {
+		err = checkMakeable(root)
+	}
 	if err != nil {
 		return err
 	}
 	return s.peer.Put(protocol.KindHello, &w)
+}
+
+// checkMakeable refuses a missing root that this user cannot make, before the host stores a link to it.
+func checkMakeable(root string) error {
+	err := error(unix.ENOENT)
+	for dir := root; errors.Is(err, unix.ENOENT) && dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		err = unix.Access(dir, unix.W_OK)
+	}
+	if errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS) {
+		return fault.New(fault.Refused, "target_unwritable", quote.Name(root)+" does not exist, and cannot be made",
+			"choose a directory that the remote user can write").Because(err)
+	}
+	return nil
 }
 
 // welcome returns how the remote stands now.

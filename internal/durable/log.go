@@ -108,6 +108,9 @@ func (l *Log) Append(record []byte, flush bool) error {
 	return err
 }
 
+// Size returns the bytes of the records up to End. A header that a crash left alone counts for nothing.
+func (l *Log) Size() int64 { return max(l.End-int64(len(l.Format.header())), 0) }
+
 // Clear empties the log. It keeps the file, so that the next flush has no directory to sync.
 func (l *Log) Clear() error {
 	if l.End == 0 {

@@ -101,8 +101,8 @@ func Glance(dir string) *manifest.Node {
 
 func (j *Journal) snapshotPath() string { return filepath.Join(j.dir, "baseline") }
 
-// Position grows whenever the baseline advances.
-func (j *Journal) Position() int64 { return j.log.End }
+// Position grows when, and only when, the baseline advances.
+func (j *Journal) Position() int64 { return j.log.Size() }
 
 // Refresh catches up with what other processes wrote.
 func (j *Journal) Refresh() error {

@@ -126,6 +126,17 @@ func TestDamageLeavesAStateThatTheJournalReallyHad(t *testing.T) {
 	}
 }
 
+// An open intent is known by its position, so a first record that never got there must not move that.
+func TestATornRecordLeavesThePosition(t *testing.T) {
+	j := open(t, t.TempDir())
+	before := j.Position()
+	must(t, j.Advance(j.Generation.Next(), version(1, 1)))
+	must(t, os.Truncate(j.log.Path, j.log.End-1))
+	if torn := open(t, j.dir).Position(); torn != before || j.Position() <= before {
+		t.Errorf("from %d to %d, and %d when torn", before, j.Position(), torn)
+	}
+}
+
 func FuzzStored(f *testing.F) {
 	tree := version(1, 2)
 	record := Record{Passed: []Generation{{Counter: 1}}, Changes: manifest.Diff(nil, tree)}

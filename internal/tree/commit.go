@@ -52,6 +52,8 @@ type committer struct {
 	problems         []delta.Problem
 	// emptied are the steps whose old version was removed to make way for another kind of thing.
 	emptied []*step
+	// newDirs has the directories to be made, by their paths in lower case, once that is needed.
+	newDirs map[string]string
 }
 
 // Commit makes the staged changes durable, in an order that leaves each path

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sow/sow/internal/delta"
@@ -52,6 +53,9 @@ func (c *committer) remove() error {
 			}
 			err = c.unlocking(dir, c.to.Path(), func() error { return remove(name) })
 		}
+		if errors.Is(err, fs.ErrExist) && s.New.Kind == manifest.Absent && c.respell(dir, name, s) {
+			err = nil
+		}
 		delete(c.victims, i)
 		switch {
 		case errors.Is(err, fs.ErrExist) && s.New.Kind == manifest.Absent:
@@ -70,6 +74,41 @@ func (c *committer) remove() error {
 		}
 	}
 	return nil
+}
+
+// respell renames a directory that cannot be removed because, on a disk that folds
+// case, it is also a new one, whose files are staged in it. It reports whether that was so.
+func (c *committer) respell(dir rootfs.Dir, name string, old *step) bool {
+	if c.newDirs == nil {
+		c.newDirs = map[string]string{}
+		for i := range c.steps {
+			if s := &c.steps[i]; s.MakesDir() && s.state != failed {
+				c.newDirs[strings.ToLower(s.Path)] = s.Path
+			}
+		}
+	}
+	path, ok := c.newDirs[strings.ToLower(old.Path)]
+	if !ok || c.occupied[old.Path] || !c.misspelt(path) {
+		return false
+	}
+	_, newName := manifest.Split(path)
+	return newName == name || dir.Replace(name, dir, newName) == nil
+}
+
+// misspelt reports whether a directory answers to path, though one of its names is listed in another spelling.
+func (c *committer) misspelt(path string) bool {
+	defer c.from.Close()
+	if _, err := c.from.Enter(path); err != nil {
+		return false
+	}
+	for ; path != ""; path, _ = manifest.Split(path) {
+		if dir, name, err := c.from.Parent(path); err == nil {
+			if names, err := dir.List(); err == nil && !slices.Contains(names, name) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // place makes and replaces paths, parents first.

@@ -239,13 +239,13 @@ func fill(file rootfs.File, item delta.Item, content []byte) (manifest.Stat, err
 // putDirect writes a file under its final name, unless something is in the way.
 func (t *Txn) putDirect(cursor *rootfs.Cursor, item delta.Item, content []byte) (done bool, err error) {
 	parent, name := manifest.Split(item.Path)
-	dir, err := t.makeDirs(cursor, parent)
-	if err != nil {
-		return false, nil
+	file := rootfs.NoFile
+	dir, obstacle := t.makeDirs(cursor, parent)
+	if obstacle == nil {
+		file, obstacle = dir.Create(name, createPerm(item))
 	}
-	file, err := dir.Create(name, createPerm(item))
-	if err != nil {
-		return false, nil
+	if obstacle != nil {
+		return false, nil //nolint:nilerr // Staging deals with it, or reports it.
 	}
 	stat, err := fill(file, item, content)
 	if err != nil {

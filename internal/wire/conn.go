@@ -47,7 +47,8 @@ type Options struct {
 type Stats struct {
 	// Sent and Received count the stream's raw bytes.
 	Sent, Received int64
-	// Backlog counts the bytes accepted by Send and not yet acknowledged.
+	// Backlog counts the bytes accepted by Send and not yet acknowledged. It is 0
+	// once they never will be, so that a sender who waits for it to shrink goes on to Send's error.
 	Backlog int64
 	// Rate is the link's recent delivery rate in bytes a second, while it had data
 	// waiting. It is 0 if unknown.
@@ -200,10 +201,11 @@ func (c *Conn) Recv() (Kind, []byte, error) {
 func (c *Conn) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return Stats{
-		Sent: c.stream.sent.Load(), Received: c.stream.received.Load(),
-		Backlog: c.out.backlog(), Rate: c.out.meter.rate(),
+	stats := Stats{Sent: c.stream.sent.Load(), Received: c.stream.received.Load(), Rate: c.out.meter.rate()}
+	if c.err == nil && !c.in.closed {
+		stats.Backlog = c.out.backlog()
 	}
+	return stats
 }
 
 // Done is closed once either end has closed or the link has failed, even if

@@ -26,31 +26,36 @@ type blow struct {
 	limit string
 }
 
-func kill(processes ...*os.Process) syscall.Errno {
+func kill(processes ...*os.Process) {
 	for _, p := range processes {
 		if p != nil {
 			_ = p.Kill()
 		}
 	}
-	return 0
+}
+
+// killing returns the strike that kills the processes which victims chooses.
+func killing(victims func(step) []*os.Process) func(step) syscall.Errno {
+	return func(s step) syscall.Errno {
+		kill(victims(s)...)
+		return 0
+	}
 }
 
 var (
-	killCaller = blow{name: "kill caller", passing: true, strike: func(s step) syscall.Errno { return kill(s.caller) }}
-	killBoth   = blow{name: "kill both", strike: func(s step) syscall.Errno { return kill(s.agent, s.client) }}
+	killCaller = blow{name: "kill caller", passing: true, strike: killing(func(s step) []*os.Process { return []*os.Process{s.caller} })}
+	killBoth   = blow{name: "kill both", strike: killing(func(s step) []*os.Process { return []*os.Process{s.agent, s.client} })}
+	diskError  = blow{name: "disk error", strike: func(step) syscall.Errno { return syscall.EIO }}
 	stepBlows  = []blow{
 		killCaller, killBoth,
-		{name: "kill other", passing: true, strike: func(s step) syscall.Errno {
-			if s.caller == s.client {
-				return kill(s.agent)
-			}
-			return kill(s.client)
-		}},
+		{name: "kill other", passing: true, strike: killing(func(s step) []*os.Process {
+			return slices.DeleteFunc([]*os.Process{s.agent, s.client}, func(p *os.Process) bool { return p == s.caller })
+		})},
 		{name: "interrupt", strike: func(s step) syscall.Errno {
 			_ = s.client.Signal(os.Interrupt)
 			return 0
 		}},
-		{name: "disk error", strike: func(step) syscall.Errno { return syscall.EIO }},
+		diskError,
 		{name: "disk full", lasting: true, strike: func(s step) syscall.Errno {
 			if s.call == unix.SYS_UNLINKAT || s.call == unix.SYS_FCHMOD || s.call == unix.SYS_UTIMENSAT {
 				return 0
@@ -182,7 +187,7 @@ func (s scene) survive(a attempt, e extent, random *rand.Rand) {
 	}
 	holds(s.Local, s.local)
 	holds(s.Remote, s.remote)
-	if s.dressed != nil && out.Exit != 3 {
+	if s.dressed != nil && out.Exit != 3 && a.name != diskError.name {
 		s.dressed()
 	}
 	s.afterwards(random)

@@ -217,7 +217,8 @@ func TestADamagedAgentIsInstalledAgain(t *testing.T) {
 		t.Run(damage.name, func(t *testing.T) {
 			t.Parallel()
 			w := coldWorld(t, original)
-			w.Sow(0, w.seed()...)
+			// This waits for the agent to end, as a running program cannot be written.
+			w.measure(w.seed()...)
 			for _, path := range w.stateFiles() {
 				if dir := filepath.Base(filepath.Dir(path)); dir != "agents" && dir != "cache" {
 					continue
@@ -229,9 +230,10 @@ func TestADamagedAgentIsInstalledAgain(t *testing.T) {
 			}
 			become(w.Local, edited)
 			// One run may go to finding out about the remote's copy, and one about the host's.
-			if w.try([]string{"push"}).Exit != 0 && w.try([]string{"push"}).Exit != 0 {
-				w.Sow(0, "push")
+			for range 2 {
+				w.try([]string{"push"})
 			}
+			w.Sow(0, "push")
 			holds(w.Remote, edited)
 		})
 	}

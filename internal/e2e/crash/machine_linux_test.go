@@ -33,10 +33,13 @@ func (w *world) smallDisk(dir string) (leave func(free int64)) {
 	w.Shell(e2e.Tree{Root: dir + ".moved"}, "cp -a . "+dir)
 	return func(free int64) {
 		w.Helper()
-		var st unix.Statfs_t
-		e2e.Must(w, unix.Statfs(dir, &st))
-		used := int64(st.Blocks-st.Bfree) * st.Bsize
-		e2e.Must(w, unix.Mount("tmpfs", dir, "tmpfs", unix.MS_REMOUNT, fmt.Sprint("size=", max(used+free, 1))))
+		// The last agent may still be saving its caches.
+		await(w, "the disk to take its new size", func() bool {
+			var st unix.Statfs_t
+			e2e.Must(w, unix.Statfs(dir, &st))
+			used := int64(st.Blocks-st.Bfree) * st.Bsize
+			return unix.Mount("tmpfs", dir, "tmpfs", unix.MS_REMOUNT, fmt.Sprint("size=", max(used+free, 1))) == nil
+		})
 	}
 }
 

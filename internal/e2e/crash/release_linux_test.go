@@ -3,7 +3,6 @@ package crash
 import (
 	"flag"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -63,9 +62,7 @@ func TestTheStateOfAReleaseStillWorks(t *testing.T) {
 	if *writeState {
 		writeKeptState(t)
 	}
-	dir, err := filepath.EvalSymlinks(t.TempDir())
-	e2e.Must(t, err)
-	w := homeWorld(t, dir, keptLocal)
+	w := homeWorld(t, scratch(t), keptLocal)
 	w.Remote.Write(keptRemote)
 	e2e.Must(t, os.CopyFS(w.State, os.DirFS(keptState)))
 	e2e.Must(t, os.Rename(w.State+"/marker", w.Remote.Path(".sow")))

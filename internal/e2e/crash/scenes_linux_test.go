@@ -43,7 +43,8 @@ type scene struct {
 	meanwhile [][]string
 	// over is the fault of a second run, if the first one did all its work.
 	over string
-	// dressed checks a seed's times and modes. A path that the seed gave up on comes later, as any change does.
+	// dressed checks a seed's times and modes. A path that the seed gave up on comes later, as any change does,
+	// and a disk that refuses a time or a mode still gets the content.
 	dressed func()
 	// afterwards checks that the link works on.
 	afterwards func(*rand.Rand)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sow/sow/internal/e2e"
 	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/testenv"
 )
 
 // patience is how long anything may take before it counts as hung.
@@ -65,12 +66,18 @@ func newWorld(t testing.TB, files e2e.Files) *world {
 // coldWorld is newWorld with no agent installed.
 func coldWorld(t testing.TB, files e2e.Files) *world {
 	t.Helper()
+	dir := scratch(t)
+	return &world{World: e2e.NewIn(t, dir, files), RemoteState: dir + "/remote-state"}
+}
+
+func scratch(t testing.TB) string {
 	dir, err := os.MkdirTemp("/dev/shm", "sow")
 	if err != nil {
-		dir = t.TempDir()
+		dir = testenv.PublicDir(t)
 	}
-	t.Cleanup(func() { e2e.Must(t, os.RemoveAll(dir)) })
-	return &world{World: e2e.NewIn(t, dir, files), RemoteState: dir + "/remote-state"}
+	// An agent saves its caches after its host has gone.
+	t.Cleanup(func() { await(t, "the last agent to end", func() bool { return os.RemoveAll(dir) == nil }) })
+	return dir
 }
 
 func (w *world) shareAgent() {
