@@ -5,7 +5,10 @@ import (
 	"context"
 	"io"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sow/sow/internal/block"
+	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/pack"
 	"github.com/sow/sow/internal/quote"
@@ -40,7 +43,15 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 		if o.DryRun {
 			return nil
 		}
-		return pack.Archive{Root: s.Tree.Root, Tree: local, Store: s.Store, Level: level, Progress: s.Meter("packing", contents)}.Write(ctx, out)
+		group, ctx := errgroup.WithContext(ctx)
+		// Only a slow level saves a seed more than the disk that it takes.
+		if level >= block.Better {
+			group.Go(func() error { return delta.Sender{Root: s.Tree.Root, Store: s.Store, Tree: local}.Prepare(ctx, level) })
+		}
+		group.Go(func() error {
+			return pack.Archive{Root: s.Tree.Root, Tree: local, Level: level, Progress: s.Meter("packing", contents)}.Write(ctx, out)
+		})
+		return group.Wait()
 	})
 }
 

@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"github.com/sow/sow/internal/agent"
+	"github.com/sow/sow/internal/heap"
 )
 
-func main() { os.Exit(agent.Main()) }
+func main() {
+	heap.Tune()
+	os.Exit(agent.Main())
+}

@@ -9,11 +9,13 @@ import (
 
 	"github.com/sow/sow/internal/agent"
 	"github.com/sow/sow/internal/bootstrap"
+	"github.com/sow/sow/internal/heap"
 )
 
 func main() { os.Exit(run()) }
 
 func run() int {
+	heap.Tune()
 	if len(os.Args) == 2 && os.Args[1] == "agent" {
 		return agent.Main()
 	}

@@ -1,4 +1,4 @@
-// Package block compresses buffers independently of each other, so that many can be worked on at once.
+// Package block compresses buffers independently of each other, so that many can be worked on at once, or in a chain.
 package block
 
 import (
@@ -19,7 +19,7 @@ const MaxSize = 16 << 20
 // ErrMalformed reports a block that does not decompress to its stated size.
 var ErrMalformed = errors.New("malformed compressed block")
 
-// Level is how hard a block was compressed. From Light on, its data is one zstd frame.
+// Level is how hard a block was compressed. From Light on, its data is zstd.
 type Level uint8
 
 // The levels, from fastest to smallest.
@@ -35,6 +35,7 @@ const (
 // Block is compressed data.
 type Block struct {
 	Level Level
+	Place Place
 	// Size is the length of the data once decompressed.
 	Size int
 	Data []byte
@@ -43,9 +44,10 @@ type Block struct {
 // Code implements codec.Value.
 func (b *Block) Code(c *codec.Codec) {
 	codec.Uint(c, &b.Level)
+	codec.Uint(c, &b.Place)
 	codec.Uint(c, &b.Size)
 	c.Bytes(&b.Data)
-	c.Require(b.Level <= Best && b.Size <= MaxSize)
+	c.Require(b.Level <= Best && b.Place <= Next && b.Size <= MaxSize)
 }
 
 // Compress returns raw at level, or as it is if that saves next to nothing. Data is from bufpool.
@@ -80,9 +82,7 @@ func Force(raw []byte, level Level) Block {
 	}
 	encoder, ok := encoders[level].Get().(*zstd.Encoder)
 	if !ok {
-		// The options are constant and valid.
-		encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest+zstd.EncoderLevel(level-Light)),
-			zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window(level)), zstd.WithLowerEncoderMem(true), zstd.WithEncoderCRC(false))
+		encoder = newEncoder(level, zstd.WithWindowSize(max(level.Span(), 2<<20)), zstd.WithLowerEncoderMem(true))
 	}
 	b.Data = encoder.EncodeAll(raw, b.Data[:0])
 	encoders[level].Put(encoder)
@@ -91,7 +91,12 @@ func Force(raw []byte, level Level) Block {
 
 var encoders [Best + 1]sync.Pool
 
-func window(level Level) int { return max(level.Span(), 2<<20) }
+func newEncoder(level Level, options ...zstd.EOption) *zstd.Encoder {
+	// The options are constant and valid.
+	encoder, _ := zstd.NewWriter(nil, append(options, zstd.WithEncoderLevel(zstd.SpeedFastest+zstd.EncoderLevel(level-Light)),
+		zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true))...)
+	return encoder
+}
 
 // Span returns how much to put in one block at a level. Large blocks compress
 // better, and small ones cost less to read one file back from.
@@ -111,8 +116,11 @@ var decoder = sync.OnceValue(func() *zstd.Decoder {
 	return d
 })
 
-// Decompress returns the block's content in a buffer from bufpool. It is safe on hostile data.
+// Decompress returns the content of a block that stands alone, in a buffer from bufpool. It is safe on hostile data.
 func (b Block) Decompress() ([]byte, error) {
+	if b.Place != Alone {
+		return nil, ErrMalformed
+	}
 	raw := bufpool.Get(b.Size)
 	var err error
 	switch b.Level {

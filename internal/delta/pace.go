@@ -8,29 +8,43 @@ import (
 	"github.com/sow/sow/internal/block"
 )
 
-// fastLink is the rate, in bytes a second, from which time is best spent on
-// anything but compression.
-const fastLink = 48e6
+const (
+	// fastLink is the rate, in bytes a second, from which time is best spent on anything but compression.
+	fastLink = 48e6
+	// nearby is the round trip below which a link is taken for fast until it is measured.
+	nearby = 5 * time.Millisecond
+)
 
 // pacer chooses the hardest compression that still keeps the link busy.
 type pacer struct {
 	peer  Peer
 	local bool
+	// fixed, unless it is Raw, is the level of all blocks.
+	fixed block.Level
 
 	mu sync.Mutex
+	// fastAt is when the link was last seen to be fast.
+	fastAt time.Time
 	// output is how many compressed bytes one worker makes a second, at each level.
 	output [block.Best + 1]float64
 }
 
 func newPacer(peer Peer, local bool) *pacer {
-	return &pacer{peer: peer, local: local, output: [...]float64{block.Light: 60e6, block.Default: 40e6, block.Better: 14e6, block.Best: 3e6}}
+	return &pacer{peer: peer, local: local, output: [...]float64{block.Light: 60e6, block.Default: 40e6, block.Better: 18e6, block.Best: 3.5e6}}
 }
 
 // link returns the rate, or 0 if it is unknown, and the bytes on their way.
 func (p *pacer) link() (rate, backlog float64) {
+	// A fast link that slows for a moment most often waits for a busy core, which harder compression would only make busier.
+	const benefitOfDoubt = 2 * time.Second
 	stats := p.peer.Stats()
-	if p.local {
-		stats.Rate = fastLink
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.local || stats.Rate >= fastLink || stats.Rate == 0 && stats.RoundTrip > 0 && stats.RoundTrip < nearby {
+		p.fastAt = time.Now()
+	}
+	if time.Since(p.fastAt) < benefitOfDoubt {
+		stats.Rate = max(stats.Rate, fastLink)
 	}
 	return stats.Rate, float64(stats.Backlog)
 }
@@ -39,6 +53,8 @@ func (p *pacer) link() (rate, backlog float64) {
 func (p *pacer) level() block.Level {
 	rate, backlog := p.link()
 	switch {
+	case p.fixed != block.Raw:
+		return p.fixed
 	case rate == 0:
 		return block.Light
 	case rate >= fastLink:
@@ -56,11 +72,32 @@ func (p *pacer) level() block.Level {
 	return block.Light
 }
 
-// compress is block.Compress, timed.
-func (p *pacer) compress(raw []byte, level block.Level) block.Block {
+// chainLevel returns the level at which one core keeps the link busy with a chain, or Raw if none does.
+// Below Better, a chain finds nothing more than single blocks do. A change loses its history, so current has the preference.
+func (p *pacer) chainLevel(current block.Level) block.Level {
+	rate, backlog := p.link()
+	if p.fixed != block.Raw || rate == 0 || rate >= fastLink {
+		return p.fixed
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if current != block.Raw && (p.output[current] >= rate || backlog >= rate/4) {
+		return current
+	}
+	for level := block.Best; level >= block.Better; level-- {
+		if p.output[level] >= rate*1.2 {
+			return level
+		}
+	}
+	return block.Raw
+}
+
+// compress runs a compressor, and times it.
+func (p *pacer) compress(raw []byte, level block.Level, with func([]byte, block.Level) block.Block) block.Block {
+	const telling = 512 << 10
 	start := time.Now()
-	b := block.Compress(raw, level)
-	if b.Level == level && len(raw) >= level.Span()/2 {
+	b := with(raw, level)
+	if b.Level == level && len(raw) >= telling {
 		speed := float64(len(b.Data)) / time.Since(start).Seconds()
 		p.mu.Lock()
 		p.output[level] += (speed - p.output[level]) / 8

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/internal/rootfs"
 	"github.com/sow/sow/internal/store"
@@ -68,6 +69,7 @@ type receiving struct {
 	// offered holds the paths of this round, each of which may come once.
 	offered map[string]struct{}
 	current *assembly
+	chain   block.ChainReader
 
 	mu         sync.Mutex
 	references []Item

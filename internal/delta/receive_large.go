@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/blake3"
 
+	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/bufpool"
 	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/internal/patch"
@@ -58,11 +59,17 @@ func (t *receiving) stretch(ctx context.Context, s segment, message []byte) (tas
 	if !ok {
 		return nil, Violation(errors.New("a file that was not asked for"))
 	}
+	decompress := s.body.Decompress
+	if s.body.Place != block.Alone {
+		// A chain is read here, in order.
+		raw, err := t.chain.Decompress(s.body)
+		decompress = func() ([]byte, error) { return raw, err }
+	}
 	previous, mine := a.turn, make(chan struct{})
 	a.next, a.turn = r.at+int64(r.span), mine
 	return func(w *writer) error {
 		defer close(mine)
-		content := w.build(a, s)
+		content := w.build(a, r, decompress)
 		defer bufpool.Put(content)
 		bufpool.Put(message)
 		w.write(a, content, r.at)
@@ -90,9 +97,9 @@ func (t *receiving) newAssembly(item Item, chunking bool) *assembly {
 }
 
 // build returns the bytes of a stretch, or nil if they cannot be had.
-func (w *writer) build(a *assembly, s segment) []byte {
-	raw, err := s.body.Decompress()
-	if r := s.records[0]; err == nil && r.form == chunked {
+func (w *writer) build(a *assembly, r *record, decompress func() ([]byte, error)) []byte {
+	raw, err := decompress()
+	if err == nil && r.form == chunked {
 		ops := raw
 		defer bufpool.Put(ops)
 		raw = bufpool.Get(r.span)

@@ -81,19 +81,7 @@ type sending struct {
 // Send transfers the changes, and returns the paths that it had to give up.
 func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 	t := &sending{Sender: s, pacer: newPacer(s.Peer, s.Local), floor: make([]plainness, len(s.Changes))}
-	moved := map[string]bool{}
-	for _, m := range s.Moves {
-		moved[m.From], moved[m.To] = true, true
-	}
-	todo, within := make([]int, 0, len(s.Changes)), ""
-	for i, c := range s.Changes {
-		if moved[c.Path] {
-			within = c.Path
-		}
-		if within == "" || !manifest.Within(c.Path, within) {
-			todo = append(todo, i)
-		}
-	}
+	todo := s.unmoved()
 	for round := 0; ; round++ {
 		given := len(t.problems)
 		if err := t.round(ctx, todo); err != nil {
@@ -127,6 +115,24 @@ func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 		slices.Sort(todo)
 		todo = slices.Compact(todo)
 	}
+}
+
+// unmoved returns the positions of the changes that no move makes.
+func (s Sender) unmoved() []int {
+	moved := map[string]bool{}
+	for _, m := range s.Moves {
+		moved[m.From], moved[m.To] = true, true
+	}
+	rest, within := make([]int, 0, len(s.Changes)), ""
+	for i, c := range s.Changes {
+		if moved[c.Path] {
+			within = c.Path
+		}
+		if within == "" || !manifest.Within(c.Path, within) {
+			rest = append(rest, i)
+		}
+	}
+	return rest
 }
 
 // job makes one segment. Jobs run in parallel, and their segments leave in order.

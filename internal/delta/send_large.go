@@ -1,7 +1,10 @@
 package delta
 
 import (
+	"cmp"
 	"context"
+	"path"
+	"slices"
 
 	"github.com/zeebo/blake3"
 
@@ -9,16 +12,27 @@ import (
 	"github.com/sow/sow/internal/bufpool"
 	"github.com/sow/sow/internal/patch"
 	"github.com/sow/sow/internal/rootfs"
+	"github.com/sow/sow/internal/store"
 	"github.com/sow/sow/manifest"
 )
 
-// chunkedSpan is how much of a file one segment of chunk operations covers.
-const chunkedSpan = 4 << 20
+const (
+	// chunkedSpan is how much of a file one segment of chunk operations covers.
+	chunkedSpan = 4 << 20
+	// chainedSpan is that for a block of a chain, which gains nothing by being large.
+	chainedSpan = 1 << 20
+)
 
 // sendLarge reads large files one after another, while the workers compress their pieces.
 func (t *sending) sendLarge(ctx context.Context, changes []int, submit submitter) error {
 	cursor := t.Root.Cursor()
 	defer cursor.Close()
+	// Files of one type and about one size have the most in common, which a chain finds if they are neighbours.
+	slices.SortStableFunc(changes, func(i, k int) int {
+		a, b := &t.Changes[i], &t.Changes[k]
+		return cmp.Or(cmp.Compare(path.Ext(a.Path), path.Ext(b.Path)), cmp.Compare(a.New.Size, b.New.Size))
+	})
+	chain := new(block.Chain)
 	sizes := map[int64]int{}
 	for _, i := range changes {
 		sizes[t.Changes[i].New.Size]++
@@ -27,7 +41,7 @@ func (t *sending) sendLarge(ctx context.Context, changes []int, submit submitter
 		c := t.Changes[i]
 		file, _, err := cursor.Open(c.Path)
 		if err == nil {
-			l := largeFile{sending: t, change: i, file: file, node: t.Tree.Find(c.Path), submit: submit, unhashed: c.New.Hash.IsZero()}
+			l := largeFile{sending: t, change: i, file: file, node: t.Tree.Find(c.Path), submit: submit, chain: chain, unhashed: c.New.Hash.IsZero()}
 			err = l.send(ctx, sizes[c.New.Size] > 1)
 			file.Discard()
 		}
@@ -49,7 +63,10 @@ type largeFile struct {
 	file     rootfs.File
 	node     *manifest.Node
 	submit   submitter
+	chain    *block.Chain
 	unhashed bool
+	// chained means that a piece of it has joined the chain.
+	chained bool
 }
 
 // send sends the file. An unhashed one that has a twin in size is hashed first, since it may be a duplicate.
@@ -68,7 +85,7 @@ func (l *largeFile) send(ctx context.Context, twin bool) error {
 		}
 	}
 	if l.unhashed && l.repeats(l.change) {
-		return l.queue(l.record(l.change, reference), nil, block.Raw, true)
+		return l.queue(l.record(l.change, reference), true, func() block.Block { return block.Block{} })
 	}
 	return l.stream(ctx)
 }
@@ -91,10 +108,12 @@ func (l *largeFile) stream(ctx context.Context) error {
 		if l.pacer.wait(ctx); ctx.Err() != nil {
 			return ctx.Err()
 		}
-		level := l.pacer.level()
+		level, chainLevel := l.pacer.level(), l.pacer.chainLevel(l.chain.Level())
 		span := l.span(level)
 		if chunking {
 			span = max(span, chunkedSpan)
+		} else if chainLevel != block.Raw && l.Shared == nil {
+			span = chainedSpan
 		}
 		window := bufpool.Get(int(min(int64(span), r.New.Size-r.at)))
 		if _, err := l.file.ReadAt(window, r.at); err != nil {
@@ -117,7 +136,7 @@ func (l *largeFile) stream(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := l.queue(r, body, level, r.last()); err != nil {
+		if err := l.piece(r, body, level, chainLevel); err != nil {
 			return err
 		}
 	}
@@ -141,7 +160,29 @@ func (l *largeFile) conclude(r *record, hasher *blake3.Hasher, matcher *patch.Ma
 	return nil
 }
 
-func (l *largeFile) queue(r record, body []byte, level block.Level, final bool) error {
+// piece sends one stretch, and gives up body. It joins the chain if that has a level, or else a worker compresses it.
+func (l *largeFile) piece(r record, body []byte, level, chainLevel block.Level) error {
+	keeping := l.pacer.fixed != block.Raw
+	// The store takes all of a file's pieces or none. A few chunk operations are not worth a chain's memory.
+	joins := l.chained || (!keeping || r.at == 0) && len(body) >= chainedSpan/16 && block.Promising(body)
+	if chainLevel == block.Raw || l.Shared != nil || !joins {
+		if keeping {
+			level = block.Raw
+		}
+		return l.queue(r, r.last(), func() block.Block {
+			defer bufpool.Put(body)
+			return l.pacer.compress(body, level, block.Compress)
+		})
+	}
+	defer bufpool.Put(body)
+	compressed := l.pacer.compress(body, chainLevel, l.chain.Compress)
+	if l.chained = true; keeping {
+		l.Store.Add(compressed, []store.Member{{Hash: r.New.Hash, FileSize: r.New.Size, FileOffset: r.at, Length: r.span}})
+	}
+	return l.queue(r, r.last(), func() block.Block { return compressed })
+}
+
+func (l *largeFile) queue(r record, final bool, body func() block.Block) error {
 	var out output
 	if final && l.unhashed {
 		out.hashed = []manifest.Change{l.Changes[l.change]}
@@ -154,10 +195,9 @@ func (l *largeFile) queue(r record, body []byte, level block.Level, final bool) 
 	if how, retried := map[form]plainness{chunked: encoded, reference: duplicate}[r.form]; retried && final {
 		out.ways = []way{{r.Path, how}}
 	}
-	return l.submit(func(b *builder) (output, error) {
-		defer bufpool.Put(body)
+	return l.submit(func(*builder) (output, error) {
 		return shared.share(&r, func() (output, error) {
-			return finish(segment{records: records{r}, body: b.pacer.compress(body, level)}, out), nil
+			return finish(segment{records: records{r}, body: body()}, out), nil
 		})
 	})
 }

@@ -103,7 +103,7 @@ func (b *builder) readFiles(changes []int, level block.Level, patching bool) (ou
 		r.offset, r.length = len(raw), len(content)
 		s.records, raw = append(s.records, r), raw[:len(raw)+len(content)]
 	}
-	s.body = b.pacer.compress(raw, level)
+	s.body = b.pacer.compress(raw, level, block.Compress)
 	keep.flush(s.body, raw)
 	return finish(s, out), nil
 }

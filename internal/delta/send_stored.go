@@ -3,7 +3,6 @@ package delta
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/store"
@@ -17,11 +16,6 @@ const coverFrom = 1 << 20
 type storedSegment struct {
 	*store.Segment
 	changes []int
-}
-
-// NameMember returns the empty member which records that a stored block spells out a path, as a tar header does.
-func NameMember(path string, e manifest.Entry) store.Member {
-	return store.Member{Hash: manifest.Sum([]byte(path + "\x00" + e.Target))}
 }
 
 // cover finds stored blocks that hold nothing but content that is due, and so
@@ -46,20 +40,13 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 		delete(due, hash)
 		return i
 	}
-	names := sync.OnceValue(func() map[manifest.Hash]bool {
-		names := make(map[manifest.Hash]bool, len(t.Changes))
-		for _, c := range t.Changes {
-			names[NameMember(c.Path, c.New).Hash] = true
-		}
-		return names
-	})
 	// A block may tell the receiver nothing that it is not being sent anyway, and most of it must be of use.
 	usable := func(s *store.Segment) bool {
 		useful, total := 0, 0
 		for _, m := range s.Members {
 			if total += m.Length; due[m.Hash] != nil {
 				useful += m.Length
-			} else if m.Length > 0 && !t.claimed[m.Hash] || m.Length == 0 && !names()[m.Hash] {
+			} else if !t.claimed[m.Hash] {
 				return false
 			}
 		}
@@ -68,12 +55,12 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 	segments := t.Store.Segments()
 	// What was packed hardest comes first. A quick level is kept only for a link that would get no better.
 	slices.SortStableFunc(segments, func(a, b *store.Segment) int { return cmp.Compare(b.Level, a.Level) })
-	pieces := map[manifest.Hash][]*store.Segment{}
+	var pieces []*store.Segment
 	for _, s := range segments {
 		switch {
-		case len(s.Members) == 0 || s.Level != block.Raw && s.Level < block.Default && !t.Local:
-		case !s.Members[0].Whole() || s.Members[0].FileSize > smallFile:
-			pieces[s.Members[0].Hash] = append(pieces[s.Members[0].Hash], s)
+		case len(s.Members) == 0 || s.Level < max(block.Default, t.pacer.fixed) && !t.Local:
+		case s.Place != block.Alone:
+			pieces = append(pieces, s)
 		case usable(s):
 			use := storedSegment{Segment: s, changes: make([]int, len(s.Members))}
 			for k, m := range s.Members {
@@ -84,33 +71,29 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 			covered = append(covered, use)
 		}
 	}
-	for _, i := range changes {
-		if entry := t.Changes[i].New; due[entry.Hash] != nil {
-			if chain := chainOf(pieces[entry.Hash], entry.Size); chain != nil {
-				owner := []int{take(entry.Hash)}
-				for _, s := range chain {
-					covered = append(covered, storedSegment{s, owner})
-				}
+	// A chain is of use up to the first file that is not.
+	for intact := false; len(pieces) > 0; {
+		file, whole := nextFile(pieces)
+		pieces = pieces[len(file):]
+		hash := file[0].Members[0].Hash
+		if intact = (intact || file[0].Place == block.First) && whole && due[hash] != nil; intact {
+			owner := []int{take(hash)}
+			for _, s := range file {
+				covered = append(covered, storedSegment{s, owner})
 			}
 		}
 	}
 	return covered, slices.DeleteFunc(changes, func(i int) bool { return taken[i] })
 }
 
-// chainOf returns pieces that make up a file of the given size, in order, or nil.
-func chainOf(pieces []*store.Segment, size int64) (chain []*store.Segment) {
-	starts := map[int64]*store.Segment{}
-	for _, s := range slices.Backward(pieces) {
-		starts[s.Members[0].FileOffset] = s
+// nextFile returns the first of pieces and those that continue it, and whether they make up a whole file.
+func nextFile(pieces []*store.Segment) (file []*store.Segment, whole bool) {
+	first := pieces[0].Members[0]
+	end, n := first.FileOffset+int64(first.Length), 1
+	for ; n < len(pieces) && pieces[n].Members[0].Hash == first.Hash && pieces[n].Members[0].FileOffset == end; n++ {
+		end += int64(pieces[n].Members[0].Length)
 	}
-	for at := int64(0); at < size; {
-		s := starts[at]
-		if s == nil || s.Members[0].Length == 0 || s.Members[0].Length != s.Size {
-			return nil
-		}
-		chain, at = append(chain, s), at+int64(s.Size)
-	}
-	return chain
+	return pieces[:n], first.FileOffset == 0 && end == first.FileSize
 }
 
 // stored sends a block from the store. If it is damaged, the receiver asks for its files again.
@@ -119,7 +102,7 @@ func (b *builder) stored(use storedSegment) output {
 	if err != nil {
 		body.Data = nil
 	}
-	s := segment{body: block.Block{Level: use.Level, Size: use.Size, Data: body.Data}}
+	s := segment{body: block.Block{Level: use.Level, Place: use.Place, Size: use.Size, Data: body.Data}}
 	var out output
 	for k, m := range use.Members {
 		if use.changes[k] < 0 {

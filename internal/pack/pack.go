@@ -1,6 +1,5 @@
 // Package pack writes a workspace as a tar archive in independent zstd frames,
-// which stock tar extracts. Each frame is also kept in the store, from where a
-// seed sends it as it is.
+// which stock tar extracts.
 package pack
 
 import (
@@ -16,20 +15,20 @@ import (
 
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/bufpool"
-	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/quote"
 	"github.com/sow/sow/internal/rootfs"
-	"github.com/sow/sow/internal/store"
 	"github.com/sow/sow/manifest"
 )
+
+// minSpan is the size of frame from which they are within 1% of one stream.
+const minSpan = 4 << 20
 
 // Archive describes one archive.
 type Archive struct {
 	Root *rootfs.Root
 	// Tree is a scan of Root, with every file hashed.
-	Tree  *manifest.Node
-	Store *store.Store
+	Tree *manifest.Node
 	// Level is one of the zstd levels.
 	Level block.Level
 	// Progress is called with each step's files and bytes. It may be nil.
@@ -38,9 +37,8 @@ type Archive struct {
 
 // frame is a stretch of the tar stream.
 type frame struct {
-	raw     []byte
-	members []store.Member
-	done    chan block.Block
+	raw  []byte
+	done chan block.Block
 }
 
 // Write writes the archive. Its bytes depend only on the tree and the level.
@@ -94,16 +92,10 @@ func (a Archive) compress(f *frame) block.Block {
 	if a.Level >= block.Better && !block.Promising(f.raw) {
 		return block.Force(f.raw, block.Light)
 	}
-	b := block.Force(f.raw, a.Level)
-	// Only a slow level saves a seed more than the disk that it takes.
-	if a.Level >= block.Better && len(f.members) > 0 {
-		a.Store.Add(b, f.members)
-	}
-	return b
+	return block.Force(f.raw, a.Level)
 }
 
-// framer cuts the tar stream into frames. A small file lies whole in one, and
-// a large file's content has frames of its own, as a transfer needs them.
+// framer cuts the tar stream into frames.
 type framer struct {
 	Archive
 	cursor  *rootfs.Cursor
@@ -113,10 +105,18 @@ type framer struct {
 
 // Write takes the bytes of the tar stream.
 func (w *framer) Write(p []byte) (int, error) {
-	if w.current.raw == nil {
-		w.current.raw = bufpool.Get(w.Level.Span())[:0]
+	span := max(w.Level.Span(), minSpan)
+	for rest := p; len(rest) > 0; {
+		if w.current.raw == nil {
+			w.current.raw = bufpool.Get(span)[:0]
+		}
+		n := min(len(rest), span-len(w.current.raw))
+		if w.current.raw, rest = append(w.current.raw, rest[:n]...), rest[n:]; len(w.current.raw) == span {
+			if err := w.flush(); err != nil {
+				return 0, err
+			}
+		}
 	}
-	w.current.raw = append(w.current.raw, p...)
 	return len(p), nil
 }
 
@@ -131,21 +131,15 @@ func (w *framer) flush() error {
 
 func (w *framer) walk() error {
 	archive := tar.NewWriter(w)
-	buf := bufpool.Get(store.MaxFile)
+	buf := bufpool.Get(256 << 10)
 	defer bufpool.Put(buf)
 	for path, n := range w.Tree.All() {
 		if n.Kind == manifest.Opaque {
 			continue
 		}
-		if len(w.current.raw)+int(min(n.Size, store.MaxFile)) > w.Level.Span() {
-			if err := w.flush(); err != nil {
-				return err
-			}
-		}
 		if err := archive.WriteHeader(header(path, n)); err != nil {
 			return err
 		}
-		w.current.members = append(w.current.members, delta.NameMember(path, n.Entry))
 		if n.Kind == manifest.File {
 			if err := w.file(archive, path, n, buf); err != nil {
 				return err
@@ -185,25 +179,11 @@ func (w *framer) file(archive io.Writer, path string, n *manifest.Node, buf []by
 		hasher = blake3.New()
 		archive = io.MultiWriter(archive, hasher)
 	}
-	large := n.Size > store.MaxFile
-	for at := int64(0); at < n.Size; {
-		if large {
-			if err := w.flush(); err != nil {
-				return err
-			}
-		}
-		length := min(n.Size-at, int64(w.Level.Span()))
-		w.current.members = append(w.current.members, store.Member{Hash: n.Hash, FileSize: n.Size, FileOffset: at, Offset: len(w.current.raw), Length: int(length)})
-		if copied, err := io.CopyBuffer(archive, io.NewSectionReader(file, at, length), buf); err != nil || copied < length {
-			return changed(path, err)
-		}
-		at += length
+	if copied, err := io.CopyBuffer(archive, io.NewSectionReader(file, 0, n.Size), buf); err != nil || copied < n.Size {
+		return changed(path, err)
 	}
 	if after, err := file.Stat(); hasher == nil && (err != nil || !after.Unchanged(n)) || hasher != nil && manifest.Hash(hasher.Sum(nil)) != n.Hash {
 		return changed(path, err)
-	}
-	if large {
-		return w.flush()
 	}
 	return nil
 }

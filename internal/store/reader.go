@@ -17,7 +17,7 @@ func (s *Store) Load(segment *Segment) (block.Block, error) {
 	if err != nil {
 		return block.Block{}, err
 	}
-	b := block.Block{Level: segment.Level, Size: segment.Size, Data: bufpool.Get(segment.length)}
+	b := block.Block{Level: segment.Level, Place: segment.Place, Size: segment.Size, Data: bufpool.Get(segment.length)}
 	_, err = file.ReadAt(b.Data, segment.offset)
 	return b, errors.Join(err, file.Close())
 }

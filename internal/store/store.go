@@ -57,6 +57,7 @@ func (m *Member) Code(c *codec.Codec) {
 // Segment is a stored block and what it holds.
 type Segment struct {
 	Level   block.Level
+	Place   block.Place
 	Size    int
 	Members []Member
 
@@ -68,11 +69,12 @@ type Segment struct {
 // Code implements codec.Value.
 func (s *Segment) Code(c *codec.Codec) {
 	codec.Uint(c, &s.Level)
+	codec.Uint(c, &s.Place)
 	codec.Uint(c, &s.Size)
 	codec.Uint(c, &s.offset)
 	codec.Uint(c, &s.length)
 	codec.Values(c, &s.Members)
-	c.Require(s.Level <= block.Best && s.Size <= block.MaxSize && s.length <= 2*block.MaxSize)
+	c.Require(s.Level <= block.Best && s.Place <= block.Next && s.Size <= block.MaxSize && s.length <= 2*block.MaxSize)
 	for _, m := range s.Members {
 		c.Require(m.Offset <= s.Size && m.Length <= s.Size-m.Offset)
 	}

@@ -118,7 +118,7 @@ func FuzzPack(f *testing.F) {
 	for _, level := range []block.Level{block.Raw, block.Fast, block.Light} {
 		b := block.Compress(content, level)
 		member := Member{Hash: manifest.Sum(content), FileSize: int64(len(content)), Length: len(content)}
-		f.Add(codec.Append(nil, &Segment{Level: b.Level, Size: b.Size, length: len(b.Data), Members: []Member{member}}), b.Data)
+		f.Add(codec.Append(nil, &Segment{Level: b.Level, Place: b.Place, Size: b.Size, length: len(b.Data), Members: []Member{member}}), b.Data)
 	}
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, record, pack []byte) {

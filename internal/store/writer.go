@@ -63,7 +63,7 @@ func (s *Store) append(b block.Block, members []Member) error {
 	if w.written += int64(len(b.Data)); w.written > w.budget {
 		return errNoRoom
 	}
-	segment := Segment{Level: b.Level, Size: b.Size, Members: members, offset: w.end, length: len(b.Data)}
+	segment := Segment{Level: b.Level, Place: b.Place, Size: b.Size, Members: members, offset: w.end, length: len(b.Data)}
 	if _, err := w.pack.WriteAt(b.Data, w.end); err != nil {
 		return err
 	}

@@ -53,6 +53,8 @@ type Stats struct {
 	// Rate is the link's recent delivery rate in bytes a second, while it had data
 	// waiting. It is 0 if unknown.
 	Rate float64
+	// RoundTrip is the shortest time that an acknowledgement took, or 0 if none was timed.
+	RoundTrip time.Duration
 }
 
 // Conn is one end of a connection. It must be ended with Close or Abort.
@@ -201,7 +203,7 @@ func (c *Conn) Recv() (Kind, []byte, error) {
 func (c *Conn) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	stats := Stats{Sent: c.stream.sent.Load(), Received: c.stream.received.Load(), Rate: c.out.meter.rate()}
+	stats := Stats{Sent: c.stream.sent.Load(), Received: c.stream.received.Load(), Rate: c.out.meter.rate(), RoundTrip: c.out.meter.roundTrip}
 	if c.err == nil && !c.in.closed {
 		stats.Backlog = c.out.backlog()
 	}
