@@ -75,11 +75,10 @@ func Promising(raw []byte) bool {
 
 // Force compresses raw at a level other than Raw, whatever that saves. Data is from bufpool.
 func Force(raw []byte, level Level) Block {
-	b := Block{Level: level, Size: len(raw), Data: bufpool.Get(s2.MaxEncodedLen(len(raw)))}
 	if level == Fast {
-		b.Data = s2.Encode(b.Data, raw)
-		return b
+		return Block{Level: level, Size: len(raw), Data: encodeParts(raw)}
 	}
+	b := Block{Level: level, Size: len(raw), Data: bufpool.Get(s2.MaxEncodedLen(len(raw)))}
 	encoder, ok := encoders[level].Get().(*zstd.Encoder)
 	if !ok {
 		encoder = newEncoder(level, zstd.WithWindowSize(max(level.Span(), 2<<20)), zstd.WithLowerEncoderMem(true))
@@ -99,7 +98,7 @@ func newEncoder(level Level, options ...zstd.EOption) *zstd.Encoder {
 }
 
 // Span returns how much to put in one block at a level. Large blocks compress
-// better, and small ones cost less to read one file back from.
+// better, and small ones leave sooner and take less memory.
 func (l Level) Span() int {
 	switch l {
 	case Best:
@@ -127,10 +126,11 @@ func (b Block) Decompress() ([]byte, error) {
 	case Raw:
 		raw = append(raw[:0], b.Data...)
 	case Fast:
-		if n, err := s2.DecodedLen(b.Data); err != nil || n != b.Size {
+		head := countParts(b.Size) * endSize
+		if head > len(b.Data) {
 			return nil, ErrMalformed
 		}
-		raw, err = s2.Decode(raw, b.Data)
+		err = decodeParts(raw, b.Data[:head], b.Data[head:], head)
 	default:
 		raw, err = decoder().DecodeAll(b.Data, raw[:0])
 	}

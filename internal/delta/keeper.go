@@ -1,16 +1,27 @@
 package delta
 
 import (
+	"slices"
+
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/store"
 	"github.com/sow/sow/manifest"
 )
 
+// worthALook is how much content is worth reading the store's index for, to keep less of it.
+const worthALook = 256 << 10
+
 // keeper puts one segment's files in the store, on either end, as the bases of their next versions.
 type keeper struct {
-	store   *store.Store
+	store *store.Store
+	batch *store.Batch
+	// size is that of the segment's files.
+	size    int64
 	members []store.Member
-	batch   *store.Batch
+}
+
+func newKeeper(s *store.Store, size int64) *keeper {
+	return &keeper{store: s, batch: s.Batch(), size: size}
 }
 
 // inBlock notes a file that stands whole in the segment's block.
@@ -20,26 +31,32 @@ func (k *keeper) inBlock(hash manifest.Hash, offset, length int) {
 	}
 }
 
-// apart keeps a file that does not.
-func (k *keeper) apart(hash manifest.Hash, content []byte) {
-	if k.batch == nil {
-		k.batch = k.store.Batch()
+// patched keeps a file that travels as ops on its old version.
+func (k *keeper) patched(c manifest.Change, ops, content []byte) {
+	if k.size < worthALook || !k.batch.AddPatch(c.New, c.Old.Hash, ops) {
+		k.batch.Add(c.New.Hash, content)
 	}
-	k.batch.Add(hash, content)
 }
 
-// flush stores the block as it travelled. Of one that did not compress, only the text is worth the disk.
-func (k *keeper) flush(body block.Block, raw []byte) {
-	if body.Level != block.Raw && len(k.members) > 0 {
-		k.store.Add(body, k.members)
-	} else {
-		for _, m := range k.members {
-			if content := raw[m.Offset : m.Offset+m.Length]; store.IsText(content) {
-				k.apart(m.Hash, content)
-			}
-		}
+// flush stores the files of the block. A Fast one is kept as it is. The files of another are
+// compressed again, since reading one back from it would take decompressing all of them.
+// With resend, a block that took long to make is kept as well, for the next seed.
+func (k *keeper) flush(body block.Block, raw []byte, resend bool) {
+	defer k.batch.Flush()
+	if len(k.members) == 0 {
+		return
 	}
-	if k.batch != nil {
-		k.batch.Flush()
+	known := k.size >= worthALook && !slices.ContainsFunc(k.members, func(m store.Member) bool { return !k.store.Has(m.Hash) })
+	if body.Level == block.Fast && !known || resend && body.Level >= block.Default && len(raw) >= worthALook {
+		k.store.Add(body, k.members)
+	}
+	if known || body.Level == block.Fast {
+		return
+	}
+	for _, m := range k.members {
+		// Of what does not compress, only text is worth the disk.
+		if content := raw[m.Offset : m.Offset+m.Length]; body.Level != block.Raw || store.IsText(content) {
+			k.batch.Add(m.Hash, content)
+		}
 	}
 }

@@ -1,9 +1,6 @@
 package delta
 
 import (
-	"bytes"
-	"io"
-
 	"github.com/sow/sow/internal/bufpool"
 	"github.com/sow/sow/internal/patch"
 	"github.com/sow/sow/manifest"
@@ -17,7 +14,11 @@ func (w *writer) files(s segment, items []Item, message []byte) error {
 	defer bufpool.Put(raw)
 	scratch := bufpool.Get(smallFile)
 	defer bufpool.Put(scratch)
-	keep := keeper{store: w.Store}
+	var due int64
+	for _, item := range items {
+		due += item.New.Size
+	}
+	keep := newKeeper(w.Store, due)
 	var references []Item
 	var files int
 	var size int64
@@ -45,7 +46,7 @@ func (w *writer) files(s segment, items []Item, message []byte) error {
 			continue
 		}
 		if r.form == patched {
-			keep.apart(item.New.Hash, content)
+			keep.patched(item.Change, raw[r.offset:r.offset+r.length], content)
 		} else {
 			keep.inBlock(item.New.Hash, r.offset, r.length)
 		}
@@ -54,7 +55,7 @@ func (w *writer) files(s segment, items []Item, message []byte) error {
 		}
 		files, size = files+1, size+item.New.Size
 	}
-	keep.flush(s.body, raw)
+	keep.flush(s.body, raw, false)
 	w.progress(files, size)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -80,6 +81,5 @@ func (w *writer) patch(out, ops []byte, item Item) bool {
 	if !found {
 		content, found = w.reader.Get(old.Hash)
 	}
-	reader := bytes.NewReader(content)
-	return found && patch.Apply(out, ops, func(int) (io.ReaderAt, error) { return reader, nil }) == nil
+	return found && patch.ApplyTo(out, ops, content) == nil
 }

@@ -67,7 +67,7 @@ func (b *builder) readFiles(changes []int, level block.Level, patching bool) (ou
 	raw := bufpool.Get(size)[:0]
 	defer bufpool.Put(raw)
 	s := segment{records: make(records, 0, len(changes))}
-	keep := keeper{store: b.Store}
+	keep := newKeeper(b.Store, int64(size))
 	var out output
 	var ops []byte
 	for _, i := range changes {
@@ -89,22 +89,23 @@ func (b *builder) readFiles(changes []int, level block.Level, patching bool) (ou
 			continue
 		}
 		r := b.record(i, whole)
-		if !patching {
-			keep.inBlock(c.New.Hash, len(raw), len(content))
-		} else {
-			keep.apart(c.New.Hash, content)
+		if ops = ops[:0]; patching {
 			if old, ok := b.reader.Get(c.Old.Hash); ok {
-				if ops = patch.Diff(ops[:0], old, content); len(ops) < len(content)*7/8 {
-					r.form, content = patched, content[:copy(content, ops)]
-					out.ways = append(out.ways, way{c.Path, encoded})
-				}
+				ops = patch.Diff(ops, old, content)
 			}
+		}
+		if len(ops) > 0 && len(ops) < len(content)*7/8 {
+			keep.patched(*c, ops, content)
+			r.form, content = patched, content[:copy(content, ops)]
+			out.ways = append(out.ways, way{c.Path, encoded})
+		} else {
+			keep.inBlock(c.New.Hash, len(raw), len(content))
 		}
 		r.offset, r.length = len(raw), len(content)
 		s.records, raw = append(s.records, r), raw[:len(raw)+len(content)]
 	}
 	s.body = b.pacer.compress(raw, level, block.Compress)
-	keep.flush(s.body, raw)
+	keep.flush(s.body, raw, !b.Scoped && !patching)
 	return finish(s, out), nil
 }
 

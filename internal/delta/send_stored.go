@@ -44,10 +44,11 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 	usable := func(s *store.Segment) bool {
 		useful, total := 0, 0
 		for _, m := range s.Members {
+			if m.Patched() || due[m.Hash] == nil && !t.claimed[m.Hash] {
+				return false
+			}
 			if total += m.Length; due[m.Hash] != nil {
 				useful += m.Length
-			} else if !t.claimed[m.Hash] {
-				return false
 			}
 		}
 		return useful > 0 && useful >= total/2

@@ -94,6 +94,12 @@ func Apply(out, ops []byte, base func(i int) (io.ReaderAt, error)) error {
 	return nil
 }
 
+// ApplyTo is [Apply] for ops from [Diff], whose only base is given.
+func ApplyTo(out, ops, base []byte) error {
+	reader := bytes.NewReader(base)
+	return Apply(out, ops, func(int) (io.ReaderAt, error) { return reader, nil })
+}
+
 type applier struct {
 	ops    []byte
 	open   func(int) (io.ReaderAt, error)

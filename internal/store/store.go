@@ -1,9 +1,9 @@
 // Package store keeps compressed content by hash: the bases for deltas and
 // merges, and blocks that can be sent again as they are.
 //
-// It holds the very blocks that crossed the wire, appended to pack files, so
-// keeping a transfer costs one write and no compression. All that is read is
-// verified, and a failed write only switches keeping off: without a base, a
+// Blocks are appended to pack files. On a fast link they are the very ones that
+// crossed it, and an edit is kept as its patch, so keeping costs little more
+// than one write. What is read is verified, and a failed write only switches keeping off: without a base, a
 // file travels whole and a two-sided edit is a conflict.
 package store
 
@@ -27,6 +27,9 @@ const (
 	// Limit is the size that [Store.Trim] normally holds a store to.
 	Limit = 2 << 30
 
+	// maxPatches is how many patches it may take to build a file.
+	maxPatches = 4
+
 	packSuffix  = ".pack"
 	indexSuffix = ".index"
 )
@@ -40,10 +43,17 @@ type Member struct {
 	FileSize, FileOffset int64
 	// Offset and Length place it in the block.
 	Offset, Length int
+	// Base, if it is set, is the file that the member is a patch against.
+	Base *manifest.Hash
 }
 
-// Whole reports whether m is all of its file.
-func (m Member) Whole() bool { return int64(m.Length) == m.FileSize }
+// Patched reports whether m is a patch.
+func (m Member) Patched() bool { return m.Base != nil }
+
+// Whole reports whether m gives all of a small file.
+func (m Member) Whole() bool {
+	return m.FileSize <= MaxFile && (m.Patched() || int64(m.Length) == m.FileSize)
+}
 
 // Code implements codec.Value.
 func (m *Member) Code(c *codec.Codec) {
@@ -52,6 +62,13 @@ func (m *Member) Code(c *codec.Codec) {
 	codec.Uint(c, &m.FileOffset)
 	codec.Uint(c, &m.Offset)
 	codec.Uint(c, &m.Length)
+	patched := m.Patched()
+	if c.Bool(&patched); patched {
+		if c.Decoding() {
+			m.Base = new(manifest.Hash)
+		}
+		c.Hash(m.Base)
+	}
 }
 
 // Segment is a stored block and what it holds.
@@ -167,9 +184,16 @@ func (s *Store) load() {
 	}
 	for i := first; i < len(s.segments); i++ {
 		for k, m := range s.segments[i].Members {
-			if m.Whole() {
-				s.files[key(m.Hash)] = location{int32(i), int32(k)}
+			if !m.Whole() {
+				continue
 			}
+			// The newest copy counts, unless it is slower to read than another.
+			if m.Patched() || s.segments[i].Level > block.Fast {
+				if _, known := s.files[key(m.Hash)]; known {
+					continue
+				}
+			}
+			s.files[key(m.Hash)] = location{int32(i), int32(k)}
 		}
 	}
 }

@@ -35,6 +35,9 @@ func (s *Store) Trim(limit int64, pinned func(manifest.Hash) bool) {
 	defer s.Close()
 	s.dropOrphans()
 	excess := s.Size() - limit
+	if excess > 0 && pinned != nil {
+		pinned = s.withBases(pinned)
+	}
 	for _, name := range s.packs() {
 		if excess <= 0 {
 			return
@@ -44,6 +47,7 @@ func (s *Store) Trim(limit int64, pinned func(manifest.Hash) bool) {
 				_ = os.Remove(s.index(name).Path)
 				_ = os.Remove(pack.Name())
 				excess -= size
+				s.Refresh()
 			}
 			_ = pack.Close()
 		}
@@ -55,6 +59,20 @@ func (s *Store) Trim(limit int64, pinned func(manifest.Hash) bool) {
 			_ = os.Remove(filepath.Join(s.dir, signatureDir, list.Name()))
 		}
 	}
+}
+
+// withBases extends pinned to the files that pinned ones are built from.
+func (s *Store) withBases(pinned func(manifest.Hash) bool) func(manifest.Hash) bool {
+	bases := map[manifest.Hash]bool{}
+	for _, segment := range s.Segments() {
+		for _, m := range segment.Members {
+			for needed := m.Patched() && pinned(m.Hash); needed; needed = m.Patched() && !bases[*m.Base] {
+				bases[*m.Base] = true
+				_, m = s.find(*m.Base)
+			}
+		}
+	}
+	return func(hash manifest.Hash) bool { return bases[hash] || pinned(hash) }
 }
 
 // dropOrphans removes the indexes whose packs are gone.
@@ -76,7 +94,9 @@ func (s *Store) rescue(pack string, pinned func(manifest.Hash) bool) bool {
 	var total, live int
 	for _, segment := range readSegments(pack, s.index(pack)) {
 		for _, m := range segment.Members {
-			if total += m.Length; pinned != nil && m.Whole() && pinned(m.Hash) {
+			total += m.Length
+			// Of several copies, only the one that is read counts.
+			if read, _ := s.find(m.Hash); pinned != nil && read != nil && read.pack == pack && read.offset == segment.offset && pinned(m.Hash) {
 				keep, live = append(keep, m.Hash), live+m.Length
 			}
 		}

@@ -144,16 +144,39 @@ func (s *Store) Batch() *Batch { return &Batch{store: s} }
 
 // Add keeps content, if it is small enough.
 func (b *Batch) Add(hash manifest.Hash, content []byte) {
-	if len(content) == 0 || len(content) > MaxFile {
-		return
+	if len(content) > 0 && len(content) <= MaxFile {
+		b.add(Member{Hash: hash, FileSize: int64(len(content))}, content)
 	}
+}
+
+// AddPatch keeps a small file as ops on base. It reports false if the store could not build it from them soon enough.
+func (b *Batch) AddPatch(file manifest.Entry, base manifest.Hash, ops []byte) bool {
+	if b.store.Has(file.Hash) {
+		return true
+	}
+	for hash, patches := base, 1; patches <= maxPatches; patches++ {
+		segment, m := b.store.find(hash)
+		if segment == nil || len(ops) > MaxFile {
+			break
+		}
+		if !m.Patched() {
+			b.add(Member{Hash: file.Hash, FileSize: file.Size, Base: &base}, ops)
+			return true
+		}
+		hash = *m.Base
+	}
+	return false
+}
+
+func (b *Batch) add(m Member, content []byte) {
 	if len(b.content)+len(content) > MaxFile {
 		b.Flush()
 	}
 	if b.content == nil {
 		b.content = bufpool.Get(MaxFile)[:0]
 	}
-	b.members = append(b.members, Member{Hash: hash, FileSize: int64(len(content)), Offset: len(b.content), Length: len(content)})
+	m.Offset, m.Length = len(b.content), len(content)
+	b.members = append(b.members, m)
 	b.content = append(b.content, content...)
 }
 
