@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 
@@ -97,6 +98,9 @@ func (p *puller) look(ctx context.Context) (err error) {
 		return fault.New(fault.Usage, "no_pull", "the link "+p.Link.Name+" has access "+access+", so it is never pulled",
 			"use `sow read PATH` for one file, or change that with `sow link edit --access rw`")
 	}
+	var loading sync.WaitGroup
+	defer loading.Wait()
+	loading.Go(func() { p.Tree.Cached() })
 	if p.scan, err = p.StartScan(ctx, p.selection.Inherited(), p.named); err != nil {
 		return err
 	}

@@ -42,8 +42,10 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	unsent, err := sender.Send(ctx)
 	if p.lazy {
-		// While the remote flushes.
 		p.Tree.Reseal(p.local)
+	}
+	if !p.Watching {
+		// While the remote flushes.
 		p.Tree.Save()
 	}
 	var answer protocol.Pushed

@@ -39,13 +39,24 @@ type server struct {
 	begun identity
 	// scanned is the tree that a Fetch reads from.
 	scanned *manifest.Node
+	// foreseen has the patches that were made for it ahead of time.
+	foreseen       *delta.Shared
+	stopForeseeing func()
 	// told is what the last News said, or nil.
 	told *sight
 }
 
 // Serve answers one host on stream until that closes, keeping state in stateDir.
 func Serve(ctx context.Context, stream io.ReadWriteCloser, stateDir string) error {
-	s := &server{peer: protocol.Agent(stream), stateDir: stateDir, store: OpenStore(stateDir)}
+	return newServer(stateDir).run(ctx, stream)
+}
+
+func newServer(stateDir string) *server {
+	return &server{stateDir: stateDir, store: OpenStore(stateDir), stopForeseeing: func() {}}
+}
+
+func (s *server) run(ctx context.Context, stream io.ReadWriteCloser) error {
+	s.peer = protocol.Agent(stream)
 	defer context.AfterFunc(ctx, func() { s.peer.Abort(context.Cause(ctx)) })()
 	err := s.serve(ctx)
 	if err != nil {
@@ -56,7 +67,7 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, stateDir string) erro
 		s.workspace.Close()
 	}
 	if s.store.Close() {
-		Trim(stateDir, store.Limit)
+		Trim(s.stateDir, store.Limit)
 	}
 	return err
 }
@@ -64,6 +75,7 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, stateDir string) erro
 func (s *server) serve(ctx context.Context) error {
 	for {
 		kind, body, err := s.peer.Recv()
+		s.stopForeseeing()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -77,7 +89,7 @@ func (s *server) serve(ctx context.Context) error {
 }
 
 func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error {
-	if s.link == "" && kind != protocol.KindHello {
+	if s.git == nil && kind != protocol.KindHello {
 		return delta.Violation(errors.New("a request before the greeting"))
 	}
 	switch kind {

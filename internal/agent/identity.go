@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -108,7 +107,7 @@ func (s *server) openRoot() error {
 }
 
 func (s *server) hello(ctx context.Context, m *protocol.Hello) error {
-	if m.Link == "" || strings.Trim(m.Link, "0123456789abcdef") != "" || s.link != "" && s.link != m.Link {
+	if !validLink(m.Link) || s.link != "" && s.link != m.Link {
 		return delta.Violation(errors.New("a malformed link id"))
 	}
 	root, err := fromHome(m.Root)

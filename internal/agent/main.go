@@ -11,6 +11,7 @@ import (
 
 // Main serves the host on standard input and output, and returns the exit code.
 // The script that starts the agent names its state directory in SOW_STATE_DIR.
+// If the host has not spoken yet, SOW_REPLY is what to tell it, and SOW_LINK the link that it will name.
 func Main() int {
 	stateDir := os.Getenv("SOW_STATE_DIR")
 	if stateDir == "" {
@@ -25,7 +26,15 @@ func Main() int {
 		io.Reader
 		io.WriteCloser
 	}{os.Stdin, os.Stdout}
-	if Serve(ctx, stdio, stateDir) != nil {
+	s := newServer(stateDir)
+	if reply, link := os.Getenv("SOW_REPLY"), os.Getenv("SOW_LINK"); reply != "" {
+		if s.warm(ctx, link); answerForScript(stdio, reply) != nil {
+			return 1
+		}
+	}
+	// Commands that the agent runs are not to see them.
+	_, _ = os.Unsetenv("SOW_REPLY"), os.Unsetenv("SOW_LINK")
+	if s.run(ctx, stdio) != nil {
 		return 1
 	}
 	return 0

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/ignore"
@@ -69,7 +70,28 @@ func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
 	if err != nil {
 		return err
 	}
+	defer s.foresee(ctx)
 	return s.peer.Put(protocol.KindScan, &protocol.Scanned{Diff: manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)})
+}
+
+// foresee makes patches while the host plans, since it will most likely ask for them. The next request stops it.
+func (s *server) foresee(ctx context.Context) {
+	s.foreseen = new(delta.Shared)
+	sender := s.sender(manifest.Diff(s.baseline.Tree, s.scanned))
+	ctx, cancel := context.WithCancel(ctx)
+	var working sync.WaitGroup
+	working.Go(func() { sender.Foresee(ctx) })
+	s.stopForeseeing = func() {
+		cancel()
+		working.Wait()
+	}
+}
+
+func (s *server) sender(changes []manifest.Change) delta.Sender {
+	return delta.Sender{
+		Peer: s.peer, Root: s.workspace.Root, Store: s.store, Base: s.baseline.Tree, Tree: s.scanned,
+		Changes: changes, Scoped: true, Foreseen: s.foreseen,
+	}
 }
 
 func (s *server) peek(ctx context.Context, m *protocol.Peek) error {
@@ -108,9 +130,8 @@ func (s *server) fetch(ctx context.Context, m *protocol.Fetch) error {
 	}
 	manifest.Sort(changes)
 	defer s.store.Refresh()
-	_, err := delta.Sender{
-		Peer: s.peer, Root: s.workspace.Root, Store: s.store, Base: s.baseline.Tree, Tree: s.scanned,
-		Changes: changes, Resume: m.Resume, Local: m.Local, Scoped: true,
-	}.Send(ctx)
+	sender := s.sender(changes)
+	sender.Resume, sender.Local, s.foreseen = m.Resume, m.Local, nil
+	_, err := sender.Send(ctx)
 	return err
 }

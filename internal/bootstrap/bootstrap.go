@@ -33,6 +33,8 @@ type Options struct {
 	RemoteState string
 	// Platform is what Agent.Platform returned last time, or empty. A wrong one costs only time.
 	Platform string
+	// Link is the id of the link that the caller will name. With it, the agent starts and loads its state a round trip early.
+	Link string
 
 	// patience replaces defaultPatience in tests.
 	patience time.Duration
@@ -71,7 +73,13 @@ func Start(ctx context.Context, t transport.Transport, o Options) (*Agent, error
 
 func start(caller context.Context, t transport.Transport, o Options, f finder) (*Agent, error) {
 	ctx, cancel := context.WithCancel(caller)
-	conn, err := t.Start(ctx, launchScript(o.RemoteState))
+	hash := ""
+	if o.Link != "" && o.Platform != "" {
+		if expected := f.ready(o.Platform); expected != nil {
+			hash = expected.hash
+		}
+	}
+	conn, err := t.Start(ctx, launchScript(o.RemoteState, hash, o.Link))
 	if err != nil {
 		cancel()
 		return nil, err

@@ -1,18 +1,22 @@
 # Runs the agent, or asks for it. Comments and indentation are not sent.
 # $o is --remote-state. The client's first line holds a token, which starts
 # each line meant for it, and the hash of the agent that it expects.
-read -r k n || exit
+# If $n names one that is here, it starts without waiting for that line, which
+# ssh delivers a round trip after the command, and loads the link $SOW_LINK.
+k=
 say() { printf '\n%s %s\n' "$k" "$*"; }
 # Staying until the client leaves keeps its writes moving, and some transports
 # lose the output of a command that ends at once.
 fail() { set -f; say fail $1 $e; cat >/dev/null; exit 1; }
 set -- $(uname -sm)
 m=$2
+has() { [ -O "$a" ] && [ -w "$a" ] && [ -s "$a/sow-$n-$m" ]; }
 # Succeeds if $d is ours, and holds the agent or can take and run it.
 usable() {
 	case $d in /*) ;; *) d=$PWD/$d; esac
 	a=$d/agents
-	[ -O "$a" ] && [ -w "$a" ] && [ -s "$a/sow-$n-$m" ] && return
+	has && return
+	[ "$k" ] || { read -r k n || exit; has && return; }
 	e=$(
 		exec 2>&1
 		export LC_ALL=C
@@ -47,8 +51,9 @@ if [ ! -s "$a/sow-$n-$m" ]; then
 	(LC_ALL=C; while read -r l; do [ "$l" = "$k" ] && exit; done; false) && read -r l || exit
 	eval "$l"
 fi
-say run "$1" "$m"
-export SOW_STATE_DIR="$d"
+SOW_REPLY="run $1 $m"
+[ -z "$k" ] || { say "$SOW_REPLY"; SOW_REPLY=; }
+export SOW_STATE_DIR="$d" SOW_REPLY SOW_LINK
 "$a/sow-$n-$m" agent
 s=$?
 # A sound agent exits 0 or 1, or is killed. Any other may be damaged, and is installed again next time.

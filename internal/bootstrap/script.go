@@ -22,13 +22,14 @@ var (
 // maxNoise bounds what a login may print before the script's first word.
 const maxNoise = 1 << 20
 
-func launchScript(remoteState string) string {
+// launchScript starts the agent with the given hash, which may be empty, for a link.
+func launchScript(remoteState, hash, link string) string {
 	if remoteState == "~" {
 		remoteState = "."
 	} else if rest, ok := strings.CutPrefix(remoteState, "~/"); ok {
 		remoteState = "./" + rest
 	}
-	return "o=" + quote.Shell(remoteState) + "\n" + compact(launchSource, "\n")
+	return "o=" + quote.Shell(remoteState) + " n=" + hash + " SOW_LINK=" + quote.Shell(link) + "\n" + compact(launchSource, "\n")
 }
 
 // runOrders and installOrders answer a script that needs the agent.

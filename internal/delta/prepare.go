@@ -18,7 +18,25 @@ func (s Sender) Prepare(ctx context.Context, level block.Level) error {
 	return t.round(ctx, s.unmoved())
 }
 
-// nowhere is the peer of a transfer that only fills the store.
+// Foresee makes the patches for Changes ahead of a request, into Foreseen, until ctx ends.
+// It needs what [Sender.Send] does, but no Peer.
+func (s Sender) Foresee(ctx context.Context) {
+	var edits []int
+	var size int64
+	for i, c := range s.Changes {
+		if c.NeedsContent() && c.Old.Kind == manifest.File && c.New.Size <= smallFile && size < sharedLimit {
+			edits, size = append(edits, i), size+c.New.Size
+		}
+	}
+	if size >= worthALook {
+		s.Peer = nowhere{}
+		t := &sending{Sender: s, pacer: newPacer(s.Peer, false), floor: make([]plainness, len(s.Changes)), claimed: map[manifest.Hash]bool{}}
+		// The request meets any failure again.
+		_ = t.run(ctx, plan{patches: t.plan(edits).patches})
+	}
+}
+
+// nowhere is the peer of a transfer that is only prepared.
 type nowhere struct{}
 
 func (nowhere) Send(_ wire.Kind, body []byte) error {

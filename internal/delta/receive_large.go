@@ -33,6 +33,9 @@ type assembly struct {
 	hasher  *blake3.Hasher
 	matcher *patch.Matcher
 
+	// writing spares a core: the kernel lets one write into a file at a time, and has the next spin.
+	writing sync.Mutex
+
 	mu     sync.Mutex
 	file   rootfs.File
 	open   map[int]rootfs.File
@@ -153,7 +156,10 @@ func (w *writer) write(a *assembly, content []byte, at int64) {
 	if err != nil {
 		return
 	}
-	if err := WriteSparse(file, content, at); err != nil {
+	a.writing.Lock()
+	err = WriteSparse(file, content, at)
+	a.writing.Unlock()
+	if err != nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.err = err

@@ -41,6 +41,8 @@ type Sender struct {
 	Scoped bool
 	// Shared is common to the senders of this tree to several remotes, or nil. With it, no file may be unhashed.
 	Shared *Shared
+	// Foreseen has what [Sender.Foresee] made. It may be nil.
+	Foreseen *Shared
 	// Hashed is called with changes whose hashes were just learnt, before they are sent. It may be nil.
 	Hashed func([]manifest.Change) error
 	// Progress is called with each step's files and bytes of content. It may be nil.
@@ -158,6 +160,11 @@ func (t *sending) round(ctx context.Context, todo []int) error {
 	if err := t.agreeOnBases(plan.large); err != nil {
 		return err
 	}
+	return t.run(ctx, plan)
+}
+
+// run makes and sends the segments of a plan.
+func (t *sending) run(ctx context.Context, plan plan) error {
 	group, ctx := errgroup.WithContext(ctx)
 	jobs, ordered := make(chan job), make(chan job, workers()+1)
 	submit := func(build func(*builder) (output, error)) error {

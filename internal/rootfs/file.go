@@ -64,20 +64,41 @@ func (f File) Chmod(perm uint16) error { return unix.Fchmod(int(f), uint32(perm)
 
 // Sum hashes the first size bytes of f. It returns io.EOF if there are fewer.
 func (f File) Sum(size int64) (manifest.Hash, error) {
-	const window = 256 << 10
-	pooled := bufpool.Get(window)
-	defer bufpool.Put(pooled)
+	const window, readAheadFrom = 256 << 10, 32 << 20
+	if size >= readAheadFrom {
+		return f.sumReadingAhead(size)
+	}
+	buf := bufpool.Get(window)
+	defer bufpool.Put(buf)
 	if size <= window {
-		_, err := f.ReadAt(pooled[:size], 0)
-		return manifest.Sum(pooled[:size]), err
+		_, err := f.ReadAt(buf[:size], 0)
+		return manifest.Sum(buf[:size]), err
 	}
 	hasher := blake3.New()
-	for offset := int64(0); offset < size; offset += window {
-		buf := pooled[:min(window, size-offset)]
-		if _, err := f.ReadAt(buf, offset); err != nil {
-			return manifest.Hash{}, err
-		}
-		_, _ = hasher.Write(buf)
+	n, err := io.CopyBuffer(hasher, io.NewSectionReader(f, 0, size), buf)
+	if err == nil && n < size {
+		err = io.EOF
 	}
-	return manifest.Hash(hasher.Sum(nil)), nil
+	return manifest.Hash(hasher.Sum(nil)), err
+}
+
+// sumReadingAhead reads on one core while it hashes on another.
+func (f File) sumReadingAhead(size int64) (manifest.Hash, error) {
+	const window = 2 << 20
+	var err error
+	windows := make(chan []byte, 2)
+	go func() {
+		defer close(windows)
+		for at := int64(0); at < size && err == nil; at += window {
+			buf := bufpool.Get(int(min(window, size-at)))
+			_, err = f.ReadAt(buf, at)
+			windows <- buf
+		}
+	}()
+	hasher := blake3.New()
+	for buf := range windows {
+		_, _ = hasher.Write(buf)
+		bufpool.Put(buf)
+	}
+	return manifest.Hash(hasher.Sum(nil)), err
 }

@@ -49,11 +49,14 @@ func (i Info) Unchanged(n *manifest.Node) bool {
 // Settle sets Settled, given a time from before the stat and the read that followed it.
 func (i *Info) Settle(before time.Time) { i.Settled = Aged(i.Mtime, before) && Aged(i.Ctime, before) }
 
+// Tick is longer than a step of the kernel's clock for file times.
+const Tick = 25 * time.Millisecond
+
 // Aged reports whether a write at now, or later, would get a timestamp other
 // than stamp. This is git's rule for racy timestamps: the kernel's clock ticks
 // every few milliseconds, and FAT's every two seconds.
 func Aged(stamp int64, now time.Time) bool {
-	tick := 25 * time.Millisecond
+	tick := Tick
 	if stamp%int64(10*time.Millisecond) == 0 {
 		tick = 2*time.Second + tick
 	}

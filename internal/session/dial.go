@@ -66,7 +66,7 @@ func (s *Session) dial() {
 		t, err = s.Transport()
 	}
 	awake, name, seed := s.KeepsAwake(), s.Target.Host, s.seedCommand()
-	options := bootstrap.Options{CacheDir: filepath.Join(s.StateDir, "cache"), RemoteState: s.Link.Settings.RemoteState, Platform: s.Link.Platform}
+	options := bootstrap.Options{CacheDir: filepath.Join(s.StateDir, "cache"), RemoteState: s.Link.Settings.RemoteState, Platform: s.Link.Platform, Link: s.Link.ID}
 	go func() {
 		defer close(r.ready)
 		if r.err = err; err == nil && awake {

@@ -68,7 +68,7 @@ func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 	}
 	defer c.to.Close()
 	defer c.from.Close()
-	for _, phase := range []func() error{c.verify, c.sweepEarlier, c.flushStaged, ctx.Err, c.move, c.remove, c.place, c.dress, c.flushApplied} {
+	for _, phase := range []func() error{c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, c.ripen, ctx.Err, c.move, c.remove, c.place, c.dress, c.flushApplied} {
 		if err := phase(); err != nil {
 			t.Touch("")
 			return Outcome{}, err

@@ -38,6 +38,15 @@ func (c *committer) rename(from rootfs.Dir, name string, to rootfs.Dir, toName s
 	})
 }
 
+// publish is rename for a staged file.
+func (c *committer) publish(from rootfs.Dir, name string, to rootfs.Dir, toName string, how func(rootfs.Dir, string, rootfs.Dir, string) error) error {
+	err := c.rename(from, name, to, toName, how)
+	if err == nil {
+		c.strays.Add(-1)
+	}
+	return err
+}
+
 // remove takes away, deepest first, what is deleted or gives way to another kind of thing.
 func (c *committer) remove() error {
 	for i := len(c.steps) - 1; i >= 0; i-- {
@@ -51,6 +60,7 @@ func (c *committer) remove() error {
 			if s.Old.Kind == manifest.Dir {
 				remove = dir.RemoveDir
 			}
+			c.reaper.hold(dir, name, s.Old.Size)
 			err = c.unlocking(dir, c.to.Path(), func() error { return remove(name) })
 		}
 		if errors.Is(err, fs.ErrExist) && s.New.Kind == manifest.Absent && c.respell(dir, name, s) {
@@ -185,7 +195,7 @@ func (c *committer) create(s *step) error {
 		var from rootfs.Dir
 		var stagedName string
 		if from, stagedName, err = c.source(s); err == nil {
-			err = c.rename(from, stagedName, dir, name, rootfs.Dir.Rename)
+			err = c.publish(from, stagedName, dir, name, rootfs.Dir.Rename)
 		}
 	}
 	if errors.Is(err, fs.ErrExist) {
@@ -246,6 +256,7 @@ func (c *committer) replace(i int) error {
 		}
 		name := c.stagedName(s.Path)
 		_ = dir.Remove(name)
+		c.strays.Add(1)
 		if err := c.unlocking(dir, c.from.Path(), func() error { return dir.Symlink(s.New.Target, name) }); err != nil {
 			return err
 		}
@@ -262,7 +273,8 @@ func (c *committer) replace(i int) error {
 	if err != nil {
 		return err
 	}
-	return c.rename(from, stagedName, dir, name, rootfs.Dir.Replace)
+	c.reaper.hold(dir, name, s.Old.Size)
+	return c.publish(from, stagedName, dir, name, rootfs.Dir.Replace)
 }
 
 func (c *committer) chmod(dir rootfs.Dir, name string, perm uint16) error {

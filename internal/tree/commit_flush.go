@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"time"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sow/sow/internal/rootfs"
@@ -30,6 +32,22 @@ func (c *committer) flushStaged() error {
 		group.Go(func() error { return c.flush(path) })
 	}
 	return group.Wait()
+}
+
+// ripen waits a tick of the clock if much has only just been written. The hash
+// cache cannot vouch for such a file, and the next command would read all of it again.
+func (c *committer) ripen() error {
+	const worthWaiting = 32 << 20
+	var young int64
+	for i, now := 0, time.Now(); i < len(c.steps); i++ {
+		if s := &c.steps[i]; s.state == staged && !rootfs.Aged(s.stat.Mtime, now) {
+			young += s.New.Size
+		}
+	}
+	if young >= worthWaiting {
+		time.Sleep(rootfs.Tick)
+	}
+	return nil
 }
 
 // flush makes one file or directory durable. One that has gone since needs none.

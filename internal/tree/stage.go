@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"iter"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sow/sow/internal/delta"
@@ -30,6 +31,10 @@ type Txn struct {
 	*Workspace
 	TxnOptions
 	places *stagingPlaces
+	early  earlyFlush
+	reaper reaper
+	// strays counts the staged files that have not been renamed.
+	strays atomic.Int64
 
 	mu    sync.Mutex
 	steps []step
@@ -70,7 +75,11 @@ func (t *Txn) add(s step) {
 }
 
 // Expect makes room for n changes.
-func (t *Txn) Expect(n int) { t.steps = make([]step, 0, n) }
+func (t *Txn) Expect(n int) {
+	if t.steps = make([]step, 0, n); !t.Direct {
+		t.reaper.expect(n, t.Workspace)
+	}
+}
 
 // Add takes a change that needs no content.
 func (t *Txn) Add(item delta.Item) { t.add(step{Item: item}) }
@@ -154,6 +163,7 @@ func (t *Txn) Create(cursor *rootfs.Cursor, item delta.Item) (rootfs.File, error
 		perm |= createPerm(item)
 	}
 	file, name := rootfs.NoFile, t.stagedName(item.Path)
+	t.strays.Add(1)
 	err = t.unlocking(dir, cursor.Path(), func() (err error) {
 		if file, err = dir.Create(name, perm); errors.Is(err, fs.ErrExist) && dir.Remove(name) == nil {
 			file, err = dir.Create(name, perm)
@@ -212,6 +222,7 @@ func complete(file rootfs.File, item delta.Item, sparse bool) (manifest.Stat, er
 
 // Put stages a small file.
 func (t *Txn) Put(cursor *rootfs.Cursor, item delta.Item, content []byte) error {
+	defer t.early.wrote(t.Root, item.New.Size)
 	if t.Direct && item.Old.Kind == manifest.Absent {
 		if done, err := t.putDirect(cursor, item, content); done {
 			return err

@@ -27,6 +27,8 @@ type Workspace struct {
 
 	// watcher is nil unless the workspace is watched.
 	watcher *Watcher
+	// background is what transactions leave running.
+	background sync.WaitGroup
 
 	mu sync.Mutex
 	// cache is the last scan, or nil before it is loaded. It is trusted for a path only while its Stat matches.
@@ -52,6 +54,7 @@ func (w *Workspace) Close() {
 		w.watcher.close()
 	}
 	w.Save()
+	w.background.Wait()
 	w.Root.Close()
 }
 
