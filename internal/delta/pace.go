@@ -13,6 +13,8 @@ const (
 	fastLink = 48e6
 	// nearby is the round trip below which a link is taken for fast until it is measured.
 	nearby = 5 * time.Millisecond
+	// busyLAN is the rate from which such a link is a gigabit one, held back by its ends.
+	busyLAN = 16e6
 )
 
 // pacer chooses the hardest compression that still keeps the link busy.
@@ -40,10 +42,11 @@ func (p *pacer) link() (rate, backlog float64) {
 	stats := p.peer.Stats()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.local || stats.Rate >= fastLink || stats.Rate == 0 && stats.RoundTrip > 0 && stats.RoundTrip < nearby {
+	near := stats.RoundTrip > 0 && stats.RoundTrip < nearby
+	if stats.Rate >= fastLink || near && stats.Rate >= busyLAN {
 		p.fastAt = time.Now()
 	}
-	if time.Since(p.fastAt) < benefitOfDoubt {
+	if p.local || near && stats.Rate == 0 || time.Since(p.fastAt) < benefitOfDoubt {
 		stats.Rate = max(stats.Rate, fastLink)
 	}
 	return stats.Rate, float64(stats.Backlog)
