@@ -1,25 +1,32 @@
 package manifest
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Apply returns base with each sorted change's path set to its New entry; Old
 // is not consulted. Missing parents become directories, and a directory that
 // is removed or replaced takes its contents along. base itself is unchanged.
-func Apply(base *Node, changes []Change) *Node { return ApplyStats(base, changes, nil) }
+func Apply(base *Node, changes []Change) *Node {
+	return ApplyEach(base, len(changes), func(i int) (*Change, *Stat) { return &changes[i], nil })
+}
 
-// ApplyStats is [Apply] for a scanned tree: stats, unless nil, has a Stat for each change.
-func ApplyStats(base *Node, changes []Change, stats []Stat) *Node {
-	if len(changes) == 0 {
+// ApplyEach is [Apply] for count changes that at returns by position, each with the Stat that its node gets, or nil.
+func ApplyEach(base *Node, count int, at func(i int) (*Change, *Stat)) *Node {
+	if count == 0 {
 		return base
 	}
 	root := Node{Entry: Entry{Kind: Dir}, Children: base.children()}
-	applier{changes, stats}.into(&root, 0, 0, len(changes))
+	applier(at).into(&root, 0, 0, count)
 	return &root
 }
 
-type applier struct {
-	changes []Change
-	stats   []Stat
+type applier func(i int) (*Change, *Stat)
+
+func (a applier) change(i int) *Change {
+	c, _ := a(i)
+	return c
 }
 
 // into applies changes[from:to], whose paths all lie below dir and name it in their first skip bytes.
@@ -49,16 +56,16 @@ func (a applier) into(dir *Node, skip, from, to int) {
 
 // child applies changes[from:to], which are to n, whose path has the given length, or below it.
 func (a applier) child(n *Node, length, from, to int) {
-	for ; from < to && len(a.changes[from].Path) == length; from++ {
-		if entry := a.changes[from].New; entry.Kind != Dir || n.Kind != Dir {
+	for ; from < to && len(a.change(from).Path) == length; from++ {
+		if entry := a.change(from).New; entry.Kind != Dir || n.Kind != Dir {
 			*n = Node{Name: n.Name, Entry: entry}
 		}
-		if a.stats != nil {
-			n.Stat = a.stats[from]
+		if _, stat := a(from); stat != nil {
+			n.Stat = *stat
 		}
 	}
 	for i := from; i < to && n.Kind != Dir; i++ {
-		if a.changes[i].New.Kind != Absent {
+		if a.change(i).New.Kind != Absent {
 			*n = Node{Name: n.Name, Entry: Entry{Kind: Dir}}
 		}
 	}
@@ -69,9 +76,9 @@ func (a applier) child(n *Node, length, from, to int) {
 
 // group returns the next name at this level, and the end of the changes that share it.
 func (a applier) group(skip, from, to int) (name string, end int) {
-	name, _, _ = strings.Cut(a.changes[from].Path[skip:], "/")
+	name, _, _ = strings.Cut(a.change(from).Path[skip:], "/")
 	end = from + 1
-	for end < to && Within(a.changes[end].Path[skip:], name) {
+	for end < to && Within(a.change(end).Path[skip:], name) {
 		end++
 	}
 	return name, end
@@ -83,4 +90,27 @@ func (a applier) countNames(skip, from, to int) int {
 		_, from = a.group(skip, from, to)
 	}
 	return count
+}
+
+// Carried returns the tree without its opaque entries. It shares the directories that have none.
+func (n *Node) Carried() *Node {
+	carried, shared := *n, true
+	for i := range n.Children {
+		child := &n.Children[i]
+		kept := child
+		if child.Kind == Dir {
+			kept = child.Carried()
+		}
+		if shared && (kept != child || child.Kind == Opaque) {
+			carried.Children, shared = slices.Clone(n.Children[:i]), false
+		}
+		if !shared && child.Kind != Opaque {
+			carried.Children = append(carried.Children, *kept)
+		}
+	}
+	if shared {
+		return n
+	}
+	carried.Seal()
+	return &carried
 }

@@ -57,12 +57,19 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	problems := known(changes, append(unsent, answer.Problems...))
 	accepted := slices.DeleteFunc(delta.Accepted(changes, problems), func(c manifest.Change) bool { return c.Old.Same(c.New) })
-	if err := p.CommitPush(manifest.Apply(base, accepted), answer.Baseline); err != nil {
-		return nil, err
-	}
 	p.result.Record(accepted, nil)
 	p.standing.Fresh = false
-	return problems, nil
+	return problems, p.CommitPush(p.after(accepted), accepted, answer.Baseline)
+}
+
+// after returns the baseline with changes made. After a whole first copy that is the local tree, which spares the memory of a second.
+func (p *pusher) after(changes []manifest.Change) *manifest.Node {
+	if len(p.Baseline.Tree.Children) == 0 {
+		if carried := p.local.Carried(); carried.Totals().Entries == len(changes) {
+			return carried
+		}
+	}
+	return manifest.Apply(p.Baseline.Tree, changes)
 }
 
 // begin writes the intent. The changes of a lazy scan join it as their hashes become known.

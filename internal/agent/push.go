@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/gitsync"
@@ -77,15 +76,14 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 			return err
 		}
 		answer.Problems = append(answer.Problems, outcome.Problems...)
-		changes := outcome.Changes
-		if len(moved) > 0 {
-			changes = slices.Concat(changes, moved)
-			manifest.Sort(changes)
-		}
 		if cached := s.workspace.Cached(); len(base.Children) == 0 && len(answer.Problems) == 0 && outcome.Fresh {
 			// The hash cache is this very tree.
 			s.advance(cached)
 		} else {
+			changes := append(outcome.Changes(), moved...)
+			if len(moved) > 0 {
+				manifest.Sort(changes)
+			}
 			s.advance(manifest.Apply(base, delta.Accepted(changes, answer.Problems)))
 		}
 		answer.Baseline = s.baseline.Tree.Hash

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"os"
 	"sync"
+	"weak"
 
 	"github.com/zeebo/blake3"
 
@@ -36,6 +37,12 @@ func embeddedProgram(gzip []byte) *program {
 	return &program{hash: digest(gzip), size: gzipContentSize(gzip), gzip: gzip}
 }
 
+// programs lets connections that start together compress their agent once.
+var programs = struct {
+	sync.Mutex
+	inUse map[string]weak.Pointer[program]
+}{inUse: map[string]weak.Pointer[program]{}}
+
 func fileProgram(path string, c cache) (*program, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -51,7 +58,15 @@ func fileProgram(path string, c cache) (*program, error) {
 		hash = digest(content)
 		c.write(entry, []byte(hash))
 	}
-	return &program{hash: hash, size: info.Size(), path: path, cache: c}, nil
+	programs.Lock()
+	defer programs.Unlock()
+	key := string(c) + entry
+	if p := programs.inUse[key].Value(); p != nil && p.hash == hash {
+		return p, nil
+	}
+	p := &program{hash: hash, size: info.Size(), path: path, cache: c}
+	programs.inUse[key] = weak.Make(p)
+	return p, nil
 }
 
 // gzipped returns the agent as it is sent, and compresses it at most once.
@@ -80,7 +95,14 @@ func (b *program) gzipped(ctx context.Context) ([]byte, error) {
 }
 
 // forget drops the cached gzip, which may be why a remote rejected the upload.
-func (b *program) forget() { b.cache.remove(b.hash + ".gz") }
+func (b *program) forget() {
+	b.cache.remove(b.hash + ".gz")
+	if b.path != "" {
+		b.compressing.Lock()
+		defer b.compressing.Unlock()
+		b.gzip = nil
+	}
+}
 
 // gzipContentSize reads the size in a gzip's trailer, or returns -1.
 func gzipContentSize(gzip []byte) int64 {

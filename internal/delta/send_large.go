@@ -87,7 +87,41 @@ func (l *largeFile) send(ctx context.Context, twin bool) error {
 	if l.unhashed && l.repeats(l.change) {
 		return l.queue(l.record(l.change, reference), true, func() block.Block { return block.Block{} })
 	}
+	if l.Shared != nil && l.index == nil && l.floor[l.change] == guessed {
+		return l.share(ctx)
+	}
 	return l.stream(ctx)
+}
+
+// share leaves the reading of each piece to the first sender that needs it. If the
+// file changes meanwhile, the receivers notice, and each is then sent it alone.
+func (l *largeFile) share(ctx context.Context) error {
+	for at := int64(0); at < l.node.Size; at += sharedSpan {
+		l.pacer.wait(ctx)
+		r, level := l.record(l.change, piece), l.pacer.level()
+		r.at, r.span = at, int(min(sharedSpan, r.New.Size-at))
+		err := l.submit(func(b *builder) (output, error) {
+			return l.Shared.share(&r, func() (output, error) {
+				window := bufpool.Get(r.span)
+				defer bufpool.Put(window)
+				file, _, err := b.cursor.Open(r.Path)
+				if err == nil {
+					_, err = file.ReadAt(window, r.at)
+					file.Discard()
+				}
+				// A block without data makes the receiver ask for the file again.
+				body := block.Block{Size: r.span}
+				if err == nil {
+					body = l.pacer.compress(window, level, block.Compress)
+				}
+				return finish(segment{records: records{r}, body: body}, output{incomplete: err != nil}), nil
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *largeFile) stream(ctx context.Context) error {
@@ -109,10 +143,10 @@ func (l *largeFile) stream(ctx context.Context) error {
 			return ctx.Err()
 		}
 		level, chainLevel := l.pacer.level(), l.pacer.chainLevel(l.chain.Level())
-		span := l.span(level)
+		span := level.Span()
 		if chunking {
 			span = max(span, chunkedSpan)
-		} else if chainLevel != block.Raw && l.Shared == nil {
+		} else if chainLevel != block.Raw {
 			span = chainedSpan
 		}
 		window := bufpool.Get(int(min(int64(span), r.New.Size-r.at)))
@@ -165,7 +199,7 @@ func (l *largeFile) piece(r record, body []byte, level, chainLevel block.Level) 
 	keeping := l.pacer.fixed != block.Raw
 	// The store takes all of a file's pieces or none. A few chunk operations are not worth a chain's memory.
 	joins := l.chained || (!keeping || r.at == 0) && len(body) >= chainedSpan/16 && block.Promising(body)
-	if chainLevel == block.Raw || l.Shared != nil || !joins {
+	if chainLevel == block.Raw || !joins {
 		if keeping {
 			level = block.Raw
 		}
@@ -187,17 +221,10 @@ func (l *largeFile) queue(r record, final bool, body func() block.Block) error {
 	if final && l.unhashed {
 		out.hashed = []manifest.Change{l.Changes[l.change]}
 	}
-	shared := l.Shared
-	if r.form != piece {
-		// Operations depend on the bases of one remote.
-		shared = nil
-	}
 	if how, retried := map[form]plainness{chunked: encoded, reference: duplicate}[r.form]; retried && final {
 		out.ways = []way{{r.Path, how}}
 	}
 	return l.submit(func(*builder) (output, error) {
-		return shared.share(&r, func() (output, error) {
-			return finish(segment{records: records{r}, body: body()}, out), nil
-		})
+		return finish(segment{records: records{r}, body: body()}, out), nil
 	})
 }

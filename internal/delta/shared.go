@@ -3,7 +3,6 @@ package delta
 import (
 	"sync"
 
-	"github.com/sow/sow/internal/bufpool"
 	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/manifest"
 )
@@ -53,7 +52,8 @@ func (s *Shared) share(key codec.Value, build func() (output, error)) (output, e
 	segment.once.Do(func() {
 		if out, err = build(); err == nil && !out.incomplete {
 			segment.out = out
-			segment.out.message = append([]byte(nil), out.message...)
+			// With an odd capacity it is none of bufpool's, so every connection can have this very copy.
+			segment.out.message = append(make([]byte, 0, len(out.message)|1), out.message...)
 			s.keep(hash, len(out.message))
 		}
 		built = true
@@ -64,9 +64,7 @@ func (s *Shared) share(key codec.Value, build func() (output, error)) (output, e
 	case segment.out.message == nil:
 		return build()
 	}
-	out = segment.out
-	out.message = append(bufpool.Get(len(out.message))[:0], out.message...)
-	return out, nil
+	return segment.out, nil
 }
 
 func (s *Shared) keep(hash manifest.Hash, size int) {

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/ignore"
 	"github.com/sow/sow/internal/store"
@@ -29,6 +30,7 @@ type message struct {
 type pipe struct {
 	in, out chan message
 	sent    atomic.Int64
+	rate    float64
 }
 
 func (p *pipe) Send(kind wire.Kind, body []byte) error {
@@ -45,7 +47,7 @@ func (p *pipe) Recv() (wire.Kind, []byte, error) {
 	return m.kind, m.body, nil
 }
 
-func (*pipe) Stats() wire.Stats { return wire.Stats{} }
+func (p *pipe) Stats() wire.Stats { return wire.Stats{Rate: p.rate} }
 
 type end struct {
 	*testing.T
@@ -241,5 +243,64 @@ func TestSharedSegmentsAreReadOnce(t *testing.T) {
 	second.send(func(s *delta.Sender) { s.Shared, s.Tree, s.Changes = shared, local, manifest.Diff(nil, local) })
 	if second.base.Hash != local.Hash {
 		t.Errorf("the second target has %v", second.base.Children)
+	}
+}
+
+// relatives are two large files that have all their words in common, but no chunk.
+func relatives() (a, b []byte) {
+	a = fmt.Appendf(nil, "%x", noise(1, 1<<20))
+	b = slices.Clone(a)
+	for at := 0; at < len(b); at += 1000 {
+		b[at] = ' '
+	}
+	return a, append(b, '\n')
+}
+
+func TestASlowLinkCompressesLargeFilesAgainstEachOther(t *testing.T) {
+	p := newPair(t)
+	a, b := relatives()
+	p.from.write("a", a)
+	p.from.write("b", b)
+	p.converges(len(a)*3/4, func(s *delta.Sender) { s.Peer.(*pipe).rate = 10e6 })
+}
+
+func TestPreparedContentIsSentFromTheStore(t *testing.T) {
+	prepared := func(t *testing.T) (p *pair, size int) {
+		p = newPair(t)
+		a, b := relatives()
+		p.from.write("a", a)
+		p.from.write("b", b)
+		if err := (delta.Sender{Root: p.from.Root, Store: p.from.store, Tree: p.from.scan()}).Prepare(t.Context(), block.Better); err != nil {
+			t.Fatal(err)
+		}
+		p.from.store.Close()
+		return p, len(a)
+	}
+	p, size := prepared(t)
+	p.converges(size*3/4, nil)
+
+	t.Run("unless it rests on a file that is not sent", func(t *testing.T) {
+		p, size := prepared(t)
+		if err := os.Remove(filepath.Join(p.from.dir, "a")); err != nil {
+			t.Fatal(err)
+		}
+		p.converges(size*2/3, nil)
+	})
+}
+
+func TestForeseenPatchesAreNotMadeAgain(t *testing.T) {
+	p := newPair(t)
+	text := slices.Concat(prose(), prose())
+	p.from.write("text", text)
+	p.converges(small, nil)
+	edited := insert(text, 10)
+	p.from.write("text", edited)
+	_, problems := p.send(func(s *delta.Sender) {
+		s.Foreseen = new(delta.Shared)
+		s.Foresee(t.Context())
+		p.from.write("text", nil)
+	})
+	if got := p.base.At("text").Hash; len(problems) > 0 || got != manifest.Sum(edited) {
+		t.Errorf("problems %v", problems)
 	}
 }

@@ -189,11 +189,15 @@ func (j *Journal) Advance(generation Generation, tree *manifest.Node, passed ...
 		j.Tree, j.Generation, j.log.End = tree, generation, 0
 		return j.restart()
 	}
-	record := Record{Generation: generation, Passed: passed, Changes: manifest.Diff(j.Tree, tree)}
+	return j.AdvanceBy(Record{Generation: generation, Passed: passed, Changes: manifest.Diff(j.Tree, tree)}, tree)
+}
+
+// AdvanceBy is [Journal.Advance] for a caller who has the changes that lead to tree.
+func (j *Journal) AdvanceBy(record Record, tree *manifest.Node) error {
 	if err := j.log.Append(codec.Append(nil, &record), !j.cache); err != nil {
 		return err
 	}
-	j.Tree, j.Generation = tree, generation
+	j.Tree, j.Generation = tree, record.Generation
 	if j.log.End-j.covered < snapshotAfter {
 		return nil
 	}

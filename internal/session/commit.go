@@ -60,24 +60,28 @@ func (s *Session) generation() journal.Generation {
 
 // Commit makes next the baseline, and closes the open intent.
 func (s *Session) Commit(next *manifest.Node) error {
+	return s.commit(next, manifest.Diff(s.Baseline.Tree, next))
+}
+
+func (s *Session) commit(next *manifest.Node, changes []manifest.Change) error {
 	var passed []journal.Generation
 	for _, intent := range s.open {
 		if intent.Generation != s.generation() {
 			passed = append(passed, intent.Generation)
 		}
 	}
-	if err := s.Baseline.Advance(s.generation(), next, passed...); err != nil {
+	if err := s.Baseline.AdvanceBy(journal.Record{Generation: s.generation(), Passed: passed, Changes: changes}, next); err != nil {
 		return err
 	}
 	s.open = nil
 	return s.intents.Clear()
 }
 
-// CommitPush is Commit for a push, after which the remote has advanced its own copy to the given hash.
-func (s *Session) CommitPush(next *manifest.Node, remote manifest.Hash) error {
+// CommitPush is Commit for the changes of a push, after which the remote has advanced its own copy to the given hash.
+func (s *Session) CommitPush(next *manifest.Node, changes []manifest.Change, remote manifest.Hash) error {
 	w := s.remote.welcome
 	s.remote.baseline, w.Seeding, w.Leftovers, w.Contents = remote, false, false, protocol.Files
-	return s.Commit(next)
+	return s.commit(next, changes)
 }
 
 // Advance commits sorted changes to the baseline, and tells the remote if it is connected.

@@ -22,14 +22,22 @@ type Keeper interface {
 
 // Outcome is what a commit did.
 type Outcome struct {
-	// Changes are all that the transaction was given, moves aside, sorted.
-	Changes []manifest.Change
-	// Problems are those of them that were not made.
+	steps []step
+	// Problems are the changes that were not made.
 	Problems []delta.Problem
 	// Emptied are those of the problems' paths whose old version was removed, before the new one failed.
 	Emptied []string
 	// Fresh means that the hash cache holds nothing but what was made.
 	Fresh bool
+}
+
+// Changes returns all that the transaction was given, moves aside, sorted.
+func (o Outcome) Changes() []manifest.Change {
+	changes := make([]manifest.Change, len(o.steps))
+	for i := range o.steps {
+		changes[i] = o.steps[i].Change
+	}
+	return changes
 }
 
 var errConflict = errors.New("changed on this side too")
@@ -108,26 +116,21 @@ func (c *committer) block(path string, below bool) {
 
 // conclude teaches the hash cache what was written, so that the next scan need not read it.
 func (c *committer) conclude() Outcome {
-	changes, stats := make([]manifest.Change, len(c.steps)), make([]manifest.Stat, len(c.steps))
-	done := 0
+	var done []int32
 	for i := range c.steps {
 		if s := &c.steps[i]; s.state == applied {
-			changes[done], stats[done] = s.Change, s.stat
-			done++
+			done = append(done, int32(i))
 		} else {
 			c.Touch(s.Path)
 		}
 	}
-	fresh := len(c.Cached().Children) == 0
-	if done > 0 {
-		c.remember(manifest.ApplyStats(c.Cached(), changes[:done], stats[:done]), true)
+	outcome := Outcome{steps: c.steps, Problems: c.problems, Fresh: len(c.Cached().Children) == 0}
+	if len(done) > 0 {
+		c.remember(manifest.ApplyEach(c.Cached(), len(done), func(i int) (*manifest.Change, *manifest.Stat) {
+			s := &c.steps[done[i]]
+			return &s.Change, &s.stat
+		}), true)
 	}
-	if done < len(c.steps) {
-		for i := range c.steps {
-			changes[i] = c.steps[i].Change
-		}
-	}
-	outcome := Outcome{Changes: changes, Problems: c.problems, Fresh: fresh}
 	for _, s := range c.emptied {
 		if s.state != applied {
 			outcome.Emptied = append(outcome.Emptied, s.Path)

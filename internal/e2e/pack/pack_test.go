@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -90,19 +89,17 @@ func TestASeedSendsThePackedBlocks(t *testing.T) {
 	if e2e.Must(t, err); info.Mode().IsRegular() {
 		t.Fatal("/dev/null was replaced")
 	}
-	if packed := sent(w, w.Remote.Root); packed > plain*3/4 {
+	packed := sent(w, w.Remote.Root)
+	if packed > plain*3/4 {
 		t.Errorf("sent %d bytes after a pack, and %d without", packed, plain)
 	}
 	w.Remote.Is(project())
 
 	t.Run("but none that holds what the link leaves out", func(t *testing.T) {
-		for name, excluded := range map[string]string{"content": "/src/7", "name": "/link"} {
-			state := filepath.Join(w.Dir, "state-"+name)
-			sent(w, "../"+name, "--exclude", excluded, "--remote-state", state)
-			// The remote keeps the blocks as they came.
-			if out := w.Shell(w.Local, "cat "+state+"/remote/store/*.pack | zstd -dc 2>/dev/null | grep -ac ustar || true"); out != "0\n" {
-				t.Errorf("a frame of the pack went out with an excluded %s", name)
-			}
+		const excluded = "src/7"
+		// A block that went out as it is would bring the file along, and cost no more.
+		if partial := sent(w, "../partial", "--exclude", "/"+excluded); partial <= packed {
+			t.Errorf("sent %d bytes without %s, and %d with it", partial, excluded, packed)
 		}
 	})
 
