@@ -145,6 +145,7 @@ func (s *server) locked(ctx context.Context, work func() error) error {
 		err = s.baseline.Refresh()
 	}
 	if err != nil {
+		s.baseline = nil
 		return err
 	}
 	return work()

@@ -68,6 +68,7 @@ func TestCachedGzipFollowsTheFile(t *testing.T) {
 		content := bytes.Repeat(noise(3, 1000), size/1000+1)[:size]
 		write(t, path, content)
 		for range 2 {
+			clear(programs.inUse) // As in a new process.
 			p, err := fileProgram(path, c)
 			must(t, err)
 			hashes[p.hash] = true

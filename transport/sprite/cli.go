@@ -79,7 +79,7 @@ func (c cliConn) Wait() error {
 	if !ok || exit.Stderr == "" {
 		return err
 	}
-	if _, stderr, tagged := strings.Cut(exit.Stderr, c.client.tag); tagged {
+	if _, stderr, tagged := strings.Cut(exit.Stderr, c.client.stderrMark()); tagged {
 		return &transport.ExitError{Code: exit.Code, Stderr: stderr}
 	}
 	return c.client.cliFailed(exit.Stderr)

@@ -208,7 +208,7 @@ func (s *socket) Close() error {
 func (s *socket) receive(stdout io.Writer) error {
 	var buffer bytes.Buffer
 	var stderr []byte
-	tag := []byte(s.client.tag)
+	mark := []byte(s.client.stderrMark())
 	exit := func(code int) error {
 		if code == 0 {
 			return nil
@@ -242,7 +242,7 @@ func (s *socket) receive(stdout io.Writer) error {
 		case message[0] == streamExit:
 			return exit(int(message[1]))
 		case message[0] == streamStdout, message[0] == streamStderr:
-			output, complaint, _ := bytes.Cut(message[1:], tag)
+			output, complaint, _ := bytes.Cut(message[1:], mark)
 			if stderr = append(stderr, complaint...); message[0] == streamStderr {
 				stderr = append(stderr, output...)
 			} else if len(output) > 0 {

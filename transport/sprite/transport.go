@@ -19,7 +19,7 @@ const MaxScript = 100 << 10
 //   - Output that precedes the socket is lost, so the script arrives as the first
 //     line of stdin. That also keeps it out of the URL.
 //   - Stderr can arrive as stdout, so it is held back, and sent only on failure,
-//     in one write that starts with the tag.
+//     in one write that starts with the tag twice. A list of processes has it only once.
 //   - A command that ends within 200 ms can lose its output and its exit, so the
 //     launcher lasts longer than that.
 const launcher = `exec 3>&1 4>&2 2>/dev/null
@@ -27,9 +27,12 @@ sleep 0.25 >/dev/null 3>&- 4>&- &
 IFS= read -r sow_line || exit
 sow_tail=$({ sh -c "$(printf %b "$sow_line")" 2>&1 >&3 3>&- 4>&-; printf :%d $?; } | tail -c 4000)
 sow_code=${sow_tail##*:}
-[ "$sow_code" = 0 ] || printf %s%s "$0" "${sow_tail%:*}" | tail -c 4096 >&4
+[ "$sow_code" = 0 ] || printf %s%s%s "$0" "$0" "${sow_tail%:*}" | tail -c 4096 >&4
 wait
 exit "$sow_code"`
+
+// stderrMark is what the launcher puts before a failed script's stderr.
+func (c *Client) stderrMark() string { return c.tag + c.tag }
 
 var oneLine = strings.NewReplacer(`\`, `\\`, "\n", `\n`)
 

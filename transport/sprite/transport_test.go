@@ -210,3 +210,12 @@ func BenchmarkEcho(b *testing.B) {
 		must(b, err)
 	}
 }
+
+func TestOutputMayListTheLauncher(t *testing.T) {
+	t.Parallel()
+	client := simtest.Start(t, 0, box).Client
+	out, err := client.Run(t.Context(), box, `cat /proc/[0-9]*/cmdline; printf %s "the end"`, nil)
+	if err != nil || !bytes.Contains(out, []byte("sow_line")) || !bytes.HasSuffix(out, []byte("the end")) {
+		t.Fatalf("got %q and %v", out, err)
+	}
+}
