@@ -155,3 +155,14 @@ func TestValidPath(t *testing.T) {
 		t.Error("the last directory with room is not the one that holds the deepest path")
 	}
 }
+
+func TestCarriedDropsOpaqueEntriesAndSharesTheRest(t *testing.T) {
+	tree := literal{"a/kept": "1", "b/c/hidden": "ignored", "b/kept": "2", "locked": "unreadable"}.tree()
+	carried, want := tree.Carried(), literal{"a/kept": "1", "b/c": "dir", "b/kept": "2"}.tree()
+	if carried.Hash != want.Hash || carried.Totals() != want.Totals() {
+		t.Errorf("got %v", manifest.Diff(nil, carried))
+	}
+	if carried.Find("a/kept") != tree.Find("a/kept") || tree.Totals().Opaque != 2 {
+		t.Error("an untouched directory was copied, or the tree itself was changed")
+	}
+}

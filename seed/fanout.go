@@ -37,10 +37,10 @@ func fanOut(ctx context.Context, links []*Link, o Options, send func(context.Con
 	}
 	for _, l := range links {
 		s := session.Of(l)
-		s.Sharing, s.Round = round != nil, round
+		s.Round = round
 		group.Go(func() {
 			result, err := send(ctx, l, o)
-			s.Sharing, s.Round = false, nil
+			s.Round = nil
 			mu.Lock()
 			defer mu.Unlock()
 			done(Outcome{Link: l, Result: result, Err: err})

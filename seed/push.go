@@ -93,7 +93,7 @@ func (p *pusher) push(ctx context.Context) error {
 
 // prepare scans while the remote is dialled and greeted.
 func (p *pusher) prepare(ctx context.Context) (err error) {
-	p.lazy = !p.Link.Stored() && !p.Adopt && !p.Sharing
+	p.lazy = !p.Link.Stored() && !p.Adopt && p.Round == nil
 	greeted := make(chan error, 1)
 	asking, stop := context.WithCancel(ctx)
 	defer stop()

@@ -93,8 +93,6 @@ type Session struct {
 	// Watching means that events report the changes on both sides, so that an operation
 	// looks only where they point, and does not greet the remote again. See [Session.StartWatching].
 	Watching bool
-	// Sharing lets pushes of the workspace's other sessions in this process run beside this one's.
-	Sharing bool
 	// Round, if set, is shared with the workspace's other sessions in this process, whose pushes run beside this one's.
 	Round *Round
 
@@ -178,7 +176,7 @@ func (s *Session) do(ctx context.Context, o Operation, run func() error) (err er
 		s.dial()
 	}
 	defer s.Interruptible(ctx)()
-	unlock, err := s.lock(ctx, s.Sharing && o.ReadsOnly, func() { s.Report(report.Progress{Phase: "waiting"}) })
+	unlock, err := s.lock(ctx, s.Round != nil && o.ReadsOnly, func() { s.Report(report.Progress{Phase: "waiting"}) })
 	if err != nil {
 		return err
 	}

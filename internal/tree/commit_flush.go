@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -95,4 +97,37 @@ func (c *committer) flushApplied() error {
 		group.Go(func() error { return c.flush(path) })
 	}
 	return group.Wait()
+}
+
+// earlyFlush keeps the disk busy while files still arrive, so that the commit's own flush has little left.
+type earlyFlush struct {
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	pending int64
+	busy    bool
+	err     error
+}
+
+// wrote counts a small file, and starts a flush if enough is waiting.
+func (f *earlyFlush) wrote(root *rootfs.Root, size int64) {
+	const overhead, enough = 4 << 10, 16 << 20
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.pending += size + overhead; f.pending < enough || f.busy || f.err != nil {
+		return
+	}
+	f.pending, f.busy = 0, true
+	f.running.Go(func() {
+		err := root.SyncAll()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.busy, f.err = false, errors.Join(f.err, err)
+	})
+}
+
+// wait returns what went wrong, which the system reports to only one flush.
+func (f *earlyFlush) wait() error {
+	f.running.Wait()
+	return f.err
 }

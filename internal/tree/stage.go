@@ -65,7 +65,7 @@ const (
 // Begin starts a transaction.
 func (w *Workspace) Begin(o TxnOptions) *Txn {
 	places := w.stagingPlaces(o.Tag)
-	return &Txn{Workspace: w, TxnOptions: o, places: places, unlocked: places.unlocked}
+	return &Txn{Workspace: w, TxnOptions: o, reaper: reaper{able: w.native}, places: places, unlocked: places.unlocked}
 }
 
 func (t *Txn) add(s step) {
