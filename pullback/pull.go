@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"sync"
 
 	"github.com/dustin/go-humanize"
 
@@ -49,6 +48,7 @@ func start(ctx context.Context, l *Link, o Options, operation session.Operation,
 	if err != nil {
 		return nil, err
 	}
+	operation.Scans = true
 	return s.Do(ctx, operation, func(result *Result) (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -98,9 +98,6 @@ func (p *puller) look(ctx context.Context) (err error) {
 		return fault.New(fault.Usage, "no_pull", "the link "+p.Link.Name+" has access "+access+", so it is never pulled",
 			"use `sow read PATH` for one file, or change that with `sow link edit --access rw`")
 	}
-	var loading sync.WaitGroup
-	defer loading.Wait()
-	loading.Go(func() { p.Tree.Cached() })
 	if p.scan, err = p.StartScan(ctx, p.selection.Inherited(), p.named); err != nil {
 		return err
 	}

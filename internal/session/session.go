@@ -145,6 +145,8 @@ type Operation struct {
 	Connect bool
 	// ReadsOnly means that the local tree is not changed.
 	ReadsOnly bool
+	// Scans starts to load the hash cache at once, beside the baseline.
+	Scans bool
 }
 
 // Do runs one operation under the workspace's lock, with the link's state up to
@@ -181,6 +183,11 @@ func (s *Session) do(ctx context.Context, o Operation, run func() error) (err er
 		return err
 	}
 	defer unlock()
+	if o.Scans {
+		var loading sync.WaitGroup
+		defer loading.Wait()
+		loading.Go(func() { s.Tree.Cached() })
+	}
 	if err := s.refresh(ctx); err != nil {
 		return err
 	}
