@@ -21,6 +21,8 @@ const (
 type pacer struct {
 	peer  Peer
 	local bool
+	// shared counts the senders that divide this machine's link between them. It may be nil.
+	shared *Shared
 	// fixed, unless it is Raw, is the level of all blocks.
 	fixed block.Level
 
@@ -31,8 +33,8 @@ type pacer struct {
 	output [block.Best + 1]float64
 }
 
-func newPacer(peer Peer, local bool) *pacer {
-	return &pacer{peer: peer, local: local, output: [...]float64{block.Light: 60e6, block.Default: 40e6, block.Better: 18e6, block.Best: 3.5e6}}
+func newPacer(s Sender) *pacer {
+	return &pacer{peer: s.Peer, local: s.Local, shared: s.Shared, output: [...]float64{block.Light: 60e6, block.Default: 40e6, block.Better: 18e6, block.Best: 3.5e6}}
 }
 
 // link returns the rate, or 0 if it is unknown, and the bytes on their way.
@@ -43,7 +45,7 @@ func (p *pacer) link() (rate, backlog float64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	near := stats.RoundTrip > 0 && stats.RoundTrip < nearby
-	if stats.Rate >= fastLink || near && stats.Rate >= busyLAN {
+	if stats.Rate >= fastLink || near && stats.Rate*p.shared.crowd() >= busyLAN {
 		p.fastAt = time.Now()
 	}
 	if p.local || near && stats.Rate == 0 || time.Since(p.fastAt) < benefitOfDoubt {

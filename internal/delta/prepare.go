@@ -30,7 +30,7 @@ func (s Sender) Foresee(ctx context.Context) {
 	}
 	if size >= worthALook {
 		s.Peer = nowhere{}
-		t := &sending{Sender: s, pacer: newPacer(s.Peer, false), floor: make([]plainness, len(s.Changes)), claimed: map[manifest.Hash]bool{}}
+		t := &sending{Sender: s, pacer: newPacer(s), floor: make([]plainness, len(s.Changes)), claimed: map[manifest.Hash]bool{}}
 		// The request meets any failure again.
 		_ = t.run(ctx, plan{patches: t.plan(edits).patches})
 	}

@@ -82,7 +82,11 @@ type sending struct {
 
 // Send transfers the changes, and returns the paths that it had to give up.
 func (s Sender) Send(ctx context.Context) ([]Problem, error) {
-	t := &sending{Sender: s, pacer: newPacer(s.Peer, s.Local), floor: make([]plainness, len(s.Changes))}
+	if s.Shared != nil {
+		s.Shared.senders.Add(1)
+		defer s.Shared.senders.Add(-1)
+	}
+	t := &sending{Sender: s, pacer: newPacer(s), floor: make([]plainness, len(s.Changes))}
 	todo := s.unmoved()
 	for round := 0; ; round++ {
 		given := len(t.problems)
