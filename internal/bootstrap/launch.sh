@@ -25,7 +25,7 @@ usable() {
 		mkdir -p "$a" || exit
 		[ -O "$a" ] || { echo "$a is another user's"; exit 1; }
 		trap 'rm -f "$t"' 0
-		echo : | cat >"$t" && chmod 700 "$t" && "$t"
+		echo '#!/bin/sh' | cat >"$t" && chmod 700 "$t" && "$t"
 	) && return
 	case $e in *'No space'*|*'uota exc'*) fail space; esac
 	false

@@ -109,9 +109,6 @@ func (f Format) WriteCache(path string, record []byte) error {
 	return replace(path, false, f.header(), frame(record), record)
 }
 
-// WriteFile durably replaces the file at path with data as it is.
-func WriteFile(path string, data []byte) error { return replace(path, true, data) }
-
 // replace writes under one fixed temporary name, so that kills leave no pile of them.
 // Writers that race can spoil a file, which is harmless for a cache: all others hold a lock.
 func replace(path string, flush bool, parts ...[]byte) error {

@@ -21,7 +21,7 @@ func Podman(t testing.TB, flags ...string) Container {
 	t.Helper()
 	podman := Need(t, "podman")
 	Need(t, "runc")
-	c := Container{Name: "sow-test-" + strings.ToLower(rand.Text()), Root: busyboxRoot(t)}
+	c := Container{Name: "sow-test-" + strings.ToLower(rand.Text()), Root: BusyboxRoot(t)}
 	args := append([]string{
 		"--runtime", "runc", "--cgroup-manager", "cgroupfs", "run", "--detach", "--name", c.Name,
 		"--network", "none", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024", "--env", "HOME=/root",
@@ -33,7 +33,8 @@ func Podman(t testing.TB, flags ...string) Container {
 	return c
 }
 
-func busyboxRoot(t testing.TB) string {
+// BusyboxRoot returns a root directory that holds only a static busybox.
+func BusyboxRoot(t testing.TB) string {
 	t.Helper()
 	busybox, root := Need(t, "busybox"), PublicDir(t)
 	for _, dir := range []string{"bin", "root", "tmp"} {

@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -51,4 +52,18 @@ func TestRemoteWithNowhereToRunNamesTheFix(t *testing.T) {
 	w, target := inContainer(t, "--tmpfs", "/root:ro", "--tmpfs", "/tmp:noexec", "--tmpfs", "/var/tmp:noexec", "--tmpfs", "/dev/shm:noexec")
 	w.Sow(1, "seed", target).Says("--remote-state")
 	roundTrip(w, target, "--remote-state", "/work/state")
+}
+
+// Without /proc, busybox cannot run a script that has no #! line.
+func TestIntoAChrootWithoutProc(t *testing.T) {
+	t.Parallel()
+	root, w := testenv.BusyboxRoot(t), e2e.New(t, nil)
+	if err := exec.Command("unshare", "-Urm", "true").Run(); err != nil {
+		testenv.Unavailable(t, "there are no user namespaces here: %v", err)
+	}
+	e2e.Tree{TB: t, Root: root}.Write(files{"dev/null": "", "enter*": `#!/bin/sh
+shift
+exec unshare -Urm sh -ec 'mount --bind /dev/null "$0/dev/null"; exec env -i PATH=/usr/sbin:/bin HOME=/root chroot "$0" sh -c "$1"' "${0%/*}" "$*"`})
+	w.Remote.Root = root + "/root/ws"
+	roundTrip(w, "box:ws", "--rsh", root+"/enter")
 }
