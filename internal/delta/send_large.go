@@ -19,8 +19,8 @@ import (
 const (
 	// chunkedSpan is how much of a file one segment of chunk operations covers.
 	chunkedSpan = 4 << 20
-	// chainedSpan is that for a block of a chain, which gains nothing by being large.
-	chainedSpan = 1 << 20
+	// pieceSpan is that for a plain piece, and so the most that a broken link wastes. A chain finds what lies further apart.
+	pieceSpan = 1 << 20
 )
 
 // sendLarge reads large files one after another, while the workers compress their pieces.
@@ -143,11 +143,9 @@ func (l *largeFile) stream(ctx context.Context) error {
 			return ctx.Err()
 		}
 		level, chainLevel := l.pacer.level(), l.pacer.chainLevel(l.chain.Level())
-		span := level.Span()
+		span := pieceSpan
 		if chunking {
-			span = max(span, chunkedSpan)
-		} else if chainLevel != block.Raw {
-			span = chainedSpan
+			span = chunkedSpan
 		}
 		window := bufpool.Get(int(min(int64(span), r.New.Size-r.at)))
 		if _, err := l.file.ReadAt(window, r.at); err != nil {
@@ -198,7 +196,7 @@ func (l *largeFile) conclude(r *record, hasher *blake3.Hasher, matcher *patch.Ma
 func (l *largeFile) piece(r record, body []byte, level, chainLevel block.Level) error {
 	keeping := l.pacer.fixed != block.Raw
 	// The store takes all of a file's pieces or none. A few chunk operations are not worth a chain's memory.
-	joins := l.chained || (!keeping || r.at == 0) && len(body) >= chainedSpan/16 && block.Promising(body)
+	joins := l.chained || (!keeping || r.at == 0) && len(body) >= pieceSpan/16 && block.Promising(body)
 	if chainLevel == block.Raw || !joins {
 		if keeping {
 			level = block.Raw

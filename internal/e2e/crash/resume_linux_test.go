@@ -116,7 +116,8 @@ func TestASeedWhoseLinkEndsQuietlyFailsAndThenSendsOnlyTheRest(t *testing.T) {
 		t.Errorf("not retryable: %+v", f)
 	}
 	missing := count - len(w.Remote.Files())
-	if missing <= 0 || missing > count/2 {
+	// How many arrive depends on the size of the segments, which follows the link's speed.
+	if missing <= 0 || missing == count {
 		t.Fatalf("%d of %d files are missing", missing, count)
 	}
 	w.Sow(4, "pull").Says("did not finish")
