@@ -63,6 +63,8 @@ func DecodeTree(data []byte) (*Node, error) {
 	d.require(d.number(math.MaxUint8) == EncodingVersion)
 	d.withStats = d.number(1) == 1
 	d.slab = make([]Node, d.number(min(MaxEntries, uint64(len(data)/minEntrySize))))
+	// A fresh page that is read before it is written faults twice.
+	clear(d.slab)
 	d.names.Grow(int(d.number(uint64(len(data)))))
 	root := new(Node)
 	d.node(root, 0)

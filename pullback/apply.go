@@ -56,6 +56,7 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	if err != nil {
 		return err
 	}
+	p.Tree.SaveMeanwhile()
 	problems = append(problems, outcome.Problems...)
 	writes, baseline := made(e.writes, problems, outcome.Emptied), made(e.baseline, problems, outcome.Emptied)
 	p.report(problems, operation)

@@ -53,7 +53,7 @@ func start(ctx context.Context, l *Link, o Options, operation session.Operation,
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		p := &puller{Session: s, Options: o, result: result, only: only, named: named, policy: hold.New(ctx, s.Root)}
-		result.DryRun = o.DryRun
+		p.policy.Known, result.DryRun = s.Tree.NotFiles, o.DryRun
 		if s.Link.Settings.Config != "" {
 			p.policy.AddConfig(s.Link.Settings.Config)
 		}

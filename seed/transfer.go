@@ -44,10 +44,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	if p.lazy {
 		p.Tree.Reseal(p.local)
 	}
-	if !p.Watching {
-		// While the remote flushes.
-		p.Tree.Save()
-	}
+	p.Tree.SaveMeanwhile()
 	var answer protocol.Pushed
 	if err == nil {
 		err = p.Peer().Get(protocol.KindPush, &answer)

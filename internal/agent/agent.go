@@ -30,6 +30,7 @@ type server struct {
 	stateDir string
 	store    *store.Store
 
+	greeted    bool
 	link, root string
 	// workspace is nil while the root does not exist.
 	workspace *tree.Workspace
@@ -89,7 +90,7 @@ func (s *server) serve(ctx context.Context) error {
 }
 
 func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error {
-	if s.git == nil && kind != protocol.KindHello {
+	if !s.greeted && kind != protocol.KindHello {
 		return delta.Violation(errors.New("a request before the greeting"))
 	}
 	switch kind {

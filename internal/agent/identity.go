@@ -115,8 +115,8 @@ func (s *server) hello(ctx context.Context, m *protocol.Hello) error {
 		return err
 	}
 	s.link, s.root = m.Link, root
-	if s.git == nil {
-		s.git = &gitsync.StateReader{Root: root}
+	if !s.greeted {
+		s.greeted, s.git = true, &gitsync.StateReader{Root: root}
 	}
 	w, err := s.welcome(ctx)
 	if err == nil && w.Contents == protocol.NoRoot {

@@ -25,7 +25,7 @@ type Level uint8
 // The levels, from fastest to smallest.
 const (
 	Raw  Level = iota
-	Fast       // S2
+	Fast       // LZ4
 	Light
 	Default
 	Better

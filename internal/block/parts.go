@@ -3,14 +3,15 @@ package block
 import (
 	"encoding/binary"
 	"io"
+	"sync"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
 
 	"github.com/sow/sow/internal/bufpool"
 )
 
 // A Fast block is cut into parts, so that one file can be read back without the rest. Its data
-// is where each part ends, in four bytes, and then the parts, each an S2 block.
+// is where each part ends, in four bytes, and then the parts, each an LZ4 block.
 const (
 	partSize = 64 << 10
 	endSize  = 4
@@ -18,12 +19,18 @@ const (
 
 func countParts(size int) int { return (size + partSize - 1) / partSize }
 
+var compressors = sync.Pool{New: func() any { return new(lz4.Compressor) }}
+
 func encodeParts(raw []byte) []byte {
+	compressor := compressors.Get().(*lz4.Compressor)
+	defer compressors.Put(compressor)
 	parts := countParts(len(raw))
-	data := bufpool.Get(parts*(endSize+s2.MaxEncodedLen(partSize)-partSize) + len(raw))
+	data := bufpool.Get(parts*(endSize+lz4.CompressBlockBound(partSize)-partSize) + len(raw))
 	end := parts * endSize
 	for i := range parts {
-		end += len(s2.Encode(data[end:], raw[i*partSize:min((i+1)*partSize, len(raw))]))
+		// With that much room it cannot fail.
+		n, _ := compressor.CompressBlock(raw[i*partSize:min((i+1)*partSize, len(raw))], data[end:])
+		end += n
 		binary.LittleEndian.PutUint32(data[i*endSize:], uint32(end))
 	}
 	return data[:end]
@@ -36,10 +43,7 @@ func decodeParts(raw, ends, data []byte, position int) error {
 		if length < 0 || length > len(data) {
 			return ErrMalformed
 		}
-		if n, err := s2.DecodedLen(data[:length]); err != nil || n != size {
-			return ErrMalformed
-		}
-		if _, err := s2.Decode(raw[:size], data[:length]); err != nil {
+		if n, err := lz4.UncompressBlock(data[:length], raw[:size:size]); err != nil || n != size {
 			return ErrMalformed
 		}
 		raw, data, position = raw[size:], data[length:], position+length

@@ -11,6 +11,8 @@ const (
 	maxShift = 25
 	// slack lets a buffer hold a power of two of content and its framing.
 	slack = 1 << 14
+	// tiny is the size below which a new buffer costs less than a large one from the pool.
+	tiny = 1 << 12
 )
 
 var pools [maxShift + 1]sync.Pool
@@ -18,7 +20,7 @@ var pools [maxShift + 1]sync.Pool
 // Get returns a buffer of length n, with arbitrary content.
 func Get(n int) []byte {
 	shift := max(minShift, bits.Len(uint(max(n-slack, 1)-1)))
-	if n < slack || shift > maxShift {
+	if n < tiny || shift > maxShift {
 		return make([]byte, n)
 	}
 	if b, ok := pools[shift].Get().(*[]byte); ok {

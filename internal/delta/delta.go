@@ -111,8 +111,8 @@ func Accepted(changes []manifest.Change, problems []Problem) []manifest.Change {
 	return manifest.Without(changes, func(c manifest.Change) bool { return failed[c.Path] })
 }
 
-// workers returns how many goroutines compress or write at once. The cap bounds memory on large machines.
-func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
+// Workers returns how many goroutines compress or write at once. The cap bounds memory on large machines.
+func Workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 // Locate returns, for each of the wanted hashes, a few of the paths in tree that have it.
 func Locate(tree *manifest.Node, wanted map[manifest.Hash]bool) map[manifest.Hash][]string {

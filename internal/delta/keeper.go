@@ -8,20 +8,26 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-// worthALook is how much content is worth reading the store's index for, to keep less of it.
-const worthALook = 256 << 10
+const (
+	// lookFrom is how much content is worth reading the store's index for, to keep less of it.
+	lookFrom = 256 << 10
+	// resendFrom is the size of block that is worth keeping for another seed.
+	resendFrom = 256 << 10
+)
 
 // keeper puts one segment's files in the store, on either end, as the bases of their next versions.
 type keeper struct {
 	store *store.Store
 	batch *store.Batch
-	// size is that of the segment's files.
-	size    int64
-	members []store.Member
+	// trusting means that what the store lists is not kept again, and may be the base of a patch.
+	trusting bool
+	members  []store.Member
 }
 
-func newKeeper(s *store.Store, size int64) *keeper {
-	return &keeper{store: s, batch: s.Batch(), size: size}
+// newKeeper returns the keeper for files of the given size in all. If they are
+// retried, the store may be to blame, so they are kept anew.
+func newKeeper(s *store.Store, size int64, retried bool) *keeper {
+	return &keeper{store: s, batch: s.Batch(), trusting: size >= lookFrom && !retried}
 }
 
 // inBlock notes a file that stands whole in the segment's block.
@@ -33,7 +39,7 @@ func (k *keeper) inBlock(hash manifest.Hash, offset, length int) {
 
 // patched keeps a file that travels as ops on its old version.
 func (k *keeper) patched(c manifest.Change, ops, content []byte) {
-	if k.size < worthALook || !k.batch.AddPatch(c.New, c.Old.Hash, ops) {
+	if !k.trusting || !k.batch.AddPatch(c.New, c.Old.Hash, ops) {
 		k.batch.Add(c.New.Hash, content)
 	}
 }
@@ -46,8 +52,8 @@ func (k *keeper) flush(body block.Block, raw []byte, resend bool) {
 	if len(k.members) == 0 {
 		return
 	}
-	known := k.size >= worthALook && !slices.ContainsFunc(k.members, func(m store.Member) bool { return !k.store.Has(m.Hash) })
-	if body.Level == block.Fast && !known || resend && body.Level >= block.Default && len(raw) >= worthALook {
+	known := k.trusting && !slices.ContainsFunc(k.members, func(m store.Member) bool { return !k.store.Has(m.Hash) })
+	if body.Level == block.Fast && !known || resend && body.Level >= block.Default && len(raw) >= resendFrom {
 		k.store.Add(body, k.members)
 	}
 	if known || body.Level == block.Fast {

@@ -70,7 +70,7 @@ func (p *pacer) level() block.Level {
 	for level := block.Best; level > block.Light; level-- {
 		// A block must be ready before the link runs dry; text shrinks to about a quarter.
 		lead := float64(level.Span()) / 4 / p.output[level]
-		if p.output[level]*float64(workers()) >= rate && (level == block.Default || backlog/rate >= lead) {
+		if p.output[level]*float64(Workers()) >= rate && (level == block.Default || backlog/rate >= lead) {
 			return level
 		}
 	}

@@ -14,13 +14,15 @@ import (
 // is. It needs only Root, Store, and a Tree with every file hashed. A file that has changed is left out.
 func (s Sender) Prepare(ctx context.Context, level block.Level) error {
 	s.Peer, s.Base, s.Changes = nowhere{}, manifest.Empty(), manifest.Without(manifest.Diff(nil, s.Tree), func(c manifest.Change) bool { return !c.NeedsContent() && !c.MakesDir() })
-	t := &sending{Sender: s, pacer: &pacer{peer: s.Peer, fixed: level}, floor: make([]plainness, len(s.Changes))}
+	t := s.start()
+	t.pacer.fixed = level
 	return t.round(ctx, s.unmoved())
 }
 
 // Foresee makes the patches for Changes ahead of a request, into Foreseen, until ctx ends.
 // It needs what [Sender.Send] does, but no Peer.
 func (s Sender) Foresee(ctx context.Context) {
+	const worthIt = 256 << 10
 	var edits []int
 	var size int64
 	for i, c := range s.Changes {
@@ -28,9 +30,9 @@ func (s Sender) Foresee(ctx context.Context) {
 			edits, size = append(edits, i), size+c.New.Size
 		}
 	}
-	if size >= worthALook {
+	if size >= worthIt {
 		s.Peer = nowhere{}
-		t := &sending{Sender: s, pacer: newPacer(s), floor: make([]plainness, len(s.Changes)), claimed: map[manifest.Hash]bool{}}
+		t := s.start()
 		// The request meets any failure again.
 		_ = t.run(ctx, plan{patches: t.plan(edits).patches})
 	}

@@ -77,6 +77,13 @@ type receiving struct {
 	problems   []Problem
 }
 
+// Expect gets ready, while the request is on its way, for content of the given size.
+func (r Receiver) Expect(size int64) {
+	if size >= lookFrom {
+		r.Store.Preload()
+	}
+}
+
 // Receive stages a transfer, and returns the paths that could not be. It treats
 // implied, the files of moves that cannot be made whole, as references that came with it.
 func (r Receiver) Receive(ctx context.Context, implied []Item) ([]Problem, error) {
@@ -128,7 +135,7 @@ type task func(*writer) error
 func (t *receiving) inParallel(ctx context.Context, feed func(context.Context, func(task) error) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	tasks := make(chan task, 1)
-	for range workers() {
+	for range Workers() {
 		group.Go(func() error {
 			w := &writer{receiving: t, cursor: t.Root.Cursor(), reader: t.Store.Reader()}
 			defer w.cursor.Close()

@@ -18,7 +18,7 @@ func (w *writer) files(s segment, items []Item, message []byte) error {
 	for _, item := range items {
 		due += item.New.Size
 	}
-	keep := newKeeper(w.Store, due)
+	keep := newKeeper(w.Store, due, false)
 	var references []Item
 	var files int
 	var size int64
@@ -79,7 +79,7 @@ func (w *writer) patch(out, ops []byte, item Item) bool {
 	}
 	content := base
 	if !found {
-		content, found = w.reader.Get(old.Hash)
+		content, found = w.reader.Unverified(old.Hash)
 	}
 	return found && patch.ApplyTo(out, ops, content) == nil
 }

@@ -80,14 +80,17 @@ type sending struct {
 	problems []Problem
 }
 
+func (s Sender) start() *sending {
+	return &sending{Sender: s, pacer: newPacer(s), floor: make([]plainness, len(s.Changes)), claimed: map[manifest.Hash]bool{}}
+}
+
 // Send transfers the changes, and returns the paths that it had to give up.
 func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 	if s.Shared != nil {
 		s.Shared.senders.Add(1)
 		defer s.Shared.senders.Add(-1)
 	}
-	t := &sending{Sender: s, pacer: newPacer(s), floor: make([]plainness, len(s.Changes))}
-	todo := s.unmoved()
+	t, todo := s.start(), s.unmoved()
 	for round := 0; ; round++ {
 		given := len(t.problems)
 		if err := t.round(ctx, todo); err != nil {
@@ -159,7 +162,7 @@ type output struct {
 }
 
 func (t *sending) round(ctx context.Context, todo []int) error {
-	t.claimed = map[manifest.Hash]bool{}
+	clear(t.claimed)
 	plan := t.plan(todo)
 	if err := t.agreeOnBases(plan.large); err != nil {
 		return err
@@ -170,7 +173,7 @@ func (t *sending) round(ctx context.Context, todo []int) error {
 // run makes and sends the segments of a plan.
 func (t *sending) run(ctx context.Context, plan plan) error {
 	group, ctx := errgroup.WithContext(ctx)
-	jobs, ordered := make(chan job), make(chan job, workers()+1)
+	jobs, ordered := make(chan job), make(chan job, Workers()+1)
 	submit := func(build func(*builder) (output, error)) error {
 		j := job{build, make(chan output, 1)}
 		for _, queue := range []chan job{ordered, jobs} {
@@ -187,7 +190,7 @@ func (t *sending) run(ctx context.Context, plan plan) error {
 		defer close(ordered)
 		return t.produce(ctx, plan, submit)
 	})
-	for range workers() {
+	for range Workers() {
 		group.Go(func() error {
 			b := t.newBuilder()
 			defer b.close()

@@ -64,14 +64,14 @@ func (b *builder) files(changes []int, level block.Level, patching bool) (output
 }
 
 func (b *builder) readFiles(changes []int, level block.Level, patching bool) (output, error) {
-	size := 0
+	size, retried := 0, false
 	for _, i := range changes {
-		size += int(b.Changes[i].New.Size)
+		size, retried = size+int(b.Changes[i].New.Size), retried || b.floor[i] > encoded
 	}
 	raw := bufpool.Get(size)[:0]
 	defer bufpool.Put(raw)
 	s := segment{records: make(records, 0, len(changes))}
-	keep := newKeeper(b.Store, int64(size))
+	keep := newKeeper(b.Store, int64(size), retried)
 	var out output
 	var ops []byte
 	for _, i := range changes {
@@ -94,7 +94,7 @@ func (b *builder) readFiles(changes []int, level block.Level, patching bool) (ou
 		}
 		r := b.record(i, whole)
 		if ops = ops[:0]; patching {
-			if old, ok := b.reader.Get(c.Old.Hash); ok {
+			if old, ok := b.reader.Unverified(c.Old.Hash); ok {
 				ops = patch.Diff(ops, old, content)
 			}
 		}

@@ -15,6 +15,7 @@ const coverFrom = 1 << 20
 // storedSegment is a block of the store, and the change that each of its members serves.
 type storedSegment struct {
 	*store.Segment
+	members []store.Member
 	changes []int
 }
 
@@ -41,9 +42,9 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 		return i
 	}
 	// A block may tell the receiver nothing that it is not being sent anyway, and most of it must be of use.
-	usable := func(s *store.Segment) bool {
+	usable := func(members []store.Member) bool {
 		useful, total := 0, 0
-		for _, m := range s.Members {
+		for _, m := range members {
 			if m.Patched() || due[m.Hash] == nil && !t.claimed[m.Hash] {
 				return false
 			}
@@ -56,15 +57,18 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 	segments := t.Store.Segments()
 	// What was packed hardest comes first. A quick level is kept only for a link that would get no better.
 	slices.SortStableFunc(segments, func(a, b *store.Segment) int { return cmp.Compare(b.Level, a.Level) })
-	var pieces []*store.Segment
+	var pieces []storedSegment
 	for _, s := range segments {
-		switch {
-		case len(s.Members) == 0 || s.Level < max(block.Default, t.pacer.fixed) && !t.Local:
+		if s.Level < max(block.Default, t.pacer.fixed) && !t.Local {
+			break
+		}
+		switch use := (storedSegment{Segment: s, members: s.Members()}); {
+		case len(use.members) == 0:
 		case s.Place != block.Alone:
-			pieces = append(pieces, s)
-		case usable(s):
-			use := storedSegment{Segment: s, changes: make([]int, len(s.Members))}
-			for k, m := range s.Members {
+			pieces = append(pieces, use)
+		case usable(use.members):
+			use.changes = make([]int, len(use.members))
+			for k, m := range use.members {
 				if use.changes[k] = -1; due[m.Hash] != nil {
 					use.changes[k] = take(m.Hash)
 				}
@@ -76,11 +80,11 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 	for intact := false; len(pieces) > 0; {
 		file, whole := nextFile(pieces)
 		pieces = pieces[len(file):]
-		hash := file[0].Members[0].Hash
+		hash := file[0].members[0].Hash
 		if intact = (intact || file[0].Place == block.First) && whole && due[hash] != nil; intact {
 			owner := []int{take(hash)}
 			for _, s := range file {
-				covered = append(covered, storedSegment{s, owner})
+				covered = append(covered, storedSegment{s.Segment, s.members, owner})
 			}
 		}
 	}
@@ -88,11 +92,11 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 }
 
 // nextFile returns the first of pieces and those that continue it, and whether they make up a whole file.
-func nextFile(pieces []*store.Segment) (file []*store.Segment, whole bool) {
-	first := pieces[0].Members[0]
+func nextFile(pieces []storedSegment) (file []storedSegment, whole bool) {
+	first := pieces[0].members[0]
 	end, n := first.FileOffset+int64(first.Length), 1
-	for ; n < len(pieces) && pieces[n].Members[0].Hash == first.Hash && pieces[n].Members[0].FileOffset == end; n++ {
-		end += int64(pieces[n].Members[0].Length)
+	for ; n < len(pieces) && pieces[n].members[0].Hash == first.Hash && pieces[n].members[0].FileOffset == end; n++ {
+		end += int64(pieces[n].members[0].Length)
 	}
 	return pieces[:n], first.FileOffset == 0 && end == first.FileSize
 }
@@ -105,7 +109,7 @@ func (b *builder) stored(use storedSegment) output {
 	}
 	s := segment{body: block.Block{Level: use.Level, Place: use.Place, Size: use.Size, Data: body.Data}}
 	var out output
-	for k, m := range use.Members {
+	for k, m := range use.members {
 		if use.changes[k] < 0 {
 			continue
 		}

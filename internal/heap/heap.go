@@ -2,19 +2,34 @@
 package heap
 
 import (
+	"math"
 	"os"
+	"runtime"
 	"runtime/debug"
+)
+
+const (
+	// firstHeap is what a command may allocate before the first collection. Most never get there.
+	firstHeap = 96 << 20
+	// After that, garbage may reach a share of the live heap, in percent, and a fixed amount beside.
+	growth  = 20
+	garbage = 32 << 20
 )
 
 // ballast is never touched, so it takes no memory. It only counts toward the heap's size.
 var ballast []byte
 
-// Tune lets garbage grow to about 32 MB and a fifth of the live heap, unless GOGC is set. Go's
-// default collects a short command many times over, and doubles the memory of a large tree.
+// Tune spares a short command the collector, and keeps a long or large one near its live heap,
+// unless GOGC or GOMEMLIMIT is set. Go's default collects the first many times over, and doubles the second.
 func Tune() {
-	if os.Getenv("GOGC") == "" && ballast == nil {
-		debug.SetGCPercent(-1)
-		ballast = make([]byte, 160<<20)
-		debug.SetGCPercent(20)
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" || ballast != nil {
+		return
 	}
+	debug.SetGCPercent(-1)
+	ballast = make([]byte, garbage*100/growth)
+	debug.SetMemoryLimit(int64(len(ballast)) + firstHeap)
+	runtime.AddCleanup(new([64]byte), func(percent int) {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(math.MaxInt64)
+	}, growth)
 }

@@ -36,6 +36,9 @@ type View func(path string) (kind Kind, target string)
 // to and remembers what it saw, so check every change before applying any. It
 // is safe for concurrent use.
 type Policy struct {
+	// Known, if set, spares reading a directory whose names it is sure of. It may leave out those of regular files.
+	Known func(dir string) (names []string, ok bool)
+
 	ctx  context.Context
 	root string
 

@@ -143,7 +143,10 @@ func Fold(p string) string {
 			return unicode.ToUpper(r)
 		}, p)))
 	}
-	parts := strings.Split(strings.ToLower(p), "/")
+	if p = strings.ToLower(p); !strings.ContainsAny(p, ": ") && !strings.Contains(p, "./") && !strings.HasSuffix(p, ".") {
+		return p
+	}
+	parts := strings.Split(p, "/")
 	for i, part := range parts {
 		// NTFS and exFAT drop final dots and spaces; a colon starts a stream's name.
 		name, _, _ := strings.Cut(part, ":")

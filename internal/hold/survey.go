@@ -1,9 +1,10 @@
 package hold
 
 import (
-	"io/fs"
+	"maps"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -104,12 +105,14 @@ func (p *Policy) learnEntries(dir string) {
 		return
 	}
 	p.listed[dir] = true
-	for _, entry := range list(dir) {
-		abs := path.Join(dir, entry.Name())
-		switch {
-		case entry.Type()&fs.ModeSymlink != 0:
+	for _, name := range p.notFiles(dir) {
+		abs := path.Join(dir, name)
+		if !p.named(Fold(abs), 0).matters() {
+			continue
+		}
+		if kind, _ := onDisk(abs); kind == Symlink {
 			p.learnLink(abs)
-		case entry.IsDir() && Fold(entry.Name()) != ".git" && p.named(Fold(abs), 0).matters():
+		} else if kind == Dir && Fold(name) != ".git" {
 			p.learnEntries(abs)
 		}
 	}
@@ -126,20 +129,27 @@ func (p *Policy) learnLink(abs string) {
 	}
 }
 
-// list returns the entries of dir that could be held, or none if it cannot be read.
-func list(dir string) []fs.DirEntry {
+// notFiles returns the names in dir that could be held links or lead to some, or none if it cannot be read.
+func (p *Policy) notFiles(dir string) []string {
+	if rel, inside := below(p.root, dir); inside && p.Known != nil {
+		if names, ok := p.Known(rel); ok && len(names) < maxListing {
+			return names
+		}
+	}
 	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return nil
 	}
 	defer func() { _ = f.Close() }()
 	entries, _ := f.ReadDir(maxListing)
-	if len(entries) == maxListing {
-		for name := range patterns().byFirst {
-			if info, err := os.Lstat(path.Join(dir, name)); err == nil {
-				entries = append(entries, fs.FileInfoToDirEntry(info))
-			}
+	var names []string
+	for _, entry := range entries {
+		if !entry.Type().IsRegular() {
+			names = append(names, entry.Name())
 		}
 	}
-	return entries
+	if len(entries) == maxListing {
+		names = slices.AppendSeq(names, maps.Keys(patterns().byFirst))
+	}
+	return names
 }

@@ -183,13 +183,13 @@ func read(log *durable.Log) ([]Record, error) {
 	return records, nil
 }
 
-// Advance makes tree the baseline, at the given generation. passed are those that the remote may have been in on the way.
-func (j *Journal) Advance(generation Generation, tree *manifest.Node, passed ...Generation) error {
+// Advance makes tree the baseline, at the given generation.
+func (j *Journal) Advance(generation Generation, tree *manifest.Node) error {
 	if j.cache && len(j.Tree.Children) == 0 {
 		j.Tree, j.Generation, j.log.End = tree, generation, 0
 		return j.restart()
 	}
-	return j.AdvanceBy(Record{Generation: generation, Passed: passed, Changes: manifest.Diff(j.Tree, tree)}, tree)
+	return j.AdvanceBy(Record{Generation: generation, Changes: manifest.Diff(j.Tree, tree)}, tree)
 }
 
 // AdvanceBy is [Journal.Advance] for a caller who has the changes that lead to tree.

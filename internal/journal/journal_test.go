@@ -82,7 +82,7 @@ func TestAnotherReaderFollows(t *testing.T) {
 func TestThePastCanBeRebuilt(t *testing.T) {
 	j, states := lived(t)
 	passed := j.Generation.Next()
-	must(t, j.Advance(passed.Next(), version(5, 1), passed))
+	must(t, j.AdvanceBy(Record{Generation: passed.Next(), Passed: []Generation{passed}, Changes: manifest.Diff(j.Tree, version(5, 1))}, version(5, 1)))
 	for _, s := range append(states[1:], state{j.Tree.Hash, passed}) {
 		past, err := j.At(s.generation)
 		if err != nil || past == nil || past.Tree.Hash != s.tree || !slices.ContainsFunc(past.Seen["dir/000000"], file("5").Same) {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime"
 	"time"
 
 	"github.com/zeebo/blake3"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/bufpool"
+	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/quote"
 	"github.com/sow/sow/internal/rootfs"
@@ -44,7 +44,7 @@ type frame struct {
 // Write writes the archive. Its bytes depend only on the tree and the level.
 func (a Archive) Write(ctx context.Context, out io.Writer) error {
 	group, ctx := errgroup.WithContext(ctx)
-	workers := min(runtime.GOMAXPROCS(0), 8)
+	workers := delta.Workers()
 	todo, ordered := make(chan *frame), make(chan *frame, workers)
 	group.Go(func() error {
 		defer close(todo)

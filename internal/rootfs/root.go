@@ -8,9 +8,12 @@ package rootfs
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sow/sow/manifest"
 )
 
 // Root is an open directory tree. It is safe for concurrent use.
@@ -29,24 +32,40 @@ func Open(path string) (*Root, error) {
 	return &Root{Dir: Dir(fd), Path: path}, nil
 }
 
-// Cursor opens directories below a root, and keeps the last one open. It serves one goroutine.
+// Cursor opens directories below a root, and keeps the last one open, and a few above it. It serves one goroutine.
 type Cursor struct {
 	root Dir
-	dir  Dir
 	path string
+	// open leads down to path, whose directory is the last.
+	open []opened
 }
 
+// opened is a directory on a cursor's path, and the length of its own.
+type opened struct {
+	dir    Dir
+	length int
+}
+
+// maxOpen bounds a cursor's descriptors. Most moves lead to a near relative.
+const maxOpen = 3
+
 // Cursor returns a cursor that stands at the root.
-func (r *Root) Cursor() *Cursor { return &Cursor{root: r.Dir, dir: r.Dir} }
+func (r *Root) Cursor() *Cursor { return &Cursor{root: r.Dir} }
 
 // Close takes the cursor back to the root. It may be used again.
-func (c *Cursor) Close() { c.step(c.root, "") }
+func (c *Cursor) Close() { c.climb("") }
 
-func (c *Cursor) step(dir Dir, path string) {
-	if c.path != "" {
-		c.dir.Close()
+// climb goes up to the deepest open directory that path lies in.
+func (c *Cursor) climb(path string) Dir {
+	for _, o := range slices.Backward(c.open) {
+		if c.path = c.path[:o.length]; manifest.Within(path, c.path) {
+			return o.dir
+		}
+		o.dir.Close()
+		c.open = c.open[:len(c.open)-1]
 	}
-	c.dir, c.path = dir, path
+	c.path = ""
+	return c.root
 }
 
 // Path returns where the cursor stands.
@@ -55,25 +74,25 @@ func (c *Cursor) Path() string { return c.path }
 // Enter returns the directory at a valid path, open until the cursor next
 // moves. On failure it returns the deepest one that it could open.
 func (c *Cursor) Enter(path string) (Dir, error) {
-	if path == c.path {
-		return c.dir, nil
-	}
-	if !strings.HasPrefix(path, c.path) || path[len(c.path)] != '/' {
-		c.Close()
-	}
+	dir := c.climb(path)
 	for c.path != path {
 		start := len(c.path)
 		if start > 0 {
 			start++
 		}
 		name, _, _ := strings.Cut(path[start:], "/")
-		next, err := c.dir.OpenDir(name)
+		next, err := dir.OpenDir(name)
 		if err != nil {
-			return c.dir, err
+			return dir, err
 		}
-		c.step(next, path[:start+len(name)])
+		if len(c.open) == maxOpen {
+			c.open[0].dir.Close()
+			c.open = slices.Delete(c.open, 0, 1)
+		}
+		dir, c.path = next, path[:start+len(name)]
+		c.open = append(c.open, opened{dir, len(c.path)})
 	}
-	return c.dir, nil
+	return dir, nil
 }
 
 // Parent returns the directory that holds path, as [Cursor.Enter] does, and the last name in path.

@@ -31,63 +31,86 @@ func (s *Store) Load(segment *Segment) (block.Block, error) {
 // Reader reads small files, and is quickest in the order in which they were added. It serves one goroutine.
 type Reader struct {
 	store *Store
-	// content is the stretch of segment's block that starts at start.
-	segment *Segment
-	start   int
-	content []byte
+	// pack is the one that was last read.
+	pack     *os.File
+	packName string
+	// windows has one for a file, one for the base that it is a patch against, and so on.
+	windows [maxPatches + 1]window
+}
+
+// window is the stretch of a segment's block from start on, and the file that a patch in it last built.
+type window struct {
+	segment        *Segment
+	start          int
+	content, built []byte
 }
 
 // Reader returns a new Reader.
 func (s *Store) Reader() *Reader { return &Reader{store: s} }
 
-// Close releases the reader's buffer.
+// Close releases what the reader holds.
 func (r *Reader) Close() {
-	bufpool.Put(r.content)
-	r.segment, r.content = nil, nil
+	for _, w := range r.windows {
+		bufpool.Put(w.content)
+		bufpool.Put(w.built)
+	}
+	_ = r.pack.Close()
+	*r = Reader{store: r.store}
 }
 
 // Get returns the verified content of a small file, valid until the reader's next call.
 func (r *Reader) Get(hash manifest.Hash) ([]byte, bool) {
-	content, _ := r.read(hash, maxPatches)
+	content, _ := r.Unverified(hash)
 	return content, manifest.Sum(content) == hash
 }
 
-func (r *Reader) read(hash manifest.Hash, patches int) ([]byte, bool) {
+// Unverified is [Reader.Get] for the base of a patch whose result is verified.
+func (r *Reader) Unverified(hash manifest.Hash) ([]byte, bool) { return r.read(hash, r.windows[:]) }
+
+func (r *Reader) read(hash manifest.Hash, windows []window) ([]byte, bool) {
 	segment, m := r.store.find(hash)
-	if segment == nil || m.Patched() && patches == 0 {
+	if segment == nil || len(windows) == 0 {
 		return nil, false
 	}
-	if segment != r.segment || m.Offset < r.start || m.Offset+m.Length > r.start+len(r.content) {
-		if r.Close(); r.load(segment, m) != nil {
+	w := &windows[0]
+	if segment != w.segment || m.Offset < w.start || m.Offset+m.Length > w.start+len(w.content) {
+		bufpool.Put(w.content)
+		w.segment, w.content = nil, nil
+		content, start, err := r.load(segment, m)
+		if err != nil {
 			return nil, false
 		}
-		r.segment = segment
+		w.segment, w.start, w.content = segment, start, content
 	}
-	content := r.content[m.Offset-r.start:][:m.Length]
+	content := w.content[m.Offset-w.start:][:m.Length]
 	if !m.Patched() {
 		return content, true
 	}
-	ops := bytes.Clone(content)
-	base, ok := r.read(*m.Base, patches-1)
-	content = make([]byte, m.FileSize)
-	return content, ok && patch.ApplyTo(content, ops, base) == nil
+	if w.built == nil {
+		w.built = bufpool.Get(MaxFile)
+	}
+	base, ok := r.read(*m.Base, windows[1:])
+	return w.built[:m.FileSize], ok && patch.ApplyTo(w.built[:m.FileSize], content, base) == nil
 }
 
-func (r *Reader) load(segment *Segment, m Member) error {
+// load returns a stretch of a segment's block that has m in it, and where that starts.
+func (r *Reader) load(segment *Segment, m Member) (content []byte, start int, err error) {
 	if segment.Level != block.Fast {
 		b, err := r.store.Load(segment)
 		defer bufpool.Put(b.Data)
-		if r.start = 0; err == nil {
-			r.content, err = b.Decompress()
+		if err == nil {
+			content, err = b.Decompress()
 		}
-		return err
+		return content, 0, err
 	}
-	file, err := r.store.openPack(segment)
-	if err != nil {
-		return err
+	if r.pack == nil || r.packName != segment.pack {
+		_ = r.pack.Close()
+		r.packName = segment.pack
+		if r.pack, err = r.store.openPack(segment); err != nil {
+			return nil, 0, err
+		}
 	}
-	r.content, r.start, err = block.Extract(io.NewSectionReader(file, segment.offset, int64(segment.length)), segment.Size, m.Offset, m.Offset+m.Length)
-	return errors.Join(err, file.Close())
+	return block.Extract(io.NewSectionReader(r.pack, segment.offset, int64(segment.length)), segment.Size, m.Offset, m.Offset+m.Length)
 }
 
 // Get returns the verified content of one small file.

@@ -3,8 +3,8 @@
 //
 // Blocks are appended to pack files. On a fast link they are the very ones that
 // crossed it, and an edit is kept as its patch, so keeping costs little more
-// than one write. What is read is verified, and a failed write only switches keeping off: without a base, a
-// file travels whole and a two-sided edit is a conflict.
+// than one write. What is read is verified, and a failed write only switches
+// keeping off: without a base, a file travels whole and a two-sided edit is a conflict.
 package store
 
 import (
@@ -73,28 +73,58 @@ func (m *Member) Code(c *codec.Codec) {
 
 // Segment is a stored block and what it holds.
 type Segment struct {
-	Level   block.Level
-	Place   block.Place
-	Size    int
-	Members []Member
+	Level block.Level
+	Place block.Place
+	Size  int
 
+	// list is the members, encoded. Most commands need few of them.
+	list   []byte
 	pack   string
 	offset int64
 	length int
 }
 
-// Code implements codec.Value.
+// Code implements codec.Value, for all but the list, which follows in the index.
 func (s *Segment) Code(c *codec.Codec) {
 	codec.Uint(c, &s.Level)
 	codec.Uint(c, &s.Place)
 	codec.Uint(c, &s.Size)
 	codec.Uint(c, &s.offset)
 	codec.Uint(c, &s.length)
-	codec.Values(c, &s.Members)
 	c.Require(s.Level <= block.Best && s.Place <= block.Next && s.Size <= block.MaxSize && s.length <= 2*block.MaxSize)
-	for _, m := range s.Members {
-		c.Require(m.Offset <= s.Size && m.Length <= s.Size-m.Offset)
-	}
+}
+
+// record returns the index's record for s with the given members.
+func (s *Segment) record(members []Member) []byte {
+	return codec.Append(codec.Append(nil, s), codec.Func(func(c *codec.Codec) { codec.Values(c, &members) }))
+}
+
+// read decodes one of the segment's members.
+func (s *Segment) read(c *codec.Codec, m *Member) {
+	*m = Member{}
+	m.Code(c)
+	c.Require(m.Offset <= s.Size && m.Length <= s.Size-m.Offset)
+}
+
+// each calls visit with every member before any damage, and where in the list it starts.
+func (s *Segment) each(visit func(at int, m *Member)) {
+	_ = codec.Decode(s.list, codec.Func(func(c *codec.Codec) {
+		var count int
+		var m Member
+		for codec.Uint(c, &count); count > 0 && !c.Failed(); count-- {
+			at := len(s.list) - c.Remaining()
+			if s.read(c, &m); !c.Failed() {
+				visit(at, &m)
+			}
+		}
+	}))
+}
+
+// Members returns what the block holds.
+func (s *Segment) Members() []Member {
+	var members []Member
+	s.each(func(_ int, m *Member) { members = append(members, *m) })
+	return members
 }
 
 // Store is a directory of packs, which several processes may share. It is safe for concurrent use.
@@ -110,7 +140,7 @@ type Store struct {
 }
 
 type location struct {
-	segment, member int32
+	segment, at int32
 }
 
 func key(hash manifest.Hash) uint64 { return binary.LittleEndian.Uint64(hash[:]) }
@@ -148,8 +178,9 @@ func readSegments(pack string, index *durable.Log) []*Segment {
 	records, _ := index.Read()
 	segments := make([]*Segment, 0, len(records))
 	for _, record := range records {
-		if segment := (&Segment{pack: pack}); codec.Decode(record, segment) == nil {
-			segments = append(segments, segment)
+		segment := &Segment{pack: pack}
+		if list, err := codec.DecodePrefix(record, segment); err == nil {
+			segment.list, segments = list, append(segments, segment)
 		}
 	}
 	return segments
@@ -170,41 +201,49 @@ func (s *Store) load() {
 	if s.indexes == nil {
 		s.indexes, s.segments, s.files = map[string]*durable.Log{}, nil, nil
 	}
+	const typicalMember = 42 // bytes
 	first, members := len(s.segments), 0
 	for _, pack := range packs {
 		if s.indexes[pack] == nil {
 			s.indexes[pack] = s.index(pack)
 		}
 		for _, segment := range readSegments(pack, s.indexes[pack]) {
-			s.segments, members = append(s.segments, segment), members+len(segment.Members)
+			s.segments, members = append(s.segments, segment), members+len(segment.list)/typicalMember
 		}
 	}
 	if s.files == nil {
 		s.files = make(map[uint64]location, members)
 	}
 	for i := first; i < len(s.segments); i++ {
-		for k, m := range s.segments[i].Members {
-			if !m.Whole() {
-				continue
-			}
+		s.segments[i].each(func(at int, m *Member) {
 			// The newest copy counts, unless it is slower to read than another.
+			known := false
 			if m.Patched() || s.segments[i].Level > block.Fast {
-				if _, known := s.files[key(m.Hash)]; known {
-					continue
-				}
+				_, known = s.files[key(m.Hash)]
 			}
-			s.files[key(m.Hash)] = location{int32(i), int32(k)}
-		}
+			if m.Whole() && !known {
+				s.files[key(m.Hash)] = location{int32(i), int32(at)}
+			}
+		})
 	}
+}
+
+// Preload reads the index, so that a later lookup need not wait for that.
+func (s *Store) Preload() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.load()
 }
 
 func (s *Store) find(hash manifest.Hash) (*Segment, Member) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.load()
-	if at, ok := s.files[key(hash)]; ok {
-		if segment := s.segments[at.segment]; segment.Members[at.member].Hash == hash {
-			return segment, segment.Members[at.member]
+	if place, ok := s.files[key(hash)]; ok {
+		var m Member
+		segment := s.segments[place.segment]
+		if _, _ = codec.DecodePrefix(segment.list[place.at:], &m); m.Hash == hash {
+			return segment, m
 		}
 	}
 	return nil, Member{}

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/sow/sow/internal/block"
-	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/internal/patch"
 	"github.com/sow/sow/manifest"
 )
@@ -118,7 +117,7 @@ func FuzzPack(f *testing.F) {
 	for _, level := range []block.Level{block.Raw, block.Fast, block.Light} {
 		b := block.Compress(content, level)
 		member := Member{Hash: manifest.Sum(content), FileSize: int64(len(content)), Length: len(content)}
-		f.Add(codec.Append(nil, &Segment{Level: b.Level, Place: b.Place, Size: b.Size, length: len(b.Data), Members: []Member{member}}), b.Data)
+		f.Add((&Segment{Level: b.Level, Place: b.Place, Size: b.Size, length: len(b.Data)}).record([]Member{member}), b.Data)
 	}
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, record, pack []byte) {
@@ -126,7 +125,7 @@ func FuzzPack(f *testing.F) {
 		must(t, s.index("0").Append(record, false))
 		must(t, os.WriteFile(filepath.Join(dir, "0"+packSuffix), pack, 0o600))
 		for _, segment := range s.Segments() {
-			for _, m := range segment.Members {
+			for _, m := range segment.Members() {
 				if got, ok := s.Get(m.Hash); ok && manifest.Sum(got) != m.Hash {
 					t.Errorf("got %q for %s", got, m.Hash)
 				}

@@ -65,7 +65,7 @@ func (s *Store) Trim(limit int64, pinned func(manifest.Hash) bool) {
 func (s *Store) withBases(pinned func(manifest.Hash) bool) func(manifest.Hash) bool {
 	bases := map[manifest.Hash]bool{}
 	for _, segment := range s.Segments() {
-		for _, m := range segment.Members {
+		for _, m := range segment.Members() {
 			for needed := m.Patched() && pinned(m.Hash); needed; needed = m.Patched() && !bases[*m.Base] {
 				bases[*m.Base] = true
 				_, m = s.find(*m.Base)
@@ -90,13 +90,16 @@ func (s *Store) dropOrphans() {
 // rescue copies a pack's pinned files to another, and reports whether the pack
 // can go. One that is mostly pinned stays as it is.
 func (s *Store) rescue(pack string, pinned func(manifest.Hash) bool) bool {
+	if pinned == nil {
+		return true
+	}
 	var keep []manifest.Hash
 	var total, live int
 	for _, segment := range readSegments(pack, s.index(pack)) {
-		for _, m := range segment.Members {
+		for _, m := range segment.Members() {
 			total += m.Length
 			// Of several copies, only the one that is read counts.
-			if read, _ := s.find(m.Hash); pinned != nil && read != nil && read.pack == pack && read.offset == segment.offset && pinned(m.Hash) {
+			if read, _ := s.find(m.Hash); read != nil && read.pack == pack && read.offset == segment.offset && pinned(m.Hash) {
 				keep, live = append(keep, m.Hash), live+m.Length
 			}
 		}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/bufpool"
-	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/internal/durable"
 	"github.com/sow/sow/internal/rootfs"
 	"github.com/sow/sow/manifest"
@@ -63,12 +62,12 @@ func (s *Store) append(b block.Block, members []Member) error {
 	if w.written += int64(len(b.Data)); w.written > w.budget {
 		return errNoRoom
 	}
-	segment := Segment{Level: b.Level, Place: b.Place, Size: b.Size, Members: members, offset: w.end, length: len(b.Data)}
+	segment := Segment{Level: b.Level, Place: b.Place, Size: b.Size, offset: w.end, length: len(b.Data)}
 	if _, err := w.pack.WriteAt(b.Data, w.end); err != nil {
 		return err
 	}
 	w.end += int64(len(b.Data))
-	return w.index.Append(codec.Append(nil, &segment), false)
+	return w.index.Append(segment.record(members), false)
 }
 
 // nextPack locks a pack that has room and no other writer, or starts one.

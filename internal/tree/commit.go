@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/rootfs"
 	"github.com/sow/sow/manifest"
@@ -14,7 +16,7 @@ import (
 
 // Keeper saves what a transaction is about to replace or remove.
 type Keeper interface {
-	// Keep saves name, which holds the old version of c and is described by info.
+	// Keep saves name, which holds the old version of c and is described by info. It is called concurrently.
 	Keep(dir rootfs.Dir, name string, c manifest.Change, info rootfs.Info) error
 	// Flush makes all that was kept durable. No path changes before it returns.
 	Flush() error
@@ -52,8 +54,6 @@ type committer struct {
 	*Txn
 	// to stands where paths change, and from where their files are staged.
 	to, from *rootfs.Cursor
-	// victims has, by position of the step, how the old version looked when it was verified.
-	victims  map[int]rootfs.Info
 	listings map[string][]string
 	// blocked holds the directories that must stay, and the paths below which nothing can be made.
 	occupied, unmade map[string]bool
@@ -71,12 +71,12 @@ type committer struct {
 func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 	slices.SortFunc(t.steps, func(a, b step) int { return manifest.ComparePaths(a.Path, b.Path) })
 	c := &committer{
-		Txn: t, to: t.Root.Cursor(), from: t.Root.Cursor(), victims: map[int]rootfs.Info{},
+		Txn: t, to: t.Root.Cursor(), from: t.Root.Cursor(),
 		listings: map[string][]string{}, occupied: map[string]bool{}, unmade: map[string]bool{},
 	}
 	defer c.to.Close()
 	defer c.from.Close()
-	for _, phase := range []func() error{c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, c.ripen, ctx.Err, c.move, c.remove, c.place, c.dress, c.flushApplied} {
+	for _, phase := range []func() error{c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, c.ripen, ctx.Err, c.move, c.remove, c.swap, c.place, c.dress, c.flushApplied} {
 		if err := phase(); err != nil {
 			t.Touch("")
 			return Outcome{}, err
@@ -86,6 +86,39 @@ func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 		c.from.Close()
 	}
 	return c.conclude(), nil
+}
+
+// inParallel does work for each of the steps that due picks, none of which may
+// depend on another. It is given a committer whose cursors are its own.
+func (c *committer) inParallel(due func(*step) bool, work func(*committer, *step) error) error {
+	const batch = 64
+	var steps []*step
+	for i := range c.steps {
+		if due(&c.steps[i]) {
+			steps = append(steps, &c.steps[i])
+		}
+	}
+	errs := make([]error, len(steps))
+	var group errgroup.Group
+	group.SetLimit(delta.Workers())
+	for from := 0; from < len(steps); from += batch {
+		group.Go(func() error {
+			own := &committer{Txn: c.Txn, to: c.Root.Cursor(), from: c.Root.Cursor()}
+			defer own.to.Close()
+			defer own.from.Close()
+			for i := from; i < min(from+batch, len(steps)); i++ {
+				errs[i] = work(own, steps[i])
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	for i, s := range steps {
+		if err := c.fail(s, errs[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // fail records that a step was not made. It returns err if no other could be either.

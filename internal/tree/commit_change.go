@@ -51,10 +51,10 @@ func (c *committer) publish(from rootfs.Dir, name string, to rootfs.Dir, toName 
 func (c *committer) remove() error {
 	for i := len(c.steps) - 1; i >= 0; i-- {
 		s := &c.steps[i]
-		if _, there := c.victims[i]; !there || s.state >= applied || s.Old.IsLeaf() && s.New.IsLeaf() {
+		if s.victim == nil || s.state >= applied || s.Old.IsLeaf() && s.New.IsLeaf() {
 			continue
 		}
-		dir, name, err := c.recheck(i)
+		dir, name, err := c.recheck(s)
 		if err == nil {
 			remove := dir.Remove
 			if s.Old.Kind == manifest.Dir {
@@ -66,7 +66,7 @@ func (c *committer) remove() error {
 		if errors.Is(err, fs.ErrExist) && s.New.Kind == manifest.Absent && c.respell(dir, name, s) {
 			err = nil
 		}
-		delete(c.victims, i)
+		s.victim = nil
 		switch {
 		case errors.Is(err, fs.ErrExist) && s.New.Kind == manifest.Absent:
 			if s.state = failed; !c.occupied[s.Path] {
@@ -121,37 +121,48 @@ func (c *committer) misspelt(path string) bool {
 	return false
 }
 
-// place makes and replaces paths, parents first.
+// swap puts staged files where their old versions stand, which takes no order.
+func (c *committer) swap() error {
+	return c.inParallel(func(s *step) bool { return s.state == staged && s.victim != nil && !c.belowUnmade(s.Path) }, (*committer).placeStep)
+}
+
+// place makes and replaces the other paths, parents first.
 func (c *committer) place() error {
 	for i := range c.steps {
 		s := &c.steps[i]
 		if s.state == failed || s.New.Kind == manifest.Absent {
 			continue
 		}
-		if len(c.unmade) > 0 && c.belowUnmade(s.Path) {
+		if c.belowUnmade(s.Path) {
 			s.state = failed
 			continue
 		}
 		if s.state == applied {
 			continue
 		}
-		var err error
-		if _, there := c.victims[i]; there {
-			err = c.replace(i)
-		} else {
-			err = c.create(s)
-		}
-		if s.state = applied; err == nil && s.New.Kind == manifest.File {
-			c.restat(s)
-		}
-		if err := c.fail(s, err); err != nil {
+		if err := c.fail(s, c.placeStep(s)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (c *committer) placeStep(s *step) error {
+	put := c.create
+	if s.victim != nil {
+		put = c.replace
+	}
+	err := put(s)
+	if s.state = applied; err == nil && s.New.Kind == manifest.File {
+		c.restat(s)
+	}
+	return err
+}
+
 func (c *committer) belowUnmade(path string) bool {
+	if len(c.unmade) == 0 {
+		return false
+	}
 	for dir := range manifest.Ancestors(path) {
 		if c.unmade[dir] {
 			return true
@@ -231,9 +242,8 @@ func (c *committer) alreadyThere(s *step) error {
 }
 
 // replace puts a file or a symlink where one stands. A file keeps its permissions, but for the executable bit.
-func (c *committer) replace(i int) error {
-	s := &c.steps[i]
-	perm := c.victims[i].Perm
+func (c *committer) replace(s *step) error {
+	perm := s.victim.Perm
 	if s.HasPerm {
 		perm = s.Perm
 	} else if s.New.Exec != s.Old.Exec {
@@ -242,11 +252,11 @@ func (c *committer) replace(i int) error {
 		}
 	}
 	if s.New.Kind == manifest.File && !s.NeedsContent() && s.state == unstaged {
-		dir, name, err := c.recheck(i)
+		dir, name, err := c.recheck(s)
 		if err != nil {
 			return err
 		}
-		s.stat = c.victims[i].Stat
+		s.stat = s.victim.Stat
 		return c.chmod(dir, name, perm)
 	}
 	if s.New.Kind == manifest.Symlink {
@@ -263,13 +273,13 @@ func (c *committer) replace(i int) error {
 		s.stagedIn = uint16(len(c.from.Path()))
 	}
 	from, stagedName, err := c.source(s)
-	if err == nil && s.New.Kind == manifest.File && s.Old.Kind == manifest.File && !s.HasPerm {
+	if err == nil && s.New.Kind == manifest.File && s.Old.Kind == manifest.File && !s.HasPerm && s.stat.Perm != perm {
 		err = c.chmod(from, stagedName, perm)
 	}
 	if err != nil {
 		return err
 	}
-	dir, name, err := c.recheck(i)
+	dir, name, err := c.recheck(s)
 	if err != nil {
 		return err
 	}

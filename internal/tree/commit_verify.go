@@ -26,31 +26,26 @@ func (c *committer) current(s *step) (dir rootfs.Dir, n manifest.Node, info root
 
 // verify checks that each old version is still there, and has it kept.
 func (c *committer) verify() error {
-	for i := range c.steps {
-		s := &c.steps[i]
-		if s.Old.Kind == manifest.Absent {
-			continue
+	return c.inParallel(func(s *step) bool { return s.Old.Kind != manifest.Absent }, (*committer).verifyStep)
+}
+
+func (c *committer) verifyStep(s *step) error {
+	dir, n, info, err := c.current(s)
+	switch {
+	case err != nil:
+	case n.Same(s.New):
+		s.state, s.stat = applied, n.Stat
+	case n.Kind == manifest.Absent && s.Old.Kind != s.New.Kind:
+		// Both sides took the old one away, which leaves a plain creation.
+	case !n.Same(s.Old):
+		err = errConflict
+	default:
+		if c.Keeper != nil {
+			err = c.keep(dir, n.Name, s, &info)
 		}
-		dir, n, info, err := c.current(s)
-		switch {
-		case err != nil:
-		case n.Same(s.New):
-			s.state, s.stat = applied, n.Stat
-		case n.Kind == manifest.Absent && s.Old.Kind != s.New.Kind:
-			// Both sides took the old one away, which leaves a plain creation.
-		case !n.Same(s.Old):
-			err = errConflict
-		default:
-			if c.Keeper != nil {
-				err = c.keep(dir, n.Name, s, &info)
-			}
-			c.victims[i] = info
-		}
-		if err := c.fail(s, err); err != nil {
-			return err
-		}
+		s.victim = &info
 	}
-	return nil
+	return err
 }
 
 func (c *committer) keep(dir rootfs.Dir, name string, s *step, info *rootfs.Info) error {
@@ -65,13 +60,12 @@ func (c *committer) keep(dir rootfs.Dir, name string, s *step, info *rootfs.Info
 
 // recheck looks at an old version once more, just before it goes. An edit can
 // still slip in between this and the rename: no system call does both.
-func (c *committer) recheck(i int) (dir rootfs.Dir, name string, err error) {
-	s := &c.steps[i]
+func (c *committer) recheck(s *step) (dir rootfs.Dir, name string, err error) {
 	if dir, name, err = c.to.Parent(s.Path); err != nil || s.Old.Kind == manifest.Dir {
 		return dir, name, err
 	}
 	info, err := dir.Lstat(name)
-	if was := c.victims[i]; err != nil || was.Settled && info.Matches(was.Stat) && (info.Kind != manifest.File || info.Size == was.Size) {
+	if was := s.victim; err != nil || was.Settled && info.Matches(was.Stat) && (info.Kind != manifest.File || info.Size == was.Size) {
 		return dir, name, err
 	}
 	dir, n, _, err := c.current(s)

@@ -47,3 +47,24 @@ func (x *linkIndex) update(dir string, old, now *manifest.Node) {
 		}
 	}
 }
+
+// NotFiles returns the names in a directory, less those of regular files, if the hash cache is sure of them.
+func (w *Workspace) NotFiles(path string) (names []string, ok bool) {
+	cursor := w.Root.Cursor()
+	defer cursor.Close()
+	dir, err := cursor.Enter(path)
+	// A watched cache may be waiting for an event.
+	if err != nil || !w.native || w.watcher != nil {
+		return nil, false
+	}
+	cached := w.Cached().Find(path)
+	if info, err := dir.Stat(); err != nil || !info.Unchanged(cached) {
+		return nil, false
+	}
+	for i := range cached.Children {
+		if child := &cached.Children[i]; child.Kind != manifest.File {
+			names = append(names, child.Name)
+		}
+	}
+	return names, true
+}

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -12,10 +13,12 @@ import (
 // renames, until the transaction is over. A file is freed when its last descriptor closes.
 type reaper struct {
 	// able is false on NFS and FUSE, which keep a removed file under another name while it is open.
-	able  bool
-	files []rootfs.File
+	able bool
 	// room is how many small files may be held.
 	room int
+
+	mu    sync.Mutex
+	files []rootfs.File
 }
 
 // expect makes room for n files, as far as descriptors are plentiful.
@@ -36,6 +39,8 @@ func (r *reaper) expect(n int, w *Workspace) {
 
 func (r *reaper) hold(dir rootfs.Dir, name string, size int64) {
 	const large, fewLarge = 16 << 20, 4
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if len(r.files) < r.room || r.able && size >= large && len(r.files) < fewLarge {
 		if file, err := dir.OpenBare(name); err == nil {
 			r.files = append(r.files, file)

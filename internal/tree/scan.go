@@ -69,6 +69,7 @@ type scanner struct {
 	// byInode finds the cached directories that have moved.
 	byInode func() map[uint64]*manifest.Node
 	slots   chan struct{}
+	spare   spareNodes
 	changed atomic.Bool
 	entries atomic.Int64
 	failure atomic.Pointer[error]
@@ -145,6 +146,7 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p place) error {
 	if err := s.list(n, info, p); err != nil {
 		return err
 	}
+	listed := n.Children
 	s.dirs.listed(p.path, len(n.Children))
 	if s.rules != nil {
 		var files ignore.Files
@@ -173,14 +175,16 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p place) error {
 		}
 	}
 	group.Wait()
-	s.seal(n, p.cached)
+	if s.seal(n, p.cached) {
+		s.spare.put(listed)
+	}
 	return nil
 }
 
 // list gives n its children's names: the cached ones, if the directory has not changed.
 func (s *scanner) list(n *manifest.Node, info rootfs.Info, p place) error {
 	if s.w.native && info.Unchanged(p.cached) {
-		n.Children = make([]manifest.Node, len(p.cached.Children))
+		n.Children = s.spare.get(len(p.cached.Children))
 		for i := range n.Children {
 			n.Children[i].Name = p.cached.Children[i].Name
 		}
@@ -201,8 +205,8 @@ func (s *scanner) list(n *manifest.Node, info rootfs.Info, p place) error {
 	return nil
 }
 
-// seal drops the children that vanished, and shares the cached ones if nothing differs.
-func (s *scanner) seal(n, cached *manifest.Node) {
+// seal drops the children that vanished. If nothing differs, it shares the cached ones, and reports that.
+func (s *scanner) seal(n, cached *manifest.Node) (shared bool) {
 	n.Children = slices.DeleteFunc(n.Children, func(child manifest.Node) bool { return child.Kind == manifest.Absent })
 	if cached == nil || cached.Stat != n.Stat {
 		s.changed.Store(true)
@@ -216,11 +220,12 @@ func (s *scanner) seal(n, cached *manifest.Node) {
 		}
 		if same {
 			n.Children, n.Hash = cached.Children, cached.Hash
-			return
+			return true
 		}
 	}
 	s.changed.Store(true)
 	n.Seal()
+	return false
 }
 
 func (s *scanner) fail(err error) { s.failure.CompareAndSwap(nil, &err) }

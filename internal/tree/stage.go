@@ -48,6 +48,8 @@ type step struct {
 	delta.Item
 	// stat describes the staged or applied file.
 	stat manifest.Stat
+	// victim is how the old version looked when it was verified, while it is there.
+	victim *rootfs.Info
 	// stagedIn is the length of the path of the directory that holds the staged file.
 	stagedIn uint16
 	state    stepState
@@ -157,10 +159,14 @@ func (t *Txn) Create(cursor *rootfs.Cursor, item delta.Item) (rootfs.File, error
 	if err != nil {
 		return rootfs.NoFile, err
 	}
-	// Until it takes on the mode of the file that it replaces, it is private.
+	// It shows others no more than the file that it replaces.
 	perm := uint16(0o600)
 	if item.Old.Kind != manifest.File {
 		perm |= createPerm(item)
+	} else if parent, name := manifest.Split(item.Path); parent == cursor.Path() && !item.HasPerm {
+		if old, err := dir.Lstat(name); err == nil && old.Kind == manifest.File {
+			perm |= old.Perm
+		}
 	}
 	file, name := rootfs.NoFile, t.stagedName(item.Path)
 	t.strays.Add(1)

@@ -87,6 +87,13 @@ func (w *Workspace) Reseal(tree *manifest.Node) {
 	w.remember(tree, true)
 }
 
+// SaveMeanwhile starts to save the hash cache. A watched workspace leaves that for its end.
+func (w *Workspace) SaveMeanwhile() {
+	if w.watcher == nil {
+		w.background.Go(w.Save)
+	}
+}
+
 // Save writes the hash cache if it changed. Failing to only makes the next scan slower.
 func (w *Workspace) Save() {
 	w.mu.Lock()

@@ -5,6 +5,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,7 +21,8 @@ type Keeper struct {
 	operation *Operation
 	dir       *rootfs.Root
 	// linked means that some saved files are second names of the user's, and copies are the others.
-	linked bool
+	linked atomic.Bool
+	mu     sync.Mutex
 	copies []string
 }
 
@@ -46,7 +49,7 @@ func (k *Keeper) Keep(dir rootfs.Dir, name string, c manifest.Change, info rootf
 		return nil
 	}
 	if info.Links == 1 && dir.Link(name, k.dir.Dir, fileName(k.operation.ID, c.Reverse())) == nil {
-		k.linked = true
+		k.linked.Store(true)
 		return nil
 	}
 	file, _, err := dir.Open(name)
@@ -66,7 +69,9 @@ func (k *Keeper) Save(version manifest.Change, content io.Reader) error {
 	} else if err != nil {
 		return err
 	}
+	k.mu.Lock()
 	k.copies = append(k.copies, name)
+	k.mu.Unlock()
 	_, err = io.Copy(io.NewOffsetWriter(file, 0), content)
 	if err = errors.Join(err, file.Close()); err != nil {
 		_ = k.dir.Remove(name)
@@ -83,7 +88,7 @@ func (k *Keeper) Flush() error {
 		group.Go(k.dir.SyncAll)
 		return group.Wait()
 	}
-	if k.linked || len(k.copies) > 0 {
+	if k.linked.Load() || len(k.copies) > 0 {
 		group.Go(k.dir.Sync)
 	}
 	for _, name := range k.copies {
