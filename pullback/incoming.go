@@ -163,9 +163,8 @@ func (p *puller) view(changes []manifest.Change) hold.View {
 	}
 }
 
-// held returns why each of the changes that must wait for the user's word does. Their content must have been previewed.
+// held returns why each of the changes that must wait for the user's word does. They must have been surveyed, and their content previewed.
 func (p *puller) held(changes []manifest.Change) map[string]string {
-	p.policy.AddLinks(p.Tree.Symlinks()...)
 	reasons := map[string]string{}
 	after := p.view(changes)
 	for i, c := range changes {

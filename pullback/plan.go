@@ -3,6 +3,7 @@ package pullback
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/hold"
@@ -55,8 +56,14 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 	if err != nil || len(changes) == 0 {
 		return new(plan), err
 	}
-	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, session.PathsOf(changes))
-	if err != nil {
+	paths := session.PathsOf(changes)
+	var surveying sync.WaitGroup
+	surveying.Go(func() {
+		p.policy.AddLinks(p.Tree.Symlinks()...)
+		p.policy.Survey(paths)
+	})
+	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, paths)
+	if surveying.Wait(); err != nil {
 		return nil, err
 	}
 	steps := manifest.Plan(changes, local)

@@ -21,8 +21,6 @@ const (
 type pacer struct {
 	peer  Peer
 	local bool
-	// shared counts the senders that divide this machine's link between them. It may be nil.
-	shared *Shared
 	// fixed, unless it is Raw, is the level of all blocks.
 	fixed block.Level
 
@@ -34,7 +32,7 @@ type pacer struct {
 }
 
 func newPacer(s Sender) *pacer {
-	return &pacer{peer: s.Peer, local: s.Local, shared: s.Shared, output: [...]float64{block.Light: 60e6, block.Default: 40e6, block.Better: 18e6, block.Best: 3.5e6}}
+	return &pacer{peer: s.Peer, local: s.Local, output: [...]float64{block.Light: 60e6, block.Default: 40e6, block.Better: 18e6, block.Best: 3.5e6}}
 }
 
 // link returns the rate, or 0 if it is unknown, and the bytes on their way.
@@ -45,7 +43,7 @@ func (p *pacer) link() (rate, backlog float64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	near := stats.RoundTrip > 0 && stats.RoundTrip < nearby
-	if stats.Rate >= fastLink || near && stats.Rate*p.shared.crowd() >= busyLAN {
+	if stats.Rate >= fastLink || near && (max(stats.Rate, stats.Burst) >= busyLAN || stats.PeerBehind) {
 		p.fastAt = time.Now()
 	}
 	if p.local || near && stats.Rate == 0 || time.Since(p.fastAt) < benefitOfDoubt {
@@ -115,13 +113,20 @@ func (p *pacer) compress(raw []byte, level block.Level, with func([]byte, block.
 // would only fix the level of more data before the link is known.
 func (p *pacer) wait(ctx context.Context) {
 	const (
-		unmeasured = 768 << 10
-		ahead      = 2.0 // seconds
+		unmeasured        = 768 << 10
+		ahead             = 2.0 // seconds
+		shortest, longest = 2 * time.Millisecond, 50 * time.Millisecond
 	)
 	for ctx.Err() == nil {
-		if rate, backlog := p.link(); backlog <= max(unmeasured, rate*ahead) {
+		rate, backlog := p.link()
+		excess := backlog - max(unmeasured, rate*ahead)
+		if excess <= 0 {
 			return
 		}
-		time.Sleep(2 * time.Millisecond)
+		pause := shortest
+		if rate > 0 {
+			pause = min(max(time.Duration(excess/rate*float64(time.Second)), shortest), longest)
+		}
+		time.Sleep(pause)
 	}
 }

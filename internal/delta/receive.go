@@ -135,7 +135,8 @@ type task func(*writer) error
 func (t *receiving) inParallel(ctx context.Context, feed func(context.Context, func(task) error) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	tasks := make(chan task, 1)
-	for range Workers() {
+	// Some are always waiting for the disk.
+	for range Workers() + 2 {
 		group.Go(func() error {
 			w := &writer{receiving: t, cursor: t.Root.Cursor(), reader: t.Store.Reader()}
 			defer w.cursor.Close()

@@ -86,10 +86,6 @@ func (s Sender) start() *sending {
 
 // Send transfers the changes, and returns the paths that it had to give up.
 func (s Sender) Send(ctx context.Context) ([]Problem, error) {
-	if s.Shared != nil {
-		s.Shared.senders.Add(1)
-		defer s.Shared.senders.Add(-1)
-	}
 	t, todo := s.start(), s.unmoved()
 	for round := 0; ; round++ {
 		given := len(t.problems)

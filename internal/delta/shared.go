@@ -2,7 +2,6 @@ package delta
 
 import (
 	"sync"
-	"sync/atomic"
 
 	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/manifest"
@@ -18,8 +17,6 @@ const (
 // Shared lets the senders of one tree to several remotes read and compress each
 // segment once. None waits for another's link. The zero value is ready to use.
 type Shared struct {
-	senders atomic.Int32
-
 	mu       sync.Mutex
 	segments map[manifest.Hash]*sharedSegment
 	// order and size are of the finished segments, oldest first.
@@ -30,14 +27,6 @@ type Shared struct {
 type sharedSegment struct {
 	once sync.Once
 	out  output
-}
-
-// crowd returns how many senders are at work.
-func (s *Shared) crowd() float64 {
-	if s == nil {
-		return 1
-	}
-	return float64(s.senders.Load())
 }
 
 // share returns the segment that a key describes, building it unless another sender has.

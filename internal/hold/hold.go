@@ -81,6 +81,15 @@ func (p *Policy) AddLinks(paths ...string) {
 	}
 }
 
+// Survey reads ahead what checks of the given paths will need.
+func (p *Policy) Survey(paths []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, rel := range paths {
+		p.survey(path.Dir(p.abs(rel)))
+	}
+}
+
 // AddConfig holds the file at an absolute path as it holds sow.toml.
 func (p *Policy) AddConfig(file string) {
 	p.mu.Lock()

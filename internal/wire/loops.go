@@ -155,6 +155,9 @@ func (c *Conn) appendBatch(dst []byte) []byte {
 	}
 	now := time.Now()
 	c.offered, c.clock.ackAt = c.in.room(), time.Time{}
+	if c.out.next == c.out.highest {
+		c.out.meter.sending(c.out.next, c.out.end-c.out.next, now)
+	}
 	for n := c.sendable(); owed != 0 || n > 0 && len(dst) < batchSize-maxFrame/2; n = c.sendable() {
 		h := header{
 			flags: owed, round: c.out.round, gapRound: c.in.gapRound, room: c.offered,

@@ -8,6 +8,9 @@ const (
 	// A rate is reported once it rests on this much time or this many bytes.
 	minRateTime  = 30 * time.Millisecond
 	minRateBytes = 4 << 20
+	// burstBytes is the least that a burst is timed over, and burstMemory how long the best one counts.
+	burstBytes  = 128 << 10
+	burstMemory = time.Second
 )
 
 // delivery is a prompt acknowledgement.
@@ -28,6 +31,27 @@ type meter struct {
 	last  delivery // zero after an interruption
 	bytes float64
 	busy  time.Duration
+
+	// The burst being timed left from burstPos on, at burstStart, which is zero if there is none.
+	burstPos   int64
+	burstStart time.Time
+	// best is the highest rate of a recent burst, and bestAt its end.
+	best   float64
+	bestAt time.Time
+}
+
+// sending notes that a stretch of bytes is about to be written, from pos on.
+func (m *meter) sending(pos, unsent int64, now time.Time) {
+	if m.burstStart.IsZero() && unsent >= burstBytes {
+		m.burstPos, m.burstStart = pos, now
+	}
+}
+
+func (m *meter) burst(now time.Time) float64 {
+	if now.Sub(m.bestAt) > burstMemory {
+		return 0
+	}
+	return m.best
 }
 
 func (m *meter) asked(pos int64, now time.Time) {
@@ -44,6 +68,12 @@ func (m *meter) answered(d delivery) {
 			m.roundTrip = max(took, 1)
 		}
 		m.timedPos = 0
+	}
+	if !m.burstStart.IsZero() && d.pos-m.burstPos >= burstBytes {
+		if rate := float64(d.pos-m.burstPos) / max(d.at.Sub(m.burstStart), 1).Seconds(); rate >= m.burst(d.at) {
+			m.best, m.bestAt = rate, d.at
+		}
+		m.burstStart = time.Time{}
 	}
 	// The link was busy if these bytes were waiting when the previous ones left.
 	if m.last.pos != 0 && (d.queued.Equal(m.last.queued) || m.last.at.Sub(d.queued) >= m.roundTrip) {
