@@ -33,7 +33,7 @@ func fanOut(ctx context.Context, links []*Link, o Options, send func(context.Con
 	var mu sync.Mutex
 	var round *session.Round
 	if len(links) > 1 {
-		round = new(session.Round)
+		round = session.NewRound(len(links))
 	}
 	for _, l := range links {
 		s := session.Of(l)

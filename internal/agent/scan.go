@@ -76,11 +76,9 @@ func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
 
 // foresee makes patches while the host plans, since it will most likely ask for them. The next request stops it.
 func (s *server) foresee(ctx context.Context) {
-	s.foreseen = new(delta.Shared)
-	sender := s.sender(manifest.Diff(s.baseline.Tree, s.scanned))
 	ctx, cancel := context.WithCancel(ctx)
 	var working sync.WaitGroup
-	working.Go(func() { sender.Foresee(ctx) })
+	working.Go(func() { s.foreseen = s.sender(manifest.Diff(s.baseline.Tree, s.scanned)).Foresee(ctx) })
 	s.stopForeseeing = func() {
 		cancel()
 		working.Wait()

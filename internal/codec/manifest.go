@@ -1,6 +1,10 @@
 package codec
 
-import "github.com/sow/sow/manifest"
+import (
+	"slices"
+
+	"github.com/sow/sow/manifest"
+)
 
 // Hash codes a content hash.
 func (c *Codec) Hash(v *manifest.Hash) { c.Fixed(v[:]) }
@@ -37,6 +41,10 @@ func (c *Codec) Paths(v *[]string) { Slice(c, v, c.Path) }
 
 // Changes codes a list of changes.
 func (c *Codec) Changes(v *[]manifest.Change) {
+	if !c.decoding {
+		const typicalChange = 96 // bytes
+		c.buf = slices.Grow(c.buf, len(*v)*typicalChange)
+	}
 	Slice(c, v, func(change *manifest.Change) {
 		c.Path(&change.Path)
 		c.Entry(&change.Old)

@@ -13,7 +13,7 @@ const (
 	fastLink = 48e6
 	// nearby is the round trip below which a link is taken for fast until it is measured.
 	nearby = 5 * time.Millisecond
-	// busyLAN is the rate from which such a link is a gigabit one, held back by its ends.
+	// busyLAN is the rate from which such a link is a gigabit one, held back by its ends. No distant one has such bursts.
 	busyLAN = 16e6
 )
 
@@ -23,30 +23,46 @@ type pacer struct {
 	local bool
 	// fixed, unless it is Raw, is the level of all blocks.
 	fixed block.Level
+	// hardest is the last level to choose from.
+	hardest block.Level
+	*speeds
+}
 
+// speeds are what is known of this machine and its link. The senders of a fan-out learn them together.
+type speeds struct {
 	mu sync.Mutex
-	// fastAt is when the link was last seen to be fast.
-	fastAt time.Time
+	// fastUntil is how long the link is taken for fast, whatever its rate.
+	fastUntil time.Time
 	// output is how many compressed bytes one worker makes a second, at each level.
 	output [block.Best + 1]float64
 }
 
+func newSpeeds() *speeds {
+	return &speeds{output: [...]float64{block.Light: 60e6, block.Default: 40e6, block.Better: 18e6, block.Best: 3.5e6}}
+}
+
 func newPacer(s Sender) *pacer {
-	return &pacer{peer: s.Peer, local: s.Local, output: [...]float64{block.Light: 60e6, block.Default: 40e6, block.Better: 18e6, block.Best: 3.5e6}}
+	if s.Shared == nil {
+		return &pacer{peer: s.Peer, local: s.Local, hardest: block.Best, speeds: newSpeeds()}
+	}
+	// Links that divide one uplink each look slow, and Best gains little on a shared segment's span.
+	return &pacer{peer: s.Peer, local: s.Local, hardest: block.Better, speeds: s.Shared.speeds}
 }
 
 // link returns the rate, or 0 if it is unknown, and the bytes on their way.
 func (p *pacer) link() (rate, backlog float64) {
-	// A fast link that slows for a moment most often waits for a busy core, which harder compression would only make busier.
-	const benefitOfDoubt = 2 * time.Second
-	stats := p.peer.Stats()
+	// A fast link that slows most often waits for a busy core, which harder compression would only make busier.
+	const doubt, doubtOnLAN = 2 * time.Second, 10 * time.Second
+	stats, now := p.peer.Stats(), time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	near := stats.RoundTrip > 0 && stats.RoundTrip < nearby
-	if stats.Rate >= fastLink || near && (max(stats.Rate, stats.Burst) >= busyLAN || stats.PeerBehind) {
-		p.fastAt = time.Now()
+	if stats.Burst >= busyLAN || near && stats.Rate >= busyLAN {
+		p.fastUntil = now.Add(doubtOnLAN)
+	} else if stats.Rate >= fastLink && p.fastUntil.Sub(now) < doubt {
+		p.fastUntil = now.Add(doubt)
 	}
-	if p.local || near && stats.Rate == 0 || time.Since(p.fastAt) < benefitOfDoubt {
+	if p.local || near && stats.Rate == 0 || now.Before(p.fastUntil) {
 		stats.Rate = max(stats.Rate, fastLink)
 	}
 	return stats.Rate, float64(stats.Backlog)
@@ -65,7 +81,7 @@ func (p *pacer) level() block.Level {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for level := block.Best; level > block.Light; level-- {
+	for level := p.hardest; level > block.Light; level-- {
 		// A block must be ready before the link runs dry; text shrinks to about a quarter.
 		lead := float64(level.Span()) / 4 / p.output[level]
 		if p.output[level]*float64(Workers()) >= rate && (level == block.Default || backlog/rate >= lead) {

@@ -19,9 +19,10 @@ func (s Sender) Prepare(ctx context.Context, level block.Level) error {
 	return t.round(ctx, s.unmoved())
 }
 
-// Foresee makes the patches for Changes ahead of a request, into Foreseen, until ctx ends.
-// It needs what [Sender.Send] does, but no Peer.
-func (s Sender) Foresee(ctx context.Context) {
+// Foresee makes the patches for Changes ahead of a request, until ctx ends, and returns
+// them for the sender that answers it. It needs what [Sender.Send] does, but no Peer.
+func (s Sender) Foresee(ctx context.Context) *Shared {
+	s.Foreseen = NewShared(2)
 	const worthIt = 256 << 10
 	var edits []int
 	var size int64
@@ -36,6 +37,7 @@ func (s Sender) Foresee(ctx context.Context) {
 		// The request meets any failure again.
 		_ = t.run(ctx, plan{patches: t.plan(edits).patches})
 	}
+	return s.Foreseen
 }
 
 // nowhere is the peer of a transfer that is only prepared.

@@ -84,6 +84,7 @@ func (t *receiving) stretch(ctx context.Context, s segment, message []byte) (tas
 		if _, _ = a.hasher.Write(content); a.matcher != nil {
 			_, _ = a.matcher.Write(content)
 		}
+		a.pass(r.at)
 		w.progress(0, int64(r.span))
 		return w.advance(a, item, r.last())
 	}, nil
@@ -166,6 +167,19 @@ func (w *writer) write(a *assembly, content []byte, at int64) {
 		return
 	}
 	file.StartFlush(at, int64(len(content)))
+}
+
+// pass hands the old version's memory, up to about where the new one has come, back to the
+// system. The new one then takes its place in the page cache, which is much quicker than growing that.
+func (a *assembly) pass(at int64) {
+	const margin = 8 << 20
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for k, file := range a.open {
+		if at > margin && a.bases[k].Path == a.item.Path {
+			file.Uncache(at - margin)
+		}
+	}
 }
 
 // advance ends the file after its last stretch, or the transfer if the disk is full.

@@ -15,18 +15,28 @@ const (
 )
 
 // Shared lets the senders of one tree to several remotes read and compress each
-// segment once. None waits for another's link. The zero value is ready to use.
+// segment once. None waits for another's link.
 type Shared struct {
+	senders int
+	speeds  *speeds
+
 	mu       sync.Mutex
 	segments map[manifest.Hash]*sharedSegment
-	// order and size are of the finished segments, oldest first.
+	// order has the finished segments, oldest first, and size is that of those still kept.
 	order []manifest.Hash
 	size  int
+}
+
+// NewShared returns what the given number of senders share. A segment is kept until all have taken it.
+func NewShared(senders int) *Shared {
+	return &Shared{senders: senders, speeds: newSpeeds(), segments: map[manifest.Hash]*sharedSegment{}}
 }
 
 type sharedSegment struct {
 	once sync.Once
 	out  output
+	// takers and size are guarded by Shared.mu. size counts once the segment is finished.
+	takers, size int
 }
 
 // share returns the segment that a key describes, building it unless another sender has.
@@ -37,13 +47,13 @@ func (s *Shared) share(key codec.Value, build func() (output, error)) (output, e
 	}
 	hash := manifest.Sum(codec.Append(nil, key))
 	s.mu.Lock()
-	if s.segments == nil {
-		s.segments = map[manifest.Hash]*sharedSegment{}
-	}
 	segment := s.segments[hash]
 	if segment == nil {
 		segment = new(sharedSegment)
 		s.segments[hash] = segment
+	}
+	if segment.takers++; segment.takers == s.senders {
+		s.drop(hash)
 	}
 	s.mu.Unlock()
 	var out output
@@ -54,7 +64,7 @@ func (s *Shared) share(key codec.Value, build func() (output, error)) (output, e
 			segment.out = out
 			// With an odd capacity it is none of bufpool's, so every connection can have this very copy.
 			segment.out.message = append(make([]byte, 0, len(out.message)|1), out.message...)
-			s.keep(hash, len(out.message))
+			s.keep(hash, segment)
 		}
 		built = true
 	})
@@ -67,13 +77,23 @@ func (s *Shared) share(key codec.Value, build func() (output, error)) (output, e
 	return segment.out, nil
 }
 
-func (s *Shared) keep(hash manifest.Hash, size int) {
+// keep counts a finished segment, unless all have taken it meanwhile, and drops the oldest to make room.
+func (s *Shared) keep(hash manifest.Hash, segment *sharedSegment) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.order, s.size = append(s.order, hash), s.size+size
+	if s.segments[hash] == segment {
+		segment.size = len(segment.out.message)
+		s.order, s.size = append(s.order, hash), s.size+segment.size
+	}
 	for ; s.size > sharedLimit; s.order = s.order[1:] {
-		s.size -= len(s.segments[s.order[0]].out.message)
-		delete(s.segments, s.order[0])
+		s.drop(s.order[0])
+	}
+}
+
+func (s *Shared) drop(hash manifest.Hash) {
+	if segment := s.segments[hash]; segment != nil {
+		s.size -= segment.size
+		delete(s.segments, hash)
 	}
 }
 

@@ -235,7 +235,7 @@ func TestAFileThatChangesAfterTheScan(t *testing.T) {
 func TestSharedSegmentsAreReadOnce(t *testing.T) {
 	first := newPair(t)
 	first.from.write("text", prose())
-	local, shared := first.from.scan(), new(delta.Shared)
+	local, shared := first.from.scan(), delta.NewShared(2)
 	first.converges(small, func(s *delta.Sender) { s.Shared = shared })
 
 	// The second sender has no file to read.
@@ -296,8 +296,7 @@ func TestForeseenPatchesAreNotMadeAgain(t *testing.T) {
 	edited := insert(text, 10)
 	p.from.write("text", edited)
 	_, problems := p.send(func(s *delta.Sender) {
-		s.Foreseen = new(delta.Shared)
-		s.Foresee(t.Context())
+		s.Foreseen = s.Foresee(t.Context())
 		p.from.write("text", nil)
 	})
 	if got := p.base.At("text").Hash; len(problems) > 0 || got != manifest.Sum(edited) {

@@ -23,6 +23,9 @@ func (f File) SetMtime(mtime int64) error {
 // StartFlush does nothing: the system has no such hint.
 func (File) StartFlush(_, _ int64) {}
 
+// Uncache does nothing: the system has no such hint.
+func (File) Uncache(int64) {}
+
 // SyncAll makes everything on d's filesystem durable.
 func (d Dir) SyncAll() error {
 	if err := unix.Sync(); err != nil {

@@ -32,6 +32,9 @@ func (f File) StartFlush(offset, length int64) {
 	_ = unix.SyncFileRange(int(f), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
 
+// Uncache says that the first length bytes of f will not be read again soon.
+func (f File) Uncache(length int64) { _ = unix.Fadvise(int(f), 0, length, unix.FADV_DONTNEED) }
+
 // SyncAll makes everything on d's filesystem durable.
 func (d Dir) SyncAll() error {
 	err := unix.Syncfs(int(d))

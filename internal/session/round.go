@@ -10,9 +10,9 @@ import (
 )
 
 // Round is what the pushes of one workspace share when they run side by side: a scan, and
-// each compressed segment. The zero value is ready to use, and a nil one shares nothing.
+// each compressed segment. A nil one shares nothing.
 type Round struct {
-	segments delta.Shared
+	segments *delta.Shared
 
 	mu    sync.Mutex
 	scans map[string]*sharedScan
@@ -23,12 +23,17 @@ type sharedScan struct {
 	takenBy map[*Session]bool
 }
 
+// NewRound returns the round for the given number of pushes.
+func NewRound(pushes int) *Round {
+	return &Round{segments: delta.NewShared(pushes), scans: map[string]*sharedScan{}}
+}
+
 // Segments returns the segments that the round's senders share.
 func (r *Round) Segments() *delta.Shared {
 	if r == nil {
 		return nil
 	}
-	return &r.segments
+	return r.segments
 }
 
 // scan returns the tree that another session has scanned with the same options, or else that of run.
@@ -45,9 +50,6 @@ func (r *Round) scan(s *Session, o tree.ScanOptions, run func() (*manifest.Node,
 		scanned, err := run()
 		if err != nil {
 			return nil, err
-		}
-		if r.scans == nil {
-			r.scans = map[string]*sharedScan{}
 		}
 		shared = &sharedScan{tree: scanned, takenBy: map[*Session]bool{}}
 		r.scans[key] = shared

@@ -54,10 +54,8 @@ type Stats struct {
 	// waiting. It is 0 if unknown.
 	Rate float64
 	// Burst is the highest rate at which some data was written, delivered and acknowledged
-	// in the last second. Busy cores at either end drag Rate down, but seldom every burst.
+	// in the last second, round trip included. Busy cores at either end drag Rate down, but seldom every burst.
 	Burst float64
-	// PeerBehind means that much of what has arrived is still unread, so the link is not what holds it back.
-	PeerBehind bool
 	// RoundTrip is the shortest time that an acknowledgement took, or 0 if none was timed.
 	RoundTrip time.Duration
 }
@@ -209,7 +207,7 @@ func (c *Conn) Stats() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stats := Stats{
-		Sent: c.stream.sent.Load(), Received: c.stream.received.Load(), PeerBehind: c.out.room < maxWindow,
+		Sent: c.stream.sent.Load(), Received: c.stream.received.Load(),
 		Rate: c.out.meter.rate(), Burst: c.out.meter.burst(time.Now()), RoundTrip: c.out.meter.roundTrip,
 	}
 	if c.err == nil && !c.in.closed {
