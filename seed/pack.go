@@ -27,6 +27,7 @@ type PackOptions struct {
 
 // Pack writes the files that a seed of the link would send as a .tar.zst, which
 // stock tar extracts. It does not connect, so the link may come from [Unlinked].
+// With [io.Discard] for out, it makes only the copy that sow keeps.
 func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, error) {
 	level, ok := map[string]block.Level{"fast": block.Light, "default": block.Default, "better": block.Better, "best": block.Best}[cmp.Or(o.Level, "default")]
 	if !ok {
@@ -34,7 +35,9 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 	}
 	s := session.Of(l)
 	return s.Do(ctx, session.Operation{ReadsOnly: true}, func(result *Result) error {
-		local, err := s.Scan(ctx, o.DryRun)
+		// Only a slow level saves a seed more than the disk that it takes.
+		keeping := level >= block.Better && !o.DryRun
+		local, err := s.Scan(ctx, !keeping)
 		if err != nil {
 			return err
 		}
@@ -43,14 +46,20 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 		if o.DryRun {
 			return nil
 		}
+		progress := s.Meter("packing", contents)
 		group, ctx := errgroup.WithContext(ctx)
-		// Only a slow level saves a seed more than the disk that it takes.
-		if level >= block.Better {
-			group.Go(func() error { return delta.Sender{Root: s.Tree.Root, Store: s.Store, Tree: local}.Prepare(ctx, level) })
+		if keeping {
+			keep := delta.Sender{Root: s.Tree.Root, Store: s.Store, Tree: local}
+			if out == io.Discard {
+				keep.Progress = progress
+			}
+			group.Go(func() error { return keep.Prepare(ctx, level) })
 		}
-		group.Go(func() error {
-			return pack.Archive{Root: s.Tree.Root, Tree: local, Level: level, Progress: s.Meter("packing", contents)}.Write(ctx, out)
-		})
+		if !keeping || out != io.Discard {
+			group.Go(func() error {
+				return pack.Archive{Root: s.Tree.Root, Tree: local, Level: level, Progress: progress}.Write(ctx, out)
+			})
+		}
 		return group.Wait()
 	})
 }

@@ -62,9 +62,12 @@ func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, optio
 		result, err = seed.Pack(ctx, l, out, options)
 		return err
 	}
-	if output == "-" || a.dryRun {
+	switch {
+	case output == "-" || a.dryRun:
 		err = write(os.Stdout)
-	} else {
+	case path == os.DevNull:
+		err = write(io.Discard)
+	default:
 		err = replaceFile(path, write)
 	}
 	if err != nil {

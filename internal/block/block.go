@@ -105,6 +105,8 @@ func (l Level) Span() int {
 		return 8 << 20
 	case Better:
 		return 4 << 20
+	case Default:
+		return 2 << 20
 	default:
 		return 1 << 20
 	}

@@ -33,13 +33,17 @@ type speeds struct {
 	mu sync.Mutex
 	// fastUntil is how long the link is taken for fast, whatever its rate.
 	fastUntil time.Time
-	// output is how many compressed bytes one worker makes a second, at each level.
-	output [block.Best + 1]float64
+	// input is how many bytes one worker compresses a second, at each level, and ratio what is left of them.
+	input [block.Best + 1]float64
+	ratio float64
 }
 
 func newSpeeds() *speeds {
-	return &speeds{output: [...]float64{block.Light: 60e6, block.Default: 40e6, block.Better: 18e6, block.Best: 3.5e6}}
+	return &speeds{ratio: 0.25, input: [...]float64{block.Light: 240e6, block.Default: 160e6, block.Better: 50e6, block.Best: 14e6}}
 }
+
+// output returns how many compressed bytes one worker makes a second.
+func (s *speeds) output(level block.Level) float64 { return s.input[level] * s.ratio }
 
 func newPacer(s Sender) *pacer {
 	if s.Shared == nil {
@@ -49,7 +53,7 @@ func newPacer(s Sender) *pacer {
 	return &pacer{peer: s.Peer, local: s.Local, hardest: block.Better, speeds: s.Shared.speeds}
 }
 
-// link returns the rate, or 0 if it is unknown, and the bytes on their way.
+// link returns the rate, or 0 if it is unknown, and the bytes that wait for it.
 func (p *pacer) link() (rate, backlog float64) {
 	// A fast link that slows most often waits for a busy core, which harder compression would only make busier.
 	const doubt, doubtOnLAN = 2 * time.Second, 10 * time.Second
@@ -62,10 +66,11 @@ func (p *pacer) link() (rate, backlog float64) {
 	} else if stats.Rate >= fastLink && p.fastUntil.Sub(now) < doubt {
 		p.fastUntil = now.Add(doubt)
 	}
+	backlog = max(float64(stats.Backlog)-stats.Rate*stats.RoundTrip.Seconds(), 0)
 	if p.local || near && stats.Rate == 0 || now.Before(p.fastUntil) {
 		stats.Rate = max(stats.Rate, fastLink)
 	}
-	return stats.Rate, float64(stats.Backlog)
+	return stats.Rate, backlog
 }
 
 // level returns the level for the next block, which will be sent after those in the backlog.
@@ -82,16 +87,27 @@ func (p *pacer) level() block.Level {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for level := p.hardest; level > block.Light; level-- {
-		// A block must be ready before the link runs dry; text shrinks to about a quarter.
-		lead := float64(level.Span()) / 4 / p.output[level]
-		if p.output[level]*float64(Workers()) >= rate && (level == block.Default || backlog/rate >= lead) {
+		// A block must wait for a worker, and still be ready before the link runs dry. If a level
+		// cannot keep up, the backlog shrinks, and it takes turns with the next lighter one.
+		inTime := backlog/rate >= 1.5*float64(p.span(level))/p.input[level]
+		keepsUp := p.output(level)*float64(Workers()) >= rate
+		// Best is worth its memory only if it is used throughout.
+		if inTime && (keepsUp || level < block.Best) || keepsUp && level == block.Default {
 			return level
 		}
 	}
 	return block.Light
 }
 
-// chainLevel returns the level at which one core keeps the link busy with a chain, or Raw if none does.
+// span returns how much to put in a block. One that a link waits for is kept smaller, at little loss.
+func (p *pacer) span(level block.Level) int {
+	if p.fixed == block.Raw {
+		level = min(level, block.Better)
+	}
+	return level.Span()
+}
+
+// chainLevel returns the level at which one core can go on with a chain before the link runs dry, or Raw if there is none.
 // Below Better, a chain finds nothing more than single blocks do. A change loses its history, so current has the preference.
 func (p *pacer) chainLevel(current block.Level) block.Level {
 	rate, backlog := p.link()
@@ -100,13 +116,14 @@ func (p *pacer) chainLevel(current block.Level) block.Level {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if current != block.Raw && (p.output[current] >= rate || backlog >= rate/4) {
+	ample := backlog >= rate/4
+	switch {
+	case current != block.Raw && (ample || p.output(current) >= rate):
 		return current
-	}
-	for level := block.Best; level >= block.Better; level-- {
-		if p.output[level] >= rate*1.2 {
-			return level
-		}
+	case p.output(block.Best) >= rate*1.2:
+		return block.Best
+	case ample || p.output(block.Better) >= rate*1.2:
+		return block.Better
 	}
 	return block.Raw
 }
@@ -117,9 +134,10 @@ func (p *pacer) compress(raw []byte, level block.Level, with func([]byte, block.
 	start := time.Now()
 	b := with(raw, level)
 	if b.Level == level && len(raw) >= telling {
-		speed := float64(len(b.Data)) / time.Since(start).Seconds()
+		speed := float64(len(raw)) / time.Since(start).Seconds()
 		p.mu.Lock()
-		p.output[level] += (speed - p.output[level]) / 8
+		p.input[level] += (speed - p.input[level]) / 4
+		p.ratio += (float64(len(b.Data))/float64(len(raw)) - p.ratio) / 8
 		p.mu.Unlock()
 	}
 	return b

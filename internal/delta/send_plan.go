@@ -133,7 +133,7 @@ func (t *sending) span(level block.Level) int {
 	if t.Shared != nil {
 		return sharedSpan
 	}
-	return level.Span()
+	return t.pacer.span(level)
 }
 
 // cut splits off as many changes as fit in one segment with span bytes of content.

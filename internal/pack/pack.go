@@ -27,7 +27,7 @@ const minSpan = 4 << 20
 // Archive describes one archive.
 type Archive struct {
 	Root *rootfs.Root
-	// Tree is a scan of Root, with every file hashed.
+	// Tree is a scan of Root. A file that it left unhashed must stay untouched.
 	Tree *manifest.Node
 	// Level is one of the zstd levels.
 	Level block.Level
