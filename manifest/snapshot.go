@@ -23,11 +23,11 @@ func AppendTree(dst []byte, root *Node, withStats bool) []byte {
 		nameBytes += len(n.Name)
 		return false
 	}, nil)
-	dst = slices.Grow(dst, nameBytes+entries*(40+statSize))
-	var flags byte
+	flags, entrySize := byte(0), 38
 	if withStats {
-		flags = 1
+		flags, entrySize = 1, entrySize+statSize
 	}
+	dst = slices.Grow(dst, nameBytes+entries*entrySize)
 	dst = append(dst, EncodingVersion, flags)
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(entries)), uint64(nameBytes))
 	return appendNode(dst, root, withStats)

@@ -42,8 +42,8 @@ func (c *Codec) Paths(v *[]string) { Slice(c, v, c.Path) }
 // Changes codes a list of changes.
 func (c *Codec) Changes(v *[]manifest.Change) {
 	if !c.decoding {
-		const typicalChange = 96 // bytes
-		c.buf = slices.Grow(c.buf, len(*v)*typicalChange)
+		const newFile = 56 // bytes, typically
+		c.buf = slices.Grow(c.buf, len(*v)*newFile)
 	}
 	Slice(c, v, func(change *manifest.Change) {
 		c.Path(&change.Path)

@@ -12,7 +12,7 @@ const (
 	// firstHeap is what a command may allocate before the first collection. Most never get there.
 	firstHeap = 96 << 20
 	// After that, garbage may reach a share of the live heap, in percent, and a fixed amount beside.
-	growth  = 20
+	growth  = 12
 	garbage = 32 << 20
 )
 
