@@ -6,7 +6,6 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
-	"sync"
 )
 
 // warm loads a link's baseline and hash cache before the host asks. What goes wrong recurs when it does.
@@ -19,10 +18,8 @@ func (s *server) warm(ctx context.Context, link string) {
 		return
 	}
 	s.link, s.root = link, id.Root
-	var group sync.WaitGroup
-	defer group.Wait()
 	if s.openRoot() == nil && s.workspace != nil {
-		group.Go(func() { s.workspace.Cached() })
+		defer s.workspace.Load()()
 	}
 	_ = s.locked(ctx, func() error { return nil })
 }

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// firstHeap is what a command may allocate before the first collection. Most never get there.
-	firstHeap = 96 << 20
+	// firstHeap is the memory that a command may take before the first collection. Most never get there.
+	firstHeap = 128 << 20
 	// After that, garbage may reach a share of the live heap, in percent, and a fixed amount beside.
 	growth  = 12
 	garbage = 32 << 20

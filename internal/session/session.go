@@ -184,9 +184,7 @@ func (s *Session) do(ctx context.Context, o Operation, run func() error) (err er
 	}
 	defer unlock()
 	if o.Scans {
-		var loading sync.WaitGroup
-		defer loading.Wait()
-		loading.Go(func() { s.Tree.Cached() })
+		defer s.Tree.Load()()
 	}
 	if err := s.refresh(ctx); err != nil {
 		return err

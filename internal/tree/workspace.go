@@ -75,6 +75,13 @@ func (w *Workspace) Cached() *manifest.Node {
 	return w.cache
 }
 
+// Load starts to read the hash cache, and returns the function that waits for that.
+func (w *Workspace) Load() (wait func()) {
+	var loading sync.WaitGroup
+	loading.Go(func() { w.Cached() })
+	return loading.Wait
+}
+
 func (w *Workspace) remember(tree *manifest.Node, changed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
