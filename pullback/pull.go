@@ -48,6 +48,7 @@ func start(ctx context.Context, l *Link, o Options, operation session.Operation,
 	if err != nil {
 		return nil, err
 	}
+	operation.ScansRemote = len(named) == 0
 	return s.Do(ctx, operation, func(result *Result) (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()

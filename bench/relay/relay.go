@@ -143,9 +143,11 @@ func (r *Relay) admit(ctx context.Context, l *lane, from *net.TCPConn, packets c
 func deliver(ctx context.Context, packets <-chan packet, to *net.TCPConn) {
 	for p := range packets {
 		sleepUntil(ctx, p.arrives)
-		if len(p.data) == 0 {
+		switch {
+		case ctx.Err() != nil:
+		case len(p.data) == 0:
 			_ = to.CloseWrite()
-		} else {
+		default:
 			_, _ = to.Write(p.data)
 		}
 		buffers.Put((*[packetSize]byte)(p.data[:packetSize]))

@@ -38,6 +38,7 @@ type server struct {
 	git       *gitsync.StateReader
 	// begun is what this agent last made the remote's identity.
 	begun identity
+	early *earlyScan
 	// scanned is the tree that a Fetch reads from.
 	scanned *manifest.Node
 	// foreseen has the patches that were made for it ahead of time.
@@ -77,6 +78,7 @@ func (s *server) serve(ctx context.Context) error {
 	for {
 		kind, body, err := s.peer.Recv()
 		s.stopForeseeing()
+		s.early = s.early.before(kind)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}

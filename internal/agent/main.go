@@ -12,6 +12,7 @@ import (
 // Main serves the host on standard input and output, and returns the exit code.
 // The script that starts the agent names its state directory in SOW_STATE_DIR.
 // If the host has not spoken yet, SOW_REPLY is what to tell it, and SOW_LINK the link that it will name.
+// SOW_SCAN is then set if it will ask for a scan.
 func Main() int {
 	stateDir := os.Getenv("SOW_STATE_DIR")
 	if stateDir == "" {
@@ -28,12 +29,15 @@ func Main() int {
 	}{os.Stdin, os.Stdout}
 	s := newServer(stateDir)
 	if reply, link := os.Getenv("SOW_REPLY"), os.Getenv("SOW_LINK"); reply != "" {
-		if s.warm(ctx, link); answerForScript(stdio, reply) != nil {
+		if s.warm(ctx, link); os.Getenv("SOW_SCAN") != "" {
+			s.scanEarly(ctx)
+		}
+		if answerForScript(stdio, reply) != nil {
 			return 1
 		}
 	}
 	// Commands that the agent runs are not to see them.
-	_, _ = os.Unsetenv("SOW_REPLY"), os.Unsetenv("SOW_LINK")
+	_, _, _ = os.Unsetenv("SOW_REPLY"), os.Unsetenv("SOW_LINK"), os.Unsetenv("SOW_SCAN")
 	if s.run(ctx, stdio) != nil {
 		return 1
 	}

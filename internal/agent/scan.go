@@ -60,15 +60,19 @@ func (s *server) scanOptions(m *protocol.Scan) (tree.ScanOptions, error) {
 }
 
 func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
+	early := s.takeEarly(m)
 	if s.workspace == nil || s.baseline.Tree.Hash != m.Baseline {
 		return s.peer.Put(protocol.KindScan, &protocol.Scanned{Stale: true})
 	}
-	options, err := s.scanOptions(m)
-	if err == nil {
-		s.scanned, err = s.workspace.Scan(ctx, options)
-	}
-	if err != nil {
-		return err
+	if s.scanned = early; early == nil {
+		options, err := s.scanOptions(m)
+		if err == nil {
+			s.scanned, err = s.workspace.Scan(ctx, options)
+		}
+		if err != nil {
+			return err
+		}
+		defer s.rememberScan(m)
 	}
 	defer s.foresee(ctx)
 	return s.peer.Put(protocol.KindScan, &protocol.Scanned{Diff: manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)})

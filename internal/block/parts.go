@@ -1,6 +1,7 @@
 package block
 
 import (
+	"bytes"
 	"encoding/binary"
 	"io"
 	"sync"
@@ -11,11 +12,13 @@ import (
 )
 
 // A Fast block is cut into parts, so that one file can be read back without the rest. Its data
-// is where each part ends, in four bytes, and then the parts, each an LZ4 block.
+// is where each part ends, in four bytes, and then the parts, each an LZ4 block, or empty for zeros.
 const (
 	partSize = 64 << 10
 	endSize  = 4
 )
+
+var zeros [partSize]byte
 
 func countParts(size int) int { return (size + partSize - 1) / partSize }
 
@@ -28,9 +31,11 @@ func encodeParts(raw []byte) []byte {
 	data := bufpool.Get(parts*(endSize+lz4.CompressBlockBound(partSize)-partSize) + len(raw))
 	end := parts * endSize
 	for i := range parts {
-		// With that much room it cannot fail.
-		n, _ := compressor.CompressBlock(raw[i*partSize:min((i+1)*partSize, len(raw))], data[end:])
-		end += n
+		if part := raw[i*partSize : min((i+1)*partSize, len(raw))]; !bytes.Equal(part, zeros[:len(part)]) {
+			// With that much room it cannot fail.
+			n, _ := compressor.CompressBlock(part, data[end:])
+			end += n
+		}
 		binary.LittleEndian.PutUint32(data[i*endSize:], uint32(end))
 	}
 	return data[:end]
@@ -43,7 +48,9 @@ func decodeParts(raw, ends, data []byte, position int) error {
 		if length < 0 || length > len(data) {
 			return ErrMalformed
 		}
-		if n, err := lz4.UncompressBlock(data[:length], raw[:size:size]); err != nil || n != size {
+		if length == 0 {
+			clear(raw[:size])
+		} else if n, err := lz4.UncompressBlock(data[:length], raw[:size:size]); err != nil || n != size {
 			return ErrMalformed
 		}
 		raw, data, position = raw[size:], data[length:], position+length

@@ -35,6 +35,8 @@ type Options struct {
 	Platform string
 	// Link is the id of the link that the caller will name. With it, the agent starts and loads its state a round trip early.
 	Link string
+	// Scan means that the caller will first ask for a scan, which that agent then starts too.
+	Scan bool
 
 	// patience replaces defaultPatience in tests.
 	patience time.Duration
@@ -79,7 +81,7 @@ func start(caller context.Context, t transport.Transport, o Options, f finder) (
 			hash = expected.hash
 		}
 	}
-	conn, err := t.Start(ctx, launchScript(o.RemoteState, hash, o.Link))
+	conn, err := t.Start(ctx, launchScript(o, hash))
 	if err != nil {
 		cancel()
 		return nil, err

@@ -3,6 +3,7 @@
 # each line meant for it, and the hash of the agent that it expects.
 # If $n names one that is here, it starts without waiting for that line, which
 # ssh delivers a round trip after the command, and loads the link $SOW_LINK.
+# With $SOW_SCAN it goes on to scan.
 k=
 say() { printf '\n%s %s\n' "$k" "$*"; }
 # Staying until the client leaves keeps its writes moving, and some transports
@@ -53,7 +54,7 @@ if [ ! -s "$a/sow-$n-$m" ]; then
 fi
 SOW_REPLY="run $1 $m"
 [ -z "$k" ] || { say "$SOW_REPLY"; SOW_REPLY=; }
-export SOW_STATE_DIR="$d" SOW_REPLY SOW_LINK
+export SOW_STATE_DIR="$d" SOW_REPLY SOW_LINK SOW_SCAN
 "$a/sow-$n-$m" agent
 s=$?
 # A sound agent exits 0 or 1, or is killed. Any other may be damaged, and is installed again next time.

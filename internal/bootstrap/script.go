@@ -22,14 +22,18 @@ var (
 // maxNoise bounds what a login may print before the script's first word.
 const maxNoise = 1 << 20
 
-// launchScript starts the agent with the given hash, which may be empty, for a link.
-func launchScript(remoteState, hash, link string) string {
+// launchScript starts the agent with the given hash, which may be empty.
+func launchScript(o Options, hash string) string {
+	remoteState, scan := o.RemoteState, ""
+	if o.Scan {
+		scan = "1"
+	}
 	if remoteState == "~" {
 		remoteState = "."
 	} else if rest, ok := strings.CutPrefix(remoteState, "~/"); ok {
 		remoteState = "./" + rest
 	}
-	return "o=" + quote.Shell(remoteState) + " n=" + hash + " SOW_LINK=" + quote.Shell(link) + "\n" + compact(launchSource, "\n")
+	return "o=" + quote.Shell(remoteState) + " n=" + hash + " SOW_LINK=" + quote.Shell(o.Link) + " SOW_SCAN=" + scan + "\n" + compact(launchSource, "\n")
 }
 
 // runOrders and installOrders answer a script that needs the agent.

@@ -13,7 +13,7 @@ const (
 	fastLink = 48e6
 	// nearby is the round trip below which a link is taken for fast until it is measured.
 	nearby = 5 * time.Millisecond
-	// busyLAN is the rate from which such a link is a gigabit one, held back by its ends. No distant one has such bursts.
+	// busyLAN is the burst from which a link whose rate is much lower is a fast one, held back by its ends.
 	busyLAN = 16e6
 )
 
@@ -61,7 +61,7 @@ func (p *pacer) link() (rate, backlog float64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	near := stats.RoundTrip > 0 && stats.RoundTrip < nearby
-	if stats.Burst >= busyLAN || near && stats.Rate >= busyLAN {
+	if stats.Burst >= fastLink || stats.Rate > 0 && stats.Burst >= max(busyLAN, 1.5*stats.Rate) {
 		p.fastUntil = now.Add(doubtOnLAN)
 	} else if stats.Rate >= fastLink && p.fastUntil.Sub(now) < doubt {
 		p.fastUntil = now.Add(doubt)

@@ -212,6 +212,30 @@ func TestADamagedStoreCostsOnlyBytes(t *testing.T) {
 	p.converges(small, nil)
 }
 
+func TestABaseThatRottedUnseenIsKeptAnew(t *testing.T) {
+	p := newPair(t)
+	mark := noise(3, 64)
+	text := slices.Concat(prose(), mark, prose())
+	p.from.write("text", text)
+	p.converges(2*small, nil)
+	packs, _ := filepath.Glob(filepath.Join(p.from.storeDir, "*.pack"))
+	pack, err := os.ReadFile(packs[0])
+	at := bytes.Index(pack, mark[8:56])
+	if err != nil || at < 0 {
+		t.Fatal(at, err)
+	}
+	// The next version has the same damage, so a patch copies it from a base that the receiver does not have.
+	pack[at]++
+	text[bytes.Index(text, mark)+8]++
+	if err := os.WriteFile(packs[0], pack, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p.from.write("text", text)
+	p.converges(2*small, nil)
+	p.from.write("text", insert(text, 10))
+	p.converges(framing, nil)
+}
+
 func TestAFileThatChangesAfterTheScan(t *testing.T) {
 	for _, size := range []int{small, large} {
 		p := newPair(t)

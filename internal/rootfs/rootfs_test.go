@@ -82,6 +82,28 @@ func TestACursorStopsAtTheDeepestDirectory(t *testing.T) {
 	}
 }
 
+func TestACursorFindsItsWayFromAnywhere(t *testing.T) {
+	root := sampleRoot(t)
+	dirs := []string{"", "dir", "dir2", "dir/sub", "dir/su", "dir/sub/a/b/c/d", "dir/sub/a/b/c/e", "dir/sub/a/b", "dir/sub/a/bb"}
+	for _, dir := range dirs {
+		must(t, os.MkdirAll(filepath.Join(root.Path, dir), 0o755))
+		must(t, os.WriteFile(filepath.Join(root.Path, dir, "name"), []byte(dir), 0o644))
+	}
+	cursor := root.Cursor()
+	defer cursor.Close()
+	for _, from := range dirs {
+		for _, to := range dirs {
+			_, err := cursor.Enter(from)
+			must(t, err)
+			dir, err := cursor.Enter(to)
+			must(t, err)
+			if name, err := dir.ReadFile("name", 99); err != nil || string(name) != to || cursor.Path() != to || len(cursor.open) > maxOpen {
+				t.Errorf("from %q to %q: in %q, with %d open, %v", from, to, name, len(cursor.open), err)
+			}
+		}
+	}
+}
+
 func TestSumHashesAPrefixAndNoticesAShortFile(t *testing.T) {
 	content := []byte(strings.Repeat("0123456789", 60_000))
 	file, err := sampleRoot(t).Create("new", 0o600)

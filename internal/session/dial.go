@@ -40,8 +40,8 @@ type remote struct {
 
 type traffic struct{ sent, received int64 }
 
-// dial starts to connect, unless the session is connected.
-func (s *Session) dial() {
+// dial starts to connect, unless the session is connected. With scan, the remote's tree will be the first request.
+func (s *Session) dial(scan bool) {
 	if r := s.remote; r != nil {
 		if <-r.ready; r.err == nil && !closed(r.peer.Done()) {
 			return
@@ -66,7 +66,7 @@ func (s *Session) dial() {
 		t, err = s.Transport()
 	}
 	awake, name, seed := s.KeepsAwake(), s.Target.Host, s.seedCommand()
-	options := bootstrap.Options{CacheDir: filepath.Join(s.StateDir, "cache"), RemoteState: s.Link.Settings.RemoteState, Platform: s.Link.Platform, Link: s.Link.ID}
+	options := bootstrap.Options{CacheDir: filepath.Join(s.StateDir, "cache"), RemoteState: s.Link.Settings.RemoteState, Platform: s.Link.Platform, Link: s.Link.ID, Scan: scan}
 	go func() {
 		defer close(r.ready)
 		if r.err = err; err == nil && awake {
@@ -134,7 +134,7 @@ func (d duplex) Close() error {
 // Connect returns the connection to the agent, dialling if need be.
 func (s *Session) Connect(ctx context.Context) (*protocol.Peer, error) {
 	if s.remote == nil {
-		s.dial()
+		s.dial(false)
 	}
 	select {
 	case <-s.remote.ready:

@@ -147,6 +147,8 @@ type Operation struct {
 	ReadsOnly bool
 	// Scans starts to load the hash cache at once, beside the baseline.
 	Scans bool
+	// ScansRemote has a new connection start on the remote's scan before it is asked.
+	ScansRemote bool
 }
 
 // Do runs one operation under the workspace's lock, with the link's state up to
@@ -175,7 +177,7 @@ func (s *Session) do(ctx context.Context, o Operation, run func() error) (err er
 		return err
 	}
 	if o.Connect {
-		s.dial()
+		s.dial(o.ScansRemote && !s.Watching)
 	}
 	defer s.Interruptible(ctx)()
 	unlock, err := s.lock(ctx, s.Round != nil && o.ReadsOnly, func() { s.Report(report.Progress{Phase: "waiting"}) })

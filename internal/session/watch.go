@@ -69,7 +69,7 @@ func (s *Session) Reach(ctx context.Context) error {
 	if s.Connected() && !closed(s.Peer().Done()) {
 		return nil
 	}
-	s.dial()
+	s.dial(false)
 	defer s.Interruptible(ctx)()
 	_, err := s.Greet(ctx)
 	if err != nil {

@@ -144,6 +144,26 @@ func TestRateIsTheLinksNotTheSenders(t *testing.T) {
 	})
 }
 
+func TestABurstIsNoFasterThanTheLink(t *testing.T) {
+	for _, c := range []struct {
+		rate, least float64
+		delay       time.Duration
+	}{{12.5e6, 2e6, 20 * time.Millisecond}, {25e6, 15e6, time.Millisecond}, {110e6, 80e6, 100 * time.Microsecond}} {
+		simulate(t, func(t *testing.T) {
+			client, server := connect(&link{rate: c.rate, delay: c.delay}, &link{rate: c.rate, delay: c.delay})
+			transfer(t, client, server, megabytes(2))
+			if got := client.Stats().Burst; got < c.least || got > c.rate {
+				t.Errorf("a burst of %.0f on a link of %.0f", got, c.rate)
+			}
+			time.Sleep(2 * burstMemory)
+			if got := client.Stats().Burst; got != 0 {
+				t.Errorf("an old burst of %.0f still counts", got)
+			}
+			mustClose(t, client, server)
+		})
+	}
+}
+
 // mangle drops, corrupts or adds bytes about once in every interval bytes, and in
 // one write in ten.
 func mangle(rng *rand.Rand, interval int) func([]byte, int) []byte {

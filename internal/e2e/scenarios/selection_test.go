@@ -2,9 +2,11 @@ package scenarios_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/sow/sow/internal/e2e"
 	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/rootfs"
 )
 
 func TestSecretsAndIgnoredPathsStayHomeAndAreNamed(t *testing.T) {
@@ -72,6 +74,27 @@ func TestFilesThatToolsRunAreHeld(t *testing.T) {
 	w.Local.Is(files{"a": "2", "sub/file": "1", ".envrc": "swapped", ".husky/pre-commit*": "run"})
 	w.Sow(0, "undo")
 	w.Local.Is(files{"a": "2", "sub/file": "1"})
+}
+
+func TestWhatALocalLinkAtAHeldPathLeadsToIsHeld(t *testing.T) {
+	t.Parallel()
+	for name, scanned := range map[string]bool{"a link that the last scan saw, and left out": true, "a link made since": false} {
+		t.Run(name, func(t *testing.T) {
+			w := e2e.Seeded(t, files{".gitignore": ".envrc\n", "app/env.sh": "1", "app/other": "1"})
+			link := files{"app/.envrc": "-> env.sh"}
+			if scanned {
+				w.Local.Write(link)
+			}
+			// Once its times have aged, the scan vouches for the directory's names.
+			time.Sleep(2 * rootfs.Tick)
+			w.Sow(0, "push")
+			if !scanned {
+				w.Local.Write(link)
+			}
+			w.Remote.Write(files{"app/env.sh": "run", "app/other": "2"})
+			leaves(w, 3, causes{"app/env.sh": report.Held}, "pull")
+		})
+	}
 }
 
 func TestRemoteCannotWidenTheSelection(t *testing.T) {
