@@ -169,10 +169,14 @@ func (p *pair) time(ctx context.Context, script string) (report.Sample, error) {
 	})
 }
 
+func (p *pair) flush(ctx context.Context) error {
+	return runQuietly(exec.CommandContext(ctx, "sync", "-f", p.dir))
+}
+
 // measure runs work over the row's link, from a flushed disk, and adds to its
 // sample the bytes that crossed and what the meters saw.
 func (p *pair) measure(ctx context.Context, work func() (report.Sample, error)) (report.Sample, error) {
-	if err := runQuietly(exec.CommandContext(ctx, "sync", "-f", p.dir)); err != nil {
+	if err := p.flush(ctx); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(p.localLog.Reset(), p.remoteLog.Reset()); err != nil {

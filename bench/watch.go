@@ -44,12 +44,9 @@ func watch(d direction) work {
 	})
 }
 
-func (p *pair) observeWatch(ctx context.Context, d direction) (report.Sample, error) {
+// timeSaves returns how long an edit of each file takes to arrive.
+func (p *pair) timeSaves(ctx context.Context, d direction, files []string) ([]float64, error) {
 	from, to, _ := p.ends(d)
-	files, err := spread(from)
-	if err != nil {
-		return nil, err
-	}
 	var latencies []float64
 	for _, file := range files {
 		time.Sleep(editPause)
@@ -59,6 +56,19 @@ func (p *pair) observeWatch(ctx context.Context, d direction) (report.Sample, er
 			return nil, err
 		}
 		latencies = append(latencies, latency.Seconds())
+	}
+	return latencies, nil
+}
+
+func (p *pair) observeWatch(ctx context.Context, d direction) (report.Sample, error) {
+	from, _, _ := p.ends(d)
+	files, err := spread(from)
+	if err != nil {
+		return nil, err
+	}
+	latencies, err := p.timeSaves(ctx, d, files)
+	if err != nil {
+		return nil, err
 	}
 	sample := report.Sample{report.Time: report.Percentile(latencies, 50), report.P99: report.Percentile(latencies, 99)}
 	if p.tool.release != "" {

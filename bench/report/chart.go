@@ -23,7 +23,8 @@ func (r Results) SVG() string {
 	var body strings.Builder
 	top := chartMargin + 2*lineHeight
 	bottom := top
-	for i, row := range r.Rows {
+	races, _ := r.split()
+	for i, row := range races {
 		if i%columns == 0 {
 			top = bottom
 		}

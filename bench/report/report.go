@@ -32,6 +32,9 @@ const (
 	OutputSize   Metric = "output_bytes"
 )
 
+// Step returns the metric for the time that one of a row's Steps takes.
+func Step(name string) Metric { return Metric(name) + " " + Time }
+
 // A Sample is one run. It lacks the metrics that could not be measured.
 type Sample map[Metric]float64
 
@@ -80,6 +83,8 @@ type Row struct {
 	Title   string   `json:"title"`
 	Targets []Target `json:"targets"`
 	Entries []Entry  `json:"entries"`
+	// Steps, if the row has any, are timed one by one, and it is no race.
+	Steps []string `json:"steps,omitempty"`
 }
 
 func (r Row) median(name string, metric Metric) (float64, bool) {
@@ -118,6 +123,18 @@ type Results struct {
 	// Machines describes the hardware and the peers' versions.
 	Machines []string `json:"machines"`
 	Rows     []Row    `json:"rows"`
+}
+
+// split returns the races, and the rows that have Steps.
+func (r Results) split() (races, stepped []Row) {
+	for _, row := range r.Rows {
+		if len(row.Steps) > 0 {
+			stepped = append(stepped, row)
+		} else {
+			races = append(races, row)
+		}
+	}
+	return races, stepped
 }
 
 // Load reads the JSON form of Results.

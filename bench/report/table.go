@@ -14,14 +14,14 @@ import (
 const absent = "-"
 
 func format(metric Metric, value float64) string {
-	switch metric {
-	case Time, P99, LocalCPU, RemoteCPU:
-		if value < 1 {
-			return fmt.Sprintf("%.0f ms", value*1000)
-		}
-		return fmt.Sprintf("%.2f s", value)
-	case LocalIdle, RemoteIdle:
+	switch {
+	case metric == LocalIdle || metric == RemoteIdle:
 		return fmt.Sprintf("%.1f%%", value*100)
+	case !strings.HasSuffix(string(metric), string(Time)):
+	case value < 1:
+		return fmt.Sprintf("%.0f ms", value*1000)
+	default:
+		return fmt.Sprintf("%.2f s", value)
 	}
 	return humanize.BytesN(uint64(value), 3)
 }
@@ -42,7 +42,12 @@ func (e Entry) cell(metrics ...Metric) string {
 	return strings.Join(parts, " / ")
 }
 
-var header = []string{"tool", "time", "time / sow's", "bytes up / down", "CPU local / remote", "memory local / remote", "notes"}
+func (r Row) header() []string {
+	if len(r.Steps) > 0 {
+		return slices.Concat([]string{"through"}, r.Steps, []string{"notes"})
+	}
+	return []string{"tool", "time", "time / sow's", "bytes up / down", "CPU local / remote", "memory local / remote", "notes"}
+}
 
 func (r Row) cells(e Entry) []string {
 	ratio := absent
@@ -61,6 +66,13 @@ func (r Row) cells(e Entry) []string {
 	note("output", OutputSize)
 	if e.Failure != "" {
 		notes = append(notes, "FAILED: "+strings.Join(strings.Fields(quote.Text(e.Failure)), " "))
+	}
+	if len(r.Steps) > 0 {
+		cells := []string{e.Name}
+		for _, step := range r.Steps {
+			cells = append(cells, e.cell(Step(step)))
+		}
+		return append(cells, strings.Join(notes, "; "))
 	}
 	return []string{
 		e.Name, e.cell(Time), ratio, e.cell(BytesUp, BytesDown),
@@ -91,7 +103,7 @@ func (r Row) Text() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s: %s\n", r.Name, quote.Text(r.Title))
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  "+strings.Join(header, "\t"))
+	fmt.Fprintln(table, "  "+strings.Join(r.header(), "\t"))
 	for _, entry := range r.Entries {
 		fmt.Fprintln(table, "  "+strings.Join(r.cells(entry), "\t"))
 	}
@@ -104,19 +116,25 @@ func (r Row) Text() string {
 
 var markdownEscaper = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "*", `\*`, "_", `\_`, "[", `\[`, "`", "\\`", "\n", " ")
 
-// Markdown renders all rows as one table, with the targets on the Subject's lines.
-func (r Results) Markdown() string {
+// markdownTable renders rows of one kind, with any targets on the Subject's lines.
+func markdownTable(rows []Row) string {
+	if len(rows) == 0 {
+		return ""
+	}
 	var out strings.Builder
 	line := func(work string, cells, targets []string) {
 		fmt.Fprintf(&out, "| %s |", markdownEscaper.Replace(work))
 		for _, cell := range cells {
 			fmt.Fprintf(&out, " %s |", markdownEscaper.Replace(cell))
 		}
-		fmt.Fprintf(&out, " %s |\n", strings.ReplaceAll(markdownEscaper.Replace(strings.Join(targets, "\x00")), "\x00", "<br>"))
+		if len(rows[0].Steps) == 0 {
+			fmt.Fprintf(&out, " %s |", strings.ReplaceAll(markdownEscaper.Replace(strings.Join(targets, "\x00")), "\x00", "<br>"))
+		}
+		out.WriteByte('\n')
 	}
-	line("work", header, []string{"targets"})
-	fmt.Fprintln(&out, strings.Repeat("|---", len(header)+2)+"|")
-	for _, row := range r.Rows {
+	line("work", rows[0].header(), []string{"targets"})
+	fmt.Fprintln(&out, strings.Repeat("|---", strings.Count(out.String(), "|")-1)+"|")
+	for _, row := range rows {
 		work := row.Title
 		for _, entry := range row.Entries {
 			var targets []string
@@ -127,6 +145,17 @@ func (r Results) Markdown() string {
 			work = ""
 		}
 	}
+	return out.String()
+}
+
+// Markdown renders the races as one table, and the rows with Steps as another.
+func (r Results) Markdown() string {
+	var out strings.Builder
+	races, stepped := r.split()
+	if out.WriteString(markdownTable(races)); len(races) > 0 && len(stepped) > 0 {
+		out.WriteByte('\n')
+	}
+	out.WriteString(markdownTable(stepped))
 	for _, machine := range r.Machines {
 		fmt.Fprintf(&out, "\nMeasured on %s.\n", markdownEscaper.Replace(machine))
 	}
