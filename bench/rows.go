@@ -174,6 +174,7 @@ func otherRows() []row {
 		{"small-nochange", "No change, 20 files, push", wan, corpus.Small, join(pushOf(noChange), ssh), targets(report.Target{
 			Text: "within 30 ms and a round trip of ssh", Metric: report.Time, Peers: []string{bareSSH.name}, Factor: 1, Slack: 0.030 + roundTrip.Seconds(),
 		})},
+		{"ignoring-seed-lan", "Seed a checkout with deep .gitignore files", lan, corpus.Ignoring, race(seed, sowIgnoring, rsyncIgnoring), level},
 		{"ignoring-seed", "Seed a checkout with deep .gitignore files", wan, corpus.Ignoring, race(seed, sowIgnoring, rsyncIgnoring), level},
 		{"ignoring-nochange", "No change, deep .gitignore files, push", wan, corpus.Ignoring, race(carry(push, noChange), sowIgnoring, rsyncIgnoring), level},
 		{

@@ -19,9 +19,12 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	sender := delta.Sender{
 		Peer: p.Peer(), Root: p.Tree.Root, Store: p.Store, Base: base, Tree: p.local,
 		Attrs: p.attrs(seeding), Resume: p.standing.Leftovers, Local: p.Target.Kind == transport.Local,
-		Likely:   func(c manifest.Change) bool { return shared || p.git.Implied(c.Path) },
 		Progress: p.Meter("sending", changes), Shared: p.Round.Segments(),
 	}
+	// Taking files out of a large pack has to wait for git, and is slower than a fast link.
+	const largePack = 32 << 20
+	fromGit := !seeding || p.local.Totals().Bytes < largePack || !sender.FastLink()
+	sender.Likely = func(c manifest.Change) bool { return shared || fromGit && p.git.Implied(c.Path) }
 	if seeding && !p.standing.Fresh {
 		changes = p.withArrived(changes)
 	}
@@ -33,7 +36,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	var pinning sync.WaitGroup
 	defer pinning.Wait()
-	if shared || p.implied() {
+	if shared || fromGit && p.implied() {
 		pins := slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return !sender.Likely(c) })
 		pinning.Go(func() { p.Pin(pins) })
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/block"
+	"github.com/sow/sow/internal/wire"
 )
 
 const (
@@ -61,7 +62,7 @@ func (p *pacer) link() (rate, backlog float64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	near := stats.RoundTrip > 0 && stats.RoundTrip < nearby
-	if stats.Burst >= fastLink || stats.Rate > 0 && stats.Burst >= max(busyLAN, 1.5*stats.Rate) {
+	if burstsFast(stats) {
 		p.fastUntil = now.Add(doubtOnLAN)
 	} else if stats.Rate >= fastLink && p.fastUntil.Sub(now) < doubt {
 		p.fastUntil = now.Add(doubt)
@@ -71,6 +72,16 @@ func (p *pacer) link() (rate, backlog float64) {
 		stats.Rate = max(stats.Rate, fastLink)
 	}
 	return stats.Rate, backlog
+}
+
+// FastLink reports whether the link has proved so fast that sending content costs less than any effort to avoid that.
+func (s Sender) FastLink() bool {
+	stats := s.Peer.Stats()
+	return s.Local || stats.Rate >= fastLink || burstsFast(stats)
+}
+
+func burstsFast(stats wire.Stats) bool {
+	return stats.Burst >= fastLink || stats.Rate > 0 && stats.Burst >= max(busyLAN, 1.5*stats.Rate)
 }
 
 // level returns the level for the next block, which will be sent after those in the backlog.

@@ -58,19 +58,24 @@ func (r *repo) fetchPublic(ctx context.Context, q inspection) error {
 }
 
 // delivery answers only a rehearsal, so that the files can follow the packs without a round trip.
-func (s server) delivery(ctx context.Context, body []byte) error {
+// Otherwise it returns once the packs have arrived, with the function that waits until they are
+// stored: git takes them in on one core, which leaves the others to the files.
+func (s server) delivery(ctx context.Context, body []byte) (stored func() error, err error) {
 	var q delivery
 	if codec.Decode(body, &q) != nil {
-		return errProtocol()
+		return nil, errProtocol()
 	}
-	o, err := s.store(ctx, q)
 	if q.rehearse {
-		return sendValue(s.ch, &o, err)
+		o, err := s.store(ctx, q)
+		return nil, sendValue(s.ch, &o, err)
 	}
-	if err != nil {
-		return errRemote(err.Error())
-	}
-	return nil
+	return readAhead(s.ch, q.packs, func(ch Channel) error {
+		s.ch = ch
+		if _, err := s.store(ctx, q); err != nil {
+			return errRemote(err.Error())
+		}
+		return nil
+	})
 }
 
 func (s server) store(ctx context.Context, q delivery) (o outcome, err error) {

@@ -1,6 +1,7 @@
 package gitsync
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -154,7 +155,10 @@ func (p pipe) Recv() ([]byte, error) {
 
 // dial returns a Link with fresh States and a Memory that has been through storage.
 func (w *world) dial() *Link {
-	return w.dialAgent(func(ch Channel, first []byte) error { return Serve(w.Context(), ch, w.remote, first) })
+	var server Server
+	return w.dialAgent(func(ch Channel, first []byte) error {
+		return cmp.Or(server.Serve(w.Context(), ch, w.remote, first), server.Stored())
+	})
 }
 
 func (w *world) dialAgent(serve func(Channel, []byte) error) *Link {

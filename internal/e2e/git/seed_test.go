@@ -296,3 +296,12 @@ func TestNoChangeAsksGitOnlyForItsSettings(t *testing.T) {
 		w.equal(w.here("sed 's/.* config /config /' ../calls"), "config --list --show-origin -z")
 	}
 }
+
+func TestOnAFastLinkALargeSeedWritesItsFilesWhileGitStoresThePack(t *testing.T) {
+	const size = 33 << 20
+	w := checkout(t, fmt.Sprintf("git init -q; yes | head -c %d > large; git add large; commit last 1", size))
+	// This git stores nothing until a file is there, and gives up after a minute.
+	patient := `case "$*" in *index-pack*) cat > ../pack; n=0; until [ -e last ]; do [ $((n += 1)) -lt 600 ] || exit 1; sleep 0.1; done; exec < ../pack;; esac`
+	w.withGit(patient).seed(0)
+	w.inStep()
+}
