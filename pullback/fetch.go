@@ -32,11 +32,6 @@ func fetch(ctx context.Context, s *session.Session, receiver delta.Receiver, ite
 	if err := s.Peer().Put(protocol.KindFetch, &request); err != nil {
 		return nil, err
 	}
-	var size int64
-	for _, item := range items {
-		size += item.New.Size
-	}
-	receiver.Expect(size)
 	reported, err := receiver.Receive(ctx, nil)
 	if err != nil {
 		return nil, err

@@ -62,6 +62,9 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 		p.policy.AddLinks(p.Tree.Symlinks()...)
 		p.policy.Survey(paths)
 	})
+	if p.fetching {
+		surveying.Go(func() { delta.Expect(p.Store, changes) })
+	}
 	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, paths)
 	if surveying.Wait(); err != nil {
 		return nil, err

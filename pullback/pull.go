@@ -29,6 +29,9 @@ type puller struct {
 	// only limits the operation to some paths, and named are fetched although ignored. Neither has the root.
 	only, named []string
 
+	// fetching means that the operation will want all that the remote edited.
+	fetching bool
+
 	standing session.Standing
 	scan     *session.RemoteScan
 	remote   *manifest.Node
@@ -100,7 +103,7 @@ func (p *puller) look(ctx context.Context) (err error) {
 		return fault.New(fault.Usage, "no_pull", "the link "+p.Link.Name+" has access "+access+", so it is never pulled",
 			"use `sow read PATH` for one file, or change that with `sow link edit --access rw`")
 	}
-	if p.scan, err = p.StartScan(ctx, p.selection.Inherited(), p.named); err != nil {
+	if p.scan, err = p.StartScan(ctx, session.ScanOptions{Inherited: p.selection.Inherited(), Named: p.named, Fetching: p.fetching}); err != nil {
 		return err
 	}
 	p.standing, err = p.Ready(ctx, session.Purpose{Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.result)
@@ -124,6 +127,7 @@ func (p *puller) read(ctx context.Context) (err error) {
 }
 
 func (p *puller) pull(ctx context.Context) error {
+	p.fetching = len(p.only) == 0 && !p.DryRun && !p.Watching
 	if err := p.look(ctx); err != nil {
 		return err
 	}

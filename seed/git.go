@@ -65,7 +65,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	if err := p.hashAll(ctx); err != nil {
 		return err
 	}
-	scan, err := p.StartScan(ctx, p.selection.Inherited(), nil)
+	scan, err := p.StartScan(ctx, session.ScanOptions{Inherited: p.selection.Inherited()})
 	if err != nil {
 		return err
 	}

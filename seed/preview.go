@@ -7,6 +7,7 @@ import (
 
 	"github.com/sow/sow/internal/gitsync"
 	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/session"
 	"github.com/sow/sow/manifest"
 )
 
@@ -79,7 +80,7 @@ func isFree(tree *manifest.Node, path string) bool {
 func (p *pusher) remoteAround(ctx context.Context, changes []manifest.Change) (*manifest.Node, error) {
 	remote := p.Baseline.Tree
 	if slices.ContainsFunc(changes, func(c manifest.Change) bool { return c.RemovesDir() && c.New.IsLeaf() }) {
-		scan, err := p.StartScan(ctx, p.selection.Inherited(), nil)
+		scan, err := p.StartScan(ctx, session.ScanOptions{Inherited: p.selection.Inherited()})
 		if err == nil {
 			remote, err = scan.Tree(ctx)
 		}

@@ -43,9 +43,9 @@ type server struct {
 	early *earlyScan
 	// scanned is the tree that a Fetch reads from.
 	scanned *manifest.Node
-	// foreseen has the patches that were made for it ahead of time.
-	foreseen       *delta.Shared
-	stopForeseeing func()
+	// ahead has the paths whose patches have gone ahead of it.
+	ahead     map[string]bool
+	stopAhead func()
 	// told is what the last News said, or nil.
 	told *sight
 }
@@ -56,7 +56,7 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser, stateDir string) erro
 }
 
 func newServer(stateDir string) *server {
-	return &server{stateDir: stateDir, store: OpenStore(stateDir), stopForeseeing: func() {}}
+	return &server{stateDir: stateDir, store: OpenStore(stateDir), stopAhead: func() {}}
 }
 
 func (s *server) run(ctx context.Context, stream io.ReadWriteCloser) error {
@@ -79,7 +79,10 @@ func (s *server) run(ctx context.Context, stream io.ReadWriteCloser) error {
 func (s *server) serve(ctx context.Context) error {
 	for {
 		kind, body, err := s.peer.Recv()
-		s.stopForeseeing()
+		// While it waits for any other answer, the host drops them.
+		if s.stopAhead(); kind != protocol.KindBegin && kind != protocol.KindBaseline && kind != protocol.KindFetch {
+			s.ahead = nil
+		}
 		s.early = s.early.before(kind)
 		if errors.Is(err, io.EOF) {
 			return nil

@@ -74,16 +74,19 @@ func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
 		}
 		defer s.rememberScan(m)
 	}
-	defer s.foresee(ctx)
-	return s.peer.Put(protocol.KindScan, &protocol.Scanned{Diff: manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)})
+	err := s.peer.Put(protocol.KindScan, &protocol.Scanned{Diff: manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)})
+	if err == nil && m.Ahead {
+		s.sendAhead(ctx)
+	}
+	return err
 }
 
-// foresee makes patches while the host plans, since it will most likely ask for them. The next request stops it.
-func (s *server) foresee(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
+// sendAhead sends patches while the host plans. The next request stops it.
+func (s *server) sendAhead(ctx context.Context) {
+	stop, cancel := context.WithCancel(ctx)
 	var working sync.WaitGroup
-	working.Go(func() { s.foreseen = s.sender(manifest.Diff(s.baseline.Tree, s.scanned)).Foresee(ctx) })
-	s.stopForeseeing = func() {
+	working.Go(func() { s.ahead = s.sender(manifest.Diff(s.baseline.Tree, s.scanned)).SendAhead(ctx, stop) })
+	s.stopAhead = func() {
 		cancel()
 		working.Wait()
 	}
@@ -92,7 +95,7 @@ func (s *server) foresee(ctx context.Context) {
 func (s *server) sender(changes []manifest.Change) delta.Sender {
 	return delta.Sender{
 		Peer: s.peer, Root: s.workspace.Root, Store: s.store, Base: s.baseline.Tree, Tree: s.scanned,
-		Changes: changes, Scoped: true, Foreseen: s.foreseen,
+		Changes: changes, Scoped: true, Ahead: s.ahead,
 	}
 }
 
@@ -133,7 +136,7 @@ func (s *server) fetch(ctx context.Context, m *protocol.Fetch) error {
 	manifest.Sort(changes)
 	defer s.store.Refresh()
 	sender := s.sender(changes)
-	sender.Resume, sender.Local, s.foreseen = m.Resume, m.Local, nil
+	sender.Resume, sender.Local, s.ahead = m.Resume, m.Local, nil
 	_, err := sender.Send(ctx)
 	return err
 }

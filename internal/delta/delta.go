@@ -4,6 +4,7 @@
 // has, a patch against the baseline's version, chunks, or all of it.
 //
 //	sender                                receiver
+//	Ahead...    patches sent on a guess
 //	Bases       files to copy chunks from
 //	            the chunk lists it lacks   Signature, one for each
 //	Segment...  records and a block
@@ -41,6 +42,8 @@ const (
 	kindSegment
 	kindEnd
 	kindMissing
+	// KindAhead is a segment that comes before its transfer. If anything else comes next, it is to be dropped.
+	KindAhead
 )
 
 // Peer is the other end of a transfer.

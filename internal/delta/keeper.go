@@ -30,6 +30,17 @@ func newKeeper(s *store.Store, size int64, retried bool) *keeper {
 	return &keeper{store: s, batch: s.Batch(), trusting: size >= lookFrom && !retried}
 }
 
+// Expect gets s ready for a transfer of changes, which can be done while that is still being planned.
+func Expect(s *store.Store, changes []manifest.Change) {
+	var size int64
+	for _, c := range changes {
+		if size += c.New.Size; size >= lookFrom {
+			s.Preload()
+			return
+		}
+	}
+}
+
 // inBlock notes a file that stands whole in the segment's block.
 func (k *keeper) inBlock(hash manifest.Hash, offset, length int) {
 	if length > 0 {

@@ -19,27 +19,6 @@ func (s Sender) Prepare(ctx context.Context, level block.Level) error {
 	return t.round(ctx, s.unmoved())
 }
 
-// Foresee makes the patches for Changes ahead of a request, until ctx ends, and returns
-// them for the sender that answers it. It needs what [Sender.Send] does, but no Peer.
-func (s Sender) Foresee(ctx context.Context) *Shared {
-	s.Foreseen = NewShared(2)
-	const worthIt = 256 << 10
-	var edits []int
-	var size int64
-	for i, c := range s.Changes {
-		if c.NeedsContent() && c.Old.Kind == manifest.File && c.New.Size <= smallFile && size < sharedLimit {
-			edits, size = append(edits, i), size+c.New.Size
-		}
-	}
-	if size >= worthIt {
-		s.Peer = nowhere{}
-		t := s.start()
-		// The request meets any failure again.
-		_ = t.run(ctx, plan{patches: t.plan(edits).patches})
-	}
-	return s.Foreseen
-}
-
 // nowhere is the peer of a transfer that is only prepared.
 type nowhere struct{}
 

@@ -77,13 +77,6 @@ type receiving struct {
 	problems   []Problem
 }
 
-// Expect gets ready, while the request is on its way, for content of the given size.
-func (r Receiver) Expect(size int64) {
-	if size >= lookFrom {
-		r.Store.Preload()
-	}
-}
-
 // Receive stages a transfer, and returns the paths that could not be. It treats
 // implied, the files of moves that cannot be made whole, as references that came with it.
 func (r Receiver) Receive(ctx context.Context, implied []Item) ([]Problem, error) {
@@ -186,6 +179,8 @@ func (t *receiving) round(ctx context.Context) error {
 				if err = t.dispatch(ctx, message, start); t.current != previous {
 					open = append(slices.DeleteFunc(open, (*assembly).releaseIfIdle), t.current)
 				}
+			case KindAhead:
+				err = t.dispatchAhead(message, start)
 			case kindEnd:
 				return t.end(message)
 			default:
@@ -237,6 +232,26 @@ func (t *receiving) dispatch(ctx context.Context, message []byte, start func(tas
 			return err
 		}
 	}
+	return start(func(w *writer) error { return w.files(s, items, message) })
+}
+
+// dispatchAhead stages those of a segment's files that were asked for.
+func (t *receiving) dispatchAhead(message []byte, start func(task) error) error {
+	s, err := decodeSegment(message)
+	if err != nil {
+		return Violation(err)
+	}
+	var items []Item
+	s.records = slices.DeleteFunc(s.records, func(r record) bool {
+		if r.form != whole && r.form != patched {
+			return true
+		}
+		item, err := t.admit(&r)
+		if err == nil {
+			items = append(items, item)
+		}
+		return err != nil
+	})
 	return start(func(w *writer) error { return w.files(s, items, message) })
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/sow/sow/internal/patch"
 	"github.com/sow/sow/internal/rootfs"
 	"github.com/sow/sow/internal/store"
+	"github.com/sow/sow/internal/wire"
 	"github.com/sow/sow/manifest"
 )
 
@@ -41,8 +42,8 @@ type Sender struct {
 	Scoped bool
 	// Shared is common to the senders of this tree to several remotes, or nil. With it, no file may be unhashed.
 	Shared *Shared
-	// Foreseen has what [Sender.Foresee] made. It may be nil.
-	Foreseen *Shared
+	// Ahead has the paths that [Sender.SendAhead] has just sent.
+	Ahead map[string]bool
 	// Hashed is called with changes whose hashes were just learnt, before they are sent. It may be nil.
 	Hashed func([]manifest.Change) error
 	// Progress is called with each step's files and bytes of content. It may be nil.
@@ -86,7 +87,14 @@ func (s Sender) start() *sending {
 
 // Send transfers the changes, and returns the paths that it had to give up.
 func (s Sender) Send(ctx context.Context) ([]Problem, error) {
-	t, todo := s.start(), s.unmoved()
+	t := s.start()
+	todo := slices.DeleteFunc(s.unmoved(), func(i int) bool {
+		path := s.Changes[i].Path
+		if s.Ahead[path] {
+			t.tried = append(t.tried, way{path, encoded})
+		}
+		return s.Ahead[path]
+	})
 	for round := 0; ; round++ {
 		given := len(t.problems)
 		if err := t.round(ctx, todo); err != nil {
@@ -163,11 +171,11 @@ func (t *sending) round(ctx context.Context, todo []int) error {
 	if err := t.agreeOnBases(plan.large); err != nil {
 		return err
 	}
-	return t.run(ctx, plan)
+	return t.run(ctx, kindSegment, func(ctx context.Context, submit submitter) error { return t.produce(ctx, plan, submit) })
 }
 
-// run makes and sends the segments of a plan.
-func (t *sending) run(ctx context.Context, plan plan) error {
+// run makes the segments that produce submits, and sends them as messages of the given kind.
+func (t *sending) run(ctx context.Context, kind wire.Kind, produce func(context.Context, submitter) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	jobs, ordered := make(chan job), make(chan job, Workers()+1)
 	submit := func(build func(*builder) (output, error)) error {
@@ -184,7 +192,7 @@ func (t *sending) run(ctx context.Context, plan plan) error {
 	group.Go(func() error {
 		defer close(jobs)
 		defer close(ordered)
-		return t.produce(ctx, plan, submit)
+		return produce(ctx, submit)
 	})
 	for range Workers() {
 		group.Go(func() error {
@@ -200,11 +208,11 @@ func (t *sending) run(ctx context.Context, plan plan) error {
 			return nil
 		})
 	}
-	group.Go(func() error { return t.emit(ctx, ordered) })
+	group.Go(func() error { return t.emit(ctx, kind, ordered) })
 	return group.Wait()
 }
 
-func (t *sending) emit(ctx context.Context, ordered <-chan job) error {
+func (t *sending) emit(ctx context.Context, kind wire.Kind, ordered <-chan job) error {
 	for j := range ordered {
 		var out output
 		select {
@@ -217,7 +225,7 @@ func (t *sending) emit(ctx context.Context, ordered <-chan job) error {
 				return err
 			}
 		}
-		if err := t.Peer.Send(kindSegment, out.message); err != nil {
+		if err := t.Peer.Send(kind, out.message); err != nil {
 			return err
 		}
 		if t.tried = append(t.tried, out.ways...); t.Progress != nil {

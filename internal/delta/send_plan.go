@@ -108,11 +108,8 @@ func (t *sending) produce(ctx context.Context, p plan, submit submitter) error {
 		}
 	}
 	for rest := p.patches; len(rest) > 0; {
-		// Patches are small, so many share a block, and a slow level costs little.
-		var batch []int
-		batch, rest = t.cut(rest, 4<<20)
-		level := max(t.pacer.level(), block.Default)
-		if err := submit(func(b *builder) (output, error) { return b.files(batch, level, true) }); err != nil {
+		var err error
+		if rest, err = t.submitPatches(rest, submit); err != nil {
 			return err
 		}
 	}
@@ -126,6 +123,14 @@ func (t *sending) produce(ctx context.Context, p plan, submit submitter) error {
 		}
 	}
 	return t.sendLarge(ctx, p.large, submit)
+}
+
+// submitPatches submits a segment of the first changes, and returns the rest.
+func (t *sending) submitPatches(changes []int, submit submitter) (rest []int, err error) {
+	// Patches are small, so many share a block, and a slow level costs little.
+	batch, rest := t.cut(changes, 4<<20)
+	level := max(t.pacer.level(), block.Default)
+	return rest, submit(func(b *builder) (output, error) { return b.files(batch, level, true) })
 }
 
 // span returns how much content goes in a segment of the given level.

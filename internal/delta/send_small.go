@@ -56,11 +56,7 @@ func (b *builder) contentless(changes []int, f form, how plainness) output {
 // files reads, hashes and compresses small files in one pass. With patching,
 // each is encoded against its baseline version, if the store has that.
 func (b *builder) files(changes []int, level block.Level, patching bool) (output, error) {
-	shared := b.Shared
-	if patching && b.Foreseen != nil {
-		shared = b.Foreseen
-	}
-	return shared.share(b.describe(changes), func() (output, error) { return b.readFiles(changes, level, patching) })
+	return b.Shared.share(b.describe(changes), func() (output, error) { return b.readFiles(changes, level, patching) })
 }
 
 func (b *builder) readFiles(changes []int, level block.Level, patching bool) (output, error) {

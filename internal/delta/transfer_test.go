@@ -312,18 +312,18 @@ func TestPreparedContentIsSentFromTheStore(t *testing.T) {
 	})
 }
 
-func TestForeseenPatchesAreNotMadeAgain(t *testing.T) {
+func TestPatchesSentAheadAreNotSentAgain(t *testing.T) {
 	p := newPair(t)
 	text := slices.Concat(prose(), prose())
 	p.from.write("text", text)
-	p.converges(small, nil)
+	p.converges(2*small, nil)
 	edited := insert(text, 10)
 	p.from.write("text", edited)
-	_, problems := p.send(func(s *delta.Sender) {
-		s.Foreseen = s.Foresee(t.Context())
+	size, problems := p.send(func(s *delta.Sender) {
+		s.Ahead = s.SendAhead(t.Context(), t.Context())
 		p.from.write("text", nil)
 	})
-	if got := p.base.At("text").Hash; len(problems) > 0 || got != manifest.Sum(edited) {
-		t.Errorf("problems %v", problems)
+	if got := p.base.At("text").Hash; len(problems) > 0 || got != manifest.Sum(edited) || size > framing {
+		t.Errorf("%d bytes, and problems %v", size, problems)
 	}
 }

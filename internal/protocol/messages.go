@@ -125,6 +125,8 @@ type Scan struct {
 	Rules    ignore.Options
 	// Named paths, and those that match Wanted, are reported although the rules leave them out.
 	Named, Wanted []string
+	// Ahead means that the edited files will most likely be fetched next, so their patches may follow the answer.
+	Ahead bool
 }
 
 // Code implements codec.Value.
@@ -133,6 +135,7 @@ func (m *Scan) Code(c *codec.Codec) {
 	m.Rules.Code(c)
 	c.Paths(&m.Named)
 	c.Strings(&m.Wanted)
+	c.Bool(&m.Ahead)
 }
 
 // Scanned is the remote's tree.

@@ -23,11 +23,13 @@ const MaxMessage = 640 << 20
 type Peer struct {
 	conn  *wire.Conn
 	inbox chan message
-	// ahead is the message that Await came upon.
-	ahead *message
+	// awaited is the message that Await came upon.
+	awaited *message
 	// news holds the latest KindNews, which may come at any time.
 	news chan []byte
 	sent atomic.Uint64
+	// fetching means that the last message sent was a KindFetch. Otherwise delta.KindAhead is dropped.
+	fetching atomic.Bool
 	// err says why inbox was closed.
 	err error
 	// explain improves on the error of a stream that broke.
@@ -109,6 +111,7 @@ func (p *Peer) Messages() uint64 { return p.sent.Load() }
 // Send queues a message, and takes ownership of body.
 func (p *Peer) Send(kind wire.Kind, body []byte) error {
 	p.sent.Add(1)
+	p.fetching.Store(kind == KindFetch)
 	var err error
 	for ; len(body) > wire.MaxMessage && err == nil; body = body[wire.MaxMessage:] {
 		err = p.conn.Send(kindPart, slices.Clone(body[:wire.MaxMessage]))
@@ -132,28 +135,30 @@ func (p *Peer) drain() error {
 
 // Recv returns the next message. It returns io.EOF once the other end has closed in order.
 func (p *Peer) Recv() (wire.Kind, []byte, error) {
-	if p.Await(nil); p.ahead == nil {
+	if p.Await(nil); p.awaited == nil {
 		return 0, nil, p.err
 	}
-	m := p.ahead
-	p.ahead = nil
+	m := p.awaited
+	p.awaited = nil
 	return m.kind, m.body, nil
 }
 
 // Await reports true once Recv would not block, or false once other has a signal. It is for the goroutine that calls Recv.
 func (p *Peer) Await(other <-chan struct{}) bool {
-	if p.ahead != nil {
-		return true
-	}
-	select {
-	case m, ok := <-p.inbox:
-		if ok {
-			p.ahead = &m
+	for p.awaited == nil {
+		select {
+		case m, ok := <-p.inbox:
+			if !ok {
+				return true
+			}
+			if m.kind != delta.KindAhead || p.fetching.Load() {
+				p.awaited = &m
+			}
+		case <-other:
+			return false
 		}
-		return true
-	case <-other:
-		return false
 	}
+	return true
 }
 
 // Stats returns the connection's counters.

@@ -77,11 +77,21 @@ type RemoteScan struct {
 	answer  *protocol.Scanned
 }
 
+// ScanOptions adjust a scan of the remote.
+type ScanOptions struct {
+	// Inherited are the ignore patterns from outside the workspace.
+	Inherited []string
+	// Named are paths to report although the rules leave them out.
+	Named []string
+	// Fetching means that all edited files are to be fetched next.
+	Fetching bool
+}
+
 // StartScan asks for the remote's tree right behind the greeting, so that both take one round trip.
-// It returns once both are answered. named are paths to report although the rules leave them out.
-func (s *Session) StartScan(ctx context.Context, inherited, named []string) (*RemoteScan, error) {
-	scan := &RemoteScan{s: s, request: protocol.Scan{Rules: s.Rules(), Named: named, Wanted: s.PullInclude()}}
-	scan.request.Rules.Inherited = inherited
+// It returns once both are answered.
+func (s *Session) StartScan(ctx context.Context, o ScanOptions) (*RemoteScan, error) {
+	scan := &RemoteScan{s: s, request: protocol.Scan{Rules: s.Rules(), Named: o.Named, Wanted: s.PullInclude(), Ahead: o.Fetching}}
+	scan.request.Rules.Inherited = o.Inherited
 	if len(s.open) > 0 || !s.Link.Stored() {
 		return scan, s.Ask(ctx)
 	}

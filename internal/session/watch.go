@@ -215,7 +215,7 @@ func (s *Session) askForNews(ctx context.Context) (err error) {
 // LookAtRemote is a pull that stops once it has the remote's tree, for a watch that only pushes.
 func (s *Session) LookAtRemote(ctx context.Context) (*report.Result, error) {
 	return s.Do(ctx, Operation{Connect: true, ReadsOnly: true}, func(result *report.Result) error {
-		scan, err := s.StartScan(ctx, s.watch.scan.Rules.Inherited, nil)
+		scan, err := s.StartScan(ctx, ScanOptions{Inherited: s.watch.scan.Rules.Inherited})
 		if err == nil {
 			_, err = s.Ready(ctx, Purpose{Yes: true}, result)
 		}

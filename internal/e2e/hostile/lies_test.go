@@ -127,6 +127,27 @@ func TestLiesInAFetch(t *testing.T) {
 	}
 }
 
+func TestWhatComesAheadLandsOnlyIfItIsAskedFor(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	asked := file("new", planted)
+	ahead := func(segments ...[]byte) mock {
+		return offering(forgeDiff(nil, asked), func(host *conversation, _ []string) {
+			for _, segment := range segments {
+				_ = host.Send(delta.KindAhead, segment)
+			}
+			_ = host.Send(kindEnd, []byte{0})
+			_, _, _ = host.Recv()
+		})
+	}
+	w.against(ahead(
+		forgeSegment(file(".env", planted), whole, planted), forgeSegment(file("a", planted), whole, planted),
+		forgeSegment(file("new", "other"), whole, "other"), forgeSegment(link("new", "../outside"), bare, ""), forgeSegment(claim{path: "a"}, bare, ""),
+	), "pull").Exits(3).Says("new")
+	w.untouched()
+	w.against(ahead(forgeSegment(asked, whole, planted)), "pull").Exits(0).Says("new")
+}
+
 func TestHashesOutsideTheLinkAreUnknown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
