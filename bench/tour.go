@@ -120,10 +120,10 @@ func toContainer(g guide) work {
 			return nil, err
 		}
 		container, err := podman.Start(root)
-		defer container.Close()
 		if err != nil {
 			return nil, err
 		}
+		defer container.Close()
 		p.remote = root + "/root/workspace"
 		return g(ctx, p, route{target: "podman://" + container.Name + "/root/workspace"})
 	})

@@ -48,18 +48,26 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 		p.Tree.Reseal(p.local)
 	}
 	p.Tree.SaveMeanwhile()
-	var answer protocol.Pushed
-	if err == nil {
-		err = p.Peer().Get(protocol.KindPush, &answer)
-	}
 	if err != nil {
+		return nil, err
+	}
+	// Made while the remote commits, for the usual case that all goes well.
+	var next *manifest.Node
+	if len(unsent) == 0 {
+		next = p.after(changes)
+	}
+	var answer protocol.Pushed
+	if err := p.Peer().Get(protocol.KindPush, &answer); err != nil {
 		return nil, err
 	}
 	problems := known(changes, append(unsent, answer.Problems...))
 	accepted := slices.DeleteFunc(delta.Accepted(changes, problems), func(c manifest.Change) bool { return c.Old.Same(c.New) })
+	if next == nil || len(problems) > 0 {
+		next = p.after(accepted)
+	}
 	p.result.Record(accepted, nil)
 	p.standing.Fresh = false
-	return problems, p.CommitPush(p.after(accepted), accepted, answer.Baseline)
+	return problems, p.CommitPush(next, accepted, answer.Baseline)
 }
 
 // after returns the baseline with changes made. After a whole first copy that is the local tree, which spares the memory of a second.

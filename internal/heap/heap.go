@@ -10,7 +10,7 @@ import (
 
 const (
 	// firstHeap is the memory that a command may take before the first collection. Most never get there.
-	firstHeap = 128 << 20
+	firstHeap = 144 << 20
 	// After that, garbage may reach a share of the live heap, in percent, and a fixed amount beside.
 	growth  = 12
 	garbage = 32 << 20

@@ -21,7 +21,7 @@ type Container struct {
 	Root string
 }
 
-// Start runs a container in root, which [Furnish] has filled. flags go to podman run. It must be closed, also after an error.
+// Start runs a container in root, which [Furnish] has filled. flags go to podman run.
 func Start(root string, flags ...string) (Container, error) {
 	c := Container{Name: "sow-test-" + strings.ToLower(rand.Text()), Root: root}
 	args := append([]string{
@@ -29,12 +29,13 @@ func Start(root string, flags ...string) (Container, error) {
 		"--network", "none", "--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024", "--env", "HOME=/root",
 	}, flags...)
 	if out, err := exec.Command("podman", append(args, "--rootfs", root, "sleep", "3600")...).CombinedOutput(); err != nil {
+		c.Close()
 		return c, fmt.Errorf("podman cannot run a static busybox here: %w: %s", err, out)
 	}
 	return c, nil
 }
 
-// Close removes the container, if it was made.
+// Close removes the container.
 func (c Container) Close() { _ = exec.Command("podman", "rm", "--force", "--time", "0", c.Name).Run() }
 
 // Furnish makes root a root directory that holds only busybox.

@@ -13,10 +13,10 @@ func Podman(t testing.TB, flags ...string) podman.Container {
 		Need(t, program)
 	}
 	c, err := podman.Start(BusyboxRoot(t), flags...)
-	t.Cleanup(c.Close)
 	if err != nil {
 		Unavailable(t, "%v", err)
 	}
+	t.Cleanup(c.Close)
 	return c
 }
 
