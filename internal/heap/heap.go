@@ -6,11 +6,13 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"time"
 )
 
 const (
-	// firstHeap is the memory that a command may take before the first collection. Most never get there.
+	// The first collection waits for this much memory or time. Most commands never get there.
 	firstHeap = 144 << 20
+	firstTime = 2 * time.Second
 	// After that, garbage may reach a share of the live heap, in percent, and a fixed amount beside.
 	growth  = 12
 	garbage = 32 << 20
@@ -32,4 +34,5 @@ func Tune() {
 		debug.SetGCPercent(percent)
 		debug.SetMemoryLimit(math.MaxInt64)
 	}, growth)
+	time.AfterFunc(firstTime, runtime.GC)
 }
