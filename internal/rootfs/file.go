@@ -46,8 +46,10 @@ func (f File) ReadAt(p []byte, offset int64) (int, error) {
 
 // WriteAt implements [io.WriterAt].
 func (f File) WriteAt(p []byte, offset int64) (int, error) {
+	// Linux caches a longer write in larger pages, which memory that was just freed can seldom supply.
+	const most = 256 << 10
 	for done := 0; done < len(p); {
-		n, err := retry(func() (int, error) { return unix.Pwrite(int(f), p[done:], offset+int64(done)) })
+		n, err := retry(func() (int, error) { return unix.Pwrite(int(f), p[done:min(done+most, len(p))], offset+int64(done)) })
 		if err != nil {
 			return done, err
 		}
