@@ -47,7 +47,10 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	if p.lazy {
 		p.Tree.Reseal(p.local)
 	}
-	p.Tree.SaveMeanwhile()
+	if !p.Watching {
+		// While the remote flushes.
+		p.Tree.Save()
+	}
 	if err != nil {
 		return nil, err
 	}
