@@ -149,15 +149,18 @@ func (p *pusher) sendFiles(ctx context.Context) error {
 			return err
 		}
 	}
-	var again map[string]bool
+	// offered has the changes that earlier tries left for good.
+	var offered []manifest.Change
 	for try := 1; ; try++ {
 		changes, err := p.outgoing()
 		if err != nil {
 			return err
 		}
-		if again != nil {
-			changes = slices.DeleteFunc(changes, func(c manifest.Change) bool { return !again[c.Path] })
-		}
+		// All else that a later scan finds goes too: a watch takes what the last one saw for done.
+		changes = slices.DeleteFunc(changes, func(c manifest.Change) bool {
+			i, ok := manifest.Search(offered, c.Path)
+			return ok && offered[i] == c
+		})
 		if len(changes) == 0 && !p.standing.Seeding && !p.standing.Leftovers {
 			return nil
 		}
@@ -165,7 +168,7 @@ func (p *pusher) sendFiles(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		again = map[string]bool{}
+		again := map[string]bool{}
 		p.result.Troubles(slices.DeleteFunc(problems, func(problem delta.Problem) bool {
 			if problem.Trouble == delta.Unstable && try < tries {
 				again[problem.Path] = true
@@ -178,6 +181,8 @@ func (p *pusher) sendFiles(ctx context.Context) error {
 		for path := range again {
 			p.Tree.Touch(path)
 		}
+		// What the last try left is what the same scan still differs by.
+		offered = slices.DeleteFunc(manifest.Diff(p.Baseline.Tree, p.local), func(c manifest.Change) bool { return again[c.Path] })
 		p.lazy = true
 		if err := p.hashAll(ctx); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/sow/sow/internal/delta"
@@ -57,11 +58,12 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 		Sources: []delta.Source{gitSource{blobs, storing.Wait}, &siblings{stateDir: s.stateDir, own: s.link}},
 	}
 	txn.Expect(m.Count)
+	var whole []manifest.Move
 	var moved []manifest.Change
 	var copies []delta.Item
 	for _, move := range m.Moves {
 		if txn.Move(move) {
-			moved = append(moved, move.Changes(base)...)
+			whole, moved = append(whole, move), append(moved, move.Changes(base)...)
 			continue
 		}
 		for _, c := range move.Changes(base) {
@@ -87,7 +89,7 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 		if err != nil {
 			return err
 		}
-		answer.Problems = append(answer.Problems, outcome.Problems...)
+		answer.Problems = slices.Concat(answer.Problems, outcome.Problems, unmoved(base, whole, outcome.Problems))
 		if cached := s.workspace.Cached(); len(base.Children) == 0 && len(answer.Problems) == 0 && outcome.Fresh {
 			// The hash cache is this very tree.
 			s.advance(cached)
@@ -102,6 +104,22 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 		return nil
 	})
 	return answer, err
+}
+
+// unmoved returns a problem for all that stays behind in the directories whose moves failed.
+func unmoved(base *manifest.Node, moves []manifest.Move, problems []delta.Problem) (left []delta.Problem) {
+	for _, m := range moves {
+		i := slices.IndexFunc(problems, func(p delta.Problem) bool { return p.Path == m.From })
+		if i < 0 {
+			continue
+		}
+		for path := range base.Find(m.From).All() {
+			problem := problems[i]
+			problem.Path = m.From + "/" + path
+			left = append(left, problem)
+		}
+	}
+	return left
 }
 
 // gitSource offers what the objects of the last git push hold at a path.
