@@ -47,7 +47,8 @@ func (p *pipe) Recv() (wire.Kind, []byte, error) {
 	return m.kind, m.body, nil
 }
 
-func (p *pipe) Stats() wire.Stats { return wire.Stats{Rate: p.rate} }
+// Stats has a second of backlog, so that the choice of level does not rest on this machine's speed.
+func (p *pipe) Stats() wire.Stats { return wire.Stats{Rate: p.rate, Backlog: int64(p.rate)} }
 
 type end struct {
 	*testing.T
