@@ -23,7 +23,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	// Taking files out of a large pack has to wait for git, and is slower than a fast link.
 	const largePack = 32 << 20
-	fromGit := !seeding || p.local.Totals().Bytes < largePack || !sender.FastLink()
+	fromGit := !seeding || !sender.FastLink() || p.local.Totals().Bytes < largePack
 	sender.Likely = func(c manifest.Change) bool { return shared || fromGit && p.git.Implied(c.Path) }
 	if seeding && !p.standing.Fresh {
 		changes = p.withArrived(changes)

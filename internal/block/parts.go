@@ -1,7 +1,6 @@
 package block
 
 import (
-	"bytes"
 	"encoding/binary"
 	"io"
 	"sync"
@@ -9,6 +8,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"github.com/sow/sow/internal/bufpool"
+	"github.com/sow/sow/internal/patch"
 )
 
 // A Fast block is cut into parts, so that one file can be read back without the rest. Its data
@@ -17,8 +17,6 @@ const (
 	partSize = 64 << 10
 	endSize  = 4
 )
-
-var zeros [partSize]byte
 
 func countParts(size int) int { return (size + partSize - 1) / partSize }
 
@@ -31,7 +29,7 @@ func encodeParts(raw []byte) []byte {
 	data := bufpool.Get(parts*(endSize+lz4.CompressBlockBound(partSize)-partSize) + len(raw))
 	end := parts * endSize
 	for i := range parts {
-		if part := raw[i*partSize : min((i+1)*partSize, len(raw))]; !bytes.Equal(part, zeros[:len(part)]) {
+		if part := raw[i*partSize : min((i+1)*partSize, len(raw))]; !patch.IsZero(part) {
 			// With that much room it cannot fail.
 			n, _ := compressor.CompressBlock(part, data[end:])
 			end += n

@@ -99,13 +99,6 @@ func (s *Segment) record(members []Member) []byte {
 	return codec.Append(codec.Append(nil, s), codec.Func(func(c *codec.Codec) { codec.Values(c, &members) }))
 }
 
-// read decodes one of the segment's members.
-func (s *Segment) read(c *codec.Codec, m *Member) {
-	*m = Member{}
-	m.Code(c)
-	c.Require(m.Offset <= s.Size && m.Length <= s.Size-m.Offset)
-}
-
 // each calls visit with every member before any damage, and where in the list it starts.
 func (s *Segment) each(visit func(at int, m *Member)) {
 	_ = codec.Decode(s.list, codec.Func(func(c *codec.Codec) {
@@ -113,7 +106,9 @@ func (s *Segment) each(visit func(at int, m *Member)) {
 		var m Member
 		for codec.Uint(c, &count); count > 0 && !c.Failed(); count-- {
 			at := len(s.list) - c.Remaining()
-			if s.read(c, &m); !c.Failed() {
+			m = Member{}
+			m.Code(c)
+			if c.Require(m.Offset <= s.Size && m.Length <= s.Size-m.Offset); !c.Failed() {
 				visit(at, &m)
 			}
 		}

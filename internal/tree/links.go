@@ -50,11 +50,14 @@ func (x *linkIndex) update(dir string, old, now *manifest.Node) {
 
 // NotFiles returns the names in a directory, less those of regular files, if the hash cache is sure of them.
 func (w *Workspace) NotFiles(path string) (names []string, ok bool) {
+	// A watched cache may be waiting for an event.
+	if !w.native || w.watcher != nil {
+		return nil, false
+	}
 	cursor := w.Root.Cursor()
 	defer cursor.Close()
 	dir, err := cursor.Enter(path)
-	// A watched cache may be waiting for an event.
-	if err != nil || !w.native || w.watcher != nil {
+	if err != nil {
 		return nil, false
 	}
 	cached := w.Cached().Find(path)
