@@ -66,6 +66,26 @@ func TestChangesLeadThereAndBack(t *testing.T) {
 	}
 }
 
+func TestApplyLikeSharesOnlyWhatIsTheSame(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 0))
+	for range 2000 {
+		base, current := randomTree(r), randomTree(r)
+		changes := manifest.Diff(base, current)
+		// An ignored entry changes no hash, and must not come along.
+		ignored := manifest.Change{Path: []string{"x", "a/x", "a/a/x"}[r.IntN(3)], New: entry("ignored")}
+		for _, like := range []*manifest.Node{randomTree(r), current, manifest.Apply(current, []manifest.Change{ignored})} {
+			before := entries(like)
+			got := manifest.ApplyLike(base, like, changes)
+			if got.Hash != current.Hash || !maps.Equal(entries(got), entries(current)) || !maps.Equal(entries(like), before) {
+				t.Fatalf("%s does not lead to the current tree, or changed the one like it", summary(changes))
+			}
+		}
+		if got := manifest.ApplyLike(manifest.Empty(), current, manifest.Diff(nil, current)); !got.SameChildren(current) {
+			t.Fatalf("a second copy was made of %v", entries(current))
+		}
+	}
+}
+
 func TestWithoutDropsWhatDependsOnAChange(t *testing.T) {
 	base, current := literal{"gone/a": "1", "gone/b": "1"}.tree(), literal{"new/a": "2", "new/b": "2"}.tree()
 	for path, want := range map[string]string{

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"maps"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -28,6 +29,20 @@ func TestTreeSurvivesEncoding(t *testing.T) {
 		if _, err := manifest.DecodeTree(data[:size]); !errors.Is(err, manifest.ErrMalformed) {
 			t.Fatalf("cut to %d bytes: %v", size, err)
 		}
+	}
+}
+
+func TestLargeDirectoriesAreDecodedWhole(t *testing.T) {
+	l := numbered("a", 2000)
+	maps.Copy(l, numbered("a/b", 2000))
+	maps.Copy(l, numbered("c", 2000))
+	data := manifest.AppendTree(nil, l.tree(), false)
+	got, err := manifest.DecodeTree(data)
+	if err != nil || !maps.Equal(entries(got), entries(l.tree())) {
+		t.Fatalf("the tree differs: %v", err)
+	}
+	if _, err := manifest.DecodeTree(bytes.Replace(data, []byte("/999/b/"), []byte("/999/0/"), 1)); !errors.Is(err, manifest.ErrMalformed) {
+		t.Errorf("names out of order: %v", err)
 	}
 }
 

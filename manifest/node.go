@@ -43,6 +43,11 @@ func (n *Node) children() []Node {
 	return n.Children
 }
 
+// SameChildren reports whether n and o hold the very same nodes, not merely equal ones.
+func (n *Node) SameChildren(o *Node) bool {
+	return len(n.Children) == len(o.Children) && (len(n.Children) == 0 || &n.Children[0] == &o.Children[0])
+}
+
 // Child returns the entry of that name in n, or nil.
 func (n *Node) Child(name string) *Node {
 	children := n.children()

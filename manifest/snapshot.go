@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // EncodingVersion is the first byte of what [AppendTree] and [AppendDiff] write.
@@ -13,24 +15,21 @@ const EncodingVersion = 1
 const (
 	statSize   = 3*8 + 2
 	settledBit = 1 << 15
+	// lengthSize is the width of the number that says where a directory's encoding ends.
+	lengthSize = 4
 )
 
 // AppendTree appends the encoding of a whole tree, with each node's Stat if withStats.
 func AppendTree(dst []byte, root *Node, withStats bool) []byte {
-	entries, nameBytes := 0, 0
-	root.walk("", func(n *Node) bool {
-		entries++
-		nameBytes += len(n.Name)
-		return false
-	}, nil)
-	flags, entrySize := byte(0), 38
+	flags, entrySize, size := byte(0), 39, 0
 	if withStats {
 		flags, entrySize = 1, entrySize+statSize
 	}
-	dst = slices.Grow(dst, nameBytes+entries*entrySize)
-	dst = append(dst, EncodingVersion, flags)
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(entries)), uint64(nameBytes))
-	return appendNode(dst, root, withStats)
+	root.walk("", func(n *Node) bool {
+		size += entrySize + len(n.Name) + len(n.Target)
+		return false
+	}, nil)
+	return appendNode(append(slices.Grow(dst, size), EncodingVersion, flags), root, withStats)
 }
 
 func appendNode(dst []byte, n *Node, withStats bool) []byte {
@@ -45,43 +44,49 @@ func appendNode(dst []byte, n *Node, withStats bool) []byte {
 		dst = binary.LittleEndian.AppendUint64(dst, n.Stat.Inode)
 		dst = binary.LittleEndian.AppendUint16(dst, bits)
 	}
-	if n.Kind == Dir {
-		dst = binary.AppendUvarint(append(dst, n.Hash[:]...), uint64(len(n.Children)))
-		for i := range n.Children {
-			dst = appendNode(appendString(dst, n.Children[i].Name), &n.Children[i], withStats)
-		}
+	if n.Kind != Dir {
+		return dst
 	}
+	dst = binary.LittleEndian.AppendUint32(append(dst, n.Hash[:]...), 0)
+	start, nameBytes := len(dst), 0
+	for i := range n.Children {
+		nameBytes += len(n.Children[i].Name) + 1
+	}
+	dst = binary.AppendUvarint(dst, uint64(nameBytes))
+	for i := range n.Children {
+		dst = append(append(dst, n.Children[i].Name...), '/')
+	}
+	for i := range n.Children {
+		dst = appendNode(dst, &n.Children[i], withStats)
+	}
+	binary.LittleEndian.PutUint32(dst[start-lengthSize:], uint32(len(dst)-start))
 	return dst
 }
 
-// DecodeTree reverses [AppendTree]. All nodes share one allocation, and all
-// names another. Directory hashes are read, not recomputed: use it for data
-// that this machine stored, and [ApplyDiff] for what a peer sends.
+// DecodeTree reverses [AppendTree], with large directories in parallel and two
+// allocations for each. Directory hashes are read, not recomputed: use it for
+// data that this machine stored, and [ApplyDiff] for what a peer sends.
 func DecodeTree(data []byte) (*Node, error) {
-	const minEntrySize = 3
-	d := treeDecoder{reader: reader{data: data}}
+	d := treeDecoder{reader: reader{data: data}, others: new(errgroup.Group)}
 	d.require(d.number(math.MaxUint8) == EncodingVersion)
 	d.withStats = d.number(1) == 1
-	d.slab = make([]Node, d.number(min(MaxEntries, uint64(len(data)/minEntrySize))))
-	// A fresh page that is read before it is written faults twice.
-	clear(d.slab)
-	d.names.Grow(int(d.number(uint64(len(data)))))
 	root := new(Node)
 	d.node(root, 0)
-	if d.require(root.Kind == Dir && d.at == len(data)); d.err != nil {
-		return nil, d.err
+	if err := d.others.Wait(); err != nil || d.err != nil || root.Kind != Dir || d.at < len(data) {
+		return nil, ErrMalformed
 	}
 	return root, nil
 }
 
 type treeDecoder struct {
 	reader
-	slab      []Node
-	names     strings.Builder
 	withStats bool
+	// others decode the large directories.
+	others *errgroup.Group
 }
 
 func (d *treeDecoder) node(n *Node, depth int) {
+	const large = 32 << 10 // bytes
 	d.entry(&n.Entry)
 	d.require(n.Kind != Absent && depth <= MaxDepth)
 	if d.withStats && n.Kind != Opaque {
@@ -99,15 +104,32 @@ func (d *treeDecoder) node(n *Node, depth int) {
 		return
 	}
 	n.Hash = Hash(d.bytes(len(n.Hash)))
-	count := d.number(uint64(len(d.slab)))
-	n.Children, d.slab = d.slab[:count:count], d.slab[count:]
-	previous := ""
-	for i := 0; i < len(n.Children) && d.err == nil; i++ {
-		start := d.names.Len()
-		d.names.Write(d.text(MaxName))
-		name := d.names.String()[start:]
-		d.require(name > previous && validName(name))
-		n.Children[i].Name, previous = name, name
-		d.node(&n.Children[i], depth+1)
+	length := int(binary.LittleEndian.Uint32(d.bytes(lengthSize)))
+	if d.require(length <= len(d.data)-d.at); d.err != nil {
+		return
 	}
+	below := *d
+	if below.reader = (reader{data: d.bytes(length)}); length >= large {
+		d.others.Go(func() error { return below.children(n, depth) })
+	} else {
+		d.require(below.children(n, depth) == nil)
+	}
+}
+
+// children fills in a directory from all of the data.
+func (d treeDecoder) children(dir *Node, depth int) error {
+	names := string(d.bytes(int(d.number(uint64(len(d.data))))))
+	dir.Children = make([]Node, min(strings.Count(names, "/"), len(d.data)-d.at))
+	// A fresh page that is read before it is written faults twice.
+	clear(dir.Children)
+	previous := ""
+	for i := 0; i < len(dir.Children) && d.err == nil; i++ {
+		n := &dir.Children[i]
+		n.Name, names, _ = strings.Cut(names, "/")
+		d.require(n.Name > previous && validName(n.Name))
+		d.node(n, depth+1)
+		previous = n.Name
+	}
+	d.require(names == "" && d.at == len(d.data))
+	return d.err
 }

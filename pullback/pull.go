@@ -55,8 +55,6 @@ func start(ctx context.Context, l *Link, o Options, operation session.Operation,
 	return s.Do(ctx, operation, func(result *Result) (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		// Unless the operation scans at once, the hash cache waits for the baseline, which leaves ssh a core to start on.
-		defer s.Tree.Load()()
 		p := &puller{Session: s, Options: o, result: result, only: only, named: named, policy: hold.New(ctx, s.Root)}
 		p.policy.Known, result.DryRun = s.Tree.NotFiles, o.DryRun
 		if s.Link.Settings.Config != "" {

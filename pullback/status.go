@@ -134,7 +134,7 @@ func (p *puller) secretsToPush(local bool) ([]Change, error) {
 // Status reports what push and pull would do. It changes neither tree.
 func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
 	status := &Report{Withheld: []Path{}}
-	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Operation{Scans: true, Connect: !o.Local && session.Of(l).Access() == link.ReadWrite}, func(p *puller, ctx context.Context) error {
+	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Operation{Connect: !o.Local && session.Of(l).Access() == link.ReadWrite}, func(p *puller, ctx context.Context) error {
 		status.Local = o.Local || p.Access() != link.ReadWrite
 		c, err := p.compare(ctx, o.Local)
 		if err != nil {

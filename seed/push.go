@@ -36,7 +36,7 @@ type pusher struct {
 func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Result, error) {
 	// A dry run of a new link has nothing to ask the remote, and must not install anything there.
 	offline := o.DryRun && !s.Link.Stored()
-	return s.Do(ctx, session.Operation{Connect: !offline, ReadsOnly: true, Scans: true}, func(result *Result) (err error) {
+	return s.Do(ctx, session.Operation{Connect: !offline, ReadsOnly: true}, func(result *Result) (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		p := &pusher{Session: s, Options: o, seeding: seeding, result: result}

@@ -80,7 +80,7 @@ func (p *pusher) after(changes []manifest.Change) *manifest.Node {
 			return carried
 		}
 	}
-	return manifest.Apply(p.Baseline.Tree, changes)
+	return manifest.ApplyLike(p.Baseline.Tree, p.local, changes)
 }
 
 // begin writes the intent. The changes of a lazy scan join it as their hashes become known.

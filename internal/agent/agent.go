@@ -154,7 +154,7 @@ func (s *server) locked(ctx context.Context, work func() error) error {
 	}
 	defer unlock()
 	if s.baseline == nil {
-		s.baseline, err = journal.OpenCache(s.linkDir())
+		s.baseline, err = journal.OpenCache(s.linkDir(), s.workspace.Known)
 	} else {
 		err = s.baseline.Refresh()
 	}

@@ -18,9 +18,7 @@ func (s *server) warm(ctx context.Context, link string) {
 		return
 	}
 	s.link, s.root = link, id.Root
-	if s.openRoot() == nil && s.workspace != nil {
-		defer s.workspace.Load()()
-	}
+	_ = s.openRoot()
 	_ = s.locked(ctx, func() error { return nil })
 }
 

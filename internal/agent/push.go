@@ -98,7 +98,7 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 			if len(moved) > 0 {
 				manifest.Sort(changes)
 			}
-			s.advance(manifest.Apply(base, delta.Accepted(changes, answer.Problems)))
+			s.advance(manifest.ApplyLike(base, cached, delta.Accepted(changes, answer.Problems)))
 		}
 		answer.Baseline = s.baseline.Tree.Hash
 		return nil

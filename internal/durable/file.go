@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -99,19 +100,35 @@ func (f Format) Read(path string) ([]byte, error) {
 	return f.Unpack(data)
 }
 
-// Write replaces the file at path, durably.
-func (f Format) Write(path string, record []byte) error {
-	return replace(path, true, f.header(), frame(record), record)
+// ReadHead returns the first record of the file at path, which must be a short one, and reads no further.
+func (f Format) ReadHead(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, 256))
+	if err != nil {
+		return nil, err
+	}
+	return f.Unpack(data)
 }
 
+// Write replaces the file at path, durably.
+func (f Format) Write(path string, records ...[]byte) error { return f.replace(path, true, records) }
+
 // WriteCache replaces a file that can be rebuilt, and so need not wait for the disk.
-func (f Format) WriteCache(path string, record []byte) error {
-	return replace(path, false, f.header(), frame(record), record)
+func (f Format) WriteCache(path string, records ...[]byte) error {
+	return f.replace(path, false, records)
 }
 
 // replace writes under one fixed temporary name, so that kills leave no pile of them.
 // Writers that race can spoil a file, which is harmless for a cache: all others hold a lock.
-func replace(path string, flush bool, parts ...[]byte) error {
+func (f Format) replace(path string, flush bool, records [][]byte) error {
+	parts := [][]byte{f.header()}
+	for _, record := range records {
+		parts = append(parts, frame(record), record)
+	}
 	temp := path + ".new"
 	file, err := create(temp, os.O_WRONLY|os.O_TRUNC)
 	if err != nil {

@@ -47,6 +47,8 @@ func (g *Generation) Code(c *codec.Codec) {
 type Record struct {
 	// Generation is the remote's, once the changes were made.
 	Generation Generation
+	// Root is the hash of the baseline by then.
+	Root manifest.Hash
 	// Passed are the generations of interrupted operations, which this record settles.
 	Passed []Generation
 	// Changes are sorted, and hold the baseline's own old entries, so they can be taken back.
@@ -55,9 +57,14 @@ type Record struct {
 
 func (r *Record) covers(g Generation) bool { return r.Generation == g || slices.Contains(r.Passed, g) }
 
+func (r *Record) codeOutcome(c *codec.Codec) {
+	r.Generation.Code(c)
+	c.Hash(&r.Root)
+}
+
 // Code implements codec.Value.
 func (r *Record) Code(c *codec.Codec) {
-	r.Generation.Code(c)
+	r.codeOutcome(c)
 	codec.Values(c, &r.Passed)
 	c.Changes(&r.Changes)
 	c.Require(!c.Decoding() || slices.IsSortedFunc(r.Changes, func(a, b manifest.Change) int { return manifest.ComparePaths(a.Path, b.Path) }))
@@ -77,16 +84,44 @@ type Journal struct {
 	snapshot fs.FileInfo
 }
 
-// Open reads the baseline in dir, which is empty if nothing is there. It keeps all history.
-func Open(dir string) (*Journal, error) {
-	j := &Journal{dir: dir}
+// Known returns the tree with a root hash if that is at hand, which spares reading it and a second copy in memory, or else nil.
+type Known func(root manifest.Hash) *manifest.Node
+
+// Open reads the baseline in dir, which is empty if nothing is there. It keeps all history. known may be nil.
+func Open(dir string, known Known) (*Journal, error) { return (&Journal{dir: dir}).open(known) }
+
+// OpenCache is [Open] for a copy: it does not wait for the disk, and keeps no history.
+func OpenCache(dir string, known Known) (*Journal, error) {
+	return (&Journal{dir: dir, cache: true}).open(known)
+}
+
+func (j *Journal) open(known Known) (*Journal, error) {
+	if known != nil {
+		if root, ok := j.skim(); ok {
+			j.Tree = known(root)
+		}
+	}
 	return j, j.Refresh()
 }
 
-// OpenCache is [Open] for a copy: it does not wait for the disk, and keeps no history.
-func OpenCache(dir string) (*Journal, error) {
-	j := &Journal{dir: dir, cache: true}
-	return j, j.Refresh()
+// skim reads all that says how the baseline stands but its entries, and returns its root hash. It leaves any trouble to a full reading.
+func (j *Journal) skim() (root manifest.Hash, ok bool) {
+	info, _ := os.Stat(j.snapshotPath())
+	j.reset(info)
+	var last Record
+	if info != nil {
+		head, err := snapshotFormat.ReadHead(j.snapshotPath())
+		if err != nil || codec.Decode(head, j.head(&last)) != nil {
+			return root, false
+		}
+	}
+	j.log.End = j.covered
+	records, err := j.log.Read()
+	if len(records) > 0 {
+		_, err = codec.DecodePrefix(records[len(records)-1], codec.Func(last.codeOutcome))
+	}
+	j.Generation = last.Generation
+	return last.Root, err == nil && !last.Root.IsZero()
 }
 
 // Glance returns the baseline in dir without a lock, and so perhaps an older one, or an empty one.
@@ -136,32 +171,39 @@ func sameFile(a, b fs.FileInfo) bool {
 	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime())
 }
 
+// reset forgets all that was read, before the snapshot that info describes is.
+func (j *Journal) reset(info fs.FileInfo) {
+	j.Generation, j.covered, j.snapshot = Generation{}, 0, info
+	j.log = durable.Log{Format: logFormat, Path: filepath.Join(j.dir, "journal")}
+}
+
 // load reads the snapshot. Without a sound one, the whole log is replayed.
 func (j *Journal) load(info fs.FileInfo) error {
-	j.Tree, j.Generation, j.covered, j.snapshot = manifest.Empty(), Generation{}, 0, info
-	j.log = durable.Log{Format: logFormat, Path: filepath.Join(j.dir, "journal")}
-	data, err := snapshotFormat.Read(j.snapshotPath())
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, durable.ErrDamaged) {
-		return nil
+	j.reset(info)
+	j.Tree = manifest.Empty()
+	records, err := (&durable.Log{Format: snapshotFormat, Path: j.snapshotPath()}).Read()
+	if err != nil || len(records) < 2 {
+		return err
 	}
-	if err == nil {
-		data, err = codec.DecodePrefix(data, codec.Func(j.codeHeader))
+	var last Record
+	if err = codec.Decode(records[0], j.head(&last)); err == nil {
+		j.Tree, err = manifest.DecodeTree(records[1])
 	}
-	if err == nil {
-		j.Tree, err = manifest.DecodeTree(data)
-	}
-	j.log.End = j.covered
+	j.Generation, j.log.End = last.Generation, j.covered
 	return err
 }
 
-func (j *Journal) codeHeader(c *codec.Codec) {
-	codec.Uint(c, &j.covered)
-	j.Generation.Code(c)
+// head is a snapshot's first record: how much of the log it covers, and the outcome of the last record in that.
+func (j *Journal) head(last *Record) codec.Func {
+	return func(c *codec.Codec) {
+		codec.Uint(c, &j.covered)
+		last.codeOutcome(c)
+	}
 }
 
 func (j *Journal) restart() error {
 	if !j.cache {
-		whole := Record{Generation: j.Generation, Changes: manifest.Diff(nil, j.Tree)}
+		whole := Record{Generation: j.Generation, Root: j.Tree.Hash, Changes: manifest.Diff(nil, j.Tree)}
 		if err := j.log.Append(codec.Append(nil, &whole), true); err != nil {
 			return err
 		}
@@ -194,6 +236,7 @@ func (j *Journal) Advance(generation Generation, tree *manifest.Node) error {
 
 // AdvanceBy is [Journal.Advance] for a caller who has the changes that lead to tree.
 func (j *Journal) AdvanceBy(record Record, tree *manifest.Node) error {
+	record.Root = tree.Hash
 	if err := j.log.Append(codec.Append(nil, &record), !j.cache); err != nil {
 		return err
 	}
@@ -217,7 +260,8 @@ func (j *Journal) Snapshot() error {
 		write = snapshotFormat.WriteCache
 	}
 	j.covered = j.log.End
-	if err := write(j.snapshotPath(), manifest.AppendTree(codec.Append(nil, codec.Func(j.codeHeader)), j.Tree, false)); err != nil {
+	head := codec.Append(nil, j.head(&Record{Generation: j.Generation, Root: j.Tree.Hash}))
+	if err := write(j.snapshotPath(), head, manifest.AppendTree(nil, j.Tree, false)); err != nil {
 		return err
 	}
 	j.snapshot, _ = os.Stat(j.snapshotPath())

@@ -41,9 +41,18 @@ func stateOf(j *Journal) state { return state{j.Tree.Hash, j.Generation} }
 
 func open(t testing.TB, dir string) *Journal {
 	t.Helper()
-	j, err := Open(dir)
+	j, err := Open(dir, nil)
 	must(t, err)
 	return j
+}
+
+func knowing(trees ...*manifest.Node) Known {
+	return func(root manifest.Hash) *manifest.Node {
+		if i := slices.IndexFunc(trees, func(tree *manifest.Node) bool { return tree.Hash == root }); i >= 0 {
+			return trees[i]
+		}
+		return nil
+	}
 }
 
 // lived returns a journal that advanced four times, with a snapshot after the second, and each state that it had.
@@ -60,17 +69,24 @@ func lived(t testing.TB) (*Journal, []state) {
 }
 
 func TestAnotherReaderFollows(t *testing.T) {
-	for name, open := range map[string]func(string) (*Journal, error){"host": Open, "cache": OpenCache} {
+	for name, open := range map[string]func(string, Known) (*Journal, error){"host": Open, "cache": OpenCache} {
 		dir := t.TempDir()
-		writer, _ := open(dir)
-		reader, _ := open(dir)
+		writer, _ := open(dir, nil)
+		reader, _ := open(dir, nil)
 		// The large versions bring on a snapshot.
 		for n, count := range []int{1, 2, 4000, 4000, 3, 0, 1} {
 			must(t, writer.Advance(writer.Generation.Next(), version(n, count)))
 			must(t, reader.Refresh())
-			fresh, err := open(dir)
+			fresh, err := open(dir, nil)
 			if want := stateOf(writer); err != nil || stateOf(reader) != want || stateOf(fresh) != want || Glance(dir).Hash != want.tree {
 				t.Fatalf("%s: readers differ from the writer at version %d: %v", name, n, err)
+			}
+			spared, err := open(dir, knowing(writer.Tree))
+			if err != nil || spared.Tree != writer.Tree || spared.Generation != writer.Generation || spared.Position() != writer.Position() {
+				t.Fatalf("%s: a reader that knows version %d differs, or read it again: %v", name, n, err)
+			}
+			if misled, err := open(dir, knowing(version(n+1, 1))); err != nil || stateOf(misled) != stateOf(writer) {
+				t.Fatalf("%s: a reader that knows another tree than version %d differs: %v", name, n, err)
 			}
 		}
 		if writer.snapshot == nil {
@@ -114,6 +130,10 @@ func TestDamageLeavesAStateThatTheJournalReallyHad(t *testing.T) {
 				}
 				must(t, os.WriteFile(filepath.Join(j.dir, name), damaged, 0o600))
 				got := open(t, j.dir)
+				spared, err := Open(j.dir, knowing(version(1, 1), version(2, 2), version(3, 3), version(4, 4)))
+				if err != nil || stateOf(spared) != stateOf(got) {
+					t.Fatalf("%s damaged at %d: knowing the trees gives another state: %v", name, at, err)
+				}
 				if n := slices.Index(states, stateOf(got)); n < 2 || name == "baseline" && n != 4 {
 					t.Fatalf("%s damaged at %d: state %d", name, at, n)
 				}
@@ -140,17 +160,17 @@ func TestATornRecordLeavesThePosition(t *testing.T) {
 func FuzzStored(f *testing.F) {
 	tree := version(1, 2)
 	record := Record{Passed: []Generation{{Counter: 1}}, Changes: manifest.Diff(nil, tree)}
-	f.Add(manifest.AppendTree(codec.Append(nil, codec.Func(new(Journal).codeHeader)), tree, false), codec.Append(nil, &record))
+	f.Add(manifest.AppendTree(nil, tree, false), codec.Append(nil, &record))
 	slices.Reverse(record.Changes)
 	f.Add([]byte{}, codec.Append(nil, &record))
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, snapshot, record []byte) {
 		path := filepath.Join(dir, "baseline")
 		if must(t, os.RemoveAll(path)); len(snapshot) > 0 {
-			must(t, snapshotFormat.WriteCache(path, snapshot))
+			must(t, snapshotFormat.WriteCache(path, codec.Append(nil, new(Journal).head(new(Record))), snapshot))
 		}
 		must(t, (&durable.Log{Format: logFormat, Path: filepath.Join(dir, "journal")}).Append(record, false))
-		j, err := OpenCache(dir)
+		j, err := OpenCache(dir, nil)
 		if err != nil {
 			return
 		}

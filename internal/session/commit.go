@@ -90,7 +90,7 @@ func (s *Session) Advance(changes []manifest.Change) error {
 	if len(changes) == 0 && len(s.open) == 0 {
 		return nil
 	}
-	if err := s.Commit(manifest.Apply(before, changes)); err != nil {
+	if err := s.Commit(manifest.ApplyLike(before, s.Tree.Cached(), changes)); err != nil {
 		return err
 	}
 	if r := s.remote; r != nil && r.welcome != nil && r.baseline == before.Hash && before != s.Baseline.Tree {

@@ -145,8 +145,6 @@ type Operation struct {
 	Connect bool
 	// ReadsOnly means that the local tree is not changed.
 	ReadsOnly bool
-	// Scans starts to load the hash cache at once, beside the baseline.
-	Scans bool
 	// ScansRemote has a new connection start on the remote's scan before it is asked.
 	ScansRemote bool
 }
@@ -185,9 +183,6 @@ func (s *Session) do(ctx context.Context, o Operation, run func() error) (err er
 		return err
 	}
 	defer unlock()
-	if o.Scans {
-		defer s.Tree.Load()()
-	}
 	if err := s.refresh(ctx); err != nil {
 		return err
 	}
@@ -214,7 +209,7 @@ func (s *Session) refresh(ctx context.Context) (err error) {
 		s.remote.welcome = nil
 	}
 	if s.Baseline == nil {
-		s.Baseline, err = journal.Open(s.Link.Dir)
+		s.Baseline, err = journal.Open(s.Link.Dir, s.Tree.Known)
 	} else {
 		err = s.Baseline.Refresh()
 	}
@@ -248,7 +243,7 @@ func (s *Session) tidy() {
 func Pinned(w link.Workspace) (func(manifest.Hash) bool, error) {
 	pinned := map[manifest.Hash]bool{}
 	for _, name := range w.Names() {
-		baseline, err := journal.Open(w.LinkDir(name))
+		baseline, err := journal.Open(w.LinkDir(name), nil)
 		if err != nil {
 			return nil, err
 		}

@@ -69,7 +69,6 @@ type scanner struct {
 	// byInode finds the cached directories that have moved.
 	byInode func() map[uint64]*manifest.Node
 	slots   chan struct{}
-	spare   spareNodes
 	changed atomic.Bool
 	entries atomic.Int64
 	failure atomic.Pointer[error]
@@ -143,15 +142,15 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p place) error {
 	}
 	info.Settle(time.Now())
 	n.Entry, n.Stat = manifest.Entry{Kind: manifest.Dir}, info.Stat
-	if err := s.list(n, info, p); err != nil {
+	l, err := s.list(info, p)
+	if err != nil {
 		return err
 	}
-	listed := n.Children
+	n.Children = l.before
 	s.dirs.listed(p.path, len(n.Children))
 	if s.rules != nil {
 		var files ignore.Files
 		if s.rules.ReadsFiles() {
-			var err error
 			if files, err = ruleFiles(p.dir, func(name string) bool { return n.Child(name) != nil }); err != nil {
 				return err
 			}
@@ -167,119 +166,106 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p place) error {
 	}
 	const batch = 256
 	var group sync.WaitGroup
-	for children := range slices.Chunk(n.Children, batch) {
-		if len(n.Children) > batch && p.only == nil {
-			s.spawn(&group, func() { s.visit(children, &p, &group) })
+	for from := 0; from < len(l.before); from += batch {
+		if to := min(from+batch, len(l.before)); len(l.before) > batch && p.only == nil {
+			s.spawn(&group, func() { s.visit(l, from, to, &p, &group) })
 		} else {
-			s.visit(children, &p, &group)
+			s.visit(l, from, to, &p, &group)
 		}
 	}
 	group.Wait()
-	if s.seal(n, p.cached) {
-		s.spare.put(listed)
-	}
+	n.Children = l.result()
+	s.seal(n, p.cached)
 	return nil
 }
 
-// list gives n its children's names: the cached ones, if the directory has not changed.
-func (s *scanner) list(n *manifest.Node, info rootfs.Info, p place) error {
+// list returns the names in a directory: the cached ones, if it has not changed.
+func (s *scanner) list(info rootfs.Info, p place) (*listing, error) {
+	var l *listing
 	if s.w.native && info.Unchanged(p.cached) {
-		n.Children = s.spare.get(len(p.cached.Children))
-		for i := range n.Children {
-			n.Children[i].Name = p.cached.Children[i].Name
-		}
+		l = cachedListing(p.cached)
 	} else {
 		names, err := p.dir.List()
 		if err != nil {
-			return err
+			return nil, err
 		}
-		n.Children = make([]manifest.Node, len(names))
-		for i, name := range names {
-			n.Children[i].Name = name
-		}
+		l = newListing(names, p.cached)
 	}
-	if s.entries.Add(int64(len(n.Children))) > manifest.MaxEntries {
+	if s.entries.Add(int64(len(l.before))) > manifest.MaxEntries {
 		s.fail(fault.New(fault.Failed, "too_many_files", fmt.Sprintf("the workspace has more than %d entries", manifest.MaxEntries),
 			"leave some out with --exclude or a .sowignore"))
 	}
-	return nil
+	return l, nil
 }
 
-// seal drops the children that vanished. If nothing differs, it shares the cached ones, and reports that.
-func (s *scanner) seal(n, cached *manifest.Node) (shared bool) {
-	n.Children = slices.DeleteFunc(n.Children, func(child manifest.Node) bool { return child.Kind == manifest.Absent })
-	if cached == nil || cached.Stat != n.Stat {
+// seal gives a directory its hash, which is the cached one if nothing in it differs.
+func (s *scanner) seal(n, cached *manifest.Node) {
+	same := cached != nil && cached.Kind == manifest.Dir && n.SameChildren(cached)
+	if same {
+		n.Hash = cached.Hash
+	} else {
+		n.Seal()
+	}
+	if !same || cached.Stat != n.Stat {
 		s.changed.Store(true)
 	}
-	if cached != nil && cached.Kind == manifest.Dir && len(cached.Children) == len(n.Children) {
-		same := true
-		for i := 0; i < len(n.Children) && same; i++ {
-			a, b := &n.Children[i], &cached.Children[i]
-			same = a.Name == b.Name && a.Entry == b.Entry && a.Stat == b.Stat &&
-				len(a.Children) == len(b.Children) && (len(a.Children) == 0 || &a.Children[0] == &b.Children[0])
-		}
-		if same {
-			n.Children, n.Hash = cached.Children, cached.Hash
-			return true
-		}
-	}
-	s.changed.Store(true)
-	n.Seal()
-	return false
 }
 
 func (s *scanner) fail(err error) { s.failure.CompareAndSwap(nil, &err) }
 
-// visit fills in children of the directory at p, whose names are set.
-func (s *scanner) visit(children []manifest.Node, p *place, group *sync.WaitGroup) {
+// visit looks at the entries of the directory at p from one position to another.
+func (s *scanner) visit(l *listing, from, to int, p *place, group *sync.WaitGroup) {
 	if s.ctx.Err() != nil || s.failure.Load() != nil {
 		return
 	}
 	now := time.Now()
-	for i := range children {
-		n := &children[i]
-		cached := p.cached.Child(n.Name)
-		only, due := p.only.child(n.Name)
+	for i := from; i < to; i++ {
+		name, cached := l.at(i)
+		only, due := p.only.child(name)
 		switch {
 		case !due && cached != nil:
-			*n = *cached
 			continue
 		case !due && s.rules == nil:
-			n.Kind = manifest.Opaque
+			l.set(i, opaque(manifest.Ignored))
 			continue
-		case ignore.IsReserved(n.Name):
-			n.Kind, n.Why = manifest.Opaque, manifest.Reserved
+		case ignore.IsReserved(name):
+			l.set(i, opaque(manifest.Reserved))
 			continue
 		}
-		info, err := p.dir.Lstat(n.Name)
+		info, err := p.dir.Lstat(name)
 		if err != nil {
-			s.trouble(n, p, err)
+			l.set(i, s.trouble(name, p, err))
 			continue
 		}
-		verdict := s.decide(n.Name, info.Kind == manifest.Dir, p)
+		verdict := s.decide(name, info.Kind == manifest.Dir, p)
 		switch {
 		case verdict != ignore.Selected && verdict != ignore.Partial:
-			if n.Kind, n.Why = manifest.Opaque, reasonOf(verdict); info.Kind == manifest.Dir {
-				s.dirs.drop(manifest.Join(p.path, n.Name))
+			if l.set(i, opaque(reasonOf(verdict))); info.Kind == manifest.Dir {
+				s.dirs.drop(manifest.Join(p.path, name))
 			}
-		case info.Kind == manifest.Dir && !manifest.HasRoom(manifest.Join(p.path, n.Name)) || info.Size > manifest.MaxSize:
-			n.Kind, n.Why = manifest.Opaque, manifest.Unreadable
+		case info.Kind == manifest.Dir && !manifest.HasRoom(manifest.Join(p.path, name)) || info.Size > manifest.MaxSize:
+			l.set(i, opaque(manifest.Unreadable))
 		case info.Kind == manifest.Dir:
+			below := place{path: manifest.Join(p.path, name), cached: cached, base: p.base.Child(name), rules: p.rules, only: only}
 			if cached == nil || cached.Kind != manifest.Dir {
 				// Nothing is known below it, so a scan that follows events must see all of it.
-				cached = nil
-				if s.rules != nil {
-					only = nil
+				if below.cached = nil; s.rules != nil {
+					below.only = nil
 				}
 			}
-			below := place{path: manifest.Join(p.path, n.Name), cached: cached, base: p.base.Child(n.Name), rules: p.rules, only: only}
-			s.spawn(group, func() { s.subdirectory(n, info, p, below, verdict == ignore.Partial) })
-		case info.Size > 1<<20 && !info.Unchanged(cached):
-			s.spawn(group, func() { s.leaf(n, info, p, cached, now) })
+			s.spawn(group, func() { l.set(i, s.subdirectory(name, info, p, below, verdict == ignore.Partial)) })
+		case info.Kind == manifest.File && s.w.native && info.Unchanged(cached) && !cached.Hash.IsZero() && cached.Exec == info.Exec():
+			// It stays as it is, like most.
+		case info.Size > 1<<20:
+			s.spawn(group, func() { l.set(i, s.leaf(name, info, p, cached, now)) })
 		default:
-			s.leaf(n, info, p, cached, now)
+			l.set(i, s.leaf(name, info, p, cached, now))
 		}
 	}
+}
+
+func opaque(why manifest.Reason) manifest.Node {
+	return manifest.Node{Entry: manifest.Entry{Kind: manifest.Opaque, Why: why}}
 }
 
 func (s *scanner) decide(name string, isDir bool, p *place) ignore.Verdict {
@@ -311,58 +297,58 @@ func reasonOf(verdict ignore.Verdict) manifest.Reason {
 	}
 }
 
-// subdirectory scans n. A partial one, which the rules leave out, counts only if something in it is carried.
-func (s *scanner) subdirectory(n *manifest.Node, info rootfs.Info, parent *place, p place, partial bool) {
+// subdirectory scans one. A partial one, which the rules leave out, counts only if something in it is carried.
+func (s *scanner) subdirectory(name string, info rootfs.Info, parent *place, p place, partial bool) manifest.Node {
 	if p.only == nil && (p.cached == nil || p.cached.Stat.Inode != info.Inode) && len(s.cache.Children) > 0 {
 		if moved := s.byInode()[info.Inode]; moved != nil {
 			p.cached = moved
 		}
 	}
+	n := manifest.Node{Name: name}
 	var err error
-	if p.dir, err = parent.dir.OpenDir(n.Name); err == nil {
-		err = s.directory(n, info, p)
+	if p.dir, err = parent.dir.OpenDir(name); err == nil {
+		err = s.directory(&n, info, p)
 		p.dir.Close()
 	}
 	if err != nil {
-		s.trouble(n, parent, err)
-	} else if partial && p.base == nil && !slices.ContainsFunc(n.Children, func(c manifest.Node) bool { return c.Kind != manifest.Opaque }) {
-		*n = manifest.Node{Name: n.Name, Entry: manifest.Entry{Kind: manifest.Opaque}}
+		return s.trouble(name, parent, err)
 	}
+	if partial && p.base == nil && !slices.ContainsFunc(n.Children, func(c manifest.Node) bool { return c.Kind != manifest.Opaque }) {
+		return opaque(manifest.Ignored)
+	}
+	return n
 }
 
-func (s *scanner) leaf(n *manifest.Node, info rootfs.Info, p *place, cached *manifest.Node, now time.Time) {
+func (s *scanner) leaf(name string, info rootfs.Info, p *place, cached *manifest.Node, now time.Time) manifest.Node {
 	if s.Lazy && info.Kind == manifest.File && (!info.Unchanged(cached) || cached.Hash.IsZero()) {
 		if info.Settle(now); info.Settled {
-			n.Entry, n.Stat = manifest.Entry{Kind: manifest.File, Size: info.Size, Exec: info.Exec() && s.w.KeepsModes()}, info.Stat
-			return
+			return manifest.Node{Entry: manifest.Entry{Kind: manifest.File, Size: info.Size, Exec: info.Exec() && s.w.KeepsModes()}, Stat: info.Stat}
 		}
 	}
-	seen, err := look(p.dir, n.Name, info, cached)
+	n, err := look(p.dir, name, info, cached)
 	if err != nil {
-		s.trouble(n, p, err)
-		return
+		return s.trouble(name, p, err)
 	}
-	if *n = seen; n.Kind == manifest.File && !s.w.native {
-		if exec := p.base.Child(n.Name).Value().Exec; exec != n.Exec && !s.w.KeepsModes() {
+	if n.Kind == manifest.File && !s.w.native {
+		if exec := p.base.Child(name).Value().Exec; exec != n.Exec && !s.w.KeepsModes() {
 			n.Exec = exec
 		}
 	}
+	return n
 }
 
-// trouble records that n could not be read. Only a name that is gone reads as absent.
-func (s *scanner) trouble(n *manifest.Node, p *place, err error) {
-	entry := manifest.Entry{Kind: manifest.Opaque, Why: manifest.Unreadable}
+// trouble returns the node for a name that could not be read. Only one that is gone reads as absent.
+func (s *scanner) trouble(name string, p *place, err error) manifest.Node {
 	switch {
 	case rootfs.Exhausted(err):
-		s.fail(fmt.Errorf("%s: %w", manifest.Join(p.path, n.Name), err))
+		s.fail(fmt.Errorf("%s: %w", manifest.Join(p.path, name), err))
 	case errors.Is(err, errUnstable):
-		entry.Why = manifest.Unstable
+		return opaque(manifest.Unstable)
 	case rootfs.Missing(err):
-		if _, err := p.dir.Lstat(n.Name); rootfs.Missing(err) {
-			entry = manifest.Entry{}
-		} else {
-			entry.Why = manifest.Unstable
+		if _, err := p.dir.Lstat(name); rootfs.Missing(err) {
+			return manifest.Node{}
 		}
+		return opaque(manifest.Unstable)
 	}
-	*n = manifest.Node{Name: n.Name, Entry: entry}
+	return opaque(manifest.Unreadable)
 }

@@ -65,9 +65,10 @@ func (w *Workspace) Cached() *manifest.Node {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.cache == nil {
-		if data, err := cacheFormat.Read(w.cachePath()); err == nil {
-			w.cache, _ = manifest.DecodeTree(data)
-		}
+		_ = cacheFormat.View(w.cachePath(), func(data []byte) (err error) {
+			w.cache, err = manifest.DecodeTree(data)
+			return err
+		})
 	}
 	if w.cache == nil {
 		w.cache = manifest.Empty()
@@ -75,11 +76,15 @@ func (w *Workspace) Cached() *manifest.Node {
 	return w.cache
 }
 
-// Load starts to read the hash cache, and returns the function that waits for that.
-func (w *Workspace) Load() (wait func()) {
-	var loading sync.WaitGroup
-	loading.Go(func() { w.Cached() })
-	return loading.Wait
+// Known returns the tree with the given root hash, if that is what the last scan carried, or else nil.
+func (w *Workspace) Known(root manifest.Hash) *manifest.Node {
+	if w == nil {
+		return nil
+	}
+	if carried := w.Cached().Carried(); carried.Hash == root {
+		return carried
+	}
+	return nil
 }
 
 func (w *Workspace) remember(tree *manifest.Node, changed bool) {
