@@ -6,23 +6,6 @@
 // Trees are immutable once sealed, and share unchanged subtrees.
 package manifest
 
-import (
-	"encoding/hex"
-
-	"github.com/zeebo/blake3"
-)
-
-// Hash is the BLAKE3 hash of a file's content, or the Merkle hash of a directory.
-type Hash [32]byte
-
-// Sum hashes content.
-func Sum(content []byte) Hash { return blake3.Sum256(content) }
-
-// IsZero reports whether h is unset.
-func (h Hash) IsZero() bool { return h == Hash{} }
-
-func (h Hash) String() string { return hex.EncodeToString(h[:]) }
-
 // Kind is what stands at a path.
 type Kind uint8
 

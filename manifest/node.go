@@ -136,7 +136,7 @@ func (n *Node) Totals() Totals {
 	return t
 }
 
-var hashers = sync.Pool{New: func() any { return &dirHasher{hash: blake3.New()} }}
+var dirHashers = sync.Pool{New: func() any { return &dirHasher{hash: blake3.New()} }}
 
 type dirHasher struct {
 	hash *blake3.Hasher
@@ -147,8 +147,8 @@ type dirHasher struct {
 // Entries left out by rule do not count, so both ends of a link agree on it.
 func (n *Node) Seal() {
 	const batch = 64 << 10
-	h := hashers.Get().(*dirHasher)
-	defer hashers.Put(h)
+	h := dirHashers.Get().(*dirHasher)
+	defer dirHashers.Put(h)
 	h.hash.Reset()
 	buf := h.buf[:0]
 	for i := range n.Children {

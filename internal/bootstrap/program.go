@@ -8,9 +8,8 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/zeebo/blake3"
-
 	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/manifest"
 )
 
 const hashBytes = 12
@@ -28,7 +27,7 @@ type program struct {
 }
 
 func digest(data []byte) string {
-	sum := blake3.Sum256(data)
+	sum := manifest.Sum(data)
 	return hex.EncodeToString(sum[:hashBytes])
 }
 

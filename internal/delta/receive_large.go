@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
-
-	"github.com/zeebo/blake3"
 
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/bufpool"
@@ -26,12 +25,14 @@ var errNoBase = errors.New("the file to copy from is gone")
 type assembly struct {
 	item  Item
 	bases []base
-	// next is where the next stretch must start, and turn closes when the last one dispatched is hashed.
+	// next is where the next stretch must start, and last is the turn of the one before it.
 	next int64
-	turn chan struct{}
+	last turn
 
-	hasher  *blake3.Hasher
+	hasher  *manifest.Hasher
 	matcher *patch.Matcher
+	// own is the number of the base that is the file's old version, or -1.
+	own int
 
 	// writing spares a core: the kernel lets one write into a file at a time, and has the next spin.
 	writing sync.Mutex
@@ -68,21 +69,23 @@ func (t *receiving) stretch(ctx context.Context, s segment, message []byte) (tas
 		raw, err := t.chain.Decompress(s.body)
 		decompress = func() ([]byte, error) { return raw, err }
 	}
-	previous, mine := a.turn, make(chan struct{})
-	a.next, a.turn = r.at+int64(r.span), mine
+	previous, mine := a.last, newTurn()
+	a.next, a.last = r.at+int64(r.span), mine
 	return func(w *writer) error {
-		defer close(mine)
-		content := w.build(a, r, decompress)
+		defer close(mine.done)
+		content, ops := w.build(a, r, decompress)
 		defer bufpool.Put(content)
 		bufpool.Put(message)
-		w.write(a, content, r.at)
-		select {
-		case <-previous:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		// Hashing comes first, since it takes twice as long once the bytes have left this core's cache.
+		if err := await(ctx, previous.hashed); err != nil {
+			return err
 		}
-		if _, _ = a.hasher.Write(content); a.matcher != nil {
-			_, _ = a.matcher.Write(content)
+		a.digest(content, ops)
+		close(mine.hashed)
+		bufpool.Put(ops)
+		w.write(a, content, r.at)
+		if err := await(ctx, previous.done); err != nil {
+			return err
 		}
 		a.pass(r.at)
 		w.progress(0, int64(r.span))
@@ -90,9 +93,34 @@ func (t *receiving) stretch(ctx context.Context, s segment, message []byte) (tas
 	}, nil
 }
 
+// turn is how far a stretch has come. Each channel closes after that of the stretch before.
+type turn struct{ hashed, done chan struct{} }
+
+func newTurn() turn { return turn{make(chan struct{}), make(chan struct{})} }
+
+func await(ctx context.Context, event <-chan struct{}) error {
+	select {
+	case <-event:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// digest adds a stretch to the file's hash and chunk list.
+func (a *assembly) digest(content, ops []byte) {
+	if _, _ = a.hasher.Write(content); a.matcher != nil && ops != nil {
+		a.matcher.Follow(content, ops, a.own)
+	} else if a.matcher != nil {
+		_, _ = a.matcher.Write(content)
+	}
+}
+
 func (t *receiving) newAssembly(item Item, chunking bool) *assembly {
-	a := &assembly{item: item, bases: t.bases, turn: make(chan struct{}), hasher: blake3.New(), file: rootfs.NoFile, open: map[int]rootfs.File{}}
-	close(a.turn)
+	a := &assembly{item: item, bases: t.bases, last: newTurn(), hasher: manifest.NewHasher(), file: rootfs.NoFile, open: map[int]rootfs.File{}}
+	close(a.last.hashed)
+	close(a.last.done)
+	a.own = slices.IndexFunc(a.bases, func(b base) bool { return b.Path == item.Path && !b.Partial })
 	if chunking || item.New.Size >= listedFile {
 		// The old version's chunks spare most of the search for the new one's boundaries.
 		a.matcher = patch.NewIndex([]*patch.Signature{t.Store.Signature(item.Old.Hash)}).NewMatcher()
@@ -100,22 +128,20 @@ func (t *receiving) newAssembly(item Item, chunking bool) *assembly {
 	return a
 }
 
-// build returns the bytes of a stretch, or nil if they cannot be had.
-func (w *writer) build(a *assembly, r *record, decompress func() ([]byte, error)) []byte {
-	raw, err := decompress()
+// build returns the bytes of a stretch, and the chunk operations that made them if it has any, or nil if they cannot be had.
+func (w *writer) build(a *assembly, r *record, decompress func() ([]byte, error)) (content, ops []byte) {
+	content, err := decompress()
 	if err == nil && r.form == chunked {
-		ops := raw
-		defer bufpool.Put(ops)
-		raw = bufpool.Get(r.span)
-		err = patch.Apply(raw, ops, func(k int) (io.ReaderAt, error) { return w.openBase(a, k) })
+		content, ops = bufpool.Get(r.span), content
+		err = patch.Apply(content, ops, func(k int) (io.ReaderAt, error) { return w.openBase(a, k) })
 	}
 	if err != nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.broken = true
-		return nil
+		return nil, nil
 	}
-	return raw
+	return content, ops
 }
 
 func (w *writer) openBase(a *assembly, k int) (rootfs.File, error) {
@@ -175,10 +201,8 @@ func (a *assembly) pass(at int64) {
 	const margin = 8 << 20
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for k, file := range a.open {
-		if at > margin && a.bases[k].Path == a.item.Path {
-			file.Uncache(at - margin)
-		}
+	if old, ok := a.open[a.own]; ok && at > margin {
+		old.Uncache(at - margin)
 	}
 }
 
@@ -193,7 +217,7 @@ func (w *writer) advance(a *assembly, item Item, last bool) error {
 	if err != nil {
 		return w.staged(item, err)
 	}
-	if broken || manifest.Hash(a.hasher.Sum(nil)) != item.New.Hash {
+	if broken || a.hasher.Sum() != item.New.Hash {
 		w.miss(item.Path)
 		return nil
 	}
@@ -208,7 +232,7 @@ func (w *writer) advance(a *assembly, item Item, last bool) error {
 // releaseIfIdle releases an assembly that is no longer current, if its stretches are all done.
 func (a *assembly) releaseIfIdle() bool {
 	select {
-	case <-a.turn:
+	case <-a.last.done:
 		a.release()
 		return true
 	default:
@@ -227,11 +251,14 @@ func (a *assembly) release() {
 
 // WriteSparse writes content, leaving its blocks of zeros as holes. The caller sets the file's length.
 func WriteSparse(file rootfs.File, content []byte, at int64) error {
-	const hole = 32 << 10
+	const hole, long = 32 << 10, 256 << 10
 	for len(content) > 0 {
 		data := 0
 		for data < len(content) && (len(content)-data < hole || !patch.IsZero(content[data:data+hole])) {
 			data += hole
+		}
+		if data >= long {
+			file.Reserve(at, int64(min(data, len(content))))
 		}
 		if _, err := file.WriteAt(content[:min(data, len(content))], at); err != nil {
 			return err
@@ -274,16 +301,20 @@ func (t *receiving) signature(cursor *rootfs.Cursor, b base) *patch.Signature {
 		return new(patch.Signature)
 	}
 	defer file.Discard()
-	size := int64(manifest.MaxSize)
-	if entry := t.Base.At(b.Path); !b.Partial {
-		if stored := t.Store.Signature(entry.Hash); stored != nil {
+	version := manifest.Entry{Size: manifest.MaxSize}
+	if !b.Partial {
+		version = t.Base.At(b.Path)
+		if stored := t.Store.Signature(version.Hash); stored != nil {
 			return stored
 		}
-		size = entry.Size
 	}
-	signature, err := patch.Sign(io.NewSectionReader(file, 0, size))
+	signature, err := patch.Sign(io.NewSectionReader(file, 0, version.Size))
 	if err != nil {
 		return new(patch.Signature)
+	}
+	if !b.Partial {
+		// The new version's will follow from it.
+		t.Store.AddSignature(version.Hash, signature)
 	}
 	return signature
 }

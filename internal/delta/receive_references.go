@@ -6,8 +6,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/zeebo/blake3"
-
 	"github.com/sow/sow/internal/bufpool"
 	"github.com/sow/sow/internal/rootfs"
 	"github.com/sow/sow/manifest"
@@ -114,7 +112,7 @@ func (w *writer) copy(item Item, content io.Reader, keep func(manifest.Hash, []b
 	if err != nil {
 		return err
 	}
-	hasher := blake3.New()
+	hasher := manifest.NewHasher()
 	for at := int64(0); at < item.New.Size && err == nil; at += smallFile {
 		window := buf[:min(smallFile, item.New.Size-at)]
 		if _, err = io.ReadFull(content, window); err != nil {
@@ -125,7 +123,7 @@ func (w *writer) copy(item Item, content io.Reader, keep func(manifest.Hash, []b
 		err = WriteSparse(file, window, at)
 		file.StartFlush(at, int64(len(window)))
 	}
-	if err == nil && manifest.Hash(hasher.Sum(nil)) != item.New.Hash {
+	if err == nil && hasher.Sum() != item.New.Hash {
 		err = errDiffers
 	}
 	if err != nil {

@@ -6,8 +6,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/zeebo/blake3"
-
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/bufpool"
 	"github.com/sow/sow/internal/patch"
@@ -16,12 +14,9 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-const (
-	// chunkedSpan is how much of a file one segment of chunk operations covers.
-	chunkedSpan = 4 << 20
-	// pieceSpan is that for a plain piece, and so the most that a broken link wastes. A chain finds what lies further apart.
-	pieceSpan = 1 << 20
-)
+// pieceSpan is how much of a large file one segment covers. It fits a core's cache, and is
+// the most that a broken link wastes. A chain finds what lies further apart.
+const pieceSpan = 1 << 20
 
 // sendLarge reads large files one after another, while the workers compress their pieces.
 func (t *sending) sendLarge(ctx context.Context, changes []int, submit submitter) error {
@@ -134,20 +129,16 @@ func (l *largeFile) stream(ctx context.Context) error {
 	if chunking || r.New.Size >= listedFile {
 		matcher = l.index.NewMatcher()
 	}
-	var hasher *blake3.Hasher
+	var hasher *manifest.Hasher
 	if r.New.Hash.IsZero() {
-		hasher = blake3.New()
+		hasher = manifest.NewHasher()
 	}
 	for ; r.at < r.New.Size; r.at += int64(r.span) {
 		if l.pacer.wait(ctx); ctx.Err() != nil {
 			return ctx.Err()
 		}
 		level, chainLevel := l.pacer.level(), l.pacer.chainLevel(l.chain.Level())
-		span := pieceSpan
-		if chunking {
-			span = chunkedSpan
-		}
-		window := bufpool.Get(int(min(int64(span), r.New.Size-r.at)))
+		window := bufpool.Get(int(min(pieceSpan, r.New.Size-r.at)))
 		if _, err := l.file.ReadAt(window, r.at); err != nil {
 			return err
 		}
@@ -176,9 +167,9 @@ func (l *largeFile) stream(ctx context.Context) error {
 }
 
 // conclude settles the file's hash before its last piece leaves, without which the receiver drops the rest.
-func (l *largeFile) conclude(r *record, hasher *blake3.Hasher, matcher *patch.Matcher) error {
+func (l *largeFile) conclude(r *record, hasher *manifest.Hasher, matcher *patch.Matcher) error {
 	if hasher != nil {
-		r.New.Hash = manifest.Hash(hasher.Sum(nil))
+		r.New.Hash = hasher.Sum()
 	}
 	if err := confirm(l.file, l.node, r.New.Hash); err != nil {
 		return err

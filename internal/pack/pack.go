@@ -9,7 +9,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/zeebo/blake3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sow/sow/internal/block"
@@ -174,15 +173,15 @@ func (w *framer) file(archive io.Writer, path string, n *manifest.Node, buf []by
 		return changed(path, err)
 	}
 	defer file.Discard()
-	var hasher *blake3.Hasher
+	var hasher *manifest.Hasher
 	if !info.Unchanged(n) {
-		hasher = blake3.New()
+		hasher = manifest.NewHasher()
 		archive = io.MultiWriter(archive, hasher)
 	}
 	if copied, err := io.CopyBuffer(archive, io.NewSectionReader(file, 0, n.Size), buf); err != nil || copied < n.Size {
 		return changed(path, err)
 	}
-	if after, err := file.Stat(); hasher == nil && (err != nil || !after.Unchanged(n)) || hasher != nil && manifest.Hash(hasher.Sum(nil)) != n.Hash {
+	if after, err := file.Stat(); hasher == nil && (err != nil || !after.Unchanged(n)) || hasher != nil && hasher.Sum() != n.Hash {
 		return changed(path, err)
 	}
 	return nil

@@ -3,14 +3,17 @@ package patch
 import (
 	"hash/maphash"
 	"math/bits"
+	"slices"
+	"sync"
 )
 
-// Index finds chunks in a set of bases. It is read-only, and so safe for
-// concurrent use. A nil Index is an empty one.
+// Index finds chunks in a set of bases. It is safe for concurrent use. A nil Index is an empty one.
 type Index struct {
-	bases   []indexedBase
-	seed    maphash.Seed // keeps a hostile signature from crowding one run of slots
-	entries []entry      // open addressing, at most two thirds full
+	bases []indexedBase
+	seed  maphash.Seed // keeps a hostile signature from crowding one run of slots
+	// entries are made by the first search, with open addressing, and are at most two thirds full.
+	entries []entry
+	filling sync.Once
 }
 
 type indexedBase struct {
@@ -22,46 +25,57 @@ const offsetInterval = 16
 
 // entry names a chunk of a base by their numbers. The zero entry names none.
 type entry struct {
-	basePlusOne, chunk uint32
+	chunk       uint32
+	basePlusOne uint16
+	// tag is a part of the chunk's hash, which spares most looks at other chunks.
+	tag uint16
 }
 
-// NewIndex indexes bases, whose positions are the base numbers in ops. A nil
-// signature is skipped. Of equal chunks, the first is found.
+// NewIndex indexes fewer than 65,536 bases, whose positions are the base numbers
+// in ops. A nil signature is skipped. Of equal chunks, the first is found.
 func NewIndex(bases []*Signature) *Index {
 	ix := &Index{bases: make([]indexedBase, len(bases)), seed: maphash.MakeSeed()}
-	total := 0
 	for i, s := range bases {
 		if s == nil {
 			s = new(Signature)
 		}
-		ix.bases[i].Signature = s
-		total += s.count()
-	}
-	ix.entries = make([]entry, total+total/2+1)
-	for i := range ix.bases {
 		base := &ix.bases[i]
-		var offset int64
-		for j := range base.count() {
+		base.Signature = s
+		for j, offset := 0, int64(0); j < s.count(); j++ {
 			if j%offsetInterval == 0 {
 				base.offsets = append(base.offsets, offset)
 			}
-			c := base.chunk(j)
-			if e := ix.slot(c); *e == (entry{}) {
-				*e = entry{uint32(i + 1), uint32(j)}
-			}
-			offset += int64(c.length)
+			offset += int64(s.chunk(j).length)
 		}
 	}
 	return ix
 }
 
+func (ix *Index) fill() {
+	total := 0
+	for _, base := range ix.bases {
+		total += base.count()
+	}
+	ix.entries = make([]entry, total+total/2+1)
+	// A fresh page that is read before it is written faults twice.
+	clear(ix.entries)
+	for i, base := range ix.bases {
+		for j := range base.count() {
+			if e, tag := ix.slot(base.chunk(j)); *e == (entry{}) {
+				*e = entry{uint32(j), uint16(i + 1), tag}
+			}
+		}
+	}
+}
+
 // slot returns the entry that names c, or the empty one where it belongs.
-func (ix *Index) slot(c chunk) *entry {
-	i, _ := bits.Mul64(maphash.Comparable(ix.seed, c), uint64(len(ix.entries)))
-	for {
-		e := &ix.entries[i]
-		if *e == (entry{}) || ix.bases[e.basePlusOne-1].chunk(int(e.chunk)) == c {
-			return e
+func (ix *Index) slot(c chunk) (e *entry, tag uint16) {
+	hash := maphash.Comparable(ix.seed, c)
+	i, _ := bits.Mul64(hash, uint64(len(ix.entries)))
+	for tag = uint16(hash); ; {
+		e = &ix.entries[i]
+		if *e == (entry{}) || e.tag == tag && ix.bases[e.basePlusOne-1].chunk(int(e.chunk)) == c {
+			return e, tag
 		}
 		if i++; i == uint64(len(ix.entries)) {
 			i = 0
@@ -80,8 +94,9 @@ func (ix *Index) find(c chunk) cursor {
 	if ix == nil {
 		return cursor{}
 	}
-	e := *ix.slot(c)
-	if e == (entry{}) {
+	ix.filling.Do(ix.fill)
+	e, _ := ix.slot(c)
+	if *e == (entry{}) {
 		return cursor{}
 	}
 	number, index := int(e.basePlusOne-1), int(e.chunk)
@@ -91,6 +106,23 @@ func (ix *Index) find(c chunk) cursor {
 		offset += int64(base.chunk(i).length)
 	}
 	return cursor{place{number, offset}, base.Signature, index}
+}
+
+// at returns the chunk of a base that starts at offset, if there is one.
+func (ix *Index) at(number int, offset int64) cursor {
+	base := ix.bases[number]
+	after, _ := slices.BinarySearch(base.offsets, offset+1)
+	if after == 0 {
+		return cursor{}
+	}
+	c := cursor{place{number, base.offsets[after-1]}, base.Signature, (after - 1) * offsetInterval}
+	for c.valid() && c.offset < offset {
+		c = c.next()
+	}
+	if c.offset != offset {
+		return cursor{}
+	}
+	return c
 }
 
 func (c cursor) valid() bool { return c.signature != nil }

@@ -9,7 +9,7 @@ import (
 	"github.com/sow/sow/chunker"
 )
 
-// Matcher chunks one file, which is fed in order through either Encode or Write.
+// Matcher chunks one file, which is fed in order through one of Encode, Follow and Write.
 type Matcher struct {
 	index     *Index
 	signature Signature
@@ -53,13 +53,6 @@ func (m *Matcher) step(data []byte) (int, cursor) {
 	return c.length, found
 }
 
-// run is a stretch of a window that one op builds.
-type run struct {
-	code       int
-	start, end int
-	from       place // of a copy
-}
-
 func (r run) continuesWith(next run) bool {
 	return r.code == next.code &&
 		(r.code != opCopy || next.from == place{r.from.base, r.from.offset + int64(r.end-r.start)})
@@ -100,6 +93,28 @@ func (m *Matcher) Encode(dst, window []byte, final bool) (ops []byte, used int) 
 	}
 	current.write(&w, window)
 	return w.ops, used
+}
+
+// Follow feeds a stretch that ops from Encode have built, for the sake of the signature
+// alone. Their base number own is the index's first, whose chunks are not read again.
+func (m *Matcher) Follow(content, ops []byte, own int) {
+	_ = eachRun(ops, len(content), func(r run, _ []byte) error {
+		var from cursor
+		if r.code == opCopy && r.from.base == own {
+			from = m.index.at(0, r.from.offset)
+		}
+		for rest := content[r.start:r.end]; len(rest) > 0; from = from.next() {
+			var c chunk
+			if from.valid() && from.chunk().length <= len(rest) {
+				c = from.chunk()
+			} else {
+				c, from = m.cut(rest), cursor{}
+			}
+			m.signature.add(c)
+			rest = rest[c.length:]
+		}
+		return nil
+	})
 }
 
 // Write feeds p for the sake of the signature alone. It never fails.

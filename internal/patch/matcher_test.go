@@ -96,7 +96,15 @@ func TestAnyEditAndSplitGiveTheSameSignature(t *testing.T) {
 			}
 		}
 		encoded := ix.NewMatcher()
-		mustBuild(t, target, encodeAll(encoded, nil, target, chunker.MaxSize+rng.IntN(200000)), base)
+		ops := encodeAll(encoded, nil, target, chunker.MaxSize+rng.IntN(200000))
+		mustBuild(t, target, ops, base)
+		// With -1, the follower knows nothing of the base.
+		for _, own := range []int{0, -1} {
+			followed := ix.NewMatcher()
+			if followed.Follow(target, ops, own); !equal(followed.Signature(), plainSign(target)) {
+				t.Fatalf("seed %d: following the ops with base %d gives another signature", seed, own)
+			}
+		}
 		signed, err := Sign(iotest.HalfReader(bytes.NewReader(target)))
 		want := plainSign(target)
 		if err != nil || !equal(signed, want) || !equal(written.Signature(), want) || !equal(encoded.Signature(), want) {

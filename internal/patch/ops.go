@@ -76,22 +76,26 @@ func (w *opWriter) copy(from place, length int) {
 // its readers. A copy past a base's end is ErrMalformed. Apply uses a reader only
 // until it next calls base.
 func Apply(out, ops []byte, base func(i int) (io.ReaderAt, error)) error {
-	a := applier{ops: ops, open: base}
-	for len(a.ops) > 0 {
-		head, ok := readNumber(&a.ops, binary.Uvarint)
-		length := head >> codeBits
-		if !ok || length == 0 || length > uint64(len(out)) {
-			return ErrMalformed
+	var source io.ReaderAt
+	opened := -1
+	return eachRun(ops, len(out), func(r run, literal []byte) (err error) {
+		part := out[r.start:r.end]
+		switch r.code {
+		case opZeros:
+			clear(part)
+		case opLiteral:
+			copy(part, literal)
+		default:
+			if r.from.base != opened {
+				if source, err = base(r.from.base); err != nil {
+					return err
+				}
+				opened = r.from.base
+			}
+			return readExactly(source, part, r.from.offset)
 		}
-		if err := a.fill(out[:length], head&codeMask); err != nil {
-			return err
-		}
-		out = out[length:]
-	}
-	if len(out) > 0 {
-		return ErrMalformed
-	}
-	return nil
+		return nil
+	})
 }
 
 // ApplyTo is [Apply] for ops from [Diff], whose only base is given.
@@ -100,49 +104,62 @@ func ApplyTo(out, ops, base []byte) error {
 	return Apply(out, ops, func(int) (io.ReaderAt, error) { return reader, nil })
 }
 
-type applier struct {
-	ops    []byte
-	open   func(int) (io.ReaderAt, error)
-	source io.ReaderAt // of the previous copy
-	offset int64       // where that ended
+// run is a stretch of the output that one op builds.
+type run struct {
+	code       int
+	start, end int
+	from       place // of a copy
 }
 
-func (a *applier) fill(part []byte, code uint64) error {
-	switch code {
-	case opZeros:
-		clear(part)
-		return nil
-	case opLiteral:
-		if len(part) > len(a.ops) {
+// eachRun decodes ops, which may be hostile, and must build exactly size bytes. It gives every copy as an opCopy.
+func eachRun(ops []byte, size int, visit func(r run, literal []byte) error) error {
+	var r run
+	copyEnd := place{base: -1}
+	for len(ops) > 0 {
+		head, ok := readNumber(&ops, binary.Uvarint)
+		if !ok || head>>codeBits == 0 || head>>codeBits > uint64(size-r.end) {
 			return ErrMalformed
 		}
-		a.ops = a.ops[copy(part, a.ops):]
-		return nil
-	case opCopyNear:
-		distance, ok := readNumber(&a.ops, binary.Varint)
-		if !ok || a.source == nil {
+		length := int(head >> codeBits)
+		r = run{code: int(head & codeMask), start: r.end, end: r.end + length}
+		var literal []byte
+		switch r.code {
+		case opLiteral:
+			if ok = length <= len(ops); ok {
+				literal, ops = ops[:length], ops[length:]
+			}
+		case opCopy, opCopyNear:
+			r.from, ok = readPlace(&ops, r.code, copyEnd)
+			r.code, copyEnd = opCopy, place{r.from.base, r.from.offset + int64(length)}
+			// An offset that has overflowed is negative.
+			ok = ok && r.from.offset >= 0 && copyEnd.offset >= 0
+		}
+		if !ok {
 			return ErrMalformed
 		}
-		return a.copy(part, a.offset+distance)
+		if err := visit(r, literal); err != nil {
+			return err
+		}
 	}
-	base, baseOK := readNumber(&a.ops, binary.Uvarint)
-	offset, offsetOK := readNumber(&a.ops, binary.Uvarint)
-	if !baseOK || !offsetOK || base > math.MaxInt32 {
+	if r.end < size {
 		return ErrMalformed
 	}
-	var err error
-	if a.source, err = a.open(int(base)); err != nil {
-		return err
-	}
-	return a.copy(part, int64(offset))
+	return nil
 }
 
-// copy takes an offset that may have overflowed, which makes it negative.
-func (a *applier) copy(part []byte, offset int64) error {
-	if a.offset = offset + int64(len(part)); offset < 0 || a.offset < 0 {
-		return ErrMalformed
+// readPlace reads where a copy starts, given where the one before it ended.
+func readPlace(ops *[]byte, code int, previous place) (place, bool) {
+	if code == opCopyNear {
+		distance, ok := readNumber(ops, binary.Varint)
+		return place{previous.base, previous.offset + distance}, ok && previous.base >= 0
 	}
-	n, err := a.source.ReadAt(part, offset)
+	base, baseOK := readNumber(ops, binary.Uvarint)
+	offset, offsetOK := readNumber(ops, binary.Uvarint)
+	return place{int(base), int64(offset)}, baseOK && offsetOK && base <= math.MaxInt32
+}
+
+func readExactly(source io.ReaderAt, part []byte, offset int64) error {
+	n, err := source.ReadAt(part, offset)
 	switch {
 	case n == len(part):
 		return nil

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/zeebo/blake3"
-
 	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/wire"
@@ -93,9 +91,9 @@ func (m *Places) Code(c *codec.Codec) { codec.Values(c, (*[]Place)(m)) }
 
 // Describe copies content to to, and returns its size and hash.
 func Describe(to io.Writer, content io.Reader) (File, error) {
-	hasher := blake3.New()
+	hasher := manifest.NewHasher()
 	size, err := io.CopyBuffer(io.MultiWriter(hasher, to), struct{ io.Reader }{content}, make([]byte, 256<<10))
-	return File{Size: size, Hash: manifest.Hash(hasher.Sum(nil))}, err
+	return File{Size: size, Hash: hasher.Sum()}, err
 }
 
 // PutContent sends content as KindData, and describes what it sent.

@@ -3,11 +3,7 @@ package rootfs
 import (
 	"io"
 
-	"github.com/zeebo/blake3"
 	"golang.org/x/sys/unix"
-
-	"github.com/sow/sow/internal/bufpool"
-	"github.com/sow/sow/manifest"
 )
 
 // File is an open file. Its errors name no path: callers add the one they know.
@@ -64,43 +60,3 @@ func (f File) Truncate(size int64) error { return unix.Ftruncate(int(f), size) }
 // Chmod sets the permissions of f.
 func (f File) Chmod(perm uint16) error { return unix.Fchmod(int(f), uint32(perm)) }
 
-// Sum hashes the first size bytes of f. It returns io.EOF if there are fewer.
-func (f File) Sum(size int64) (manifest.Hash, error) {
-	const window, readAheadFrom = 256 << 10, 32 << 20
-	if size >= readAheadFrom {
-		return f.sumReadingAhead(size)
-	}
-	buf := bufpool.Get(window)
-	defer bufpool.Put(buf)
-	if size <= window {
-		_, err := f.ReadAt(buf[:size], 0)
-		return manifest.Sum(buf[:size]), err
-	}
-	hasher := blake3.New()
-	n, err := io.CopyBuffer(hasher, io.NewSectionReader(f, 0, size), buf)
-	if err == nil && n < size {
-		err = io.EOF
-	}
-	return manifest.Hash(hasher.Sum(nil)), err
-}
-
-// sumReadingAhead reads on one core while it hashes on another.
-func (f File) sumReadingAhead(size int64) (manifest.Hash, error) {
-	const window = 2 << 20
-	var err error
-	windows := make(chan []byte, 2)
-	go func() {
-		defer close(windows)
-		for at := int64(0); at < size && err == nil; at += window {
-			buf := bufpool.Get(int(min(window, size-at)))
-			_, err = f.ReadAt(buf, at)
-			windows <- buf
-		}
-	}()
-	hasher := blake3.New()
-	for buf := range windows {
-		_, _ = hasher.Write(buf)
-		bufpool.Put(buf)
-	}
-	return manifest.Hash(hasher.Sum(nil)), err
-}

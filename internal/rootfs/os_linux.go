@@ -27,6 +27,14 @@ func (f File) SetMtime(mtime int64) error {
 	return nil
 }
 
+// Reserve says that a long range is about to be written. On ext4, allocating it at once saves
+// a third of the cost of that. Other filesystems gain nothing, and Btrfs would not compress it.
+func (f File) Reserve(offset, length int64) {
+	if Dir(f).filesystem() == unix.EXT4_SUPER_MAGIC {
+		_ = unix.Fallocate(int(f), unix.FALLOC_FL_KEEP_SIZE, offset, length)
+	}
+}
+
 // StartFlush has the disk begin on a range, so that the flush that follows has less to wait for.
 func (f File) StartFlush(offset, length int64) {
 	_ = unix.SyncFileRange(int(f), offset, length, unix.SYNC_FILE_RANGE_WRITE)
@@ -57,13 +65,16 @@ func (d Dir) Birth() int64 {
 // Native reports whether d is on a filesystem known to keep modes, and to
 // change a directory's times whenever its names change.
 func (d Dir) Native() bool {
-	var st unix.Statfs_t
-	if unix.Fstatfs(int(d), &st) != nil {
-		return false
-	}
-	switch uint32(st.Type) {
+	switch d.filesystem() {
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.F2FS_SUPER_MAGIC:
 		return true
 	}
 	return false
+}
+
+// filesystem returns the magic number of d's filesystem, or 0.
+func (d Dir) filesystem() uint32 {
+	var st unix.Statfs_t
+	_ = unix.Fstatfs(int(d), &st)
+	return uint32(st.Type)
 }

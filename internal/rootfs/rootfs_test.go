@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zeebo/blake3"
 	"golang.org/x/sys/unix"
 
 	"github.com/sow/sow/manifest"
@@ -105,14 +106,14 @@ func TestACursorFindsItsWayFromAnywhere(t *testing.T) {
 }
 
 func TestSumHashesAPrefixAndNoticesAShortFile(t *testing.T) {
-	content := []byte(strings.Repeat("0123456789", 60_000))
+	content := []byte(strings.Repeat("0123456789a", 2_400_000))
 	file, err := sampleRoot(t).Create("new", 0o600)
 	must(t, err)
 	defer file.Discard()
 	_, err = file.WriteAt(content, 0)
 	must(t, err)
-	for _, size := range []int{0, 10, 256 << 10, 256<<10 + 1, len(content)} {
-		if hash, err := file.Sum(int64(size)); err != nil || hash != manifest.Sum(content[:size]) {
+	for _, size := range []int{0, 10, 256 << 10, 256<<10 + 1, 600_000, 1 << 20, 8 << 20, 8<<20 + 1, 8<<20 + 1025, 16 << 20, len(content)} {
+		if hash, err := file.Sum(int64(size)); err != nil || hash != blake3.Sum256(content[:size]) {
 			t.Errorf("%d bytes: %v", size, err)
 		}
 	}
