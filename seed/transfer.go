@@ -21,7 +21,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 		Attrs: p.attrs(seeding), Resume: p.standing.Leftovers, Local: p.Target.Kind == transport.Local,
 		Progress: p.Meter("sending", changes), Shared: p.Round.Segments(),
 	}
-	// Taking files out of a large pack has to wait for git, and is slower than a fast link.
+	// Taking files out of a large pack is slower than a fast link.
 	const largePack = 32 << 20
 	fromGit := !seeding || !sender.FastLink() || p.local.Totals().Bytes < largePack
 	sender.Likely = func(c manifest.Change) bool { return shared || fromGit && p.git.Implied(c.Path) }

@@ -6,7 +6,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -37,7 +36,6 @@ type server struct {
 	workspace *tree.Workspace
 	baseline  *journal.Journal
 	git       *gitsync.StateReader
-	objects   gitsync.Server
 	// begun is what this agent last made the remote's identity.
 	begun identity
 	early *earlyScan
@@ -62,7 +60,7 @@ func newServer(stateDir string) *server {
 func (s *server) run(ctx context.Context, stream io.ReadWriteCloser) error {
 	s.peer = protocol.Agent(stream)
 	defer context.AfterFunc(ctx, func() { s.peer.Abort(context.Cause(ctx)) })()
-	err := cmp.Or(s.serve(ctx), s.objects.Stored())
+	err := s.serve(ctx)
 	if err != nil {
 		s.peer.Fail(err)
 	}
@@ -100,12 +98,6 @@ func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error 
 	if !s.greeted && kind != protocol.KindHello {
 		return delta.Violation(errors.New("a request before the greeting"))
 	}
-	// Only a push, and what leads up to it, overlaps with git's storing.
-	if kind != protocol.KindBaseline && kind != protocol.KindBegin && kind != protocol.KindPush {
-		if err := s.objects.Stored(); err != nil {
-			return err
-		}
-	}
 	switch kind {
 	case protocol.KindHello:
 		return decoded(ctx, body, s.hello)
@@ -126,7 +118,7 @@ func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error 
 	case protocol.KindFetch:
 		return decoded(ctx, body, s.fetch)
 	case protocol.KindGit:
-		return s.objects.Serve(ctx, s.peer.Git(), s.root, body)
+		return gitsync.Serve(ctx, s.peer.Git(), s.root, body)
 	}
 	return s.command(ctx, kind, body)
 }

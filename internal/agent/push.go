@@ -1,12 +1,10 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"slices"
-	"sync"
 
 	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/gitsync"
@@ -41,21 +39,12 @@ func (s *server) push(ctx context.Context, m *protocol.Push) error {
 
 func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (answer protocol.Pushed, err error) {
 	base := s.baseline.Tree
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	var storing sync.WaitGroup
-	defer storing.Wait()
-	storing.Go(func() {
-		if err := s.objects.Stored(); err != nil {
-			cancel(err)
-		}
-	})
 	blobs := gitsync.OpenBlobs(ctx, s.root)
 	defer blobs.Close()
 	receiver := delta.Receiver{
 		Peer: s.peer, Root: s.workspace.Root, Store: s.store, Base: base, Sink: txn, Shared: true,
 		Admit:   func(offer delta.Item) (delta.Item, bool) { return offer, !tree.Reserved(offer.Path) },
-		Sources: []delta.Source{gitSource{blobs, storing.Wait}, &siblings{stateDir: s.stateDir, own: s.link}},
+		Sources: []delta.Source{gitSource{blobs}, &siblings{stateDir: s.stateDir, own: s.link}},
 	}
 	txn.Expect(m.Count)
 	var whole []manifest.Move
@@ -74,8 +63,7 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 			}
 		}
 	}
-	answer.Problems, err = receiver.Receive(ctx, copies)
-	if err = cmp.Or(s.objects.Stored(), err); err != nil {
+	if answer.Problems, err = receiver.Receive(ctx, copies); err != nil {
 		return answer, err
 	}
 	err = s.locked(ctx, func() error {
@@ -123,15 +111,10 @@ func unmoved(base *manifest.Node, moves []manifest.Move, problems []delta.Proble
 }
 
 // gitSource offers what the objects of the last git push hold at a path.
-type gitSource struct {
-	blobs *gitsync.Blobs
-	// stored waits for those objects.
-	stored func()
-}
+type gitSource struct{ blobs *gitsync.Blobs }
 
 func (gitSource) Prepare(map[manifest.Hash]bool) {}
 
 func (g gitSource) Read(c manifest.Change, use func(io.Reader)) {
-	g.stored()
 	g.blobs.Offer(c.Path, c.New.Size, use)
 }

@@ -104,7 +104,7 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.studyFiles(groupCtx, leg, base, tree) })
 	group.Go(func() error {
-		packs, err := view.packers(ctx, revisions, s, sel)
+		packs, err := view.packers(ctx, p.link.ScratchDir, revisions, s, sel)
 		if err == nil {
 			o, err = p.link.store(ctx, path, d, packs)
 		}

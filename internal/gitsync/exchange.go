@@ -99,42 +99,6 @@ func receiveRun(ch Channel, use func(io.Reader) error) error {
 	return failure
 }
 
-// readAhead receives some runs for use, which reads them in a goroutine of its own, and
-// may be up to 64 MB behind. It returns once they have arrived, with the function that waits for use.
-func readAhead(ch Channel, runs int, use func(Channel) error) (wait func() error, err error) {
-	ahead, done := buffered{ch, make(chan []byte, 64<<20/pieceSize)}, make(chan struct{})
-	var failure error
-	go func() {
-		defer close(done)
-		failure = use(ahead)
-	}()
-	defer close(ahead.pieces)
-	for runs > 0 && err == nil {
-		var piece []byte
-		if piece, err = ch.Recv(); len(piece) == 0 || piece[0] != pieceMore {
-			runs--
-		}
-		select {
-		case ahead.pieces <- piece:
-		case <-done:
-		}
-	}
-	return func() error { <-done; return failure }, err
-}
-
-// buffered is a Channel whose messages another goroutine has received.
-type buffered struct {
-	Channel
-	pieces chan []byte
-}
-
-func (b buffered) Recv() ([]byte, error) {
-	if piece := <-b.pieces; piece != nil {
-		return piece, nil
-	}
-	return nil, io.ErrUnexpectedEOF
-}
-
 // sendValue sends v, or failure if there is one.
 func sendValue(ch Channel, v codec.Value, failure error) error {
 	return sendRun(ch, func(w io.Writer) error {

@@ -15,6 +15,8 @@ type Link struct {
 	Root string
 	// Name is the link's. Its side refs are refs/remotes/sow/<Name>/*.
 	Name string
+	// ScratchDir is where a first pack is made, with its index. It may be "".
+	ScratchDir string
 	// Memory is updated in place.
 	Memory *Memory
 	// Local and Remote are the States read at the start. Steps that move a side update its State.

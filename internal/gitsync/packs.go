@@ -28,20 +28,21 @@ func (r *repo) objectCounts(ctx context.Context) (map[string]int, error) {
 	return counts, err
 }
 
-// packers returns the packs that hold what revisions select, in the order to store them.
-func (r *repo) packers(ctx context.Context, revisions string, s survey, sel selection) ([]packer, error) {
-	one := func(input string, options ...string) packer {
-		return func(ctx context.Context, w io.Writer) error { return r.pack(ctx, w, input, options...) }
+// packers returns the packs that hold what revisions select, in the order to store them. They may be made in scratchDir.
+func (r *repo) packers(ctx context.Context, scratchDir, revisions string, s survey, sel selection) ([]packer, error) {
+	if len(s.haves) > 0 && !r.partial {
+		return []packer{func(ctx context.Context, w io.Writer) error { return r.pack(ctx, w, revisions, "--revs", "--thin") }}, nil
 	}
-	switch {
-	case len(s.haves) > 0 && !r.partial:
-		return []packer{one(revisions, "--revs", "--thin")}, nil
-	case len(sel.sent) > 1 || r.partial:
-		return []packer{one(revisions, "--revs")}, nil
+	counts, err := r.objectCounts(ctx)
+	dir := workshop(scratchDir, counts)
+	one := func(input string, options ...string) packer {
+		return func(ctx context.Context, w io.Writer) error { return r.packIndexed(ctx, w, dir, input, options...) }
+	}
+	if len(sel.sent) > 1 || r.partial {
+		return []packer{one(revisions, "--revs")}, err
 	}
 	// Within one commit, a search for deltas delays the first byte by more than it saves.
 	const noSearch, manyLoose = "--window=0", 2000
-	counts, err := r.objectCounts(ctx)
 	if err != nil || counts["count"] < manyLoose || counts["count"] < counts["in-pack"] {
 		return []packer{one(revisions, "--revs", noSearch)}, err
 	}
@@ -127,7 +128,7 @@ type spool struct {
 }
 
 func newSpool(ctx context.Context) *spool {
-	const maxPieces = 512 // of at most 32 KB, as os/exec copies them
+	const maxPieces = 128 // of at most 256 KB
 	return &spool{ctx: ctx, pieces: make(chan []byte, maxPieces)}
 }
 

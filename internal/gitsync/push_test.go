@@ -1,6 +1,7 @@
 package gitsync
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -321,4 +322,27 @@ func TestFailuresLeaveTheChannelInStep(t *testing.T) {
 	w.there("rm .git/index.lock")
 	must(t, p.Finish(t.Context(), applied))
 	w.inStep()
+}
+
+func TestADamagedPackOrIndexIsNotKept(t *testing.T) {
+	w := newWorld(t, "init . && commit a 1")
+	w.there("git init -q")
+	here, err := openRepo(t.Context(), w.local, "")
+	must(t, err)
+	there, err := openRepo(t.Context(), w.remote, "")
+	must(t, err)
+	var sent bytes.Buffer
+	must(t, here.packIndexed(t.Context(), &sent, t.TempDir(), "HEAD\n", "--revs"))
+	for _, at := range []int{100, sent.Len() - 100} {
+		flipped := bytes.Clone(sent.Bytes())
+		flipped[at] ^= 1
+		for _, damaged := range [][]byte{flipped, flipped[:at]} {
+			if there.addPack(t.Context(), bytes.NewReader(damaged)) == nil {
+				t.Errorf("damage at %d went unnoticed", at)
+			}
+		}
+	}
+	equal(t, "left", w.there("find .git -name '*.pack' -o -name '*.idx'"), "")
+	must(t, there.addPack(t.Context(), &sent))
+	equal(t, "object", w.there("git cat-file -t "+w.here("git rev-parse HEAD")), "commit")
 }

@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -10,32 +9,16 @@ import (
 	"github.com/sow/sow/internal/gitcmd"
 )
 
-// Server is the remote's side of the exchanges. The zero value is ready to use.
-type Server struct {
-	// stored waits for the objects of the last delivery. It is nil before the first.
-	stored func() error
-}
-
-// Stored returns once git has stored all the objects that have arrived. Its
-// error ends the conversation. It may be called from many goroutines, but not beside Serve.
-func (v *Server) Stored() error {
-	if v.stored == nil {
-		return nil
-	}
-	return v.stored()
-}
-
 // Serve answers the exchange that first begins, for the workspace at root. Failures of git go to
-// the host where it awaits a reply. An error ends the conversation. Objects may still be on their way
-// into the repository when it returns: nothing may rest on them, or end, before [Server.Stored].
-func (v *Server) Serve(ctx context.Context, ch Channel, root string, first []byte) error {
+// the host where it awaits a reply. An error ends the conversation.
+func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 	data, err := readValue(func() (piece []byte, err error) {
 		if piece, first = first, nil; piece == nil {
 			return ch.Recv()
 		}
 		return piece, nil
 	})
-	if err = cmp.Or(v.Stored(), err); err != nil {
+	if err != nil {
 		return err
 	}
 	s := server{ch: ch, root: root}
@@ -47,8 +30,7 @@ func (v *Server) Serve(ctx context.Context, ch Channel, root string, first []byt
 	case verbInspect:
 		return answer(ctx, ch, body, s.inspect)
 	case verbStore:
-		v.stored, err = s.delivery(ctx, body)
-		return err
+		return s.delivery(ctx, body)
 	case verbSettle:
 		return answer(ctx, ch, body, s.settle)
 	case verbSnapshot:

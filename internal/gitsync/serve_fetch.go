@@ -42,9 +42,10 @@ func (s server) fetch(ctx context.Context, body []byte) error {
 
 // pack writes the objects that input lists, or with --revs selects.
 func (r *repo) pack(ctx context.Context, w io.Writer, input string, options ...string) error {
-	args := append([]string{"pack-objects", "--stdout", "--quiet", "--delta-base-offset", "--no-use-bitmap-index"}, options...)
-	return r.stream(ctx, strings.NewReader(input), w, args...)
+	return r.stream(ctx, strings.NewReader(input), w, slices.Concat(packObjects, options, []string{"--stdout"})...)
 }
+
+var packObjects = []string{"pack-objects", "--quiet", "--delta-base-offset", "--no-use-bitmap-index"}
 
 func (r *repo) offer(ctx context.Context, q order) (a offer, err error) {
 	a.branch, a.head = readHead(ctx, r.Repo)

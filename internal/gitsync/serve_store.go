@@ -58,24 +58,19 @@ func (r *repo) fetchPublic(ctx context.Context, q inspection) error {
 }
 
 // delivery answers only a rehearsal, so that the files can follow the packs without a round trip.
-// Otherwise it returns once the packs have arrived, with the function that waits until they are
-// stored: git takes them in on one core, which leaves the others to the files.
-func (s server) delivery(ctx context.Context, body []byte) (stored func() error, err error) {
+func (s server) delivery(ctx context.Context, body []byte) error {
 	var q delivery
 	if codec.Decode(body, &q) != nil {
-		return nil, errProtocol()
+		return errProtocol()
 	}
-	if q.rehearse {
-		o, err := s.store(ctx, q)
-		return nil, sendValue(s.ch, &o, err)
+	o, err := s.store(ctx, q)
+	switch {
+	case q.rehearse:
+		return sendValue(s.ch, &o, err)
+	case err != nil:
+		return errRemote(err.Error())
 	}
-	return readAhead(s.ch, q.packs, func(ch Channel) error {
-		s.ch = ch
-		if _, err := s.store(ctx, q); err != nil {
-			return errRemote(err.Error())
-		}
-		return nil
-	})
+	return nil
 }
 
 func (s server) store(ctx context.Context, q delivery) (o outcome, err error) {
@@ -91,7 +86,7 @@ func (s server) store(ctx context.Context, q delivery) (o outcome, err error) {
 			if err != nil {
 				return err
 			}
-			return r.indexPack(ctx, pack, "--fix-thin")
+			return r.addPack(ctx, pack)
 		}))
 	}
 	if err == nil && len(earlier) > 0 {

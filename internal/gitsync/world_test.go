@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -155,10 +154,7 @@ func (p pipe) Recv() ([]byte, error) {
 
 // dial returns a Link with fresh States and a Memory that has been through storage.
 func (w *world) dial() *Link {
-	var server Server
-	return w.dialAgent(func(ch Channel, first []byte) error {
-		return cmp.Or(server.Serve(w.Context(), ch, w.remote, first), server.Stored())
-	})
+	return w.dialAgent(func(ch Channel, first []byte) error { return Serve(w.Context(), ch, w.remote, first) })
 }
 
 func (w *world) dialAgent(serve func(Channel, []byte) error) *Link {
@@ -178,7 +174,7 @@ func (w *world) dialAgent(serve func(Channel, []byte) error) *Link {
 	w.memory, w.messages, w.bytes = Memory{}, 0, 0
 	must(w, codec.Decode(stored, &w.memory))
 	l := &Link{
-		Root: w.local, Name: w.name, Memory: &w.memory, Local: (&StateReader{Root: w.local}).Read(w.Context()),
+		Root: w.local, Name: w.name, ScratchDir: w.TempDir(), Memory: &w.memory, Local: (&StateReader{Root: w.local}).Read(w.Context()),
 		Selected: func(path string) bool { return !w.excluded[path] },
 		Channel:  pipe{down, up, func(body []byte) { w.messages++; w.bytes += len(body) }},
 	}

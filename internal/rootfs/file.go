@@ -59,4 +59,3 @@ func (f File) Truncate(size int64) error { return unix.Ftruncate(int(f), size) }
 
 // Chmod sets the permissions of f.
 func (f File) Chmod(perm uint16) error { return unix.Fchmod(int(f), uint32(perm)) }
-

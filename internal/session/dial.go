@@ -66,7 +66,7 @@ func (s *Session) dial(scan bool) {
 		t, err = s.Transport()
 	}
 	awake, name, seed := s.KeepsAwake(), s.Target.Host, s.seedCommand()
-	options := bootstrap.Options{CacheDir: filepath.Join(s.StateDir, "cache"), RemoteState: s.Link.Settings.RemoteState, Platform: s.Link.Platform, Link: s.Link.ID, Scan: scan}
+	options := bootstrap.Options{CacheDir: s.cacheDir(), RemoteState: s.Link.Settings.RemoteState, Platform: s.Link.Platform, Link: s.Link.ID, Scan: scan}
 	go func() {
 		defer close(r.ready)
 		if r.err = err; err == nil && awake {

@@ -20,7 +20,7 @@ func (s *Session) LocalGit(ctx context.Context, selection *tree.Selection) (*git
 		err = s.Link.Git.SetHistory(history)
 	}
 	return &gitsync.Link{
-		Root: s.Root, Name: s.Link.Name, Memory: &s.Link.Git, Local: s.git.Read(ctx),
+		Root: s.Root, Name: s.Link.Name, ScratchDir: s.cacheDir(), Memory: &s.Link.Git, Local: s.git.Read(ctx),
 		Selected: func(path string) bool { return selection.Selects(path, false) },
 	}, err
 }

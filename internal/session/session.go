@@ -6,6 +6,7 @@ package session
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,6 +73,8 @@ func (h *Host) lock(ctx context.Context, shared bool, waiting func()) (func(), e
 		}
 	}, nil
 }
+
+func (h *Host) cacheDir() string { return filepath.Join(h.StateDir, "cache") }
 
 // Close releases the workspace.
 func (h *Host) Close() {

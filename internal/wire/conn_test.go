@@ -99,9 +99,25 @@ func TestSmallExchangeTakesOneRoundTripAndFewBytes(t *testing.T) {
 		mustClose(t, client)
 		wantEOF(t, server)
 		mustClose(t, server)
-		if s := client.Stats(); s.Sent+s.Received > 120 {
+		if s := client.Stats(); s.Sent+s.Received > 140 {
 			t.Errorf("cost %+v", s)
 		}
+	})
+}
+
+func TestTheRoundTripIsKnownBeforeAnyBulk(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		client, server := connect(&link{delay: time.Millisecond}, &link{delay: time.Millisecond})
+		for range 2 {
+			transfer(t, client, server, []int{10})
+			transfer(t, server, client, []int{10})
+		}
+		if c, s := client.Stats().RoundTrip, server.Stats().RoundTrip; c != 2*time.Millisecond || s != c {
+			t.Errorf("the client has %v, and the server %v", c, s)
+		}
+		mustClose(t, client)
+		wantEOF(t, server)
+		mustClose(t, server)
 	})
 }
 

@@ -166,7 +166,7 @@ func (c *Conn) appendBatch(dst []byte) []byte {
 		if c.in.gap {
 			h.flags |= flagGap
 		}
-		if n > 0 && c.out.shouldAsk(n, now) {
+		if n > 0 && c.out.shouldAsk(n, c.greeted(), now) {
 			h.flags |= flagAsk
 		}
 		dst = seal(c.out.take(h.append(dst), n), len(dst), c.salt)

@@ -76,10 +76,11 @@ func (o *outbox) sendable() int {
 	return int(max(0, min(unsent, o.acked+o.limit()-o.next, o.window/4, maxPayload)))
 }
 
-// shouldAsk reports whether the next n bytes are to be acknowledged at once.
-func (o *outbox) shouldAsk(n int, now time.Time) bool {
+// shouldAsk reports whether the next n bytes are to be acknowledged at once. The first
+// that a running peer gets are, since the round trip is best timed before the cores are busy.
+func (o *outbox) shouldAsk(n int, peerRuns bool, now time.Time) bool {
 	end := o.next + int64(n)
-	if end-o.asked < min(max(end/8, minAskInterval), maxAskInterval, o.limit()/4) {
+	if first := peerRuns && o.asked == 0; !first && end-o.asked < min(max(end/8, minAskInterval), maxAskInterval, o.limit()/4) {
 		return false
 	}
 	o.asked = end

@@ -252,7 +252,7 @@ func TestThousandsOfCommits(t *testing.T) {
 
 func TestSeedKilledInTheGitPhase(t *testing.T) {
 	// With a directory for a target, sow itself is the parent of git on both sides.
-	for _, step := range []string{"init", "pack-objects", "index-pack", "update-ref refs/sow/incoming", "config --local", "update-index", "update-ref -m sow refs/heads"} {
+	for _, step := range []string{"init", "pack-objects", "update-ref refs/sow/incoming", "config --local", "update-index", "update-ref -m sow refs/heads"} {
 		t.Run(step, func(t *testing.T) {
 			w := checkout(t, project+mess)
 			w.withGit(`case "$*" in *" ` + step + `"*) kill -9 $PPID; exit 1;; esac`).seed(-1)
@@ -274,9 +274,32 @@ func TestFirstPackIsBegunBeforeTheRemoteAnswers(t *testing.T) {
 	w.inStep()
 }
 
+func TestAFirstPackBringsItsIndex(t *testing.T) {
+	for name, setup := range map[string]string{
+		"loose": project, "packed": project + "git gc -q; git config pack.packSizeLimit 1m; git config pack.indexVersion 1",
+		"SHA-256": "git init -q --object-format=sha256; commit a 1",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := checkout(t, setup)
+			before := w.here("find .git/objects | sort")
+			w.withGit(`case "$*" in *index-pack*) exit 1;; esac`).seed(0)
+			w.there("git fsck --strict --no-dangling; git verify-pack .git/objects/pack/*.idx")
+			w.equal(w.here("find .git/objects | sort"), before)
+			w.equal(w.here("find "+w.Dir+" -name 'tmp_*'"), "")
+			w.inStep()
+		})
+	}
+}
+
+func TestAFirstPackThatCannotBeWrittenHereGoesBare(t *testing.T) {
+	w := checkout(t, project)
+	w.withGit(`case "$*" in *pack-objects*--non-empty*) echo 'no room' >&2; exit 1;; esac`).seed(0)
+	w.inStep()
+}
+
 func TestRemoteGitFailsToStore(t *testing.T) {
 	w := checkout(t, project)
-	w.withGit(`case "$*" in *index-pack*) echo 'no room' >&2; exit 1;; esac`).seed(1).Says("no room", "--history none")
+	w.withGit(`case "$*" in *"update-ref refs/sow/incoming"*) echo 'no room' >&2; exit 1;; esac`).seed(1).Says("no room", "--history none")
 	w.seed(0)
 	w.inStep()
 }
@@ -297,11 +320,9 @@ func TestNoChangeAsksGitOnlyForItsSettings(t *testing.T) {
 	}
 }
 
-func TestOnAFastLinkALargeSeedWritesItsFilesWhileGitStoresThePack(t *testing.T) {
-	const size = 33 << 20
-	w := checkout(t, fmt.Sprintf("git init -q; yes | head -c %d > large; git add large; commit last 1", size))
-	// This git stores nothing until a file is there, and gives up after a minute.
-	patient := `case "$*" in *index-pack*) cat > ../pack; n=0; until [ -e last ]; do [ $((n += 1)) -lt 600 ] || exit 1; sleep 0.1; done; exec < ../pack;; esac`
-	w.withGit(patient).seed(0)
+func TestOnAFastLinkALargeSeedTakesNoFileFromThePack(t *testing.T) {
+	w := checkout(t, fmt.Sprintf("git init -q; yes | head -c %d > large; git add large; commit last 1", 33<<20))
+	w.withGit(`case "$*" in *"cat-file --batch="*) echo read >> ` + w.Dir + `/reads;; esac`).seed(0)
+	w.equal(w.here("touch ../reads; cat ../reads"), "")
 	w.inStep()
 }
