@@ -131,8 +131,8 @@ func (p *puller) save(keeper *undo.Keeper, versions []manifest.Change) error {
 func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) ([]delta.Problem, error) {
 	cursor := p.Tree.Root.Cursor()
 	defer cursor.Close()
-	inGit := p.openGitSource(ctx)
-	defer inGit.close()
+	inGit := p.committedContent(ctx)
+	defer inGit.Close()
 	receiver := newReceiver(p.Session, txn)
 	receiver.Progress = p.Meter("receiving", e.writes)
 	var items, near []delta.Item
@@ -147,7 +147,7 @@ func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) 
 			if err := txn.Put(cursor, item, content); err != nil {
 				return nil, err
 			}
-		case e.source != nil || c.Old.Kind != manifest.File || p.previews.has(c.New.Hash) || inGit.has(c.Path):
+		case e.source != nil || c.Old.Kind != manifest.File || p.previews.has(c.New.Hash) || inGit.Has(c.Path):
 			near = append(near, item)
 		default:
 			items = append(items, item)

@@ -3,7 +3,6 @@ package pullback
 import (
 	"bytes"
 	"context"
-	"io"
 	"slices"
 	"strings"
 
@@ -17,30 +16,12 @@ import (
 // maxJudged bounds the committed content that is read to be judged. A larger file of a held kind stays held.
 const maxJudged = 16 << 20
 
-// gitSource offers the content that came in the remote's commits. The zero gitSource has none.
-type gitSource struct{ blobs *gitsync.Blobs }
-
-func (p *puller) openGitSource(ctx context.Context) gitSource {
+// committedContent returns the content that came in the remote's commits, or nil.
+func (p *puller) committedContent(ctx context.Context) *gitsync.Blobs {
 	if p.git == nil {
-		return gitSource{}
+		return nil
 	}
-	return gitSource{p.git.Blobs(ctx)}
-}
-
-func (g gitSource) has(path string) bool { return g.blobs != nil && g.blobs.Has(path) }
-
-func (gitSource) Prepare(map[manifest.Hash]bool) {}
-
-func (g gitSource) Read(c manifest.Change, use func(io.Reader)) {
-	if g.has(c.Path) {
-		g.blobs.Offer(c.Path, c.New.Size, use)
-	}
-}
-
-func (g gitSource) close() {
-	if g.blobs != nil {
-		g.blobs.Close()
-	}
+	return p.git.Blobs(ctx)
 }
 
 type heldPath struct{ path, reason string }

@@ -144,12 +144,14 @@ func (v *previews) Staged(map[manifest.Hash]bool) iter.Seq2[manifest.Hash, strin
 
 func (v *previews) Taken() map[string]bool { return v.taken }
 
-// Prepare and Read make previews a delta.Source, so that nothing is fetched twice.
+// Prepare and Offer make previews a delta.Source, so that nothing is fetched twice.
 func (v *previews) Prepare(map[manifest.Hash]bool) {}
 
-func (v *previews) Read(c manifest.Change, use func(io.Reader)) {
-	if content, err := v.open(c.New); err == nil {
-		use(content)
-		_ = content.Close()
+func (v *previews) Offer(changes []manifest.Change, use func(int, io.Reader)) {
+	for i, c := range changes {
+		if content, err := v.open(c.New); err == nil {
+			use(i, content)
+			_ = content.Close()
+		}
 	}
 }

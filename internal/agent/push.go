@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/sow/sow/internal/delta"
@@ -44,7 +43,7 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 	receiver := delta.Receiver{
 		Peer: s.peer, Root: s.workspace.Root, Store: s.store, Base: base, Sink: txn, Shared: true,
 		Admit:   func(offer delta.Item) (delta.Item, bool) { return offer, !tree.Reserved(offer.Path) },
-		Sources: []delta.Source{gitSource{blobs}, &siblings{stateDir: s.stateDir, own: s.link}},
+		Sources: []delta.Source{blobs, &siblings{stateDir: s.stateDir, own: s.link}},
 	}
 	txn.Expect(m.Count)
 	var whole []manifest.Move
@@ -108,13 +107,4 @@ func unmoved(base *manifest.Node, moves []manifest.Move, problems []delta.Proble
 		}
 	}
 	return left
-}
-
-// gitSource offers what the objects of the last git push hold at a path.
-type gitSource struct{ blobs *gitsync.Blobs }
-
-func (gitSource) Prepare(map[manifest.Hash]bool) {}
-
-func (g gitSource) Read(c manifest.Change, use func(io.Reader)) {
-	g.blobs.Offer(c.Path, c.New.Size, use)
 }

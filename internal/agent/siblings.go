@@ -40,11 +40,15 @@ func (s *siblings) Prepare(wanted map[manifest.Hash]bool) {
 	})
 }
 
-func (s *siblings) Read(c manifest.Change, use func(io.Reader)) {
-	at, ok := s.find()[c.New.Hash]
-	if !ok {
-		return
+func (s *siblings) Offer(changes []manifest.Change, use func(int, io.Reader)) {
+	for i, c := range changes {
+		if at, ok := s.find()[c.New.Hash]; ok {
+			at.read(c.New.Size, func(content io.Reader) { use(i, content) })
+		}
 	}
+}
+
+func (at siblingFile) read(size int64, use func(io.Reader)) {
 	root, err := rootfs.Open(at.root)
 	if err != nil {
 		return
@@ -54,7 +58,7 @@ func (s *siblings) Read(c manifest.Change, use func(io.Reader)) {
 	defer cursor.Close()
 	if file, _, err := cursor.Open(at.path); err == nil {
 		defer file.Discard()
-		use(io.NewSectionReader(file, 0, c.New.Size))
+		use(io.NewSectionReader(file, 0, size))
 	}
 }
 

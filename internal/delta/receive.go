@@ -42,8 +42,8 @@ type Sink interface {
 type Source interface {
 	// Prepare is told all that will be asked for.
 	Prepare(wanted map[manifest.Hash]bool)
-	// Read calls use, at most once, with what may be the content of a change. It is called concurrently.
-	Read(c manifest.Change, use func(io.Reader))
+	// Offer calls use, at most once for each of some changes, with its position and what may be its content. It is called concurrently.
+	Offer(changes []manifest.Change, use func(i int, content io.Reader))
 }
 
 // Receiver describes the receiving half of a transfer. It trusts nothing that the sender says.

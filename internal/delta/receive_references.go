@@ -54,14 +54,24 @@ func (w *writer) fetchLocally(items []Item, p places) error {
 	// A cursor of its own for the places, so that the one for writing stays where it is.
 	from := w.Root.Cursor()
 	defer from.Close()
-	for _, item := range items {
-		err := w.copyLocal(item, p, from)
-		for _, source := range w.Sources {
-			if !errors.Is(err, errDiffers) {
-				break
+	results := make([]error, len(items))
+	for i, item := range items {
+		results[i] = w.copyLocal(item, p, from)
+	}
+	for _, source := range w.Sources {
+		var lacking []int
+		var changes []manifest.Change
+		for i, err := range results {
+			if errors.Is(err, errDiffers) {
+				lacking, changes = append(lacking, i), append(changes, items[i].Change)
 			}
-			source.Read(item.Change, func(content io.Reader) { err = w.copy(item, content, keep.Add) })
 		}
+		if len(lacking) > 0 {
+			source.Offer(changes, func(k int, content io.Reader) { results[lacking[k]] = w.copy(items[lacking[k]], content, keep.Add) })
+		}
+	}
+	for i, item := range items {
+		err := results[i]
 		if errors.Is(err, errDiffers) {
 			w.miss(item.Path)
 		} else if err := w.staged(item, err); err != nil {

@@ -6,14 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os/exec"
+	"slices"
 	"sync"
+
+	"github.com/sow/sow/manifest"
 )
 
 // Blobs reads the content that the objects of a push or pull hold for
 // each path. It is safe for concurrent use, and runs one git for each
-// concurrent Read. Open one for each transfer.
+// concurrent Offer. Open one for each transfer. The nil value has no content.
 type Blobs struct {
 	ctx   context.Context
 	blobs func() map[string]blob
@@ -27,7 +29,7 @@ type blob struct {
 	id   string
 }
 
-// OpenBlobs returns the Blobs of the last push to the workspace at root. It costs nothing until the first Read.
+// OpenBlobs returns the Blobs of the last push to the workspace at root. It costs nothing until it is asked.
 func OpenBlobs(ctx context.Context, root string) *Blobs {
 	return newBlobs(ctx, func(into map[string]blob) { listBlobs(ctx, root, "", into) })
 }
@@ -57,41 +59,58 @@ func listBlobs(ctx context.Context, root, dir string, into map[string]blob) {
 }
 
 // Has reports whether there is content for path.
-func (b *Blobs) Has(path string) bool { return b.blobs()[path].id != "" }
+func (b *Blobs) Has(path string) bool { return b != nil && b.blobs()[path].id != "" }
 
-// Read calls use with the content for path, which the caller must verify, and
-// returns its error. After any other error, ask for the file whole.
-func (b *Blobs) Read(path string, use func(size int64, content io.Reader) error) error {
-	blob, ok := b.blobs()[path]
-	if !ok {
-		return &fs.PathError{Op: "read from git", Path: path, Err: fs.ErrNotExist}
+// Prepare does nothing. With Offer, it makes Blobs a delta.Source.
+func (*Blobs) Prepare(map[manifest.Hash]bool) {}
+
+// Offer calls use for each of changes whose path has content of its new size, which the caller must verify.
+func (b *Blobs) Offer(changes []manifest.Change, use func(i int, content io.Reader)) {
+	// Git gets many questions at once, so that it works on while use does. They must fit in any pipe.
+	const atOnce = 48
+	byRepo := map[*repo][]int{}
+	for i, c := range changes {
+		if b.Has(c.Path) {
+			r := b.blobs()[c.Path].repo
+			byRepo[r] = append(byRepo[r], i)
+		}
 	}
-	cat, err := b.take(blob.repo)
+	for r, positions := range byRepo {
+		for some := range slices.Chunk(positions, atOnce) {
+			ids := make([]string, len(some))
+			for k, i := range some {
+				ids[k] = b.blobs()[changes[i].Path].id
+			}
+			b.read(r, ids, func(k int, size int64, content io.Reader) error {
+				if size == changes[some[k]].New.Size {
+					use(some[k], content)
+				}
+				return nil
+			})
+		}
+	}
+}
+
+// read passes over what follows a failure: those files are then sent whole.
+func (b *Blobs) read(r *repo, ids []string, use func(int, int64, io.Reader) error) {
+	cat, err := b.take(r)
 	if err != nil {
-		return err
+		return
 	}
-	if err := cat.read(blob.id, use); err != nil {
+	if cat.read(ids, use) != nil {
 		cat.close()
-		return err
+		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.idle[blob.repo] = append(b.idle[blob.repo], cat)
-	return nil
+	b.idle[r] = append(b.idle[r], cat)
 }
 
-// Offer calls use with the content for path, if there is any of that size.
-func (b *Blobs) Offer(path string, size int64, use func(io.Reader)) {
-	_ = b.Read(path, func(found int64, content io.Reader) error {
-		if found == size {
-			use(content)
-		}
-		return nil
-	})
-}
-
-// Close ends the git processes. No Read may be in progress.
+// Close ends the git processes. No Offer may be in progress.
 func (b *Blobs) Close() {
+	if b == nil {
+		return
+	}
 	for _, cats := range b.idle {
 		for _, cat := range cats {
 			cat.close()
@@ -128,20 +147,25 @@ type catFile struct {
 	out *bufio.Reader
 }
 
-func (c *catFile) read(id string, use func(int64, io.Reader) error) error {
-	if _, err := fmt.Fprintln(c.in, id); err != nil {
+// read calls use for each of a few objects in turn, with its position, size and content.
+func (c *catFile) read(ids []string, use func(int, int64, io.Reader) error) error {
+	if _, err := io.WriteString(c.in, each("", ids, "\n")); err != nil {
 		return err
 	}
-	var size int64
-	if _, err := fmt.Fscanln(c.out, &size); err != nil {
-		return fmt.Errorf("git has no object %s: %w", id, err)
+	for i, id := range ids {
+		var size int64
+		if _, err := fmt.Fscanln(c.out, &size); err != nil {
+			return fmt.Errorf("git has no object %s: %w", id, err)
+		}
+		content := io.LimitedReader{R: c.out, N: size}
+		if err := use(i, size, &content); err != nil {
+			return err
+		}
+		if _, err := c.out.Discard(int(content.N) + len("\n")); err != nil {
+			return err
+		}
 	}
-	content := io.LimitedReader{R: c.out, N: size}
-	if err := use(size, &content); err != nil {
-		return err
-	}
-	_, err := c.out.Discard(int(content.N) + len("\n"))
-	return err
+	return nil
 }
 
 func (c *catFile) close() {

@@ -35,7 +35,7 @@ func (v Version) Content(ctx context.Context, limit int64) (content []byte, err 
 		return nil, err
 	}
 	defer cat.close()
-	err = cat.read(v.id, func(size int64, from io.Reader) (err error) {
+	err = cat.read([]string{v.id}, func(_ int, size int64, from io.Reader) (err error) {
 		if size > limit {
 			return errors.New("the file is too large")
 		}

@@ -145,7 +145,7 @@ func (r *repo) dropHealedCuts(ctx context.Context) error {
 	defer cat.close()
 	parents, all := map[string][]string{}, set{}
 	for _, cut := range cuts {
-		if err := cat.read(cut, func(_ int64, content io.Reader) error {
+		if err := cat.read([]string{cut}, func(_ int, _ int64, content io.Reader) error {
 			commit, err := io.ReadAll(content)
 			headers, _, _ := strings.Cut(string(commit), "\n\n")
 			for line := range strings.SplitSeq(headers, "\n") {

@@ -16,6 +16,7 @@ import (
 	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/internal/fault"
 	"github.com/sow/sow/internal/testenv"
+	"github.com/sow/sow/manifest"
 )
 
 func TestMain(m *testing.M) {
@@ -264,12 +265,11 @@ func (w *world) sendFiles(p *Push) func(string) bool {
 		if !p.Implied(path) {
 			return
 		}
-		must(w, blobs.Read(path, func(size int64, content io.Reader) error {
-			data, err := io.ReadAll(content)
-			equal(w, "implied content of "+path, string(data), file[1:])
-			equal(w, "size", size, int64(len(data)))
-			return err
-		}))
+		var data []byte
+		blobs.Offer([]manifest.Change{{Path: path, New: manifest.Entry{Size: int64(len(file) - 1)}}}, func(_ int, content io.Reader) {
+			data, _ = io.ReadAll(content)
+		})
+		equal(w, "implied content of "+path, string(data), file[1:])
 		w.implied[path] = true
 	})
 }

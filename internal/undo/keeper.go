@@ -113,10 +113,12 @@ type Source struct {
 // Prepare does nothing.
 func (Source) Prepare(map[manifest.Hash]bool) {}
 
-// Read offers the saved content of c's new version.
-func (s Source) Read(c manifest.Change, use func(io.Reader)) {
-	if file, err := os.Open(s.Log.File(s.Operation, c)); err == nil {
-		use(file)
-		_ = file.Close()
+// Offer gives the saved content of each change's new version.
+func (s Source) Offer(changes []manifest.Change, use func(int, io.Reader)) {
+	for i, c := range changes {
+		if file, err := os.Open(s.Log.File(s.Operation, c)); err == nil {
+			use(i, file)
+			_ = file.Close()
+		}
 	}
 }
