@@ -31,8 +31,23 @@ func Get(n int) []byte {
 
 // Put gives b up for reuse. A buffer that did not come from Get is dropped.
 func Put(b []byte) {
-	size := cap(b) - slack
-	if size >= 1<<minShift && size <= 1<<maxShift && size&(size-1) == 0 {
-		pools[bits.TrailingZeros(uint(size))].Put(&b)
+	if pooled(b) {
+		pools[bits.TrailingZeros(uint(cap(b)-slack))].Put(&b)
 	}
+}
+
+// Detach returns b as a buffer that Put drops, so that it can have many holders.
+func Detach(b []byte) []byte {
+	switch {
+	case !pooled(b):
+		return b
+	case len(b) < cap(b):
+		return b[: len(b) : cap(b)-1]
+	}
+	return append(make([]byte, 0, len(b)+1), b...)
+}
+
+func pooled(b []byte) bool {
+	size := cap(b) - slack
+	return size >= 1<<minShift && size <= 1<<maxShift && size&(size-1) == 0
 }

@@ -3,6 +3,7 @@ package delta
 import (
 	"sync"
 
+	"github.com/sow/sow/internal/bufpool"
 	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/manifest"
 )
@@ -61,9 +62,8 @@ func (s *Shared) share(key codec.Value, build func() (output, error)) (output, e
 	built := false
 	segment.once.Do(func() {
 		if out, err = build(); err == nil && !out.incomplete {
+			out.message = bufpool.Detach(out.message)
 			segment.out = out
-			// With an odd capacity it is none of bufpool's, so every connection can have this very copy.
-			segment.out.message = append(make([]byte, 0, len(out.message)|1), out.message...)
 			s.keep(hash, segment)
 		}
 		built = true
@@ -82,7 +82,7 @@ func (s *Shared) keep(hash manifest.Hash, segment *sharedSegment) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.segments[hash] == segment {
-		segment.size = len(segment.out.message)
+		segment.size = cap(segment.out.message)
 		s.order, s.size = append(s.order, hash), s.size+segment.size
 	}
 	for ; s.size > sharedLimit; s.order = s.order[1:] {
