@@ -16,7 +16,7 @@ const trialTimeout = 15 * time.Minute
 // race runs a row's entrants in turn, starting with another each round. A tool
 // that fails is reported in its entry; an error means that nothing can go on.
 func (r *rig) race(ctx context.Context, row *row) (report.Row, error) {
-	result := report.Row{Name: row.name, Title: row.fullTitle(), Targets: row.targets, Steps: row.steps()}
+	result := report.Row{Name: row.name, Title: row.fullTitle(), Targets: row.targets, Steps: row.entrants[0].tool.steps}
 	dir, err := r.corpora(row.corpus).Get(ctx, row.corpus)
 	if err != nil {
 		return result, err

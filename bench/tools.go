@@ -27,6 +27,8 @@ type tool struct {
 	// release, if set, ends what seed or adopt left running. The meter cannot see
 	// such a tool's CPU and memory.
 	release string
+	// steps names what is timed one by one, for a tool that tours and does not race.
+	steps []string
 }
 
 const readyMark = `"event":"ready"`

@@ -37,10 +37,7 @@ func with[O, R any](call func(context.Context, *api.Link, O) (R, error), options
 	}
 }
 
-const (
-	tourPrefix = "tour-"
-	watchStop  = "watch"
-)
+const watchStop = "watch"
 
 var stops = []stop{
 	{name: "seed", args: "seed . $TARGET $FLAGS", call: with(api.Seed, api.Options{})},
@@ -60,11 +57,7 @@ var stops = []stop{
 	}},
 }
 
-// steps returns the names of what a row times one by one, if it is a tour.
-func (r *row) steps() []string {
-	if !strings.HasPrefix(r.name, tourPrefix) {
-		return nil
-	}
+func stopNames() []string {
 	var names []string
 	for _, s := range stops {
 		names = append(names, s.name)
@@ -93,9 +86,9 @@ func tourRows() []row {
 			needs []string
 			on    func(guide) work
 		}{{"local", nil, toDirectory}, {"ssh", nil, overSSH}, {"podman", podman.Needs, toContainer}, {"sprite", nil, toSprite}} {
-			user := &tool{name: sow.name, family: sow.family, needs: t.needs, watch: sow.watch}
+			user := &tool{name: sow.name, family: sow.family, needs: t.needs, watch: sow.watch, steps: stopNames()}
 			rows = append(rows, row{
-				name: tourPrefix + c.name + "-" + t.name, title: c.title, link: link{name: t.name, host: directHost}, corpus: c.corpus,
+				name: "tour-" + c.name + "-" + t.name, title: c.title, link: link{name: t.name, host: directHost}, corpus: c.corpus,
 				entrants: []entrant{{name: "command", tool: user, work: t.on(byCommand)}, {name: "Go API", tool: user, work: t.on(byAPI)}},
 			})
 		}

@@ -13,7 +13,7 @@ import (
 // Subject is the entry that every target is about.
 const Subject = "sow"
 
-// A Metric names one measured quantity.
+// A Metric names one measured quantity. The name of a time ends in that of [Time].
 type Metric string
 
 // Times are in seconds, sizes in bytes, and idle CPU a share of one core.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"time"
 )
 
@@ -21,6 +22,12 @@ const (
 // ballast is never touched, so it takes no memory. It only counts toward the heap's size.
 var ballast []byte
 
+// limit is the memory at which the first collection runs, or 0 if none is being put off.
+var (
+	mu    sync.Mutex
+	limit int64
+)
+
 // Tune spares a short command the collector, and keeps a long or large one near its live heap,
 // unless GOGC or GOMEMLIMIT is set. Go's default collects the first many times over, and doubles the second.
 func Tune() {
@@ -29,10 +36,25 @@ func Tune() {
 	}
 	debug.SetGCPercent(-1)
 	ballast = make([]byte, garbage*100/growth)
-	debug.SetMemoryLimit(int64(len(ballast)) + firstHeap)
+	limit = int64(len(ballast)) + firstHeap
+	debug.SetMemoryLimit(limit)
 	runtime.AddCleanup(new([64]byte), func(percent int) {
+		mu.Lock()
+		defer mu.Unlock()
+		limit = 0
 		debug.SetGCPercent(percent)
 		debug.SetMemoryLimit(math.MaxInt64)
 	}, growth)
 	time.AfterFunc(firstTime, runtime.GC)
+}
+
+// Expect says that so many bytes are about to be allocated, and kept. If the first
+// collection is still to come, it leaves room for them, since it would find no garbage.
+func Expect(size int) {
+	mu.Lock()
+	defer mu.Unlock()
+	if limit > 0 && size > firstHeap/2 {
+		limit += int64(size)
+		debug.SetMemoryLimit(limit)
+	}
 }

@@ -155,7 +155,7 @@ func (l *Link) Code(c *codec.Codec) {
 }
 
 // A name must also do as a directory's, and as part of a git ref's.
-var validName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_-]|\.[A-Za-z0-9_-]){0,62}$`)
+const validName = `^[A-Za-z0-9]([A-Za-z0-9_-]|\.[A-Za-z0-9_-]){0,62}$`
 
 // New returns a link that is not stored yet. Without a name, it derives one from
 // hint that neither a stored link has, nor one of siblings.
@@ -177,7 +177,7 @@ func (w Workspace) New(name, hint, target string, siblings []*Link) (*Link, erro
 		for n := 2; taken(name); n++ {
 			name = fmt.Sprintf("%s-%d", stem, n)
 		}
-	case !validName.MatchString(name) || strings.HasSuffix(name, ".lock"):
+	case !regexp.MustCompile(validName).MatchString(name) || strings.HasSuffix(name, ".lock"):
 		return nil, fault.New(fault.Usage, "bad_name", quote.Name(name)+" cannot name a link", "use up to 63 letters, digits, dots, dashes and underscores")
 	case taken(name):
 		return nil, fault.New(fault.Usage, "name_taken", "the link "+name+" has another target", "choose another --name, or run `sow link forget "+name+"`")

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/sow/sow/internal/durable"
+	"github.com/sow/sow/internal/heap"
 	"github.com/sow/sow/internal/rootfs"
 	"github.com/sow/sow/manifest"
 )
@@ -66,6 +67,8 @@ func (w *Workspace) Cached() *manifest.Node {
 	defer w.mu.Unlock()
 	if w.cache == nil {
 		_ = cacheFormat.View(w.cachePath(), func(data []byte) (err error) {
+			const growth = 2 // from the encoding to the nodes
+			heap.Expect(growth * len(data))
 			w.cache, err = manifest.DecodeTree(data)
 			return err
 		})

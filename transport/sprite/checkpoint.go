@@ -23,7 +23,7 @@ type Checkpoint struct {
 }
 
 var (
-	validCheckpointID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+	validCheckpointID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 	announcedID       = regexp.MustCompile(`^\s*ID:\s*(\S+)`)
 )
 
@@ -89,7 +89,7 @@ func (c *Client) Restore(ctx context.Context, name, id string) error {
 }
 
 func onCheckpoint(name, id, method, verb string) (request, error) {
-	if !validCheckpointID.MatchString(id) {
+	if len(id) > 128 || !validCheckpointID.MatchString(id) {
 		return request{}, fault.New(fault.Usage, "bad_checkpoint_id", fmt.Sprintf("%.80q is not a checkpoint id", id),
 			"use an id from `sow checkpoint list`, such as v3")
 	}
