@@ -120,6 +120,17 @@ func Without(changes []Change, drop func(Change) bool) []Change {
 	return slices.DeleteFunc(changes, func(c Change) bool { return c.RemovesDir() && occupied[c.Path] })
 }
 
+// ContentSize sums the sizes of the files whose content changes bring.
+func ContentSize(changes []Change) int64 {
+	var size int64
+	for _, c := range changes {
+		if c.NeedsContent() {
+			size = min(size+c.New.Size, 1<<62)
+		}
+	}
+	return size
+}
+
 // Removals counts the files and symlinks that changes remove, renames aside.
 func Removals(changes []Change) int {
 	type content struct {

@@ -63,7 +63,7 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 		p.policy.Survey(paths)
 	})
 	if p.fetching {
-		surveying.Go(func() { delta.Expect(p.Store, changes) })
+		p.Store.Expect(manifest.ContentSize(changes))
 	}
 	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, paths)
 	if surveying.Wait(); err != nil {

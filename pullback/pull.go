@@ -187,12 +187,7 @@ func within(path string, dirs []string) bool {
 
 // checkSpace refuses writes that cannot fit. The old versions stay, as undo data, so they free nothing.
 func (p *puller) checkSpace(writes []manifest.Change) error {
-	var needed int64
-	for _, c := range writes {
-		if c.NeedsContent() {
-			needed = min(needed+c.New.Size, 1<<62)
-		}
-	}
+	needed := manifest.ContentSize(writes)
 	free, err := p.Tree.Root.Free()
 	if err != nil || p.Yes || needed <= free {
 		return err

@@ -31,6 +31,8 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	var rest []manifest.Change
 	sender.Changes = changes
 	sender.Moves, rest = p.moves(base, changes)
+	size := manifest.ContentSize(rest)
+	p.Store.Expect(size)
 	if err := p.begin(&sender); err != nil {
 		return nil, err
 	}
@@ -40,7 +42,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 		pins := slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return !sender.Likely(c) })
 		pinning.Go(func() { p.Pin(pins) })
 	}
-	if err := p.Peer().Put(protocol.KindPush, &protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest)}); err != nil {
+	if err := p.Peer().Put(protocol.KindPush, &protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size}); err != nil {
 		return nil, err
 	}
 	unsent, err := sender.Send(ctx)

@@ -24,19 +24,24 @@ func (s *server) push(ctx context.Context, m *protocol.Push) error {
 	if err != nil {
 		return err
 	}
+	defer release()
 	txn := s.workspace.Begin(tree.TxnOptions{Tag: s.link, Direct: s.begun.Seeding})
-	answer, err := s.receive(ctx, txn, m)
+	next, problems, err := s.receive(ctx, txn, m)
 	// The sweep comes first: once the host has its answer, no staged file is left.
 	txn.Close(err)
-	release()
 	s.store.Refresh()
 	if err != nil {
 		return err
 	}
-	return s.peer.Put(protocol.KindPush, &answer)
+	return s.locked(ctx, func() error {
+		// The copy of the baseline is only a cache, so the host need not wait until it is written.
+		defer s.advance(next)
+		return s.peer.Put(protocol.KindPush, &protocol.Pushed{Problems: problems, Baseline: next.Hash})
+	})
 }
 
-func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (answer protocol.Pushed, err error) {
+// receive stages and commits a push, and returns the baseline that follows.
+func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (next *manifest.Node, problems []delta.Problem, err error) {
 	base := s.baseline.Tree
 	blobs := gitsync.OpenBlobs(ctx, s.root)
 	defer blobs.Close()
@@ -46,6 +51,7 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 		Sources: []delta.Source{blobs, &siblings{stateDir: s.stateDir, own: s.link}},
 	}
 	txn.Expect(m.Count)
+	s.store.Expect(m.Bytes)
 	var whole []manifest.Move
 	var moved []manifest.Change
 	var copies []delta.Item
@@ -62,8 +68,8 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 			}
 		}
 	}
-	if answer.Problems, err = receiver.Receive(ctx, copies); err != nil {
-		return answer, err
+	if problems, err = receiver.Receive(ctx, copies); err != nil {
+		return nil, nil, err
 	}
 	err = s.locked(ctx, func() error {
 		if err := s.expect(s.begun.Generation); err != nil {
@@ -76,21 +82,20 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 		if err != nil {
 			return err
 		}
-		answer.Problems = slices.Concat(answer.Problems, outcome.Problems, unmoved(base, whole, outcome.Problems))
-		if cached := s.workspace.Cached(); len(base.Children) == 0 && len(answer.Problems) == 0 && outcome.Fresh {
+		problems = slices.Concat(problems, outcome.Problems, unmoved(base, whole, outcome.Problems))
+		if cached := s.workspace.Cached(); len(base.Children) == 0 && len(problems) == 0 && outcome.Fresh {
 			// The hash cache is this very tree.
-			s.advance(cached)
+			next = cached
 		} else {
 			changes := append(outcome.Changes(), moved...)
 			if len(moved) > 0 {
 				manifest.Sort(changes)
 			}
-			s.advance(manifest.ApplyLike(base, cached, delta.Accepted(changes, answer.Problems)))
+			next = manifest.ApplyLike(base, cached, delta.Accepted(changes, problems))
 		}
-		answer.Baseline = s.baseline.Tree.Hash
 		return nil
 	})
-	return answer, err
+	return next, problems, err
 }
 
 // unmoved returns a problem for all that stays behind in the directories whose moves failed.

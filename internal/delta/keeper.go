@@ -8,12 +8,8 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-const (
-	// lookFrom is how much content is worth reading the store's index for, to keep less of it.
-	lookFrom = 256 << 10
-	// resendFrom is the size of block that is worth keeping for another seed.
-	resendFrom = 256 << 10
-)
+// resendFrom is the size of block that is worth keeping for another seed.
+const resendFrom = 256 << 10
 
 // keeper puts one segment's files in the store, on either end, as the bases of their next versions.
 type keeper struct {
@@ -27,18 +23,7 @@ type keeper struct {
 // newKeeper returns the keeper for files of the given size in all. If they are
 // retried, the store may be to blame, so they are kept anew.
 func newKeeper(s *store.Store, size int64, retried bool) *keeper {
-	return &keeper{store: s, batch: s.Batch(), trusting: size >= lookFrom && !retried}
-}
-
-// Expect gets s ready for a transfer of changes, which can be done while that is still being planned.
-func Expect(s *store.Store, changes []manifest.Change) {
-	var size int64
-	for _, c := range changes {
-		if size += c.New.Size; size >= lookFrom {
-			s.Preload()
-			return
-		}
-	}
+	return &keeper{store: s, batch: s.Batch(), trusting: size >= store.LookFrom && !retried}
 }
 
 // inBlock notes a file that stands whole in the segment's block.

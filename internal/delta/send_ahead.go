@@ -27,6 +27,7 @@ func (s Sender) SendAhead(ctx, stop context.Context) (sent map[string]bool) {
 	if size < aheadFrom {
 		return nil
 	}
+	s.Store.Expect(size)
 	t, before := s.start(), s.Peer.Stats().Sent
 	patches := t.plan(edits).patches
 	rest := patches

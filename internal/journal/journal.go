@@ -21,8 +21,8 @@ var (
 	logFormat      = durable.Format{Name: "journal", Version: 1}
 )
 
-// snapshotAfter is how many bytes of journal are worth a new snapshot.
-const snapshotAfter = 256 << 10
+// A new snapshot is worth so many records of journal, or so many bytes of them if that is a quarter of the old one.
+const snapshotRecords, snapshotBytes = 1000, 256 << 10
 
 // Generation names one state of a remote. The zero value is that of a remote never seen.
 type Generation struct {
@@ -80,6 +80,8 @@ type Journal struct {
 	log   durable.Log
 	// covered is how much of the log the snapshot includes.
 	covered int64
+	// uncovered counts the records after that.
+	uncovered int
 	// snapshot identifies the file that was loaded, or is nil if there was none.
 	snapshot fs.FileInfo
 }
@@ -120,7 +122,7 @@ func (j *Journal) skim() (root manifest.Hash, ok bool) {
 	if len(records) > 0 {
 		_, err = codec.DecodePrefix(records[len(records)-1], codec.Func(last.codeOutcome))
 	}
-	j.Generation = last.Generation
+	j.Generation, j.uncovered = last.Generation, len(records)
 	return last.Root, err == nil && !last.Root.IsZero()
 }
 
@@ -158,6 +160,7 @@ func (j *Journal) Refresh() error {
 
 func (j *Journal) replay() error {
 	records, err := read(&j.log)
+	j.uncovered += len(records)
 	for _, r := range records {
 		j.Tree, j.Generation = manifest.Apply(j.Tree, r.Changes), r.Generation
 	}
@@ -173,7 +176,7 @@ func sameFile(a, b fs.FileInfo) bool {
 
 // reset forgets all that was read, before the snapshot that info describes is.
 func (j *Journal) reset(info fs.FileInfo) {
-	j.Generation, j.covered, j.snapshot = Generation{}, 0, info
+	j.Generation, j.covered, j.uncovered, j.snapshot = Generation{}, 0, 0, info
 	j.log = durable.Log{Format: logFormat, Path: filepath.Join(j.dir, "journal")}
 }
 
@@ -241,7 +244,7 @@ func (j *Journal) AdvanceBy(record Record, tree *manifest.Node) error {
 		return err
 	}
 	j.Tree, j.Generation = tree, record.Generation
-	if j.log.End-j.covered < snapshotAfter {
+	if j.uncovered++; !j.snapshotDue() {
 		return nil
 	}
 	if j.cache {
@@ -253,13 +256,21 @@ func (j *Journal) AdvanceBy(record Record, tree *manifest.Node) error {
 	return nil
 }
 
+func (j *Journal) snapshotDue() bool {
+	enough := int64(snapshotBytes)
+	if j.snapshot != nil {
+		enough = max(enough, j.snapshot.Size()/4)
+	}
+	return j.uncovered >= snapshotRecords || j.log.End-j.covered >= enough
+}
+
 // Snapshot writes the whole baseline, which then no longer depends on the log.
 func (j *Journal) Snapshot() error {
 	write := snapshotFormat.Write
 	if j.cache {
 		write = snapshotFormat.WriteCache
 	}
-	j.covered = j.log.End
+	j.covered, j.uncovered = j.log.End, 0
 	head := codec.Append(nil, j.head(&Record{Generation: j.Generation, Root: j.Tree.Hash}))
 	if err := write(j.snapshotPath(), head, manifest.AppendTree(nil, j.Tree, false)); err != nil {
 		return err

@@ -95,6 +95,20 @@ func TestAnotherReaderFollows(t *testing.T) {
 	}
 }
 
+func TestManySmallAdvancesBringOnASnapshot(t *testing.T) {
+	dir := t.TempDir()
+	j, _ := OpenCache(dir, nil)
+	for n := range snapshotRecords + 10 {
+		if n == snapshotRecords/2 {
+			j, _ = OpenCache(dir, knowing(j.Tree))
+		}
+		must(t, j.Advance(Generation{}, version(n, 1)))
+	}
+	if again, err := OpenCache(dir, nil); err != nil || again.uncovered != 9 || again.Tree.Hash != j.Tree.Hash {
+		t.Errorf("%d records to replay: %v", again.uncovered, err)
+	}
+}
+
 func TestThePastCanBeRebuilt(t *testing.T) {
 	j, states := lived(t)
 	passed := j.Generation.Next()

@@ -171,8 +171,9 @@ func (m *Peeked) Code(c *codec.Codec) { codec.Slice(c, &m.Entries, c.Entry) }
 type Push struct {
 	Baseline manifest.Hash
 	Moves    []manifest.Move
-	// Count is the number of changes beside the moves.
+	// Count is the number of changes beside the moves, and Bytes the size of the files that they bring.
 	Count int
+	Bytes int64
 }
 
 // Code implements codec.Value.
@@ -180,6 +181,7 @@ func (m *Push) Code(c *codec.Codec) {
 	c.Hash(&m.Baseline)
 	c.Moves(&m.Moves)
 	codec.Uint(c, &m.Count)
+	codec.Uint(c, &m.Bytes)
 	c.Require(m.Count <= 2*manifest.MaxEntries)
 }
 

@@ -26,6 +26,8 @@ const (
 	MaxFile = 1 << 20
 	// Limit is the size that [Store.Trim] normally holds a store to.
 	Limit = 2 << 30
+	// LookFrom is how much content is worth reading the index for, to keep less of it.
+	LookFrom = 256 << 10
 
 	// maxPatches is how many patches it may take to build a file.
 	maxPatches = 4
@@ -223,11 +225,16 @@ func (s *Store) load() {
 	}
 }
 
-// Preload reads the index, so that a later lookup need not wait for that.
-func (s *Store) Preload() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.load()
+// Expect says that so much content is about to be transferred. If that is
+// enough for lookups, it starts to read the index, so that they need not wait.
+func (s *Store) Expect(size int64) {
+	if size >= LookFrom {
+		go func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.load()
+		}()
+	}
 }
 
 func (s *Store) find(hash manifest.Hash) (*Segment, Member) {

@@ -62,6 +62,8 @@ type committer struct {
 	emptied []*step
 	// newDirs has the directories to be made, by their paths in lower case, once that is needed.
 	newDirs map[string]string
+	// taught is the hash cache with the applied steps, if there are any.
+	taught *manifest.Node
 }
 
 // Commit makes the staged changes durable, in an order that leaves each path
@@ -76,7 +78,7 @@ func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 	}
 	defer c.to.Close()
 	defer c.from.Close()
-	for _, phase := range []func() error{c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, c.ripen, ctx.Err, c.move, c.remove, c.swap, c.place, c.dress, c.flushApplied} {
+	for _, phase := range []func() error{c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, c.ripen, ctx.Err, c.move, c.remove, c.swap, c.place, c.dress, c.finish} {
 		if err := phase(); err != nil {
 			t.Touch("")
 			return Outcome{}, err
@@ -147,22 +149,35 @@ func (c *committer) block(path string, below bool) {
 	}
 }
 
-// conclude teaches the hash cache what was written, so that the next scan need not read it.
-func (c *committer) conclude() Outcome {
+// finish flushes what was applied, and meanwhile works out the hash cache that follows from it.
+func (c *committer) finish() error {
+	var flushing errgroup.Group
+	flushing.Go(c.flushApplied)
 	var done []int32
 	for i := range c.steps {
-		if s := &c.steps[i]; s.state == applied {
+		if c.steps[i].state == applied {
 			done = append(done, int32(i))
-		} else {
+		}
+	}
+	if len(done) > 0 {
+		c.taught = manifest.ApplyEach(c.Cached(), len(done), func(i int) (*manifest.Change, *manifest.Stat) {
+			s := &c.steps[done[i]]
+			return &s.Change, &s.stat
+		})
+	}
+	return flushing.Wait()
+}
+
+// conclude teaches the hash cache what was written, so that the next scan need not read it.
+func (c *committer) conclude() Outcome {
+	for i := range c.steps {
+		if s := &c.steps[i]; s.state != applied {
 			c.Touch(s.Path)
 		}
 	}
 	outcome := Outcome{steps: c.steps, Problems: c.problems, Fresh: len(c.Cached().Children) == 0}
-	if len(done) > 0 {
-		c.remember(manifest.ApplyEach(c.Cached(), len(done), func(i int) (*manifest.Change, *manifest.Stat) {
-			s := &c.steps[done[i]]
-			return &s.Change, &s.stat
-		}), true)
+	if c.taught != nil {
+		c.remember(c.taught, true)
 	}
 	for _, s := range c.emptied {
 		if s.state != applied {

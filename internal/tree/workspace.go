@@ -30,6 +30,7 @@ type Workspace struct {
 	watcher *Watcher
 	// background is what transactions leave running.
 	background sync.WaitGroup
+	saving     sync.Mutex
 
 	mu sync.Mutex
 	// cache is the last scan, or nil before it is loaded. It is trusted for a path only while its Stat matches.
@@ -111,11 +112,14 @@ func (w *Workspace) SaveMeanwhile() {
 
 // Save writes the hash cache if it changed. Failing to only makes the next scan slower.
 func (w *Workspace) Save() {
+	w.saving.Lock()
+	defer w.saving.Unlock()
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.unsaved {
-		_ = cacheFormat.WriteCache(w.cachePath(), manifest.AppendTree(nil, w.cache, true))
-		w.unsaved = false
+	cache, unsaved := w.cache, w.unsaved
+	w.unsaved = false
+	w.mu.Unlock()
+	if unsaved {
+		_ = cacheFormat.WriteCache(w.cachePath(), manifest.AppendTree(nil, cache, true))
 	}
 }
 
