@@ -57,18 +57,17 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 		return new(plan), err
 	}
 	paths := session.PathsOf(changes)
-	var surveying sync.WaitGroup
-	surveying.Go(func() {
-		p.policy.AddLinks(p.Tree.Symlinks()...)
-		p.policy.Survey(paths)
-	})
 	if p.fetching {
 		p.Store.Expect(manifest.ContentSize(changes))
 	}
+	var linking sync.WaitGroup
+	linking.Go(func() { p.policy.AddLinks(p.Tree.Symlinks()...) })
 	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, paths)
-	if surveying.Wait(); err != nil {
+	if linking.Wait(); err != nil {
 		return nil, err
 	}
+	// The look at the paths has listed their directories.
+	p.policy.Survey(paths)
 	steps := manifest.Plan(changes, local)
 	var arriving, previewed []manifest.Change
 	for i := range steps {

@@ -48,7 +48,7 @@ func (x *linkIndex) update(dir string, old, now *manifest.Node) {
 	}
 }
 
-// NotFiles returns the names in a directory, less those of regular files, if the hash cache is sure of them.
+// NotFiles returns the names in a directory, less those of regular files, if the hash cache or the last Peek is sure of them.
 func (w *Workspace) NotFiles(path string) (names []string, ok bool) {
 	// A watched cache may be waiting for an event.
 	if !w.native || w.watcher != nil {
@@ -60,8 +60,12 @@ func (w *Workspace) NotFiles(path string) (names []string, ok bool) {
 	if err != nil {
 		return nil, false
 	}
+	info, err := dir.Stat()
 	cached := w.Cached().Find(path)
-	if info, err := dir.Stat(); err != nil || !info.Unchanged(cached) {
+	if !info.Unchanged(cached) {
+		cached = w.peeked.Load().Find(path)
+	}
+	if err != nil || !info.Unchanged(cached) {
 		return nil, false
 	}
 	for i := range cached.Children {

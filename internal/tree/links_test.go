@@ -5,8 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/sow/sow/internal/rootfs"
 	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/manifest"
 )
 
 func TestSymlinksFollowTheScans(t *testing.T) {
@@ -31,6 +34,38 @@ func TestSymlinksFollowTheScans(t *testing.T) {
 		}
 		if got := w.Symlinks(); err != nil || !slices.Equal(got, strings.Fields(step[1])) {
 			t.Fatalf("after %s: %q, %v", step[0], got, err)
+		}
+	}
+}
+
+func TestAPeekTellsWhichNamesAreNoFiles(t *testing.T) {
+	root := t.TempDir()
+	w, err := tree.Open(root, t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	change := func(script string) {
+		if err := exec.Command("sh", "-ec", `cd "$0"; `+script, root).Run(); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(2 * rootfs.Tick)
+	}
+	change("mkdir d; touch d/edited d/kept d/swapped")
+	if _, err := w.Scan(t.Context(), tree.ScanOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	if _, sure := w.NotFiles("d"); !sure {
+		t.Skip("this filesystem's directory times are not relied on")
+	}
+	for _, step := range [][2]string{{"ln -sf x d/swapped", "swapped"}, {"mkdir d/new", "new swapped"}} {
+		change(step[0])
+		if names, sure := w.NotFiles("d"); sure {
+			t.Fatalf("after %s, it is sure of %q", step[0], names)
+		}
+		_, err := w.Peek(t.Context(), manifest.Empty(), []string{"d/edited"})
+		if names, sure := w.NotFiles("d"); err != nil || !sure || !slices.Equal(names, strings.Fields(step[1])) {
+			t.Fatalf("after %s: %q, %v, %v", step[0], names, sure, err)
 		}
 	}
 }

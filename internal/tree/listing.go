@@ -2,6 +2,7 @@ package tree
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sow/sow/manifest"
@@ -54,6 +55,16 @@ func (l *listing) set(i int, n manifest.Node) {
 	} else if n.Entry != old.Entry || n.Stat != old.Stat || !n.SameChildren(old) {
 		l.copying.Do(func() { l.after = slices.Clone(l.before) })
 		l.after[i] = n
+	}
+}
+
+// doubtFiles makes opaque those of names that were files, unless they are about to be looked at.
+func (l *listing) doubtFiles(names []string, only *pathSet) {
+	for _, name := range names {
+		i, _ := slices.BinarySearchFunc(l.before, name, func(n manifest.Node, name string) int { return strings.Compare(n.Name, name) })
+		if _, due := only.child(name); !due && l.before[i].Kind == manifest.File {
+			l.set(i, opaque(manifest.Ignored))
+		}
 	}
 }
 

@@ -48,13 +48,15 @@ func (w *Workspace) Scan(ctx context.Context, o ScanOptions) (*manifest.Node, er
 }
 
 // Peek returns a tree that is accurate at the given paths, whatever the
-// selection, and lists their directories truly. It may be stale elsewhere.
+// selection, and truly lists their directories and which entries are files. It may be stale elsewhere.
 func (w *Workspace) Peek(ctx context.Context, base *manifest.Node, paths []string) (*manifest.Node, error) {
 	only := new(pathSet)
 	for _, path := range paths {
 		only.add(path, false)
 	}
-	return w.newScanner(ctx, ScanOptions{Base: base}, nil, only).run()
+	peeked, err := w.newScanner(ctx, ScanOptions{Base: base}, nil, only).run()
+	w.peeked.Store(peeked)
+	return peeked, err
 }
 
 type scanner struct {
@@ -185,11 +187,14 @@ func (s *scanner) list(info rootfs.Info, p place) (*listing, error) {
 	if s.w.native && info.Unchanged(p.cached) {
 		l = cachedListing(p.cached)
 	} else {
-		names, err := p.dir.List()
+		names, others, err := p.dir.ListKinds()
 		if err != nil {
 			return nil, err
 		}
 		l = newListing(names, p.cached)
+		if s.rules == nil {
+			l.doubtFiles(others, p.only)
+		}
 	}
 	if s.entries.Add(int64(len(l.before))) > manifest.MaxEntries {
 		s.fail(fault.New(fault.Failed, "too_many_files", fmt.Sprintf("the workspace has more than %d entries", manifest.MaxEntries),

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sow/sow/internal/durable"
 	"github.com/sow/sow/internal/heap"
@@ -31,6 +32,8 @@ type Workspace struct {
 	// background is what transactions leave running.
 	background sync.WaitGroup
 	saving     sync.Mutex
+	// peeked is the tree of the last Peek, or nil.
+	peeked atomic.Pointer[manifest.Node]
 
 	mu sync.Mutex
 	// cache is the last scan, or nil before it is loaded. It is trusted for a path only while its Stat matches.
