@@ -82,7 +82,9 @@ func (a *applier) into(dir, like *Node, skip, from, to int) {
 }
 
 // sharesListing rules out that one of two nodes with the same hash holds an entry that the hash leaves out.
-func sharesListing(a, b Node) bool { return a.Name == b.Name && a.Entry == b.Entry && a.SameChildren(&b) }
+func sharesListing(a, b Node) bool {
+	return a.Name == b.Name && a.Entry == b.Entry && a.SameChildren(&b)
+}
 
 // child applies changes[from:to], which are to n, whose path has the given length, or below it.
 func (a *applier) child(n, like *Node, length, from, to int) {

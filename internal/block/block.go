@@ -79,22 +79,10 @@ func Force(raw []byte, level Level) Block {
 		return Block{Level: level, Size: len(raw), Data: encodeParts(raw)}
 	}
 	b := Block{Level: level, Size: len(raw), Data: bufpool.Get(s2.MaxEncodedLen(len(raw)))}
-	encoder, ok := encoders[level].Get().(*zstd.Encoder)
-	if !ok {
-		encoder = newEncoder(level, zstd.WithWindowSize(max(level.Span(), 2<<20)), zstd.WithLowerEncoderMem(true))
-	}
+	encoder := takeEncoder(level)
 	b.Data = encoder.EncodeAll(raw, b.Data[:0])
-	encoders[level].Put(encoder)
+	returnEncoder(level, encoder)
 	return b
-}
-
-var encoders [Best + 1]sync.Pool
-
-func newEncoder(level Level, options ...zstd.EOption) *zstd.Encoder {
-	// The options are constant and valid.
-	encoder, _ := zstd.NewWriter(nil, append(options, zstd.WithEncoderLevel(zstd.SpeedFastest+zstd.EncoderLevel(level-Light)),
-		zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true))...)
-	return encoder
 }
 
 // Span returns how much to put in one block at a level. Large blocks compress

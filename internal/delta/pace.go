@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sow/sow/internal/block"
 	"github.com/sow/sow/internal/wire"
 )
@@ -16,6 +18,8 @@ const (
 	nearby = 5 * time.Millisecond
 	// busyLAN is the burst from which a link whose rate is much lower is a fast one, held back by its ends.
 	busyLAN = 16e6
+	// compressing is the memory that the blocks being made may take, however many cores there are.
+	compressing = 60 << 20
 )
 
 // pacer chooses the hardest compression that still keeps the link busy.
@@ -37,10 +41,12 @@ type speeds struct {
 	// input is how many bytes one worker compresses a second, at each level, and ratio what is left of them.
 	input [block.Best + 1]float64
 	ratio float64
+	// room is what is left of compressing.
+	room *semaphore.Weighted
 }
 
 func newSpeeds() *speeds {
-	return &speeds{ratio: 0.25, input: [...]float64{block.Light: 240e6, block.Default: 160e6, block.Better: 50e6, block.Best: 14e6}}
+	return &speeds{room: semaphore.NewWeighted(compressing), ratio: 0.25, input: [...]float64{block.Light: 240e6, block.Default: 160e6, block.Better: 50e6, block.Best: 14e6}}
 }
 
 // output returns how many compressed bytes one worker makes a second.
@@ -101,9 +107,9 @@ func (p *pacer) level() block.Level {
 		// A block must wait for a worker, and still be ready before the link runs dry. If a level
 		// cannot keep up, the backlog shrinks, and it takes turns with the next lighter one.
 		inTime := backlog/rate >= 1.5*float64(p.span(level))/p.input[level]
-		keepsUp := p.output(level)*float64(Workers()) >= rate
-		// Best is worth its memory only if it is used throughout.
-		if inTime && (keepsUp || level < block.Best) || keepsUp && level == block.Default {
+		pace := p.output(level) * float64(min(int64(Workers()), compressing/level.Memory())) / rate
+		// Best is worth its memory only if it is used most of the time.
+		if inTime && (level < block.Best || pace >= 0.6) || pace >= 1 && level == block.Default {
 			return level
 		}
 	}
@@ -137,6 +143,16 @@ func (p *pacer) chainLevel(current block.Level) block.Level {
 		return block.Better
 	}
 	return block.Raw
+}
+
+// reserve waits until there is memory for one more block of a level. A level that the user fixed has all cores.
+func (p *pacer) reserve(level block.Level) (release func()) {
+	if p.fixed != block.Raw {
+		return func() {}
+	}
+	// Whoever holds some is working, so the wait ends.
+	_ = p.room.Acquire(context.Background(), level.Memory())
+	return func() { p.room.Release(level.Memory()) }
 }
 
 // compress runs a compressor, and times it.

@@ -97,6 +97,7 @@ func (l *largeFile) share(ctx context.Context) error {
 		r.at, r.span = at, int(min(sharedSpan, r.New.Size-at))
 		err := l.submit(func(b *builder) (output, error) {
 			return l.Shared.share(&r, func() (output, error) {
+				defer l.pacer.reserve(level)()
 				window := bufpool.Get(r.span)
 				defer bufpool.Put(window)
 				file, _, err := b.cursor.Open(r.Path)
@@ -194,6 +195,7 @@ func (l *largeFile) piece(r record, body []byte, level, chainLevel block.Level) 
 		}
 		return l.queue(r, r.last(), func() block.Block {
 			defer bufpool.Put(body)
+			defer l.pacer.reserve(level)()
 			return l.pacer.compress(body, level, block.Compress)
 		})
 	}

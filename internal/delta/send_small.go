@@ -64,6 +64,7 @@ func (b *builder) readFiles(changes []int, level block.Level, patching bool) (ou
 	for _, i := range changes {
 		size, retried = size+int(b.Changes[i].New.Size), retried || b.floor[i] > encoded
 	}
+	defer b.pacer.reserve(level)()
 	raw := bufpool.Get(size)[:0]
 	defer bufpool.Put(raw)
 	s := segment{records: make(records, 0, len(changes))}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync"
 	"time"
 )
@@ -17,15 +18,20 @@ const (
 	// After that, garbage may reach a share of the live heap, in percent, and a fixed amount beside.
 	growth  = 12
 	garbage = 32 << 20
+	// All memory is held to ceiling for as long as the live heap leaves headroom below that.
+	ceiling  = 176 << 20
+	headroom = 32 << 20
+
+	ballastSize = garbage * 100 / growth
 )
 
 // ballast is never touched, so it takes no memory. It only counts toward the heap's size.
 var ballast []byte
 
-// limit is the memory at which the first collection runs, or 0 if none is being put off.
+// firstLimit is the memory at which the first collection runs, or 0 if none is being put off.
 var (
-	mu    sync.Mutex
-	limit int64
+	mu         sync.Mutex
+	firstLimit int64
 )
 
 // Tune spares a short command the collector, and keeps a long or large one near its live heap,
@@ -35,17 +41,29 @@ func Tune() {
 		return
 	}
 	debug.SetGCPercent(-1)
-	ballast = make([]byte, garbage*100/growth)
-	limit = int64(len(ballast)) + firstHeap
-	debug.SetMemoryLimit(limit)
-	runtime.AddCleanup(new([64]byte), func(percent int) {
+	ballast = make([]byte, ballastSize)
+	firstLimit = ballastSize + firstHeap
+	debug.SetMemoryLimit(firstLimit)
+	afterCollection()
+	time.AfterFunc(firstTime, runtime.GC)
+}
+
+// afterCollection has the limits follow the live heap, after each collection from the next on.
+func afterCollection() {
+	runtime.AddCleanup(new([64]byte), func(struct{}) {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		limit := int64(ballastSize + ceiling)
+		if int64(live[0].Value.Uint64())+headroom > limit {
+			limit = math.MaxInt64
+		}
 		mu.Lock()
 		defer mu.Unlock()
-		limit = 0
-		debug.SetGCPercent(percent)
-		debug.SetMemoryLimit(math.MaxInt64)
-	}, growth)
-	time.AfterFunc(firstTime, runtime.GC)
+		firstLimit = 0
+		debug.SetGCPercent(growth)
+		debug.SetMemoryLimit(limit)
+		afterCollection()
+	}, struct{}{})
 }
 
 // Expect says that so many bytes are about to be allocated, and kept. If the first
@@ -53,8 +71,8 @@ func Tune() {
 func Expect(size int) {
 	mu.Lock()
 	defer mu.Unlock()
-	if limit > 0 && size > firstHeap/2 {
-		limit += int64(size)
-		debug.SetMemoryLimit(limit)
+	if firstLimit > 0 && size > firstHeap/2 {
+		firstLimit += int64(size)
+		debug.SetMemoryLimit(firstLimit)
 	}
 }
