@@ -168,6 +168,7 @@ func otherRows() []row {
 	undo := review(sow.pull, "$SOW -C $LOCAL undo --quiet", "true")
 
 	return []row{
+		{"seed-linux-wan", "Seed linux", wan, corpus.Linux, race(seed, sow, rsync), inMemory(200, level...)},
 		{"seed-web-lan", "Seed web", lan, corpus.Web, race(seed, sow, rsync, tar, tarZstd), level},
 		{"seed-web-wan", "Seed web", wan, corpus.Web, race(seed, sow, rsync, tarZstdLong), level},
 		{"small-seed", "Seed 20 files", wan, corpus.Small, race(seed, sow, rsync, tarZstd), nil},

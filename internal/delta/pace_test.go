@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"runtime"
 	"testing"
 	"time"
 
@@ -59,5 +60,33 @@ func TestASharedSegmentIsKeptUntilAllHaveIt(t *testing.T) {
 		if kept := len(shared.segments) > 0; err != nil || string(out.message) != "segment" || built != 1 || kept != (taken < 3) || kept != (shared.size > 0) {
 			t.Errorf("taken %d times: built %d times, %d bytes kept, %v", taken, built, shared.size, err)
 		}
+	}
+}
+
+func TestAChainRunsBesideSmallFilesOnlyWhereOneCoreIsTooSlow(t *testing.T) {
+	for rate, want := range map[float64]bool{0: false, 2.5e6: false, 12.5e6: true, 40e6: true, 110e6: false} {
+		if got := newPacer(Sender{Peer: measured{stats: wire.Stats{RoundTrip: time.Second, Rate: rate}}}).chainNeedsCompany(); got != want {
+			t.Errorf("at %g bytes a second: %v", rate, got)
+		}
+	}
+	dry := newPacer(Sender{Peer: measured{stats: wire.Stats{Rate: 20e6}}})
+	alone := dry.chainLevel(block.Raw)
+	if dry.accompanied.Store(true); alone != block.Raw || dry.chainLevel(block.Raw) != block.Better {
+		t.Errorf("without a backlog, level %d alone and %d in company", alone, dry.chainLevel(block.Raw))
+	}
+}
+
+func TestManyCoresChooseNoLevelThatMemoryCannotFeed(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	p := newPacer(Sender{Peer: measured{stats: wire.Stats{Rate: 12.5e6, Backlog: 16 << 20}}})
+	if got := p.level(); got != block.Better {
+		t.Errorf("level %d", got)
+	}
+	release := p.reserve(block.Best)
+	if p.room.TryAcquire(block.Best.Memory()) {
+		t.Error("there is room for a second block at the best level")
+	}
+	if release(); !p.room.TryAcquire(compressing) {
+		t.Error("the room was not given back")
 	}
 }

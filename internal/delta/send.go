@@ -71,10 +71,12 @@ type sending struct {
 	pacer *pacer
 	// floor has, for each change, the least plain way that is still open to it.
 	floor []plainness
-	// tried has the ways, short of literal, in which paths were sent in this round.
-	tried []way
 	bases []base
 	index *patch.Index
+
+	emitting sync.Mutex
+	// tried has the ways, short of literal, in which paths were sent in this round.
+	tried []way
 
 	mu       sync.Mutex
 	claimed  map[manifest.Hash]bool
@@ -171,7 +173,22 @@ func (t *sending) round(ctx context.Context, todo []int) error {
 	if err := t.agreeOnBases(plan.large); err != nil {
 		return err
 	}
-	return t.run(ctx, kindSegment, func(ctx context.Context, submit submitter) error { return t.produce(ctx, plan, submit) })
+	group, ctx := errgroup.WithContext(ctx)
+	// Large files follow the others, unless they are given an earlier start.
+	startLarge := sync.OnceFunc(func() {
+		if len(plan.stored)+len(plan.large) > 0 {
+			group.Go(func() error {
+				return t.run(ctx, kindSegment, func(ctx context.Context, submit submitter) error { return t.produceLarge(ctx, plan, submit) })
+			})
+		}
+	})
+	group.Go(func() error {
+		return t.run(ctx, kindSegment, func(ctx context.Context, submit submitter) error {
+			defer startLarge()
+			return t.produceSmall(ctx, plan, submit, startLarge)
+		})
+	})
+	return group.Wait()
 }
 
 // run makes the segments that produce submits, and sends them as messages of the given kind.
@@ -220,17 +237,26 @@ func (t *sending) emit(ctx context.Context, kind wire.Kind, ordered <-chan job) 
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if len(out.hashed) > 0 && t.Hashed != nil {
-			if err := t.Hashed(out.hashed); err != nil {
-				return err
-			}
-		}
-		if err := t.Peer.Send(kind, out.message); err != nil {
+		if err := t.emitOne(kind, out); err != nil {
 			return err
 		}
-		if t.tried = append(t.tried, out.ways...); t.Progress != nil {
-			t.Progress(out.files, out.bytes)
+	}
+	return nil
+}
+
+func (t *sending) emitOne(kind wire.Kind, out output) error {
+	t.emitting.Lock()
+	defer t.emitting.Unlock()
+	if len(out.hashed) > 0 && t.Hashed != nil {
+		if err := t.Hashed(out.hashed); err != nil {
+			return err
 		}
+	}
+	if err := t.Peer.Send(kind, out.message); err != nil {
+		return err
+	}
+	if t.tried = append(t.tried, out.ways...); t.Progress != nil {
+		t.Progress(out.files, out.bytes)
 	}
 	return nil
 }

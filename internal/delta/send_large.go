@@ -135,6 +135,7 @@ func (l *largeFile) stream(ctx context.Context) error {
 		hasher = manifest.NewHasher()
 	}
 	for ; r.at < r.New.Size; r.at += int64(r.span) {
+		l.pacer.giveWay(ctx)
 		if l.pacer.wait(ctx); ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -88,7 +88,8 @@ func (t *sending) likely(c manifest.Change) bool {
 
 type submitter func(build func(*builder) (output, error)) error
 
-func (t *sending) produce(ctx context.Context, p plan, submit submitter) error {
+// produceSmall submits all but the stored blocks and the large files, and calls startLarge if those should not wait for that.
+func (t *sending) produceSmall(ctx context.Context, p plan, submit submitter, startLarge func()) error {
 	for _, kind := range []struct {
 		changes []int
 		form    form
@@ -102,23 +103,32 @@ func (t *sending) produce(ctx context.Context, p plan, submit submitter) error {
 			}
 		}
 	}
-	for _, s := range p.stored {
-		if err := submit(func(b *builder) (output, error) { return b.stored(s), nil }); err != nil {
-			return err
-		}
-	}
 	for rest := p.patches; len(rest) > 0; {
 		var err error
 		if rest, err = t.submitPatches(rest, submit); err != nil {
 			return err
 		}
 	}
+	defer t.pacer.accompanied.Store(false)
 	for rest := p.small; len(rest) > 0; {
-		t.pacer.wait(ctx)
+		if t.pacer.wait(ctx); t.Shared == nil && t.pacer.chainNeedsCompany() {
+			t.pacer.accompanied.Store(true)
+			startLarge()
+		}
 		var batch []int
 		level := t.pacer.level()
 		batch, rest = t.cut(rest, int64(t.span(level)))
 		if err := submit(func(b *builder) (output, error) { return b.files(batch, level, false) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// produceLarge submits all that may have pieces, which must arrive in order.
+func (t *sending) produceLarge(ctx context.Context, p plan, submit submitter) error {
+	for _, s := range p.stored {
+		if err := submit(func(b *builder) (output, error) { return b.stored(s), nil }); err != nil {
 			return err
 		}
 	}

@@ -289,6 +289,17 @@ func TestASlowLinkCompressesLargeFilesAgainstEachOther(t *testing.T) {
 	p.converges(len(a)*3/4, func(s *delta.Sender) { s.Peer.(*pipe).rate = 10e6 })
 }
 
+func TestSmallFilesAndAChainCrossSideBySide(t *testing.T) {
+	p := newPair(t)
+	a, b := relatives()
+	p.from.write("a", a)
+	p.from.write("b", b)
+	for i := range 200 {
+		p.from.write(fmt.Sprint("small", i), fmt.Appendf(bytes.Repeat(noise(byte(i), 100), 1000), "%d", i))
+	}
+	p.converges(len(a)*3/4+100_000, func(s *delta.Sender) { s.Peer.(*pipe).rate = 30e6 })
+}
+
 func TestPreparedContentIsSentFromTheStore(t *testing.T) {
 	prepared := func(t *testing.T) (p *pair, size int) {
 		p = newPair(t)
