@@ -145,7 +145,8 @@ func exitStatusAndStderr(r remote) {
 }
 
 func unreadInput(r remote) {
-	if got := r.output(`read -r line; echo "$line"`, strings.NewReader("first\n"+strings.Repeat("x", 4<<20))); got != "first\n" {
+	// Podman may drop what a command wrote just before it ends with input unread.
+	if got := r.output(`read -r line; echo "$line"; sleep 1`, strings.NewReader("first\n"+strings.Repeat("x", 4<<20))); got != "first\n" {
 		r.Errorf("got %.40q", got)
 	}
 }
