@@ -129,7 +129,8 @@ func (r *repo) apply(ctx context.Context, m move) error {
 	if branch, head := readHead(ctx, r.Repo); (position{branch, head}) != m.from {
 		return errMoved("HEAD moved in " + r.Top + " while sow was running")
 	}
-	if err := r.editIndex(ctx, m.edits); err != nil || m.from == m.to {
+	err := r.editIndex(ctx, m.edits)
+	if r.ownIndex = r.Index().Sum; err != nil || m.from == m.to {
 		return err
 	}
 	leaving := []string{m.displaced}

@@ -120,12 +120,20 @@ func (s *settlement) Code(c *codec.Codec) {
 type receipt struct {
 	outcome
 	lacksLFS bool
-	state    State
+	// before is the repository as the settlement found it, and raced means that others changed a ref from then until state was read.
+	before RepoState
+	raced  bool
+	// index is the sum of the index as the move left it.
+	index uint64
+	state State
 }
 
 func (r *receipt) Code(c *codec.Codec) {
 	r.outcome.Code(c)
 	c.Bool(&r.lacksLFS)
+	r.before.Code(c)
+	c.Bool(&r.raced)
+	codec.Uint(c, &r.index)
 	r.state.Code(c)
 }
 

@@ -384,20 +384,26 @@ func (p *Pull) Finish(ctx context.Context) error {
 		}
 		p.Moved = p.Moved || leg.move.from != leg.move.to
 	}
+	before := l.Local
 	l.Local = StateReader{Root: l.Root}.Read(ctx)
 	if !p.unsettled {
 		l.Memory.pulled = l.pullMark()
 	}
-	if nothingToPush && p.reached() {
+	if nothingToPush && p.reached(before) {
 		l.Memory.pushed = l.pushMark()
 	}
 	return nil
 }
 
-// reached reports that no commit was made here while the pull ran.
-func (p *Pull) reached() bool {
-	return !slices.ContainsFunc(p.legs, func(leg *pullLeg) bool {
-		now, _ := p.link.Local.own(leg.local.Path)
-		return now.position() != leg.goal.to
+// reached reports that nothing was committed, staged or tagged here while the pull ran, which found git at before.
+func (p *Pull) reached(before State) bool {
+	return slices.EqualFunc(before.Repos, p.link.Local.Repos, func(want, now RepoState) bool {
+		for _, leg := range p.legs {
+			if leg.local.Path == want.Path {
+				want.Branch, want.Head, want.Index = leg.goal.to.branch, leg.goal.to.head, leg.ownIndex
+			}
+		}
+		want.Branches = now.Branches
+		return want == now
 	})
 }

@@ -45,6 +45,8 @@ type pushLeg struct {
 	tags uint64
 	// report is what the remote said of itself.
 	report report
+	// receipt is its answer to the settlement.
+	receipt receipt
 }
 
 // Push sends the objects that the remote lacks, and creates its repositories
@@ -316,7 +318,8 @@ func (p *Push) Finish(ctx context.Context, applied func(path string) bool) error
 	if !p.unsettled {
 		l.Memory.pushed, l.Memory.deepen = l.pushMark(), false
 	}
-	if fetched {
+	// What the remote did meanwhile is still to be pulled.
+	if fetched = fetched && !slices.ContainsFunc(p.legs, func(leg *pushLeg) bool { return leg.disturbed(l.Remote) }); fetched {
 		l.Memory.fetched = l.Remote.refsSum()
 	}
 	if fetched && together {
@@ -343,8 +346,8 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 		q.goal.skipped = leg.unapplied(q.goal.staged, arrived)
 		p.unsettled = p.unsettled || len(q.goal.skipped) > 0
 	}
-	var a receipt
-	if err := p.link.ask(header{verbSettle, path}, &q, &a); err != nil {
+	a := &leg.receipt
+	if err := p.link.ask(header{verbSettle, path}, &q, a); err != nil {
 		return false, err
 	}
 	p.link.Remote, leg.memory.tags = a.state, leg.tags
@@ -364,7 +367,19 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 		p.link.Memory.Branch = leg.local.Branch
 	}
 	p.Moved = p.Moved || q.goal.from != q.goal.to
-	return len(a.kept) == 0, nil
+	now, _ := a.state.own(path)
+	return len(a.kept) == 0 && now.position() == q.goal.to && now.Index == a.index, nil
+}
+
+// disturbed reports whether someone else changed a ref on the remote during the push, which has left it at remote.
+func (leg *pushLeg) disturbed(remote State) bool {
+	before := leg.receipt.before
+	settled, _ := leg.receipt.state.own(leg.local.Path)
+	now, _ := remote.own(leg.local.Path)
+	// A repository that the push made has no sums to start from.
+	made := leg.remote.Branches == 0 && leg.remote.Refs == 0
+	return leg.receipt.raced || now != settled || before.Branches != leg.remote.Branches || before.Refs != leg.remote.Refs && !made ||
+		now.Head != before.Head && now.Head != leg.settlement.goal.to.head
 }
 
 func unstageRemote(path string) string {

@@ -25,6 +25,8 @@ type repo struct {
 	partial bool
 	flags   []string
 	env     []string
+	// ownIndex is the sum of the index as a move left it.
+	ownIndex uint64
 }
 
 func openRepo(ctx context.Context, root, path string) (*repo, error) {

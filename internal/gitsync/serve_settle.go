@@ -19,6 +19,8 @@ func (s server) settle(ctx context.Context, q settlement) (a receipt, err error)
 	if err != nil {
 		return a, err
 	}
+	others := q.otherRefs(r)
+	a.before = readRepo(ctx, s.path, r.Repo)
 	if q.lfs {
 		_, missing := exec.LookPath("git-lfs")
 		if a.lacksLFS = missing != nil; !a.lacksLFS {
@@ -39,7 +41,18 @@ func (s server) settle(ctx context.Context, q settlement) (a receipt, err error)
 		}
 	}
 	a.state = StateReader{Root: s.root}.Read(ctx)
+	a.raced, a.index = others != q.otherRefs(r), r.ownIndex
 	return a, nil
+}
+
+// otherRefs digests the refs that q does not set.
+func (q *settlement) otherRefs(r *repo) [2]uint64 {
+	own := set{originHeadRef: true, headsPrefix + q.goal.to.branch: q.move}
+	for _, ref := range q.refs {
+		own["refs/"+ref.name] = true
+	}
+	branches, others := sumRefs(r.Repo, own)
+	return [2]uint64{branches, others}
 }
 
 func (r *repo) meet(ctx context.Context, q settlement) (outcome, error) {
@@ -55,6 +68,7 @@ func (r *repo) meet(ctx context.Context, q settlement) (outcome, error) {
 		if err := r.run(ctx, each("", unwatched, "\x00"), "update-index", "--skip-worktree", "-z", "--stdin"); err != nil {
 			return o, err
 		}
+		r.ownIndex = r.Index().Sum
 	}
 	r.refresh(ctx, pathsOf("", filter(m.edits, func(ch change) bool { return ch.to.id != "" })))
 	return o, nil

@@ -120,7 +120,7 @@ func (sr StateReader) Read(ctx context.Context) State {
 
 func readRepo(ctx context.Context, path string, at gitcmd.Repo) RepoState {
 	state := RepoState{Path: path}
-	state.Branches, state.Refs = sumRefs(at)
+	state.Branches, state.Refs = sumRefs(at, nil)
 	state.Branch, state.Head = readHead(ctx, at)
 	for op := unmerged - 1; op > 0; op-- {
 		if exists(filepath.Join(at.GitDir, operations[op].marker)) {
@@ -172,10 +172,12 @@ func readRef(at gitcmd.Repo, name string) string {
 	return before[strings.LastIndexByte(before, '\n')+1:]
 }
 
-// sumRefs digests the branches, and the tags and remote-tracking refs but for sow's own. Packing them changes neither sum.
-func sumRefs(at gitcmd.Repo) (branches, others uint64) {
+// sumRefs digests the branches, and the tags and remote-tracking refs but for
+// sow's own and those that skip names. Packing them changes neither sum.
+func sumRefs(at gitcmd.Repo, skip set) (branches, others uint64) {
 	add := func(name, target string) {
 		switch sum := (ref{name, target}).digest(); {
+		case skip[name]:
 		case strings.HasPrefix(name, headsPrefix):
 			branches += sum
 		case strings.HasPrefix(name, tagsPrefix), strings.HasPrefix(name, remotesPrefix) && !strings.HasPrefix(name, sidePrefix):

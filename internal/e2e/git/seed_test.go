@@ -326,3 +326,39 @@ func TestOnAFastLinkALargeSeedTakesNoFileFromThePack(t *testing.T) {
 	w.equal(w.here("touch ../reads; cat ../reads"), "")
 	w.inStep()
 }
+
+func TestWhatTheRemoteDoesDuringAPushIsPulled(t *testing.T) {
+	for step, when := range map[string]string{"while objects are stored": "update-ref refs/sow/incoming", "after its branch moved": "add --refresh"} {
+		for name, c := range map[string]struct{ work, check, want string }{
+			"commit": {"git commit -q --allow-empty -m theirs", "git log -1 --format=%s", "theirs"},
+			"branch": {"git branch theirs", "git branch -r --list '*/theirs' | wc -l", "1"},
+			"stage":  {"git update-index --chmod=+x a; chmod +x a", "git ls-files -s a | cut -c1-6", "100755"},
+		} {
+			if name != "branch" && when != "add --refresh" {
+				continue // The move of the branch sees those itself.
+			}
+			t.Run(name+" "+step, func(t *testing.T) {
+				w := seeded(t, "git init -q; commit a 1")
+				w.here("commit b 1")
+				w.withGit(`case "$*" in *" `+when+`"*) `+c.work+`;; esac`).Sow(0, "push")
+				w.Sow(0, "pull")
+				w.equal(w.here(c.check), c.want)
+			})
+		}
+	}
+}
+
+func TestWhatIsDoneHereDuringAPullIsPushed(t *testing.T) {
+	for name, c := range map[string]struct{ work, check, want string }{
+		"tag":   {"git tag mine", "git tag", "mine"},
+		"stage": {"git update-index --chmod=+x a; chmod +x a", "git ls-files -s a | cut -c1-6", "100755"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, "git init -q; commit a 1")
+			w.there("commit b 1")
+			w.withGit(`case "$*" in *" update-ref -m "*refs/heads/*) (`+c.work+`);; esac`).Sow(0, "pull")
+			w.Sow(0, "push")
+			w.equal(w.there(c.check), c.want)
+		})
+	}
+}
