@@ -64,6 +64,23 @@ func TestAnyDamageIsNoticedAndNoneReadsAsANewerVersion(t *testing.T) {
 	}
 }
 
+func TestAViewShowsAWholeRecordOnly(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	record := bytes.Repeat([]byte("several pages "), 1000)
+	data := format.Pack(record)
+	for name, content := range map[string][]byte{"whole": data, "empty": nil, "cut": data[:4096], "flipped": flipped(data, 9000)} {
+		must(t, os.WriteFile(path, content, 0o600))
+		var seen []byte
+		err := format.View(path, func(view []byte) error {
+			seen = bytes.Clone(view)
+			return nil
+		})
+		if name == "whole" && (err != nil || !bytes.Equal(seen, record)) || name != "whole" && (err == nil || seen != nil) {
+			t.Errorf("%s: saw %d bytes, %v", name, len(seen), err)
+		}
+	}
+}
+
 func TestANewerVersionIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	must(t, Format{Name: format.Name, Version: 2}.Write(path, nil))

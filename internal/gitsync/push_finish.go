@@ -1,0 +1,99 @@
+package gitsync
+
+import (
+	"context"
+	"slices"
+)
+
+// Finish moves the remote's branch and index, once the engine has sent the
+// files. applied reports whether a path is now the same on both sides, or
+// differs only by an edit that the remote made on top: it is false for a
+// conflict, and for a file that was skipped.
+func (p *Push) Finish(ctx context.Context, applied func(path string) bool) error {
+	if p.snapshot != nil {
+		return p.finishSnapshot()
+	}
+	if len(p.legs) == 0 {
+		return nil
+	}
+	l := p.link
+	fetched := l.Memory.fetched == l.Remote.refsSum() ||
+		!slices.ContainsFunc(p.legs, func(leg *pushLeg) bool { return leg.remote.Head != "" || len(leg.report.branches) > 0 })
+	together := true
+	for _, leg := range p.legs {
+		met, err := p.finishLeg(ctx, leg, applied)
+		if err != nil {
+			return err
+		}
+		together = together && met
+	}
+	if !p.unsettled {
+		l.Memory.pushed, l.Memory.deepen = l.pushMark(), false
+	}
+	// What the remote did meanwhile is still to be pulled.
+	if fetched = fetched && !slices.ContainsFunc(p.legs, func(leg *pushLeg) bool { return leg.disturbed(l.Remote) }); fetched {
+		l.Memory.fetched = l.Remote.refsSum()
+	}
+	if fetched && together {
+		l.Memory.pulled = l.pullMark()
+	}
+	return nil
+}
+
+// finishLeg reports whether the remote's HEAD and index now equal the local ones.
+func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string) bool) (bool, error) {
+	q, path := leg.settlement, leg.local.Path
+	// A remote without commits has none to mistake a missing file for, and a switch has been checked beforehand.
+	if q.move && q.goal.from.head != "" && !p.Switching {
+		commits, err := leg.diff(ctx, q.goal.from.head, q.goal.to.head)
+		if err != nil {
+			return false, err
+		}
+		arrived := func(path string) bool { return applied(path) || !p.link.Selected(path) }
+		if behind := leg.unapplied(commits, arrived); len(behind) > 0 {
+			q.move, p.unsettled = false, true
+			p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+" until "+some(behind)+" can be sent",
+				"settle that with `sow resolve`, then run `sow push`")
+		}
+		q.goal.skipped = leg.unapplied(q.goal.staged, arrived)
+		p.unsettled = p.unsettled || len(q.goal.skipped) > 0
+	}
+	a := &leg.receipt
+	if err := p.link.ask(header{verbSettle, path}, &q, a); err != nil {
+		return false, err
+	}
+	p.link.Remote, leg.memory.tags = a.state, leg.tags
+	if a.lacksLFS && q.goal.from.head == "" {
+		p.note("git_lfs_missing", "git-lfs is not installed on the remote, so git there sees LFS files as modified", "install git-lfs there")
+	}
+	if len(a.unsafe) > 0 {
+		p.unsettled = true
+		p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+": it has staged its own "+some(a.unsafe), unstageRemote(path))
+	}
+	if !q.move || len(a.unsafe) > 0 {
+		return false, nil
+	}
+	leg.memory.met(q.goal, a.outcome)
+	leg.memory.branch = leg.local.Branch
+	if path == "" {
+		p.link.Memory.Branch = leg.local.Branch
+	}
+	p.Moved = p.Moved || q.goal.from != q.goal.to
+	now, _ := a.state.own(path)
+	return len(a.kept) == 0 && now.position() == q.goal.to && now.Index == a.index, nil
+}
+
+// disturbed reports whether someone else changed a ref on the remote during the push, which has left it at remote.
+func (leg *pushLeg) disturbed(remote State) bool {
+	before := leg.receipt.before
+	settled, _ := leg.receipt.state.own(leg.local.Path)
+	now, _ := remote.own(leg.local.Path)
+	// A repository that the push made has no sums to start from.
+	made := leg.remote.Branches == 0 && leg.remote.Refs == 0
+	return leg.receipt.raced || now != settled || before.Branches != leg.remote.Branches || before.Refs != leg.remote.Refs && !made ||
+		now.Head != before.Head && now.Head != leg.settlement.goal.to.head
+}
+
+func unstageRemote(path string) string {
+	return "commit that there, or unstage it with `" + remoteGit(path) + " reset --quiet`, then run the same command again"
+}
