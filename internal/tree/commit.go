@@ -90,19 +90,30 @@ func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 	return c.conclude(), nil
 }
 
-// inParallel does work for each of the steps that due picks, none of which may
-// depend on another. It is given a committer whose cursors are its own.
+// inParallel does work for each of the steps that due picks, and records those that fail.
 func (c *committer) inParallel(due func(*step) bool, work func(*committer, *step) error) error {
-	const batch = 64
 	var steps []*step
 	for i := range c.steps {
 		if due(&c.steps[i]) {
 			steps = append(steps, &c.steps[i])
 		}
 	}
+	for i, err := range c.attempt(steps, delta.Workers(), work) {
+		if err := c.fail(steps[i], err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// attempt returns the result of work for each of some steps, none of which may
+// depend on another. work is given a committer whose cursors are its own.
+func (c *committer) attempt(steps []*step, workers int, work func(*committer, *step) error) []error {
+	const fewest, most = 8, 64
+	batch := min(max(len(steps)/workers, fewest), most)
 	errs := make([]error, len(steps))
 	var group errgroup.Group
-	group.SetLimit(delta.Workers())
+	group.SetLimit(workers)
 	for from := 0; from < len(steps); from += batch {
 		group.Go(func() error {
 			own := &committer{Txn: c.Txn, to: c.Root.Cursor(), from: c.Root.Cursor()}
@@ -115,12 +126,7 @@ func (c *committer) inParallel(due func(*step) bool, work func(*committer, *step
 		})
 	}
 	_ = group.Wait()
-	for i, s := range steps {
-		if err := c.fail(s, errs[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return errs
 }
 
 // fail records that a step was not made. It returns err if no other could be either.

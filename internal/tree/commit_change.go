@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sow/sow/internal/delta"
@@ -45,80 +44,6 @@ func (c *committer) publish(from rootfs.Dir, name string, to rootfs.Dir, toName 
 		c.strays.Add(-1)
 	}
 	return err
-}
-
-// remove takes away, deepest first, what is deleted or gives way to another kind of thing.
-func (c *committer) remove() error {
-	for i := len(c.steps) - 1; i >= 0; i-- {
-		s := &c.steps[i]
-		if s.victim == nil || s.state >= applied || s.Old.IsLeaf() && s.New.IsLeaf() {
-			continue
-		}
-		dir, name, err := c.recheck(s)
-		if err == nil {
-			remove := dir.Remove
-			if s.Old.Kind == manifest.Dir {
-				remove = dir.RemoveDir
-			}
-			c.reaper.hold(dir, name, s.Old.Size)
-			err = c.unlocking(dir, c.to.Path(), func() error { return remove(name) })
-		}
-		if errors.Is(err, fs.ErrExist) && s.New.Kind == manifest.Absent && c.respell(dir, name, s) {
-			err = nil
-		}
-		s.victim = nil
-		switch {
-		case errors.Is(err, fs.ErrExist) && s.New.Kind == manifest.Absent:
-			if s.state = failed; !c.occupied[s.Path] {
-				c.problems = append(c.problems, delta.Problem{Path: s.Path, Trouble: delta.Occupied})
-			}
-			c.block(s.Path, false)
-		case err != nil && !errors.Is(err, fs.ErrNotExist):
-			if err := c.fail(s, err); err != nil {
-				return err
-			}
-		case s.New.Kind == manifest.Absent:
-			s.state = applied
-		default:
-			c.emptied = append(c.emptied, s)
-		}
-	}
-	return nil
-}
-
-// respell renames a directory that cannot be removed because, on a disk that folds
-// case, it is also a new one, whose files are staged in it. It reports whether that was so.
-func (c *committer) respell(dir rootfs.Dir, name string, old *step) bool {
-	if c.newDirs == nil {
-		c.newDirs = map[string]string{}
-		for i := range c.steps {
-			if s := &c.steps[i]; s.MakesDir() && s.state != failed {
-				c.newDirs[strings.ToLower(s.Path)] = s.Path
-			}
-		}
-	}
-	path, ok := c.newDirs[strings.ToLower(old.Path)]
-	if !ok || c.occupied[old.Path] || !c.misspelt(path) {
-		return false
-	}
-	_, newName := manifest.Split(path)
-	return newName == name || dir.Replace(name, dir, newName) == nil
-}
-
-// misspelt reports whether a directory answers to path, though one of its names is listed in another spelling.
-func (c *committer) misspelt(path string) bool {
-	defer c.from.Close()
-	if _, err := c.from.Enter(path); err != nil {
-		return false
-	}
-	for ; path != ""; path, _ = manifest.Split(path) {
-		if dir, name, err := c.from.Parent(path); err == nil {
-			if names, err := dir.List(); err == nil && !slices.Contains(names, name) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // swap puts staged files where their old versions stand, which takes no order.

@@ -203,6 +203,7 @@ func TestFewDescriptors(t *testing.T) {
 	for i := range 150 {
 		name := fmt.Sprintf("wide/%d/file", i)
 		before[name], after[name] = fmt.Sprint("old ", i), fmt.Sprint("new ", i)
+		before[fmt.Sprintf("gone/%d/a/b/file", i%75)] = "old"
 	}
 	deep := strings.Repeat("d/", 100) + "file"
 	before[deep], after[deep] = "old", "new"
