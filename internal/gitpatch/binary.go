@@ -2,12 +2,13 @@ package gitpatch
 
 import (
 	"bytes"
-	"compress/zlib"
 	"crypto/sha1"
 	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/klauspost/compress/zlib"
 )
 
 // objectID returns git's name for a version, by which `git apply` checks a binary patch.

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/sow/sow/internal/quote"
 	"github.com/sow/sow/manifest"
 )
@@ -100,33 +98,6 @@ func (w *writer) change(before, after Version) {
 		w.Binary, w.Omitted = true, w.Omitted || omitted
 		fmt.Fprintf(&w.out, "Binary files %s and %s differ\n", from, to)
 	}
-}
-
-func (w *writer) lines(from, to, before, after string) {
-	diff, err := udiff.ToUnifiedDiff(label(from), label(to), before, udiff.Lines(before, after), udiff.DefaultContextLines)
-	if err != nil {
-		panic(err) // The edits were made from this very text.
-	}
-	for _, hunk := range diff.Hunks {
-		for _, line := range hunk.Lines {
-			switch line.Kind {
-			case udiff.Insert:
-				w.Insertions++
-			case udiff.Delete:
-				w.Deletions++
-			default:
-			}
-		}
-	}
-	w.out.WriteString(diff.String())
-}
-
-// label ends a name that has a space with a tab, as git does.
-func label(name string) string {
-	if strings.Contains(name, " ") {
-		return name + "\t"
-	}
-	return name
 }
 
 // quoted returns a name as git reads it: as it is, or in double quotes with octal escapes.
