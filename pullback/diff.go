@@ -4,6 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sow/sow/internal/delta"
 	"github.com/sow/sow/internal/gitpatch"
 	"github.com/sow/sow/internal/quote"
 	"github.com/sow/sow/internal/report"
@@ -60,7 +63,7 @@ type Differences struct {
 
 // Diff shows what push and pull would do. It changes neither tree, and shows no secret.
 func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
-	d := &Differences{Files: []FileDiff{}}
+	d := new(Differences)
 	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Operation{Connect: true}, func(p *puller, ctx context.Context) error {
 		c, err := p.compare(ctx, false)
 		if err != nil {
@@ -70,10 +73,8 @@ func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
 		if err := p.fetchShown(ctx, shown); err != nil {
 			return err
 		}
-		for _, s := range shown {
-			d.Files = append(d.Files, p.fileDiff(s, o.Binary))
-		}
-		return nil
+		d.Files, err = p.fileDiffs(ctx, shown, o.Binary)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -134,7 +135,34 @@ func (p *puller) fetchShown(ctx context.Context, shown []shownChange) error {
 	return p.previews.fetch(ctx, wanted)
 }
 
-func (p *puller) fileDiff(s shownChange, binary bool) FileDiff {
+func (p *puller) fileDiffs(ctx context.Context, shown []shownChange, binary bool) ([]FileDiff, error) {
+	patches := make([]gitpatch.Patch, len(shown))
+	var group errgroup.Group
+	group.SetLimit(delta.Workers())
+	for i := 0; i < len(shown) && ctx.Err() == nil; i++ {
+		group.Go(func() error {
+			patches[i] = p.patch(shown[i], binary)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	files := make([]FileDiff, len(shown))
+	for i, s := range shown {
+		patch := patches[i]
+		if patch.Omitted {
+			p.note("diff_omitted", "the content of "+quote.Name(s.Path)+" is left out: it is over 64 MiB, or one version is no longer to be had", "", false)
+		}
+		var described Result
+		described.Record([]manifest.Change{s.Change}, map[string]bool{s.Path: s.merged != nil})
+		files[i] = FileDiff{
+			Change: described.Changes[0], Direction: s.direction, Waits: s.waits,
+			Insertions: patch.Insertions, Deletions: patch.Deletions, Binary: patch.Binary, Patch: Path(patch.Text),
+		}
+	}
+	return files, context.Cause(ctx)
+}
+
+func (p *puller) patch(s shownChange, binary bool) gitpatch.Patch {
 	before, after := gitpatch.Version{Entry: s.Old}, gitpatch.Version{Entry: s.New, Content: s.merged}
 	if s.needsContent() {
 		if before.Content = p.contentOf(s.Path, s.Old); s.merged == nil {
@@ -142,16 +170,7 @@ func (p *puller) fileDiff(s shownChange, binary bool) FileDiff {
 		}
 	}
 	before.Binary, after.Binary = !store.IsText(before.Content), !store.IsText(after.Content)
-	patch := gitpatch.Make(s.Path, before, after, binary)
-	if patch.Omitted {
-		p.note("diff_omitted", "the content of "+quote.Name(s.Path)+" is left out: it is over 64 MiB, or one version is no longer to be had", "", false)
-	}
-	var described Result
-	described.Record([]manifest.Change{s.Change}, map[string]bool{s.Path: s.merged != nil})
-	return FileDiff{
-		Change: described.Changes[0], Direction: s.direction, Waits: s.waits,
-		Insertions: patch.Insertions, Deletions: patch.Deletions, Binary: patch.Binary, Patch: Path(patch.Text),
-	}
+	return gitpatch.Make(s.Path, before, after, binary)
 }
 
 // contentOf returns a version of a file from wherever it is, or nil.

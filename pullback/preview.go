@@ -1,6 +1,7 @@
 package pullback
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -25,11 +26,24 @@ type previews struct {
 	// dir is nil until something is kept.
 	dir *rootfs.Root
 
-	mu    sync.Mutex
-	taken map[string]bool
+	// spool has all the small files, since making and removing one for each takes longer than fetching it.
+	spool rootfs.File
+
+	mu     sync.Mutex
+	end    int64 // of the spool
+	taken  map[string]bool
+	places map[manifest.Hash]place
 }
 
-func newPreviews(s *session.Session) *previews { return &previews{s: s, taken: map[string]bool{}} }
+// place is where in the spool some content is.
+type place struct{ at, size int64 }
+
+// apart is the offset of content that has a file of its own, named by its hash.
+const apart = -1
+
+func newPreviews(s *session.Session) *previews {
+	return &previews{s: s, spool: rootfs.NoFile, taken: map[string]bool{}, places: map[manifest.Hash]place{}}
+}
 
 // directory returns a scratch directory, which the workspace's lock makes this operation's own.
 func (v *previews) directory() (string, error) {
@@ -45,6 +59,9 @@ func (v *previews) directory() (string, error) {
 }
 
 func (v *previews) close() {
+	if v.spool != rootfs.NoFile {
+		v.spool.Discard()
+	}
 	if v.dir != nil {
 		v.dir.Close()
 		_ = os.RemoveAll(v.dir.Path)
@@ -63,70 +80,86 @@ func (v *previews) fetch(ctx context.Context, changes []manifest.Change) error {
 	if len(items) == 0 {
 		return nil
 	}
-	if _, err := v.directory(); err != nil {
+	_, err := v.directory()
+	if err == nil && v.spool == rootfs.NoFile {
+		v.spool, err = v.dir.Create("spool", 0o600)
+	}
+	if err != nil {
 		return err
 	}
-	_, err := fetch(ctx, v.s, newReceiver(v.s, v), items, false)
+	_, err = fetch(ctx, v.s, newReceiver(v.s, v), items, false)
 	return err
 }
 
+func (v *previews) find(hash manifest.Hash) (place, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	p, ok := v.places[hash]
+	return p, ok
+}
+
 func (v *previews) has(hash manifest.Hash) bool {
-	if v.dir == nil {
-		return false
-	}
-	_, err := v.dir.Lstat(hash.String())
-	return err == nil
+	_, ok := v.find(hash)
+	return ok
 }
 
 // open returns previewed content.
-func (v *previews) open(version manifest.Entry) (*os.File, error) {
-	if version.Size == 0 {
-		return os.Open(os.DevNull)
-	}
-	if v.dir == nil {
+func (v *previews) open(version manifest.Entry) (io.ReadCloser, error) {
+	switch p, ok := v.find(version.Hash); {
+	case version.Size == 0:
+		return io.NopCloser(bytes.NewReader(nil)), nil
+	case !ok || p.size != version.Size:
 		return nil, fs.ErrNotExist
+	case p.at == apart:
+		return os.Open(filepath.Join(v.dir.Path, version.Hash.String()))
+	default:
+		return io.NopCloser(io.NewSectionReader(v.spool, p.at, p.size)), nil
 	}
-	return os.Open(filepath.Join(v.dir.Path, version.Hash.String()))
 }
 
 // content returns all of some previewed content.
 func (v *previews) content(version manifest.Entry) ([]byte, bool) {
-	if version.Size == 0 || v.dir == nil {
-		return []byte{}, version.Hash == manifest.Sum(nil)
+	from, err := v.open(version)
+	if err != nil {
+		return nil, false
 	}
-	content, err := v.dir.ReadFile(version.Hash.String(), version.Size)
-	return content, err == nil
+	defer func() { _ = from.Close() }()
+	content := make([]byte, version.Size)
+	_, err = io.ReadFull(from, content)
+	return content, err == nil && (version.Size > 0 || version.Hash == manifest.Sum(nil))
 }
 
-func partName(item delta.Item) string { return item.New.Hash.String() + ".part" }
+// took notes where content is. The caller holds mu.
+func (v *previews) took(item delta.Item, at int64) {
+	v.taken[item.Path], v.places[item.New.Hash] = true, place{at, item.New.Size}
+}
 
 func (v *previews) Add(delta.Item) {}
 
-func (v *previews) Put(cursor *rootfs.Cursor, item delta.Item, content []byte) error {
-	file, err := v.Create(cursor, item)
-	if err != nil {
-		return err
+func (v *previews) Put(_ *rootfs.Cursor, item delta.Item, content []byte) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	n, err := v.spool.WriteAt(content, v.end)
+	if err == nil {
+		v.took(item, v.end)
+		v.end += int64(n)
 	}
-	if _, err := file.WriteAt(content, 0); err != nil {
-		file.Discard()
-		return err
-	}
-	return v.Finish(cursor, item, file)
+	return err
 }
 
 func (v *previews) Create(_ *rootfs.Cursor, item delta.Item) (rootfs.File, error) {
-	_ = v.dir.Remove(partName(item))
-	return v.dir.Create(partName(item), 0o600)
+	_ = v.dir.Remove(item.New.Hash.String())
+	return v.dir.Create(item.New.Hash.String(), 0o600)
 }
 
 func (v *previews) Finish(_ *rootfs.Cursor, item delta.Item, file rootfs.File) error {
-	if err := errors.Join(file.Truncate(item.New.Size), file.Close()); err != nil {
-		return err
-	}
+	err := errors.Join(file.Truncate(item.New.Size), file.Close())
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.taken[item.Path] = true
-	return v.dir.Replace(partName(item), v.dir.Dir, item.New.Hash.String())
+	if err == nil {
+		v.took(item, apart)
+	}
+	return err
 }
 
 func (v *previews) Partial(*rootfs.Cursor, string) (rootfs.File, error) {

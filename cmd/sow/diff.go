@@ -119,6 +119,10 @@ func headingOf(file pullback.FileDiff) string {
 func (p diffPrinter) patch(file pullback.FileDiff) {
 	// Applying the patch must not do what a pull would refuse to.
 	inert := file.Waits != "" && !p.terminal && !slices.Contains(p.named, string(file.Path))
+	if !inert && !p.terminal {
+		_, _ = p.out.WriteString(string(file.Patch))
+		return
+	}
 	inHunk := false
 	for line := range strings.Lines(string(file.Patch)) {
 		line = strings.TrimSuffix(line, "\n")
