@@ -89,10 +89,13 @@ type Places []Place
 // Code implements codec.Value.
 func (m *Places) Code(c *codec.Codec) { codec.Values(c, (*[]Place)(m)) }
 
+// dataPiece is how much content one message carries.
+const dataPiece = 256 << 10
+
 // Describe copies content to to, and returns its size and hash.
 func Describe(to io.Writer, content io.Reader) (File, error) {
 	hasher := manifest.NewHasher()
-	size, err := io.CopyBuffer(io.MultiWriter(hasher, to), struct{ io.Reader }{content}, make([]byte, 256<<10))
+	size, err := io.CopyBuffer(io.MultiWriter(hasher, to), struct{ io.Reader }{content}, make([]byte, dataPiece))
 	return File{Size: size, Hash: hasher.Sum()}, err
 }
 

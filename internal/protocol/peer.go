@@ -169,20 +169,28 @@ func (p *Peer) Done() <-chan struct{} { return p.conn.Done() }
 
 // Put sends a value, compressed.
 func (p *Peer) Put(kind wire.Kind, v codec.Value) error {
-	const worthCompressing = 512
+	// A pooled buffer would waste memory on a smaller message, for as long as it waits.
+	const worthCompressing, worthPooling, framing = 512, 32 << 10, 32
+	encoded := codec.Append(bufpool.Get(dataPiece)[:0], v)
+	defer bufpool.Put(encoded)
 	var body []byte
-	for raw := range slices.Chunk(codec.Append(nil, v), block.MaxSize) {
+	for raw := range slices.Chunk(encoded, block.MaxSize) {
 		b := block.Block{Size: len(raw), Data: raw}
-		if len(raw) >= worthCompressing {
+		if len(raw) >= worthCompressing && block.Promising(raw) {
 			b = block.Compress(raw, block.Light)
+			defer bufpool.Put(b.Data)
+		}
+		if body == nil && len(b.Data) >= worthPooling {
+			body = bufpool.Get(len(b.Data) + framing)[:0]
 		}
 		body = codec.Append(body, &b)
 	}
 	return p.Send(kind, body)
 }
 
-// Decode reads the body of a message from [Peer.Put].
+// Decode reads the body of a message from [Peer.Put], and gives it up.
 func Decode(body []byte, into codec.Value) error {
+	defer bufpool.Put(body)
 	var raw []byte
 	for len(body) > 0 {
 		var b block.Block
