@@ -53,7 +53,7 @@ func (p *puller) heldCommitted(ctx context.Context, committed []gitsync.Committe
 		p.policy.AddLinks(path)
 	}
 	var held []heldPath
-	after := p.view(changes)
+	after := changedBy(changes, remembered(p.onDisk))
 	for i, c := range committed {
 		version := changes[i].New
 		reason, isHeld := p.policy.Check(hold.Incoming{Path: c.Path, Kind: holdKinds[version.Kind], Target: version.Target}, after)

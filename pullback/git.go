@@ -100,7 +100,7 @@ func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.O
 		}
 	}
 	held := p.heldCommitted(ctx, p.git.Arriving)
-	unfit, now := map[string]bool{}, p.view(nil)
+	unfit, now := map[string]bool{}, remembered(p.onDisk)
 	for _, c := range held {
 		unfit[c.path] = true
 	}

@@ -118,7 +118,7 @@ func (p *puller) heldSecret(c manifest.Change) bool {
 	if p.selection.Why(c.Path, false).Verdict != ignore.Secret {
 		return false
 	}
-	_, held := p.policy.Check(hold.Incoming{Path: c.Path, Kind: hold.File}, p.view(nil))
+	_, held := p.policy.Check(hold.Incoming{Path: c.Path, Kind: hold.File}, p.onDisk)
 	return held
 }
 
@@ -135,44 +135,17 @@ func (p *puller) nameIfInTheWay(path string) {
 	}
 }
 
-func (p *puller) absent(path string) bool {
-	kind, _ := p.view(nil)(path)
-	return kind == hold.Absent
-}
-
-var holdKinds = [...]hold.Kind{manifest.Absent: hold.Absent, manifest.File: hold.File, manifest.Dir: hold.Dir, manifest.Symlink: hold.Symlink, manifest.Opaque: hold.File}
-
-// view shows the workspace as sorted changes would leave it.
-func (p *puller) view(changes []manifest.Change) hold.View {
-	return func(path string) (hold.Kind, string) {
-		if i, ok := manifest.Search(changes, path); ok {
-			return holdKinds[changes[i].New.Kind], changes[i].New.Target
-		}
-		cursor := p.Tree.Root.Cursor()
-		defer cursor.Close()
-		dir, name, err := cursor.Parent(path)
-		if err != nil || !manifest.ValidPath(path) {
-			return hold.Absent, ""
-		}
-		info, _ := dir.Lstat(name)
-		target := ""
-		if info.Kind == manifest.Symlink {
-			target, _ = dir.Readlink(name)
-		}
-		return holdKinds[info.Kind], target
-	}
-}
-
 // held returns why each of the changes that must wait for the user's word does. They must have been surveyed, and their content previewed.
 func (p *puller) held(changes []manifest.Change) map[string]string {
 	reasons := map[string]string{}
-	after := p.view(changes)
+	before := remembered(p.onDisk)
+	after := changedBy(changes, before)
 	for i, c := range changes {
 		in := hold.Incoming{Path: c.Path, Kind: holdKinds[c.New.Kind], Target: c.New.Target}
 		reason, held := p.policy.Check(in, after)
 		if !held && c.New.Kind == manifest.Symlink {
 			// The changes that it leads through may yet be left out.
-			reason, held = p.policy.Check(in, p.view(changes[i:i+1]))
+			reason, held = p.policy.Check(in, changedBy(changes[i:i+1], before))
 		}
 		if !held && hold.IsGitIgnore(c.Path) && p.widens(c) {
 			reason, held = "it could make sow send files that are ignored now", true
