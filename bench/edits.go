@@ -56,6 +56,12 @@ func renameDrivers(p *pair, tree string) error {
 	return os.Rename(tree+"/drivers/net", tree+"/drivers/network")
 }
 
+func removeDrivers(p *pair, tree string) error {
+	source := p.source
+	p.revert = func() error { return trees.Copy(source+"/drivers/net", p.local+"/drivers/net") }
+	return trees.Remove(tree + "/drivers/net")
+}
+
 func touchAll(_ *pair, tree string) error {
 	files, err := trees.Files(tree)
 	if err != nil {
