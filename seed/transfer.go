@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/heap"
 	"github.com/sow/sow/internal/link"
 	"github.com/sow/sow/internal/protocol"
 	"github.com/sow/sow/manifest"
@@ -55,6 +56,9 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	if err != nil {
 		return nil, err
+	}
+	if seeding {
+		heap.Release()
 	}
 	// Made while the remote commits, for the usual case that all goes well.
 	var next *manifest.Node

@@ -76,3 +76,14 @@ func Expect(size int) {
 		debug.SetMemoryLimit(firstLimit)
 	}
 }
+
+// Release hands the garbage of a heap that has outgrown the ceiling back to the system, ahead of
+// large allocations that would not fit its gaps. It takes a whole collection.
+func Release() {
+	mu.Lock()
+	outgrown := ballast != nil && firstLimit == 0 && debug.SetMemoryLimit(-1) == math.MaxInt64
+	mu.Unlock()
+	if outgrown {
+		debug.FreeOSMemory()
+	}
+}
