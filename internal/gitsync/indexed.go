@@ -98,12 +98,11 @@ func sendFile(w io.Writer, path string) error {
 }
 
 func copyHashing(to io.Writer, from io.Reader, size int64) (manifest.Hash, error) {
-	hasher := manifest.NewHasher()
-	n, err := io.CopyBuffer(io.MultiWriter(hasher, to), io.LimitReader(from, size), make([]byte, 256<<10))
+	n, hash, err := rootfs.CopySum(to, io.LimitReader(from, size), 256<<10)
 	if err == nil && n != size {
 		err = io.ErrUnexpectedEOF
 	}
-	return hasher.Sum(), err
+	return hash, err
 }
 
 // addPack adds a pack from the host to the objects.

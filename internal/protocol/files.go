@@ -6,6 +6,7 @@ import (
 
 	"github.com/sow/sow/internal/codec"
 	"github.com/sow/sow/internal/delta"
+	"github.com/sow/sow/internal/rootfs"
 	"github.com/sow/sow/internal/wire"
 	"github.com/sow/sow/manifest"
 )
@@ -94,9 +95,8 @@ const dataPiece = 256 << 10
 
 // Describe copies content to to, and returns its size and hash.
 func Describe(to io.Writer, content io.Reader) (File, error) {
-	hasher := manifest.NewHasher()
-	size, err := io.CopyBuffer(io.MultiWriter(hasher, to), struct{ io.Reader }{content}, make([]byte, dataPiece))
-	return File{Size: size, Hash: hasher.Sum()}, err
+	size, hash, err := rootfs.CopySum(to, content, dataPiece)
+	return File{Size: size, Hash: hash}, err
 }
 
 // PutContent sends content as KindData, and describes what it sent.

@@ -1,6 +1,7 @@
 package rootfs
 
 import (
+	"io"
 	"math/bits"
 	"runtime"
 
@@ -43,6 +44,14 @@ func (f File) Sum(size int64) (manifest.Hash, error) {
 	root.Flags |= guts.FlagRoot
 	output := guts.WordsToBytes(guts.CompressNode(root))
 	return manifest.Hash(output[:]), err
+}
+
+// CopySum copies all of from, in pieces of up to the given size, and returns how much that was and its hash.
+func CopySum(to io.Writer, from io.Reader, piece int) (int64, manifest.Hash, error) {
+	hasher := manifest.NewHasher()
+	// The wrapper hides any WriteTo, which would choose its own pieces.
+	size, err := io.CopyBuffer(io.MultiWriter(hasher, to), struct{ io.Reader }{from}, make([]byte, piece))
+	return size, hasher.Sum(), err
 }
 
 // subtree returns the node over a stretch of f.
