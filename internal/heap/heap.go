@@ -80,10 +80,7 @@ func Expect(size int) {
 // Release hands the garbage of a heap that has outgrown the ceiling back to the system, ahead of
 // large allocations that would not fit its gaps. It takes a whole collection.
 func Release() {
-	mu.Lock()
-	outgrown := ballast != nil && firstLimit == 0 && debug.SetMemoryLimit(-1) == math.MaxInt64
-	mu.Unlock()
-	if outgrown {
+	if tuned := ballast != nil; tuned && debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.FreeOSMemory()
 	}
 }
