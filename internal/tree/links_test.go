@@ -12,13 +12,25 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-func TestSymlinksFollowTheScans(t *testing.T) {
+// scripted returns an empty workspace, and a function that runs a script in it.
+func scripted(t *testing.T) (*tree.Workspace, func(script string)) {
 	root := t.TempDir()
 	w, err := tree.Open(root, t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer w.Close()
+	t.Cleanup(w.Close)
+	return w, func(script string) {
+		cmd := exec.Command("sh", "-ec", script)
+		cmd.Dir = root
+		if err := cmd.Run(); err != nil {
+			t.Fatalf("%s: %v", script, err)
+		}
+	}
+}
+
+func TestSymlinksFollowTheScans(t *testing.T) {
+	w, run := scripted(t)
 	for _, step := range [][2]string{
 		{"mkdir -p d/e && ln -s x top && ln -s x d/e/deep", "d/e/deep top"},
 		{"touch d/file", "d/e/deep top"},
@@ -27,11 +39,8 @@ func TestSymlinksFollowTheScans(t *testing.T) {
 		{"rm -r k && ln -s x k", "k top/in"},
 		{"rm -r k top && touch k", ""},
 	} {
-		cmd := exec.Command("sh", "-c", step[0])
-		cmd.Dir = root
-		if err = cmd.Run(); err == nil {
-			_, err = w.Scan(t.Context(), tree.ScanOptions{})
-		}
+		run(step[0])
+		_, err := w.Scan(t.Context(), tree.ScanOptions{})
 		if got := w.Symlinks(); err != nil || !slices.Equal(got, strings.Fields(step[1])) {
 			t.Fatalf("after %s: %q, %v", step[0], got, err)
 		}
@@ -39,16 +48,9 @@ func TestSymlinksFollowTheScans(t *testing.T) {
 }
 
 func TestAPeekTellsWhichNamesAreNoFiles(t *testing.T) {
-	root := t.TempDir()
-	w, err := tree.Open(root, t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer w.Close()
+	w, run := scripted(t)
 	change := func(script string) {
-		if err := exec.Command("sh", "-ec", `cd "$0"; `+script, root).Run(); err != nil {
-			t.Fatal(err)
-		}
+		run(script)
 		time.Sleep(2 * rootfs.Tick)
 	}
 	change("mkdir d; touch d/edited d/kept d/swapped")
