@@ -27,7 +27,7 @@ import (
 
 	"github.com/sow/sow/bench/meter"
 	"github.com/sow/sow/bench/report"
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/quote"
 )
 
 func main() {

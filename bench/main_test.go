@@ -10,7 +10,7 @@ import (
 
 	"github.com/sow/sow/bench/meter"
 	"github.com/sow/sow/bench/report"
-	"github.com/sow/sow/internal/sshd"
+	"github.com/sow/sow/internal/test/sshd"
 )
 
 func TestMain(m *testing.M) {

@@ -17,7 +17,7 @@ import (
 	"github.com/sow/sow/bench/meter"
 	"github.com/sow/sow/bench/relay"
 	"github.com/sow/sow/bench/trees"
-	"github.com/sow/sow/internal/sshd"
+	"github.com/sow/sow/internal/test/sshd"
 )
 
 // A link is a way to the remote: an ssh host alias, and how the relay shapes it.

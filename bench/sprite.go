@@ -11,7 +11,7 @@ import (
 	"github.com/sow/sow/bench/corpus"
 	"github.com/sow/sow/bench/relay"
 	"github.com/sow/sow/bench/report"
-	"github.com/sow/sow/internal/spritesim"
+	"github.com/sow/sow/internal/test/spritesim"
 	"github.com/sow/sow/transport"
 	"github.com/sow/sow/transport/sprite"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/sow/sow/bench/corpus"
 	"github.com/sow/sow/bench/report"
-	"github.com/sow/sow/internal/podman"
+	"github.com/sow/sow/internal/test/podman"
 	"github.com/sow/sow/pullback"
 	api "github.com/sow/sow/seed"
 )

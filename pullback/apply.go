@@ -4,12 +4,13 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/protocol"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/tree"
-	"github.com/sow/sow/internal/undo"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/internal/state/undo"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -25,7 +26,7 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	if err := p.checkSpace(e.writes); err != nil {
 		return err
 	}
-	intent := link.Intent{Local: true, Changes: e.baseline, Writes: e.writes, Operation: operation.ID}
+	intent := registry.Intent{Local: true, Changes: e.baseline, Writes: e.writes, Operation: operation.ID}
 	if e.source != nil {
 		err = p.BeginOffline(intent)
 	} else {
@@ -34,7 +35,7 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	if err != nil {
 		return err
 	}
-	var planned Result
+	var planned report.Draft
 	planned.Record(e.writes, e.mergedPaths())
 	operation.Writes, operation.Baseline, operation.Counts = e.writes, e.baseline, planned.Counts
 	keeper, err := p.Undo.Keeper(operation)
@@ -94,10 +95,10 @@ func (p *puller) report(problems []delta.Problem, operation *undo.Operation) {
 	p.result.Troubles(problems)
 	for i := first; i < len(p.result.Problems) && operation.Kind == "undo"; i++ {
 		switch problem := &p.result.Problems[i]; problem.Cause {
-		case report.Conflict:
-			problem.Cause = report.Edited
-		case report.Unstable:
-			problem.Cause, problem.Detail = report.Unreadable, "its saved copy is missing or damaged"
+		case link.Conflict:
+			problem.Cause = link.Edited
+		case link.Unstable:
+			problem.Cause, problem.Detail = link.Unreadable, "its saved copy is missing or damaged"
 		default:
 		}
 	}

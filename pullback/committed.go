@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sow/sow/internal/gitsync"
-	"github.com/sow/sow/internal/hold"
-	"github.com/sow/sow/internal/ignore"
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/hold"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/manifest"
 )
 

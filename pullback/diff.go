@@ -6,12 +6,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/gitpatch"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
-	"github.com/sow/sow/internal/store"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/git/gitpatch"
+	"github.com/sow/sow/internal/state/store"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -42,10 +43,10 @@ type FileDiff struct {
 	Change
 	Direction Direction `json:"direction"`
 	// Waits is "conflict" or "held" for a change that no pull makes, but `sow resolve --remote`.
-	Waits      report.Cause `json:"waits,omitempty"`
-	Insertions int          `json:"insertions"`
-	Deletions  int          `json:"deletions"`
-	Binary     bool         `json:"binary"`
+	Waits      link.Cause `json:"waits,omitempty"`
+	Insertions int        `json:"insertions"`
+	Deletions  int        `json:"deletions"`
+	Binary     bool       `json:"binary"`
 	// Patch is in git's format. It holds remote text, and like a Path need not be UTF-8.
 	Patch Path `json:"patch"`
 }
@@ -87,7 +88,7 @@ func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
 type shownChange struct {
 	manifest.Change
 	direction Direction
-	waits     report.Cause
+	waits     link.Cause
 	// merged is the new content, if a merge makes it.
 	merged []byte
 }
@@ -105,7 +106,7 @@ func (c comparison) shown(only Direction) []shownChange {
 	}
 	for _, d := range c.plan.waiting {
 		// What blocks a path is a local file outside the selection, which may be a secret.
-		if d.cause != report.Blocked {
+		if d.cause != link.Blocked {
 			shown = append(shown, shownChange{Change: manifest.Change{Path: d.Path, Old: d.Have, New: d.New}, direction: ToPull, waits: d.cause})
 		}
 	}
@@ -152,7 +153,7 @@ func (p *puller) fileDiffs(ctx context.Context, shown []shownChange, binary bool
 		if patch.Omitted {
 			p.note("diff_omitted", "the content of "+quote.Name(s.Path)+" is left out: it is over 64 MiB, or one version is no longer to be had", "", false)
 		}
-		var described Result
+		var described report.Draft
 		described.Record([]manifest.Change{s.Change}, map[string]bool{s.Path: s.merged != nil})
 		files[i] = FileDiff{
 			Change: described.Changes[0], Direction: s.direction, Waits: s.waits,

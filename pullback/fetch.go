@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/protocol"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
 )

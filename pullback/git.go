@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sow/sow/internal/gitsync"
-	"github.com/sow/sow/internal/hold"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
-	"github.com/sow/sow/internal/undo"
+	"github.com/sow/sow/internal/engine/hold"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/state/undo"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -45,7 +45,7 @@ func (p *puller) fetchCommits(ctx context.Context) (_ *pulledGit, blocked bool, 
 		}
 	} else {
 		if verdict.Pull {
-			p.Report(report.Progress{Phase: "git"})
+			p.Report(link.Progress{Phase: "git"})
 		}
 		if p.git, err = git.Pull(ctx, gitsync.PullOptions{Switch: p.Switch, Synced: synced}); err != nil {
 			return nil, false, err
@@ -95,7 +95,7 @@ func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.O
 	defer func() { p.result.GitNotes(p.git.Notes) }()
 	var left []string
 	for _, problem := range p.result.Problems {
-		if problem.Cause != report.Kept {
+		if problem.Cause != link.Kept {
 			left = append(left, string(problem.Path))
 		}
 	}
@@ -169,7 +169,7 @@ func PullBranch(ctx context.Context, l *Link, branch string) (*Review, error) {
 			return err
 		}
 		for _, c := range p.heldCommitted(ctx, made.Changes) {
-			p.result.Problem(c.path, report.Held, c.reason)
+			p.result.Problem(c.path, link.Held, c.reason)
 		}
 		return nil
 	})

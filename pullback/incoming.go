@@ -6,12 +6,12 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/hold"
-	"github.com/sow/sow/internal/ignore"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
-	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/hold"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -131,7 +131,7 @@ func (p *puller) nameIfInTheWay(path string) {
 		return
 	}
 	if !p.absent(path) {
-		p.result.Problem(path, report.InTheWay, "")
+		p.result.Problem(path, link.InTheWay, "")
 	}
 }
 

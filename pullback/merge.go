@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sow/sow/internal/gitcmd"
-	"github.com/sow/sow/internal/store"
+	"github.com/sow/sow/internal/git/gitcmd"
+	"github.com/sow/sow/internal/state/store"
 	"github.com/sow/sow/manifest"
 )
 

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/hold"
-	"github.com/sow/sow/internal/ignore"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/hold"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -35,7 +35,7 @@ func (e edit) mergedPaths() map[string]bool {
 // decision is a remote change that waits for the user.
 type decision struct {
 	manifest.Step
-	cause report.Cause
+	cause link.Cause
 	// held says why, if the change is held. It may be a conflict as well.
 	held string
 	// twin means that the local disk has the path under another spelling.
@@ -103,22 +103,22 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, o obstacles)
 	below := ""
 	for _, s := range steps {
 		result.baseline = append(result.baseline, s.Change)
-		d := decision{Step: s, cause: report.Conflict, held: o.held[s.Path], twin: o.twins[s.Path]}
+		d := decision{Step: s, cause: link.Conflict, held: o.held[s.Path], twin: o.twins[s.Path]}
 		switch {
 		case s.Action == manifest.Agree:
 			result.agreed = append(result.agreed, s.Change)
 			continue
 		case s.Action == manifest.Skip && s.Have.Why == manifest.Unreadable:
-			d.cause = report.Unwritable
+			d.cause = link.Unwritable
 		case s.Action == manifest.Skip && s.Have.Why == manifest.Unstable:
-			d.cause = report.Unstable
+			d.cause = link.Unstable
 		case s.Action == manifest.Skip:
-			d.cause = report.Blocked
+			d.cause = link.Blocked
 		case s.Action == manifest.Clash && o.unselected[s.Path] && s.Have.Kind != manifest.Absent:
-			d.cause = report.Blocked
+			d.cause = link.Blocked
 		case d.twin:
 		case d.held != "":
-			d.cause = report.Held
+			d.cause = link.Held
 		case s.Action == manifest.Take:
 			writes[s.Path] = manifest.Change{Path: s.Path, Old: s.Have, New: s.New}
 			continue
@@ -139,7 +139,7 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, o obstacles)
 		left[s.Path], result.waiting = true, append(result.waiting, d)
 		if below == "" || !manifest.Within(s.Path, below) {
 			p.result.Problem(s.Path, d.cause, d.detail())
-			if s.MakesDir() && d.cause != report.Held {
+			if s.MakesDir() && d.cause != link.Held {
 				below = s.Path
 			}
 		}
@@ -170,15 +170,15 @@ func prune(changes []manifest.Change, keep func(manifest.Change) bool) []manifes
 
 func (d decision) detail() string {
 	switch {
-	case d.cause == report.Held:
+	case d.cause == link.Held:
 		return d.held
-	case d.cause == report.Blocked:
+	case d.cause == link.Blocked:
 		return "a local file that sow does not carry is there"
 	case d.twin:
 		return "this disk cannot tell it from a name that it has already; rename one on the remote"
-	case d.cause == report.Unwritable:
+	case d.cause == link.Unwritable:
 		return "the local one, or a directory above it, cannot be read"
-	case d.cause == report.Unstable:
+	case d.cause == link.Unstable:
 		return "here"
 	case d.New.Kind == manifest.Absent:
 		return "deleted on the remote, changed here"

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/rootfs"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/manifest"
 )
 

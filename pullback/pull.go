@@ -7,14 +7,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/gitsync"
-	"github.com/sow/sow/internal/hold"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
-	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/hold"
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -22,9 +23,9 @@ import (
 type puller struct {
 	*session.Session
 	Options
-	result    *Result
+	result    *report.Draft
 	selection *tree.Selection
-	pending   *link.Pending
+	pending   *registry.Pending
 	policy    *hold.Policy
 	// only limits the operation to some paths, and named are fetched although ignored. Neither has the root.
 	only, named []string
@@ -52,7 +53,7 @@ func start(ctx context.Context, l *Link, o Options, operation session.Operation,
 		return nil, err
 	}
 	operation.ScansRemote = len(named) == 0
-	return s.Do(ctx, operation, func(result *Result) (err error) {
+	return s.Do(ctx, operation, func(result *report.Draft) (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		p := &puller{Session: s, Options: o, result: result, only: only, named: named, policy: hold.New(ctx, s.Root)}
@@ -197,5 +198,5 @@ func (p *puller) checkSpace(writes []manifest.Change) error {
 }
 
 func (p *puller) note(code, message, next string, pending bool) {
-	p.result.Notes = append(p.result.Notes, report.Note{Code: code, Message: message, Next: next, Pending: pending})
+	p.result.Notes = append(p.result.Notes, link.Note{Code: code, Message: message, Next: next, Pending: pending})
 }

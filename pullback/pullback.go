@@ -12,30 +12,29 @@ package pullback
 import (
 	"context"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/link"
 )
 
 type (
 	// Link is an open link, the same as package seed's.
-	Link = session.Handle
+	Link = link.Link
 	// LinkOptions say which link to open: Dir, Name, StateDir, Settings and Progress.
 	LinkOptions = session.Options
 	// Result lists what changed, the Problems that were left, and Notes. Its Pending method reports whether any needs a decision.
-	Result = report.Result
+	Result = link.Result
 	// Change is one path that was changed, or would be.
-	Change = report.Change
+	Change = link.Change
 	// Problem is a path that was left as it is, and its Cause.
-	Problem = report.Problem
+	Problem = link.Problem
 	// Note is something else that the user should know.
-	Note = report.Note
+	Note = link.Note
 	// Counts sum up changes.
-	Counts = report.Counts
+	Counts = link.Counts
 	// Path is a file name, which stays exact in JSON.
-	Path = report.Path
+	Path = link.Path
 	// Error has a stable Code, a Message, the Next step, whether it is Retryable, and a Class, whose value is the exit code.
-	Error = fault.Error
+	Error = link.Error
 )
 
 // Open opens an existing link of the workspace at or above o.Dir.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -104,7 +104,7 @@ func (p *puller) choose(waiting []decision, asked []string, side Side) ([]decisi
 		at, wasShown := manifest.Search(p.pending.Shown, d.Path)
 		switch {
 		case side == Local:
-		case d.cause == report.Blocked || d.Action == manifest.Skip:
+		case d.cause == link.Blocked || d.Action == manifest.Skip:
 			return nil, inTheWay(d.Path)
 		case d.twin:
 			return nil, hasTwin(d.Path)

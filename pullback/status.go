@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/ignore"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -67,7 +67,7 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 	if err != nil {
 		return c, err
 	}
-	var unsent Result
+	var unsent report.Draft
 	if c.outgoing, err = p.Outgoing(c.local, p.selection, &unsent); err != nil {
 		return c, err
 	}
@@ -120,7 +120,7 @@ func (p *puller) isSecret(path string) bool {
 
 // secretsToPush returns the secrets that a push would send, and notes those that it could not.
 func (p *puller) secretsToPush(local bool) ([]Change, error) {
-	var result Result
+	var result report.Draft
 	var err error
 	if local {
 		p.Secrets().Guess(&result, false)
@@ -144,7 +144,7 @@ func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
 		if err != nil {
 			return err
 		}
-		outgoing := Result{Changes: []Change{}}
+		outgoing := report.Draft{Result: Result{Changes: []Change{}}}
 		outgoing.Record(c.outgoing, nil)
 		p.result.Record(c.plan.writes, c.plan.mergedPaths())
 		status.ToPush = append(outgoing.Changes, secrets...)
@@ -178,7 +178,7 @@ type Explanation struct {
 func Why(ctx context.Context, l *Link, path string) (*Explanation, error) {
 	var why ignore.Reason
 	s := session.Of(l)
-	_, err := s.Do(ctx, session.Operation{}, func(*Result) error {
+	_, err := s.Do(ctx, session.Operation{}, func(*report.Draft) error {
 		if !manifest.ValidPath(path) {
 			return outside(path)
 		}
@@ -196,5 +196,5 @@ func Why(ctx context.Context, l *Link, path string) (*Explanation, error) {
 		return nil, err
 	}
 	selected := why.Verdict == ignore.Selected || why.Verdict == ignore.Partial
-	return &Explanation{Path: Path(path), Selected: selected, Reason: why.String(), Source: report.Path(why.Source), Line: why.Line, Pattern: why.Pattern}, nil
+	return &Explanation{Path: Path(path), Selected: selected, Reason: why.String(), Source: link.Path(why.Source), Line: why.Line, Pattern: why.Pattern}, nil
 }

@@ -1,9 +1,9 @@
 package pullback
 
 import (
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/hold"
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/manifest"
 )
 

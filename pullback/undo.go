@@ -5,14 +5,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/gitsync"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
-	"github.com/sow/sow/internal/tree"
-	"github.com/sow/sow/internal/undo"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/state/undo"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -74,7 +74,7 @@ func (p *puller) undo(ctx context.Context) error {
 	}
 	p.nameCopies(last)
 	// An operation whose files could not all be written stays, to be undone again.
-	last.Undone = !slices.ContainsFunc(p.result.Problems, func(problem report.Problem) bool { return problem.Cause == report.Unwritable })
+	last.Undone = !slices.ContainsFunc(p.result.Problems, func(problem link.Problem) bool { return problem.Cause == link.Unwritable })
 	return p.Undo.Put(last, true)
 }
 
@@ -95,7 +95,7 @@ func (p *puller) reversal(ctx context.Context, last *undo.Operation) (edit, erro
 	for _, s := range manifest.Plan(reversed, local) {
 		if done[s.Path] = s.Action == manifest.Agree; s.Action == manifest.Clash && !tree.Halfway(s.Change, s.Have) || s.Action == manifest.Skip {
 			edited[s.Path] = true
-			p.result.Problem(s.Path, report.Edited, "")
+			p.result.Problem(s.Path, link.Edited, "")
 		}
 	}
 	isEdited := func(c manifest.Change) bool { return edited[c.Path] }
@@ -127,7 +127,7 @@ func (p *puller) gained(dir string, operation *undo.Operation) bool {
 // nameCopies says where the versions are that an undo could not put in place.
 func (p *puller) nameCopies(last *undo.Operation) {
 	for i, problem := range p.result.Problems {
-		if at, ok := manifest.Search(last.Writes, string(problem.Path)); ok && problem.Cause == report.Edited && last.Writes[at].Reverse().NeedsContent() {
+		if at, ok := manifest.Search(last.Writes, string(problem.Path)); ok && problem.Cause == link.Edited && last.Writes[at].Reverse().NeedsContent() {
 			p.result.Problems[i].Detail = "its earlier version is in " + quote.Name(p.Undo.File(last, last.Writes[at].Reverse()))
 		}
 	}

@@ -1,7 +1,7 @@
 package pullback
 
 import (
-	"github.com/sow/sow/internal/hold"
+	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/manifest"
 )
 

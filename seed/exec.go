@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/protocol"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/remote/protocol"
 )
 
 // ExitTimeout is the exit code of a command that ran out of time.

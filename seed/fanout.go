@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/engine/session"
 )
 
 // Outcome is what became of one of several links.

@@ -7,20 +7,19 @@ import (
 	"io"
 	"path"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/protocol"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
-	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
 // File describes one version of a remote file.
 type File struct {
-	Path report.Path `json:"path"`
-	Size int64       `json:"size"`
+	Path link.Path `json:"path"`
+	Size int64     `json:"size"`
 	// Hash is the content's BLAKE3, in hexadecimal.
 	Hash string `json:"hash"`
 }
@@ -141,5 +140,5 @@ func fileAt(name string, f protocol.File, err error) (File, error) {
 	if err != nil {
 		return File{}, fault.From(err)
 	}
-	return File{Path: report.Path(name), Size: f.Size, Hash: f.Hash.String()}, nil
+	return File{Path: link.Path(name), Size: f.Size, Hash: f.Hash.String()}, nil
 }

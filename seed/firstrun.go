@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/link"
 )
 
 // firstRun is a seed with all its steps: Sprite, policy, files, setup,
@@ -20,19 +20,19 @@ type firstRun struct {
 	options Options
 	// held is the target, locked, if that is a Sprite.
 	held  *sprites.Held
-	done  report.FirstRun
-	notes []report.Note
+	done  link.FirstRun
+	notes []link.Note
 }
 
 func (f *firstRun) note(code, message, next string) {
-	f.notes = append(f.notes, report.Note{Code: code, Message: message, Next: next})
+	f.notes = append(f.notes, link.Note{Code: code, Message: message, Next: next})
 }
 
 func (f *firstRun) run(ctx context.Context) (*Result, error) {
 	start := time.Now()
 	result, err := f.steps(ctx)
 	if result == nil {
-		result = &Result{Link: f.Link.Name, Target: report.Path(f.Link.Target)}
+		result = &Result{Link: f.Link.Name, Target: link.Path(f.Link.Target)}
 	}
 	result.FirstRun, result.Notes, result.Seconds = f.done, append(result.Notes, f.notes...), time.Since(start).Seconds()
 	return result, err
@@ -125,7 +125,7 @@ func (f *firstRun) postpone(ctx context.Context) error {
 	const next = "settle the paths above, then run the same command again"
 	due, err := f.setupDue(ctx)
 	if due {
-		f.done.Setup = report.SetupSkipped
+		f.done.Setup = link.SetupSkipped
 		f.note("setup_waits", "the setup command waits until the copy is complete", next)
 	}
 	if f.checkpointDue() {
@@ -156,7 +156,7 @@ func (f *firstRun) preview(ctx context.Context) (*Result, error) {
 	}
 	var result *Result
 	if missing {
-		result, err = f.Do(ctx, session.Operation{ReadsOnly: true}, func(result *Result) error {
+		result, err = f.Do(ctx, session.Operation{ReadsOnly: true}, func(result *report.Draft) error {
 			result.DryRun = true
 			return (&pusher{Session: f.Session, Options: f.options, result: result}).previewFirst(ctx)
 		})

@@ -6,14 +6,14 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/sow/sow/internal/agent"
-	"github.com/sow/sow/internal/durable"
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
-	"github.com/sow/sow/internal/store"
-	"github.com/sow/sow/internal/undo"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/remote/agent"
+	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/internal/state/store"
+	"github.com/sow/sow/internal/state/undo"
+	"github.com/sow/sow/link"
 )
 
 // GCOptions adjust a collection.
@@ -30,9 +30,9 @@ type GCOptions struct {
 // Usage is the disk that sow's state takes for one workspace, in bytes.
 type Usage struct {
 	// Root is empty for a workspace with no link.
-	Root  report.Path `json:"root"`
-	Store int64       `json:"store"`
-	Undo  int64       `json:"undo"`
+	Root  link.Path `json:"root"`
+	Store int64     `json:"store"`
+	Undo  int64     `json:"undo"`
 	// Undoable counts the operations that undo can take back.
 	Undoable int `json:"undoable"`
 }
@@ -48,13 +48,13 @@ type Collection struct {
 
 // GC trims sow's state on this machine: cached content that no baseline needs, and undo data that has expired.
 func GC(ctx context.Context, o GCOptions) (*Collection, error) {
-	stateDir, err := link.StateDir(o.StateDir)
+	stateDir, err := registry.StateDir(o.StateDir)
 	if err != nil {
 		return nil, fault.From(err)
 	}
 	before := store.Size(stateDir)
 	c := &Collection{DryRun: o.DryRun, Workspaces: []Usage{}}
-	for _, w := range link.All(stateDir) {
+	for _, w := range registry.All(stateDir) {
 		usage, err := collect(ctx, w, o)
 		if err != nil {
 			return nil, fault.From(err)
@@ -71,8 +71,8 @@ func GC(ctx context.Context, o GCOptions) (*Collection, error) {
 	return c, nil
 }
 
-func collect(ctx context.Context, w link.Workspace, o GCOptions) (Usage, error) {
-	usage := Usage{Root: report.Path(w.Root)}
+func collect(ctx context.Context, w registry.Workspace, o GCOptions) (Usage, error) {
+	usage := Usage{Root: link.Path(w.Root)}
 	unlock, err := durable.Lock(ctx, w.LockPath(), nil)
 	if err != nil {
 		return usage, err

@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sow/sow/internal/gitsync"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -39,7 +39,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 		}
 	}
 	if verdict.Push {
-		p.Report(report.Progress{Phase: "git"})
+		p.Report(link.Progress{Phase: "git"})
 	}
 	p.carried = verdict.Push || p.Switch
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -95,7 +95,7 @@ func (p *pusher) moveRefs(ctx context.Context, git *gitsync.Link) error {
 		return err
 	}
 	if p.git.Moved && !p.result.Seeded {
-		p.result.Notes = append(p.result.Notes, report.Note{Code: "git_moved", Message: "the remote's branch and index now match the local ones"})
+		p.result.Notes = append(p.result.Notes, link.Note{Code: "git_moved", Message: "the remote's branch and index now match the local ones"})
 	}
 	return p.KeepGit(git)
 }

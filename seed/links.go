@@ -4,26 +4,26 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sow/sow/internal/durable"
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
-	"github.com/sow/sow/internal/undo"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/internal/state/undo"
+	"github.com/sow/sow/link"
 )
 
 // LinkInfo describes a link.
 type LinkInfo struct {
-	Name     string      `json:"name"`
-	Root     report.Path `json:"root"`
-	Target   report.Path `json:"target"`
-	Settings Settings    `json:"settings"`
+	Name     string    `json:"name"`
+	Root     link.Path `json:"root"`
+	Target   link.Path `json:"target"`
+	Settings Settings  `json:"settings"`
 	// Retired means that sow discarded the remote, and keeps the link so that its pulls can be undone.
 	Retired bool `json:"retired,omitempty"`
 }
 
-func describe(l *link.Link) LinkInfo {
-	return LinkInfo{Name: l.Name, Root: report.Path(l.Root), Target: report.Path(l.Target), Settings: l.Settings, Retired: l.Retired != 0}
+func describe(l *registry.Link) LinkInfo {
+	return LinkInfo{Name: l.Name, Root: link.Path(l.Root), Target: link.Path(l.Target), Settings: l.Settings, Retired: l.Retired != 0}
 }
 
 // Links lists the links of the workspace at or above o.Dir. It connects to none.
@@ -41,7 +41,7 @@ func Links(o LinkOptions) ([]LinkInfo, error) {
 }
 
 // locked runs work on the link that o chooses, while no other command uses the workspace.
-func locked(ctx context.Context, o LinkOptions, work func(w link.Workspace, name string) error) error {
+func locked(ctx context.Context, o LinkOptions, work func(w registry.Workspace, name string) error) error {
 	_, w, err := o.Locate()
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func locked(ctx context.Context, o LinkOptions, work func(w link.Workspace, name
 // Edit changes what a link remembers. A path that leaves the selection is frozen, not deleted.
 // With dryRun, it only returns what the link would be.
 func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings)) (info LinkInfo, err error) {
-	err = locked(ctx, o, func(w link.Workspace, name string) error {
+	err = locked(ctx, o, func(w registry.Workspace, name string) error {
 		l, err := w.Load(name)
 		if err != nil {
 			return err
@@ -72,7 +72,7 @@ func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings))
 			return err
 		}
 		l.Settings.Add(added)
-		l.Sent = slices.DeleteFunc(l.Sent, func(sent link.SentSecret) bool {
+		l.Sent = slices.DeleteFunc(l.Sent, func(sent registry.SentSecret) bool {
 			return !slices.ContainsFunc(l.Settings.Secrets, func(s Secret) bool { return s.Remote == sent.Remote })
 		})
 		if info = describe(l); dryRun {
@@ -86,7 +86,7 @@ func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings))
 // Forget removes a link, with its baseline and undo data, and returns its name.
 // The files on both sides stay. With dryRun, it only returns the name.
 func Forget(ctx context.Context, o LinkOptions, dryRun bool) (forgotten string, err error) {
-	err = locked(ctx, o, func(w link.Workspace, name string) error {
+	err = locked(ctx, o, func(w registry.Workspace, name string) error {
 		if forgotten = name; dryRun {
 			return nil
 		}

@@ -7,12 +7,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sow/sow/internal/block"
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/pack"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/copy/block"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/copy/pack"
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/manifest"
 )
 
@@ -34,7 +35,7 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 		return nil, fault.New(fault.Usage, "usage", quote.Name(o.Level)+" is no level", "use fast, default, better or best")
 	}
 	s := session.Of(l)
-	return s.Do(ctx, session.Operation{ReadsOnly: true}, func(result *Result) error {
+	return s.Do(ctx, session.Operation{ReadsOnly: true}, func(result *report.Draft) error {
 		// Only a slow level saves a seed more than the disk that it takes.
 		keeping := level >= block.Better && !o.DryRun
 		local, err := s.Scan(ctx, !keeping)
@@ -65,7 +66,7 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 }
 
 // firstCopy notes in result what a first copy of a tree holds and leaves, and returns the former.
-func firstCopy(local *manifest.Node, result *Result) []manifest.Change {
+func firstCopy(local *manifest.Node, result *report.Draft) []manifest.Change {
 	contents := manifest.Without(manifest.Diff(nil, local), func(c manifest.Change) bool {
 		result.Opaque(c.Path, c.New, "")
 		return c.New.Kind == manifest.Opaque

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sow/sow/internal/gitsync"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -28,7 +28,7 @@ func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 		return verdict.Blocked
 	}
 	if verdict.Ahead {
-		p.result.Notes = append(p.result.Notes, report.Note{Code: "git_to_push", Message: "git has commits, refs or staged changes to push"})
+		p.result.Notes = append(p.result.Notes, link.Note{Code: "git_to_push", Message: "git has commits, refs or staged changes to push"})
 	}
 	changes, err := p.outgoing()
 	if err != nil || len(changes) == 0 {
@@ -58,7 +58,7 @@ func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 	}
 	p.result.Record(manifest.Without(changes, func(c manifest.Change) bool {
 		if left[c.Path] {
-			p.result.Problem(c.Path, report.Conflict, "")
+			p.result.Problem(c.Path, link.Conflict, "")
 		}
 		return left[c.Path]
 	}), nil)

@@ -4,12 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/gitsync"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
-	"github.com/sow/sow/internal/tree"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
 )
@@ -19,7 +19,7 @@ type pusher struct {
 	*session.Session
 	Options
 	seeding   bool
-	result    *Result
+	result    *report.Draft
 	standing  session.Standing
 	selection *tree.Selection
 	// local is the scanned tree. If lazy, some of its files are not hashed yet.
@@ -36,7 +36,7 @@ type pusher struct {
 func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Result, error) {
 	// A dry run of a new link has nothing to ask the remote, and must not install anything there.
 	offline := o.DryRun && !s.Link.Stored()
-	return s.Do(ctx, session.Operation{Connect: !offline, ReadsOnly: true}, func(result *Result) (err error) {
+	return s.Do(ctx, session.Operation{Connect: !offline, ReadsOnly: true}, func(result *report.Draft) (err error) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		p := &pusher{Session: s, Options: o, seeding: seeding, result: result}
@@ -85,7 +85,7 @@ func (p *pusher) push(ctx context.Context) error {
 	if p.result.Seeded || p.seeding {
 		p.result.Home = session.Home(p.local)
 	}
-	if p.result.Counts != (report.Counts{}) {
+	if p.result.Counts != (link.Counts{}) {
 		p.Log(map[bool]string{true: "seed", false: "push"}[p.result.Seeded], p.result.Counts)
 	}
 	return p.moveRefs(ctx, git)
@@ -125,7 +125,7 @@ func (p *pusher) hashAll(ctx context.Context) (err error) {
 
 // outgoing returns the changes to send, unless they delete too much.
 func (p *pusher) outgoing() ([]manifest.Change, error) {
-	p.result.Problems = slices.DeleteFunc(p.result.Problems, func(problem report.Problem) bool {
+	p.result.Problems = slices.DeleteFunc(p.result.Problems, func(problem link.Problem) bool {
 		return p.local.At(string(problem.Path)).Kind == manifest.Opaque
 	})
 	changes, err := p.Outgoing(p.local, p.selection, p.result)

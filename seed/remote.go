@@ -3,9 +3,10 @@ package seed
 import (
 	"context"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/protocol"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/remote/protocol"
 )
 
 // converse greets the remote, and then runs talk without the workspace's lock,
@@ -13,7 +14,7 @@ import (
 func converse(ctx context.Context, l *Link, talk func(*protocol.Peer, *protocol.Welcome) error) error {
 	s := session.Of(l)
 	var welcome *protocol.Welcome
-	_, err := s.Do(ctx, session.Operation{Connect: true, ReadsOnly: true}, func(*Result) (err error) {
+	_, err := s.Do(ctx, session.Operation{Connect: true, ReadsOnly: true}, func(*report.Draft) (err error) {
 		welcome, err = s.Greet(ctx)
 		return err
 	})

@@ -5,11 +5,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/gitcmd"
-	"github.com/sow/sow/internal/gitsync"
-	"github.com/sow/sow/internal/ignore"
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/git/gitcmd"
+	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/manifest"
 )
 

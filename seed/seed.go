@@ -12,34 +12,32 @@ import (
 	"io"
 	"time"
 
-	"github.com/sow/sow/internal/config"
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/link"
 )
 
 type (
 	// Link is an open link. It has the methods Name, Root, Target and Close.
-	Link = session.Handle
+	Link = link.Link
 	// LinkOptions say which link to open: Dir, Name, ScopeKey, StateDir, Settings and Progress.
 	LinkOptions = session.Options
 	// Settings are the selection and options that a link remembers.
 	Settings = link.Settings
 	// SpriteSettings are a Sprite's size, policy, timeouts and name, and whether it gets a Checkpoint.
-	SpriteSettings = config.Sprite
+	SpriteSettings = link.SpriteSettings
 	// Network is a Sprite's egress policy: Allow, Deny and Defaults.
-	Network = config.Network
+	Network = link.Network
 	// Privileges is a Sprite's privilege policy: Profile, Devices and NoNewPrivileges.
-	Privileges = config.Privileges
+	Privileges = link.Privileges
 	// Secret is a file that is sent with mode 0600 and never pulled: Local and Remote.
 	Secret = link.Secret
 	// Result lists what changed, the Problems that were left, and Notes. Its Pending method reports whether any needs a decision.
-	Result = report.Result
+	Result = link.Result
 	// Progress is how far an operation has come.
-	Progress = report.Progress
+	Progress = link.Progress
 	// Error has a stable Code, a Message, the Next step, whether it is Retryable, and a Class, whose value is the exit code.
-	Error = fault.Error
+	Error = link.Error
 )
 
 // Open opens an existing link of the workspace at or above o.Dir.

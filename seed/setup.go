@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sow/sow/internal/config"
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/state/config"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
 )
@@ -31,7 +31,7 @@ func (f *firstRun) setup() session.Setup {
 
 func (f *firstRun) noteIgnoredSetup() {
 	if f.setup().Command == "" && f.Config.Setup.Command != "" {
-		f.done.Setup = report.SetupSkipped
+		f.done.Setup = link.SetupSkipped
 		f.note("setup_not_local", "the setup command of sow.toml is not run, since the target is on this machine", "if you trust it, give it with --setup")
 	}
 }
@@ -48,7 +48,7 @@ func (f *firstRun) setupDue(ctx context.Context) (bool, error) {
 	}
 	found, err := Exec(ctx, f.link, ExecOptions{Args: f.setupScript(hasRecord)})
 	if err == nil && found.Exit == 0 {
-		f.done.Setup = report.SetupDone
+		f.done.Setup = link.SetupDone
 	}
 	return err == nil && found.Exit != 0, err
 }
@@ -81,7 +81,7 @@ func (f *firstRun) runSetup(ctx context.Context) error {
 	if ran.Exit != 0 {
 		return f.setupFailed(ran, strings.TrimSpace(string(end)))
 	}
-	f.done.Setup = report.SetupRan
+	f.done.Setup = link.SetupRan
 	f.note("setup_ran", "ran the setup command", "")
 	return nil
 }

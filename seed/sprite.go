@@ -5,10 +5,10 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -31,7 +31,7 @@ func (f *firstRun) provide(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.done.Sprite = &report.Sprite{Name: f.held.Name, Created: ensured.Created, Owned: ensured.Owned}
+	f.done.Sprite = &link.Sprite{Name: f.held.Name, Created: ensured.Created, Owned: ensured.Owned}
 	if ensured.Created {
 		f.note("sprite_created", "created the Sprite "+f.held.Name, "")
 	}
@@ -57,7 +57,7 @@ func (f *firstRun) previewSprite(ctx context.Context) (missing bool, err error) 
 	if !f.IsSprite() {
 		return false, nil
 	}
-	f.done.Sprite = &report.Sprite{Name: f.Target.Host}
+	f.done.Sprite = &link.Sprite{Name: f.Target.Host}
 	if !f.Link.Stored() {
 		f.note("would_create_sprite", "would create the Sprite "+f.Target.Host+", unless it exists", "")
 		return false, nil

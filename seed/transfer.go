@@ -5,10 +5,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sow/sow/internal/delta"
-	"github.com/sow/sow/internal/heap"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/protocol"
+	"github.com/sow/sow/internal/base/heap"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
 )
@@ -91,7 +91,7 @@ func (p *pusher) after(changes []manifest.Change) *manifest.Node {
 
 // begin writes the intent. The changes of a lazy scan join it as their hashes become known.
 func (p *pusher) begin(sender *delta.Sender) error {
-	intent := link.Intent{Changes: sender.Changes}
+	intent := registry.Intent{Changes: sender.Changes}
 	if p.lazy {
 		sender.Hashed = p.Intend
 		intent.Changes = nil

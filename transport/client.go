@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/shlex"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
 )
 
 // Options adjusts how ssh targets are reached.

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/testenv"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/transport"
 	"github.com/sow/sow/transport/transporttest"
 )

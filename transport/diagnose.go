@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
 )
 
 // symptom is a way in which a client program says that it never ran the

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sow/sow/internal/testenv"
+	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/transport"
 	"github.com/sow/sow/transport/transporttest"
 )

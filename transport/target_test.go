@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
 )
 
 var goodTargets = map[string]Target{

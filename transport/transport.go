@@ -12,7 +12,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/link"
 )
 
 // Transport starts commands in one place. It is safe for concurrent use.
@@ -46,7 +47,7 @@ type Conn interface {
 }
 
 // Error is a failure with a stable code and a next step.
-type Error = fault.Error
+type Error = link.Error
 
 // ExitError reports a script that ran and failed.
 type ExitError struct {

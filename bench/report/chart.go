@@ -5,7 +5,7 @@ import (
 	"html"
 	"strings"
 
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/quote"
 )
 
 // The chart is a grid of panels, one for each row. Lengths are in pixels.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/quote"
 )
 
 const absent = "-"

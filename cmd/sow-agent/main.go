@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
-	"github.com/sow/sow/internal/agent"
-	"github.com/sow/sow/internal/heap"
+	"github.com/sow/sow/internal/base/heap"
+	"github.com/sow/sow/internal/remote/agent"
 )
 
 func main() {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 )
@@ -108,7 +108,7 @@ func (p diffPrinter) print(files []pullback.FileDiff) {
 
 func headingOf(file pullback.FileDiff) string {
 	switch {
-	case file.Waits == report.Held:
+	case file.Waits == link.Held:
 		return "Held: from the local version to the remote's"
 	case file.Waits != "":
 		return "In conflict: from the local version to the remote's"

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/doctor"
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/doctor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

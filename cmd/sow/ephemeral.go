@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 )

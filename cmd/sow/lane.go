@@ -10,14 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/config"
-	"github.com/sow/sow/internal/discard"
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/lane"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/internal/sprites/discard"
+	"github.com/sow/sow/internal/sprites/lane"
+	"github.com/sow/sow/internal/state/config"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
 
@@ -60,9 +60,9 @@ func (a *app) openLanes(flags *settingsFlags, arg string) (*laneRun, error) {
 func clonedWork(unpushed []lane.Unpushed) []discard.Work {
 	all := make([]discard.Work, len(unpushed))
 	for i, u := range unpushed {
-		all[i] = discard.Work{Root: report.Path(u.WorkPath), Paths: []report.Path{}, Git: u.Commits}
+		all[i] = discard.Work{Root: link.Path(u.WorkPath), Paths: []link.Path{}, Git: u.Commits}
 		for _, path := range u.Paths {
-			all[i].Paths = append(all[i].Paths, report.Path(path))
+			all[i].Paths = append(all[i].Paths, link.Path(path))
 		}
 		if u.Unknown {
 			all[i].Unknown = "git fails there"

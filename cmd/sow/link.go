@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/seed"
 )
 

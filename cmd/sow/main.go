@@ -7,9 +7,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/sow/sow/internal/agent"
-	"github.com/sow/sow/internal/bootstrap"
-	"github.com/sow/sow/internal/heap"
+	"github.com/sow/sow/internal/base/heap"
+	"github.com/sow/sow/internal/remote/agent"
+	"github.com/sow/sow/internal/remote/bootstrap"
 )
 
 func main() { os.Exit(run()) }

@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
 )
 
 // schemaVersion changes when a field of the JSON output goes, or changes its meaning.

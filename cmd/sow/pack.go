@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/ignore"
-	"github.com/sow/sow/internal/report"
-	"github.com/sow/sow/internal/session"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
 
@@ -73,7 +73,7 @@ func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, optio
 	if err != nil {
 		return err
 	}
-	if result.Target = report.Path(output); result.Pending() {
+	if result.Target = link.Path(output); result.Pending() {
 		a.exit = int(fault.Pending)
 	}
 	if output == "-" && !a.dryRun {
@@ -116,7 +116,7 @@ func replaceFile(path string, write func(io.Writer) error) error {
 	}
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 	if err != nil {
-		return fault.New(fault.Failed, "cannot_write", "cannot write "+name(report.Path(path)), "name a file in a directory that exists and is writable").Because(errors.Unwrap(err))
+		return fault.New(fault.Failed, "cannot_write", "cannot write "+name(link.Path(path)), "name a file in a directory that exists and is writable").Because(errors.Unwrap(err))
 	}
 	if err = write(file); err == nil && !direct {
 		err = file.Sync()

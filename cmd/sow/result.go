@@ -8,15 +8,15 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/link"
 )
 
 // listed is how many lines of one list are printed, unless the list is what was asked for.
 const listed = 20
 
-func name(path report.Path) string { return quote.Name(string(path)) }
+func name(path link.Path) string { return quote.Name(string(path)) }
 
 func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
 
@@ -25,14 +25,14 @@ func count(n int, noun string) string {
 }
 
 // showResult prints what an operation did, and sets the exit code.
-func (a *app) showResult(r *report.Result) {
+func (a *app) showResult(r *link.Result) {
 	if r.Pending() {
 		a.exit = int(fault.Pending)
 	}
 	show(a, r, func() { a.printResult(a.command, r) })
 }
 
-func (a *app) printResult(command string, r *report.Result) {
+func (a *app) printResult(command string, r *link.Result) {
 	if !a.quiet {
 		a.printChanges(r.Changes, r.DryRun)
 		a.say(headline(command, r))
@@ -46,7 +46,7 @@ func (a *app) printResult(command string, r *report.Result) {
 }
 
 // sequel says what a pull or an undo has left to do, if that is not plain.
-func sequel(command string, r *report.Result) string {
+func sequel(command string, r *link.Result) string {
 	switch {
 	case r.DryRun:
 	case command == "pull" && r.Merged > 0:
@@ -58,7 +58,7 @@ func sequel(command string, r *report.Result) string {
 }
 
 // tally names the counts that are not zero, as in "2 added, 1 deleted".
-func tally(c report.Counts) string {
+func tally(c link.Counts) string {
 	var parts []string
 	for _, part := range []struct {
 		n    int
@@ -71,7 +71,7 @@ func tally(c report.Counts) string {
 	return strings.Join(parts, ", ")
 }
 
-func headline(command string, r *report.Result) string {
+func headline(command string, r *link.Result) string {
 	what, target := tally(r.Counts), name(r.Target)
 	if what == "" && len(r.Changes) > 0 {
 		what = count(len(r.Changes), "directory")
@@ -103,12 +103,12 @@ func headline(command string, r *report.Result) string {
 }
 
 // printChanges lists changes. A directory is left out where its contents speak for it.
-func (a *app) printChanges(changes []report.Change, all bool) {
+func (a *app) printChanges(changes []link.Change, all bool) {
 	var lines []string
 	for i, c := range changes {
 		path := name(c.Path)
 		if c.Type == "directory" {
-			if c.Action != report.Modified && i+1 < len(changes) && strings.HasPrefix(string(changes[i+1].Path), string(c.Path)+"/") {
+			if c.Action != link.Modified && i+1 < len(changes) && strings.HasPrefix(string(changes[i+1].Path), string(c.Path)+"/") {
 				continue
 			}
 			path += "/"
@@ -127,7 +127,7 @@ func (a *app) printLines(lines []string, all bool) {
 	}
 }
 
-func names(paths []report.Path) string {
+func names(paths []link.Path) string {
 	const few = 8
 	var shown []string
 	for _, path := range paths[:min(len(paths), few)] {
@@ -139,7 +139,7 @@ func names(paths []report.Path) string {
 	return strings.Join(shown, ", ")
 }
 
-func (a *app) printHome(home report.Home) {
+func (a *app) printHome(home link.Home) {
 	if len(home.Ignored) > 0 {
 		a.say("Ignored: " + names(home.Ignored) + " (`sow status --why PATH` names the rule)")
 	}
@@ -153,22 +153,22 @@ func (a *app) printHome(home report.Home) {
 
 // causes gives the heading for each cause of problem, and the step that goes on.
 var causes = []struct {
-	cause         report.Cause
+	cause         link.Cause
 	heading, next string
 }{
-	{report.Conflict, "Conflicts; both sides keep their version", "compare them with `sow diff PATH`, then run `sow resolve --local|--remote|--merge PATH`"},
-	{report.Held, "Held, since tools act on these unasked", "read one with `sow diff PATH`; take it with `sow resolve --remote PATH`, or turn it down with --local"},
-	{report.Blocked, "Not pulled", "move the local file away, then pull again"},
-	{report.Unreadable, "Cannot be read, so left as they are on the other side", "fix the permissions, or leave the path out with --exclude"},
-	{report.Unwritable, "Cannot be written", "fix the cause, then run the same command again"},
-	{report.Unstable, "Skipped, since they keep being rewritten", "run the same command again when they are still, or leave them out with --exclude"},
-	{report.Edited, "Edited since, so not undone", ""},
-	{report.Kept, "Directories that stay, since they hold other files", ""},
-	{report.InTheWay, "Not pulled, since a local file that sow does not carry has the name", ""},
-	{report.Special, "Skipped: sockets, FIFOs and devices", ""},
+	{link.Conflict, "Conflicts; both sides keep their version", "compare them with `sow diff PATH`, then run `sow resolve --local|--remote|--merge PATH`"},
+	{link.Held, "Held, since tools act on these unasked", "read one with `sow diff PATH`; take it with `sow resolve --remote PATH`, or turn it down with --local"},
+	{link.Blocked, "Not pulled", "move the local file away, then pull again"},
+	{link.Unreadable, "Cannot be read, so left as they are on the other side", "fix the permissions, or leave the path out with --exclude"},
+	{link.Unwritable, "Cannot be written", "fix the cause, then run the same command again"},
+	{link.Unstable, "Skipped, since they keep being rewritten", "run the same command again when they are still, or leave them out with --exclude"},
+	{link.Edited, "Edited since, so not undone", ""},
+	{link.Kept, "Directories that stay, since they hold other files", ""},
+	{link.InTheWay, "Not pulled, since a local file that sow does not carry has the name", ""},
+	{link.Special, "Skipped: sockets, FIFOs and devices", ""},
 }
 
-func (a *app) printProblems(problems []report.Problem) {
+func (a *app) printProblems(problems []link.Problem) {
 	for _, kind := range causes {
 		var lines []string
 		for _, p := range problems {
@@ -184,7 +184,7 @@ func (a *app) printProblems(problems []report.Problem) {
 		a.say(kind.heading + ":")
 		a.printLines(slices.Compact(lines), a.command == "status")
 		// Only a pull, and the status that foresees one, has tried to merge.
-		if kind.cause == report.Conflict && a.command != "pull" && a.command != "status" {
+		if kind.cause == link.Conflict && a.command != "pull" && a.command != "status" {
 			kind.next = "`sow pull` merges what it can; for the rest, " + kind.next
 		}
 		if kind.next != "" {
@@ -193,7 +193,7 @@ func (a *app) printProblems(problems []report.Problem) {
 	}
 }
 
-func (a *app) printNotes(notes []report.Note) {
+func (a *app) printNotes(notes []link.Note) {
 	for _, n := range notes {
 		if a.quiet && !n.Pending {
 			continue

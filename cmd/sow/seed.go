@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
 
@@ -138,7 +138,7 @@ type sender struct {
 // targetOutcome is one link's part in the JSON result of several.
 type targetOutcome struct {
 	Link   string       `json:"link"`
-	Target report.Path  `json:"target"`
+	Target link.Path    `json:"target"`
 	Exit   int          `json:"exit"`
 	Result *seed.Result `json:"result,omitempty"`
 	Error  *jsonError   `json:"error,omitempty"`
@@ -159,7 +159,7 @@ func (a *app) send(ctx context.Context, links []*seed.Link, options seed.Options
 		Targets []targetOutcome `json:"targets"`
 	}
 	how.all(ctx, links, options, func(o seed.Outcome) {
-		outcome := targetOutcome{Link: o.Link.Name(), Target: report.Path(o.Link.Target())}
+		outcome := targetOutcome{Link: o.Link.Name(), Target: link.Path(o.Link.Target())}
 		if o.Err != nil {
 			outcome.Exit, outcome.Error = int(fault.From(o.Err).Class), errorOf(o.Err)
 		} else if outcome.Result = o.Result; o.Result.Pending() {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/discard"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/internal/sprites/discard"
+	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/seed"
 	"github.com/sow/sow/transport/sprite"
 )
@@ -53,7 +53,7 @@ type fleet struct {
 func openFleet(settings seed.Settings) (f fleet, err error) {
 	client, err := sprites.NewClient(settings.Sprite, settings.ProviderCLI)
 	if err == nil {
-		f.stateDir, err = link.StateDir("")
+		f.stateDir, err = registry.StateDir("")
 	}
 	if err == nil {
 		f.Manager, err = sprites.Open(client, f.stateDir)

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/link"
-	"github.com/sow/sow/internal/report"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 )
@@ -37,7 +37,7 @@ func (a *app) statusCommand() *cobra.Command {
 				}
 				return err
 			})
-			if fault.Is(err, link.CodeSeveralLinks) {
+			if fault.Is(err, registry.CodeSeveralLinks) {
 				return a.listLinks()
 			}
 			return err
@@ -60,20 +60,20 @@ func (a *app) printStatus(s *pullback.Report) {
 	}
 	a.printProblems(s.Problems)
 	a.printNotes(s.Notes)
-	if settled := len(s.ToPush)+len(s.ToPull) == 0 && !(&report.Result{Problems: s.Problems, Notes: s.Notes}).Pending(); settled && s.Local {
+	if settled := len(s.ToPush)+len(s.ToPull) == 0 && !(&link.Result{Problems: s.Problems, Notes: s.Notes}).Pending(); settled && s.Local {
 		a.tell("Nothing to push.")
 	} else if settled {
 		a.tell("No file to push or to pull.")
 	}
 	if !a.quiet {
-		a.printHome(report.Home{Withheld: s.Withheld})
+		a.printHome(link.Home{Withheld: s.Withheld})
 	}
 }
 
 // explain also works before the first seed, with the selection that a new link would have.
 func (a *app) explain(ctx context.Context, path string) error {
 	l, err := seed.Open(a.options(seed.Settings{}))
-	if fault.Is(err, link.CodeNoLink) && a.target == "" {
+	if fault.Is(err, registry.CodeNoLink) && a.target == "" {
 		l, err = seed.Unlinked(a.options(seed.Settings{}))
 	}
 	if err != nil {

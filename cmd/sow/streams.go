@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/quote"
 )
 
 // outliveTerminal keeps a hangup or a closed pipe from killing this process before it has ended

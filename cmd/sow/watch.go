@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/watch"
+	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/seed"
+	"github.com/sow/sow/watch"
 )
 
 func (a *app) watchCommands() []*cobra.Command {

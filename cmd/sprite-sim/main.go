@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/spritesim"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/test/spritesim"
 )
 
 func main() {

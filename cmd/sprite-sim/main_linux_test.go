@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sow/sow/internal/spritesim/simtest"
-	"github.com/sow/sow/internal/testenv"
+	"github.com/sow/sow/internal/test/spritesim/simtest"
+	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/transport/sprite"
 )
 

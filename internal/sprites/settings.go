@@ -1,17 +1,17 @@
 package sprites
 
 import (
-	"github.com/sow/sow/internal/config"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
 
 // NewClient returns a client with the timeouts of c. cli is the sprite program, or empty.
-func NewClient(c config.Sprite, cli string) (*sprite.Client, error) {
+func NewClient(c link.SpriteSettings, cli string) (*sprite.Client, error) {
 	return sprite.New(sprite.Options{RequestTimeout: c.RequestTimeout, WakeTimeout: c.WakeTimeout, MaxRunAfterDisconnect: c.MaxRunAfterDisconnect, CLI: cli})
 }
 
 // SettingsOf returns the Sprite that c describes.
-func SettingsOf(c config.Sprite) Settings {
+func SettingsOf(c link.SpriteSettings) Settings {
 	s := Settings{Config: sprite.Config{RAMMB: c.RAMMB, CPUs: c.CPUs, StorageGB: c.StorageGB, Region: c.Region}, Runtime: c.Runtime, Labels: c.Labels}
 	if !c.Network.IsZero() {
 		var rules []sprite.NetworkRule

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/sprites"
-	"github.com/sow/sow/internal/spritesim"
-	"github.com/sow/sow/internal/spritesim/simtest"
+	"github.com/sow/sow/internal/test/spritesim"
+	"github.com/sow/sow/internal/test/spritesim/simtest"
 	"github.com/sow/sow/transport/sprite"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/transport"
 )
 

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
 )
 
 // Checkpoint is a saved state of a Sprite's disk.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/sow/sow/internal/quote"
-	"github.com/sow/sow/internal/spritesim"
-	"github.com/sow/sow/internal/spritesim/simtest"
-	"github.com/sow/sow/internal/testenv"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/test/spritesim"
+	"github.com/sow/sow/internal/test/spritesim/simtest"
+	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/transport/sprite"
 	"github.com/sow/sow/transport/transporttest"
 )

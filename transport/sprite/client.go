@@ -22,7 +22,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
 )
 
 // Defaults for Options.

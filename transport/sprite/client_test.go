@@ -16,8 +16,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/sow/sow/internal/spritesim"
-	"github.com/sow/sow/internal/spritesim/simtest"
+	"github.com/sow/sow/internal/test/spritesim"
+	"github.com/sow/sow/internal/test/spritesim/simtest"
 	"github.com/sow/sow/transport/sprite"
 )
 

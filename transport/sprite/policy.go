@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
 )
 
 // NetworkPolicy limits a Sprite's outgoing connections by domain. With no rules, all are allowed.

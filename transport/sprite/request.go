@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
 )
 
 // Codes of the errors that callers may want to tell apart.

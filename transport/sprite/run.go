@@ -14,8 +14,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sow/sow/internal/fault"
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/transport"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/sow/sow/internal/fault"
+	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/transport"
 )
 

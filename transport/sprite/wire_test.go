@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/sow/sow/internal/spritesim"
-	"github.com/sow/sow/internal/spritesim/simtest"
-	"github.com/sow/sow/internal/wire"
+	"github.com/sow/sow/internal/remote/wire"
+	"github.com/sow/sow/internal/test/spritesim"
+	"github.com/sow/sow/internal/test/spritesim/simtest"
 )
 
 // echoMessage is the remote end: it returns one message.

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sow/sow/internal/quote"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/transport"
 )
 

@@ -1,0 +1,80 @@
+// Package report fills in the results of operations from what the engine did.
+package report
+
+import (
+	"fmt"
+
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+)
+
+// Draft is a result that an operation is still adding to.
+type Draft struct{ link.Result }
+
+// Note adds a note.
+func (r *Draft) Note(code, message, next string) {
+	r.Notes = append(r.Notes, link.Note{Code: code, Message: message, Next: next})
+}
+
+// PendingNote adds a note that needs a decision.
+func (r *Draft) PendingNote(code, message, next string) {
+	r.Notes = append(r.Notes, link.Note{Code: code, Message: message, Next: next, Pending: true})
+}
+
+// Record adds changes to the result. Those at merged paths count as merges.
+func (r *Draft) Record(changes []manifest.Change, merged map[string]bool) {
+	var discard int
+	for _, c := range changes {
+		action, kind, count := link.Modified, c.New.Kind, &r.Modified
+		switch {
+		case merged[c.Path]:
+			action, count = link.Merged, &r.Merged
+		case c.New.Kind == manifest.Absent:
+			action, kind, count = link.Deleted, c.Old.Kind, &r.Deleted
+		case c.Old.Kind == manifest.Absent:
+			action, count = link.Added, &r.Added
+		}
+		if !c.Old.IsLeaf() && !c.New.IsLeaf() {
+			count = &discard
+		}
+		if *count++; c.NeedsContent() {
+			r.Bytes += c.New.Size
+		}
+		if !r.Seeded || r.DryRun {
+			r.Changes = append(r.Changes, link.Change{Path: link.Path(c.Path), Action: action, Type: kind.String()})
+		}
+	}
+	r.Removed += manifest.Removals(changes)
+}
+
+// Problem adds a problem.
+func (r *Draft) Problem(path string, cause link.Cause, detail string) {
+	r.Problems = append(r.Problems, link.Problem{Path: link.Path(path), Cause: cause, Detail: detail})
+}
+
+// Troubles adds the problems of a transfer.
+func (r *Draft) Troubles(problems []delta.Problem) {
+	causes := [...]link.Cause{delta.Conflict: link.Conflict, delta.Occupied: link.Kept, delta.Unstable: link.Unstable, delta.Unreadable: link.Unreadable, delta.Unwritable: link.Unwritable}
+	for _, p := range problems {
+		r.Problem(p.Path, causes[p.Trouble], p.Detail)
+	}
+}
+
+// Opaque adds the problem, if any, that an opaque entry stands for.
+func (r *Draft) Opaque(path string, e manifest.Entry, where string) {
+	if e.Why == manifest.Unreadable && !manifest.HasRoom(path) {
+		where = fmt.Sprintf("nested past sow's limit of %d levels or %d bytes", manifest.MaxDepth, manifest.MaxPath)
+	}
+	if cause, ok := map[manifest.Reason]link.Cause{manifest.Special: link.Special, manifest.Unreadable: link.Unreadable, manifest.Unstable: link.Unstable}[e.Why]; ok {
+		r.Problem(path, cause, where)
+	}
+}
+
+// GitNotes adds git's notes.
+func (r *Draft) GitNotes(notes gitsync.Notes) {
+	for _, n := range notes {
+		r.Notes = append(r.Notes, link.Note(n))
+	}
+}

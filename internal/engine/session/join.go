@@ -1,0 +1,106 @@
+package session
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+	"github.com/sow/sow/transport"
+)
+
+// Join opens the links from the directory o.Dir itself to each of targets.
+// One that does not exist yet is stored only when its first operation goes ahead.
+func Join(o Options, targets ...string) ([]*link.Link, error) {
+	if len(targets) == 0 || o.Name != "" && len(targets) > 1 {
+		return nil, fault.New(fault.Usage, "usage", "a name goes with exactly one target", "give one target, or leave --name out")
+	}
+	stateDir, w, err := o.at()
+	if err != nil {
+		return nil, err
+	}
+	existing, err := w.Links()
+	if err != nil {
+		return nil, fault.From(err)
+	}
+	var links []*registry.Link
+	for _, text := range targets {
+		target, err := o.target(stateDir, w.Root, text, existing)
+		if err != nil {
+			return nil, err
+		}
+		same := func(l *registry.Link) bool { return l.Target == target.String() }
+		var l *registry.Link
+		switch at := slices.IndexFunc(existing, same); {
+		case slices.ContainsFunc(links, same):
+			continue
+		case at < 0:
+			l, err = w.New(o.Name, cmp.Or(target.Host, filepath.Base(target.Path)), target.String(), links)
+		case o.Name != "" && o.Name != existing[at].Name:
+			err = fault.New(fault.Usage, "name_taken", "the link to "+quote.Name(text)+" is called "+existing[at].Name, "leave --name out, or run `sow link forget "+existing[at].Name+"`")
+		default:
+			l = existing[at]
+		}
+		if err != nil {
+			return nil, err
+		}
+		links = append(links, l)
+	}
+	return o.start(stateDir, w, links)
+}
+
+// at returns the workspace whose root is o.Dir itself.
+func (o Options) at() (stateDir string, w registry.Workspace, err error) {
+	if stateDir, err = registry.StateDir(o.StateDir); err == nil {
+		w, err = registry.At(stateDir, cmp.Or(o.Dir, "."))
+	}
+	return stateDir, w, fault.Typed(err)
+}
+
+// Unlinked opens the directory o.Dir as a link that leads nowhere, and is never stored.
+func Unlinked(o Options) (*link.Link, error) {
+	stateDir, w, err := o.at()
+	if err != nil {
+		return nil, err
+	}
+	l, err := w.New("", "unlinked", os.DevNull, nil)
+	if err != nil {
+		return nil, err
+	}
+	handles, err := o.start(stateDir, w, []*registry.Link{l})
+	if err != nil {
+		return nil, err
+	}
+	return handles[0], nil
+}
+
+// target reads a target, and refuses a local one that overlaps the workspace.
+func (o Options) target(stateDir, root, text string, existing []*registry.Link) (transport.Target, error) {
+	if strings.HasPrefix(text, spriteScheme) {
+		return o.spriteTarget(stateDir, root, text, existing)
+	}
+	target, err := transport.ParseTarget(text)
+	if err != nil || target.Kind != transport.Local {
+		return target, err
+	}
+	target.Path = RealPath(target.Path)
+	if target.Path == "/" || root == "/" || manifest.Within(target.Path, root) || manifest.Within(root, target.Path) {
+		return target, fault.New(fault.Usage, "target_overlaps", "the target "+quote.Name(target.Path)+" and the workspace "+quote.Name(root)+" lie one inside the other",
+			"choose a target outside the workspace")
+	}
+	return target, nil
+}
+
+// RealPath resolves the symlinks in as much of an absolute path as exists.
+func RealPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+		return cmp.Or(resolved, path)
+	}
+	return filepath.Join(RealPath(filepath.Dir(path)), filepath.Base(path))
+}

@@ -1,0 +1,63 @@
+package ignore
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sow/sow/internal/base/fault"
+)
+
+// Patterns is a list of lines in gitignore syntax, relative to the root. A nil
+// *Patterns covers nothing.
+type Patterns struct{ root layer }
+
+// Compile refuses a line that could never match, where git would skip it.
+// A leading "./" stands for the root.
+func Compile(lines []string) (*Patterns, error) {
+	root, err := compileOption("pattern", lines)
+	if err != nil {
+		return nil, err
+	}
+	return &Patterns{root}, nil
+}
+
+// Covers reports whether a slash-separated path or one of its ancestors
+// matches. The deepest match decides, so a negated line can take a path back.
+func (p *Patterns) Covers(path string, isDir bool) bool {
+	if p == nil {
+		return false
+	}
+	covered := false
+	for l := p.root; !l.empty(); {
+		name, rest, more := strings.Cut(path, "/")
+		if r := l.match(newEntry(name, isDir || more)); r != nil {
+			covered = !r.negated
+		}
+		if !more {
+			break
+		}
+		l, path = l.enter(name), rest
+	}
+	return covered
+}
+
+func compileOption(source string, patterns []string) (layer, error) {
+	lines := make([]string, len(patterns))
+	for i, pattern := range patterns {
+		line := trimLine(pattern)
+		if strings.HasPrefix(strings.TrimPrefix(line, "!"), "./") {
+			line = strings.Replace(line, ".", "", 1)
+		}
+		if !isRule(line) {
+			continue
+		}
+		r := parseRule(line, false)
+		if r == nil || slices.ContainsFunc(r.steps, func(s step) bool { return s.text == "." || s.text == ".." }) {
+			return layer{}, fault.New(fault.Usage, "bad_pattern", fmt.Sprintf("the pattern %q can match nothing", pattern),
+				`write it as a .gitignore line for a path inside the workspace, with a backslash before a literal [ or \`)
+		}
+		lines[i] = line
+	}
+	return newLayer(source, lines, false), nil
+}

@@ -1,0 +1,220 @@
+package rootfs
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"slices"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sow/sow/internal/base/bufpool"
+	"github.com/sow/sow/manifest"
+)
+
+// ErrNotRegular reports that what was opened as a file is something else.
+var ErrNotRegular = errors.New("not a regular file")
+
+// Dir is an open directory. Its methods take single names, and never follow a symlink.
+type Dir int
+
+// Close releases d.
+func (d Dir) Close() { _ = unix.Close(int(d)) }
+
+func (d Dir) open(name string, flags int, perm uint16) (int, error) {
+	fd, err := retry(func() (int, error) {
+		return unix.Openat(int(d), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, uint32(perm))
+	})
+	return fd, pathError("open", name, err)
+}
+
+// OpenDir opens a subdirectory.
+func (d Dir) OpenDir(name string) (Dir, error) {
+	fd, err := d.open(name, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+	return Dir(fd), err
+}
+
+// OpenBare opens name for reading, without blocking on a FIFO. It may be of any kind.
+func (d Dir) OpenBare(name string) (File, error) {
+	fd, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	return File(fd), err
+}
+
+// Open opens a regular file for reading.
+func (d Dir) Open(name string) (File, Info, error) {
+	f, err := d.OpenBare(name)
+	if err != nil {
+		return NoFile, Info{}, err
+	}
+	info, err := f.Stat()
+	if err == nil && info.Kind != manifest.File {
+		err = pathError("open", name, ErrNotRegular)
+	}
+	if err != nil {
+		f.Discard()
+		return NoFile, Info{}, err
+	}
+	return f, info, nil
+}
+
+// ReadFile returns up to limit bytes of a regular file.
+func (d Dir) ReadFile(name string, limit int64) ([]byte, error) {
+	f, info, err := d.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Discard()
+	data := make([]byte, min(info.Size, limit))
+	_, err = f.ReadAt(data, 0)
+	return data, pathError("read", name, err)
+}
+
+// Create makes a file that must not exist yet.
+func (d Dir) Create(name string, perm uint16) (File, error) {
+	fd, err := d.open(name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, perm)
+	return File(fd), err
+}
+
+// Update opens a file for writing in place, making it if it is missing.
+func (d Dir) Update(name string, perm uint16) (File, error) {
+	fd, err := d.open(name, unix.O_RDWR|unix.O_CREAT|unix.O_NONBLOCK, perm)
+	return File(fd), err
+}
+
+// Stat describes d itself.
+func (d Dir) Stat() (Info, error) { return File(d).Stat() }
+
+// Chmod sets the permissions of d itself.
+func (d Dir) Chmod(perm uint16) error {
+	var st unix.Stat_t
+	if err := unix.Fstat(int(d), &st); err != nil {
+		return pathError("stat", ".", err)
+	}
+	return File(d).Chmod(perm | uint16(st.Mode&(unix.S_ISGID|unix.S_ISVTX)))
+}
+
+// Lstat describes name.
+func (d Dir) Lstat(name string) (Info, error) {
+	var st unix.Stat_t
+	if err := do("stat", name, func() error { return unix.Fstatat(int(d), name, &st, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
+		return Info{}, err
+	}
+	return infoOf(&st), nil
+}
+
+// List returns the names in d, sorted.
+func (d Dir) List() ([]string, error) {
+	names, _, err := d.ListKinds()
+	return names, err
+}
+
+// ListKinds is [Dir.List], and also returns those of the names that the system does not call regular files.
+func (d Dir) ListKinds() (names, others []string, err error) {
+	const lengthAt, typeAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Type)
+	// A descriptor of its own keeps the read position private.
+	own, err := d.OpenDir(".")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer own.Close()
+	buf := bufpool.Get(64 << 10)
+	defer bufpool.Put(buf)
+	for {
+		n, err := retry(func() (int, error) { return unix.ReadDirent(int(own), buf) })
+		if err != nil {
+			return nil, nil, pathError("list", ".", err)
+		}
+		if n == 0 {
+			slices.Sort(names)
+			return slices.Compact(names), others, nil
+		}
+		for rest := buf[:n]; len(rest) > 0; {
+			record, before := rest[:binary.NativeEndian.Uint16(rest[lengthAt:])], len(names)
+			if _, _, names = unix.ParseDirent(record, -1, names); record[typeAt] != unix.DT_REG {
+				others = append(others, names[before:]...)
+			}
+			rest = rest[len(record):]
+		}
+	}
+}
+
+// Readlink returns the text of a symlink.
+func (d Dir) Readlink(name string) (string, error) {
+	buf := make([]byte, manifest.MaxTarget)
+	n, err := retry(func() (int, error) { return unix.Readlinkat(int(d), name, buf) })
+	return string(buf[:max(n, 0)]), pathError("readlink", name, err)
+}
+
+// Symlink makes a symlink.
+func (d Dir) Symlink(target, name string) error {
+	return do("symlink", name, func() error { return unix.Symlinkat(target, int(d), name) })
+}
+
+// Mkdir makes a subdirectory.
+func (d Dir) Mkdir(name string, perm uint16) error {
+	return do("mkdir", name, func() error { return unix.Mkdirat(int(d), name, uint32(perm)) })
+}
+
+// Remove removes anything but a directory.
+func (d Dir) Remove(name string) error {
+	return do("remove", name, func() error { return unix.Unlinkat(int(d), name, 0) })
+}
+
+// RemoveDir removes an empty subdirectory. For one that is not, its error is [fs.ErrExist].
+func (d Dir) RemoveDir(name string) error {
+	return do("remove", name, func() error { return unix.Unlinkat(int(d), name, unix.AT_REMOVEDIR) })
+}
+
+// Link gives name a second name.
+func (d Dir) Link(name string, to Dir, toName string) error {
+	return do("link", name, func() error { return unix.Linkat(int(d), name, int(to), toName, 0) })
+}
+
+// Replace renames name over whatever has the new name.
+func (d Dir) Replace(name string, to Dir, toName string) error {
+	return do("rename", toName, func() error { return unix.Renameat(int(d), name, int(to), toName) })
+}
+
+// Rename renames name, and fails with [fs.ErrExist] if the new name is taken.
+func (d Dir) Rename(name string, to Dir, toName string) error {
+	err := do("rename", toName, func() error { return renameExclusive(int(d), name, int(to), toName) })
+	if !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	// NFS and FUSE lack the flag, which leaves a moment between looking and renaming.
+	if _, err := to.Lstat(toName); err == nil {
+		return pathError("rename", toName, unix.EEXIST)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return d.Replace(name, to, toName)
+}
+
+// SetMtime sets the modification time of name, in nanoseconds.
+func (d Dir) SetMtime(name string, mtime int64) error {
+	t := unix.NsecToTimespec(mtime)
+	return do("set time of", name, func() error {
+		return unix.UtimesNanoAt(int(d), name, []unix.Timespec{t, t}, unix.AT_SYMLINK_NOFOLLOW)
+	})
+}
+
+// Sync makes the names in d durable.
+func (d Dir) Sync() error {
+	if err := File(d).Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}
+
+// Free returns how many bytes this user can still write to d's filesystem.
+func (d Dir) Free() (int64, error) {
+	var st unix.Statfs_t
+	if err := unix.Fstatfs(int(d), &st); err != nil {
+		return 0, pathError("statfs", ".", err)
+	}
+	if st.Blocks == 0 {
+		return manifest.MaxSize, nil // The filesystem does not count.
+	}
+	return int64(st.Bavail * uint64(st.Bsize)), nil
+}

@@ -1,0 +1,133 @@
+package tree
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/manifest"
+)
+
+// fewFlushes is the number of paths up to which flushing each beats flushing the filesystem.
+const fewFlushes = 12
+
+func (c *committer) flushStaged() error {
+	var paths []string
+	for i := range c.steps {
+		if s := &c.steps[i]; s.state == staged && len(paths) <= fewFlushes {
+			paths = append(paths, c.stagedPath(s))
+		}
+	}
+	var group errgroup.Group
+	if c.Keeper != nil {
+		group.Go(c.Keeper.Flush)
+	}
+	// A seed's large files too: one with holes from a power cut could not be told from an edit.
+	if len(paths) > fewFlushes {
+		group.Go(c.Root.SyncAll)
+		return group.Wait()
+	}
+	for _, path := range paths {
+		group.Go(func() error { return c.flush(path) })
+	}
+	return group.Wait()
+}
+
+// ripen waits a tick of the clock if much has only just been written. The hash
+// cache cannot vouch for such a file, and the next command would read all of it again.
+func (c *committer) ripen() error {
+	const worthWaiting = 32 << 20
+	var young int64
+	for i, now := 0, time.Now(); i < len(c.steps); i++ {
+		if s := &c.steps[i]; s.state == staged && !rootfs.Aged(s.stat.Mtime, now) {
+			young += s.New.Size
+		}
+	}
+	if young >= worthWaiting {
+		time.Sleep(rootfs.Tick)
+	}
+	return nil
+}
+
+// flush makes one file or directory durable. One that has gone since needs none.
+func (c *committer) flush(path string) error {
+	if path == "" {
+		return c.Root.Sync()
+	}
+	cursor := c.Root.Cursor()
+	defer cursor.Close()
+	dir, name, err := cursor.Parent(path)
+	file := rootfs.NoFile
+	if err == nil {
+		file, err = dir.OpenBare(name)
+	}
+	if rootfs.Missing(err) {
+		return nil
+	} else if err != nil {
+		return c.Root.SyncAll()
+	}
+	defer file.Discard()
+	return rootfs.Dir(file).Sync()
+}
+
+func (c *committer) flushApplied() error {
+	dirty := map[string]bool{}
+	for i := 0; i < len(c.steps) && len(dirty) <= fewFlushes; i++ {
+		s := &c.steps[i]
+		parent, _ := manifest.Split(s.Path)
+		if dirty[parent] = true; s.New.Kind == manifest.File && !s.NeedsContent() {
+			dirty[s.Path] = true
+		}
+		for above := range manifest.Ancestors(s.Path) {
+			// A directory that was made on the way has its name in the one above.
+			if len(above) > int(s.stagedIn) && s.NeedsContent() {
+				parent, _ = manifest.Split(above)
+				dirty[parent] = true
+			}
+		}
+	}
+	if c.Direct || len(c.moves) > 0 || len(dirty) > fewFlushes {
+		return c.Root.SyncAll()
+	}
+	var group errgroup.Group
+	for path := range dirty {
+		group.Go(func() error { return c.flush(path) })
+	}
+	return group.Wait()
+}
+
+// earlyFlush keeps the disk busy while files still arrive, so that the commit's own flush has little left.
+type earlyFlush struct {
+	running sync.WaitGroup
+
+	mu      sync.Mutex
+	pending int64
+	busy    bool
+	err     error
+}
+
+// wrote counts a small file, and starts a flush if enough is waiting.
+func (f *earlyFlush) wrote(root *rootfs.Root, size int64) {
+	const overhead, enough = 4 << 10, 16 << 20
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.pending += size + overhead; f.pending < enough || f.busy || f.err != nil {
+		return
+	}
+	f.pending, f.busy = 0, true
+	f.running.Go(func() {
+		err := root.SyncAll()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.busy, f.err = false, errors.Join(f.err, err)
+	})
+}
+
+// wait returns what went wrong, which the system reports to only one flush.
+func (f *earlyFlush) wait() error {
+	f.running.Wait()
+	return f.err
+}

@@ -1,0 +1,359 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/manifest"
+)
+
+// ScanOptions say what a scan selects.
+type ScanOptions struct {
+	Rules ignore.Options
+	// Base is the link's baseline. With Rules.Remote, no rule hides a path in it.
+	Base *manifest.Node
+	// Wanted gives a second verdict, which counts if it is Selected or Partial,
+	// on a path that the rules leave out. It may be nil.
+	Wanted func(path string, isDir bool) ignore.Verdict
+	// Lazy leaves settled files unhashed, for a sender that will read them anyway.
+	Lazy bool
+	// FollowEvents looks only at what was touched since the last scan, if the workspace is watched.
+	FollowEvents bool
+}
+
+// Scan returns the workspace as it is. What is left out, or cannot be read, is
+// there as an opaque entry; no directory that is left out is entered.
+func (w *Workspace) Scan(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
+	if x := w.watcher; x != nil && o.FollowEvents {
+		return x.scan(ctx, o)
+	} else if x != nil {
+		x.rules = ""
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	rules, err := ignore.Open(ctx, w.Root.Path, o.Rules)
+	if err != nil {
+		return nil, err
+	}
+	return w.newScanner(ctx, o, rules, nil).scan()
+}
+
+// Peek returns a tree that is accurate at the given paths, whatever the
+// selection, and truly lists their directories and which entries are files. It may be stale elsewhere.
+func (w *Workspace) Peek(ctx context.Context, base *manifest.Node, paths []string) (*manifest.Node, error) {
+	only := new(pathSet)
+	for _, path := range paths {
+		only.add(path, false)
+	}
+	peeked, err := w.newScanner(ctx, ScanOptions{Base: base}, nil, only).run()
+	w.peeked.Store(peeked)
+	return peeked, err
+}
+
+type scanner struct {
+	ScanOptions
+	ctx   context.Context
+	w     *Workspace
+	rules *ignore.Rules // nil selects everything
+	only  *pathSet
+	// dirs is told of the directories that are entered.
+	dirs  *watchedDirs
+	cache *manifest.Node
+	// byInode finds the cached directories that have moved.
+	byInode func() map[uint64]*manifest.Node
+	slots   chan struct{}
+	changed atomic.Bool
+	entries atomic.Int64
+	failure atomic.Pointer[error]
+}
+
+func (w *Workspace) newScanner(ctx context.Context, o ScanOptions, rules *ignore.Rules, only *pathSet) *scanner {
+	// A goroutine keeps its slot while it waits for its subdirectories, so there are more slots than cores.
+	s := &scanner{ScanOptions: o, ctx: ctx, w: w, rules: rules, only: only, cache: w.Cached(), slots: make(chan struct{}, 3*min(runtime.GOMAXPROCS(0), 16))}
+	s.byInode = sync.OnceValue(func() map[uint64]*manifest.Node {
+		dirs := map[uint64]*manifest.Node{}
+		only.directories(s.cache, dirs)
+		return dirs
+	})
+	return s
+}
+
+// place is a directory, and what the scan knows on entering it.
+type place struct {
+	dir          rootfs.Dir
+	path         string
+	cached, base *manifest.Node
+	rules        *ignore.Dir // the parent's, until the directory's own are read
+	only         *pathSet
+}
+
+// scan runs a scanner that has rules, and makes its tree the hash cache.
+func (s *scanner) scan() (*manifest.Node, error) {
+	root, err := s.run()
+	if err == nil {
+		err = s.rules.Err()
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.w.remember(root, s.changed.Load())
+	return root, nil
+}
+
+func (s *scanner) run() (*manifest.Node, error) {
+	root := &manifest.Node{}
+	info, err := s.w.Root.Stat()
+	if err == nil {
+		err = s.directory(root, info, place{dir: s.w.Root.Dir, cached: s.cache, base: s.Base, only: s.only})
+	}
+	if failure := s.failure.Load(); failure != nil {
+		return nil, *failure
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.w.Root.Path, err)
+	}
+	return root, s.ctx.Err()
+}
+
+// spawn runs work in a goroutine of its own if a slot is free, and otherwise at once.
+func (s *scanner) spawn(group *sync.WaitGroup, work func()) {
+	select {
+	case s.slots <- struct{}{}:
+		group.Go(func() {
+			work()
+			<-s.slots
+		})
+	default:
+		work()
+	}
+}
+
+// directory fills n with the directory at p, which was described as info a moment ago.
+func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p place) error {
+	if s.dirs.enter(p.path, info.Inode) {
+		p.only = nil
+	}
+	info.Settle(time.Now())
+	n.Entry, n.Stat = manifest.Entry{Kind: manifest.Dir}, info.Stat
+	l, err := s.list(info, p)
+	if err != nil {
+		return err
+	}
+	n.Children = l.before
+	s.dirs.listed(p.path, len(n.Children))
+	if s.rules != nil {
+		var files ignore.Files
+		if s.rules.ReadsFiles() {
+			if files, err = ruleFiles(p.dir, func(name string) bool { return n.Child(name) != nil }); err != nil {
+				return err
+			}
+		}
+		if p.path == "" {
+			p.rules = s.rules.Root(files)
+		} else {
+			p.rules = p.rules.Enter(n.Name, files)
+		}
+		if p.only != nil && (p.only.below[gitIgnore] != nil || p.only.below[sowIgnore] != nil || p.only.below[gitDir] != nil) {
+			p.only = nil
+		}
+	}
+	const batch = 256
+	var group sync.WaitGroup
+	for from := 0; from < len(l.before); from += batch {
+		if to := min(from+batch, len(l.before)); len(l.before) > batch && p.only == nil {
+			s.spawn(&group, func() { s.visit(l, from, to, &p, &group) })
+		} else {
+			s.visit(l, from, to, &p, &group)
+		}
+	}
+	group.Wait()
+	n.Children = l.result()
+	s.seal(n, p.cached)
+	return nil
+}
+
+// list returns the names in a directory: the cached ones, if it has not changed.
+func (s *scanner) list(info rootfs.Info, p place) (*listing, error) {
+	var l *listing
+	if s.w.native && info.Unchanged(p.cached) {
+		l = cachedListing(p.cached)
+	} else {
+		names, others, err := p.dir.ListKinds()
+		if err != nil {
+			return nil, err
+		}
+		l = newListing(names, p.cached)
+		if s.rules == nil {
+			l.doubtFiles(others, p.only)
+		}
+	}
+	if s.entries.Add(int64(len(l.before))) > manifest.MaxEntries {
+		s.fail(fault.New(fault.Failed, "too_many_files", fmt.Sprintf("the workspace has more than %d entries", manifest.MaxEntries),
+			"leave some out with --exclude or a .sowignore"))
+	}
+	return l, nil
+}
+
+// seal gives a directory its hash, which is the cached one if nothing in it differs.
+func (s *scanner) seal(n, cached *manifest.Node) {
+	same := cached != nil && cached.Kind == manifest.Dir && n.SameChildren(cached)
+	if same {
+		n.Hash = cached.Hash
+	} else {
+		n.Seal()
+	}
+	if !same || cached.Stat != n.Stat {
+		s.changed.Store(true)
+	}
+}
+
+func (s *scanner) fail(err error) { s.failure.CompareAndSwap(nil, &err) }
+
+// visit looks at the entries of the directory at p from one position to another.
+func (s *scanner) visit(l *listing, from, to int, p *place, group *sync.WaitGroup) {
+	if s.ctx.Err() != nil || s.failure.Load() != nil {
+		return
+	}
+	now := time.Now()
+	for i := from; i < to; i++ {
+		name, cached := l.at(i)
+		only, due := p.only.child(name)
+		switch {
+		case !due && cached != nil:
+			continue
+		case !due && s.rules == nil:
+			l.set(i, opaque(manifest.Ignored))
+			continue
+		case ignore.IsReserved(name):
+			l.set(i, opaque(manifest.Reserved))
+			continue
+		}
+		info, err := p.dir.Lstat(name)
+		if err != nil {
+			l.set(i, s.trouble(name, p, err))
+			continue
+		}
+		verdict := s.decide(name, info.Kind == manifest.Dir, p)
+		switch {
+		case verdict != ignore.Selected && verdict != ignore.Partial:
+			if l.set(i, opaque(reasonOf(verdict))); info.Kind == manifest.Dir {
+				s.dirs.drop(manifest.Join(p.path, name))
+			}
+		case info.Kind == manifest.Dir && !manifest.HasRoom(manifest.Join(p.path, name)) || info.Size > manifest.MaxSize:
+			l.set(i, opaque(manifest.Unreadable))
+		case info.Kind == manifest.Dir:
+			below := place{path: manifest.Join(p.path, name), cached: cached, base: p.base.Child(name), rules: p.rules, only: only}
+			if cached == nil || cached.Kind != manifest.Dir {
+				// Nothing is known below it, so a scan that follows events must see all of it.
+				if below.cached = nil; s.rules != nil {
+					below.only = nil
+				}
+			}
+			s.spawn(group, func() { l.set(i, s.subdirectory(name, info, p, below, verdict == ignore.Partial)) })
+		case info.Kind == manifest.File && s.w.native && info.Unchanged(cached) && !cached.Hash.IsZero() && cached.Exec == info.Exec():
+			// It stays as it is, like most.
+		case info.Size > 1<<20:
+			s.spawn(group, func() { l.set(i, s.leaf(name, info, p, cached, now)) })
+		default:
+			l.set(i, s.leaf(name, info, p, cached, now))
+		}
+	}
+}
+
+func opaque(why manifest.Reason) manifest.Node {
+	return manifest.Node{Entry: manifest.Entry{Kind: manifest.Opaque, Why: why}}
+}
+
+func (s *scanner) decide(name string, isDir bool, p *place) ignore.Verdict {
+	if p.rules == nil {
+		return ignore.Selected
+	}
+	verdict := p.rules.Decide(name, isDir)
+	if verdict == ignore.Selected || s.Rules.Remote && p.base.Child(name) != nil {
+		return ignore.Selected
+	}
+	if s.Wanted != nil {
+		if wanted := s.Wanted(manifest.Join(p.path, name), isDir); wanted == ignore.Selected || wanted == ignore.Partial {
+			return wanted
+		}
+	}
+	return verdict
+}
+
+func reasonOf(verdict ignore.Verdict) manifest.Reason {
+	switch verdict {
+	case ignore.Excluded:
+		return manifest.Excluded
+	case ignore.Secret:
+		return manifest.Secret
+	case ignore.Reserved:
+		return manifest.Reserved
+	default:
+		return manifest.Ignored
+	}
+}
+
+// subdirectory scans one. A partial one, which the rules leave out, counts only if something in it is carried.
+func (s *scanner) subdirectory(name string, info rootfs.Info, parent *place, p place, partial bool) manifest.Node {
+	if p.only == nil && (p.cached == nil || p.cached.Stat.Inode != info.Inode) && len(s.cache.Children) > 0 {
+		if moved := s.byInode()[info.Inode]; moved != nil {
+			p.cached = moved
+		}
+	}
+	n := manifest.Node{Name: name}
+	var err error
+	if p.dir, err = parent.dir.OpenDir(name); err == nil {
+		err = s.directory(&n, info, p)
+		p.dir.Close()
+	}
+	if err != nil {
+		return s.trouble(name, parent, err)
+	}
+	if partial && p.base == nil && !slices.ContainsFunc(n.Children, func(c manifest.Node) bool { return c.Kind != manifest.Opaque }) {
+		return opaque(manifest.Ignored)
+	}
+	return n
+}
+
+func (s *scanner) leaf(name string, info rootfs.Info, p *place, cached *manifest.Node, now time.Time) manifest.Node {
+	if s.Lazy && info.Kind == manifest.File && (!info.Unchanged(cached) || cached.Hash.IsZero()) {
+		if info.Settle(now); info.Settled {
+			return manifest.Node{Entry: manifest.Entry{Kind: manifest.File, Size: info.Size, Exec: info.Exec() && s.w.KeepsModes()}, Stat: info.Stat}
+		}
+	}
+	n, err := look(p.dir, name, info, cached)
+	if err != nil {
+		return s.trouble(name, p, err)
+	}
+	if n.Kind == manifest.File && !s.w.native {
+		if exec := p.base.Child(name).Value().Exec; exec != n.Exec && !s.w.KeepsModes() {
+			n.Exec = exec
+		}
+	}
+	return n
+}
+
+// trouble returns the node for a name that could not be read. Only one that is gone reads as absent.
+func (s *scanner) trouble(name string, p *place, err error) manifest.Node {
+	switch {
+	case rootfs.Exhausted(err):
+		s.fail(fmt.Errorf("%s: %w", manifest.Join(p.path, name), err))
+	case errors.Is(err, errUnstable):
+		return opaque(manifest.Unstable)
+	case rootfs.Missing(err):
+		if _, err := p.dir.Lstat(name); rootfs.Missing(err) {
+			return manifest.Node{}
+		}
+		return opaque(manifest.Unstable)
+	}
+	return opaque(manifest.Unreadable)
+}

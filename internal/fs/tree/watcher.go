@@ -1,0 +1,267 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/manifest"
+)
+
+const (
+	// Heartbeat is how often a watcher is due without an event.
+	Heartbeat = time.Second
+	// maxTouched is the number of paths past which a scan of everything is as good, and needs no list.
+	maxTouched = 100_000
+)
+
+// Health says how well events serve a watcher.
+type Health struct {
+	// Polling is why events are not used, or empty if they are.
+	Polling string
+	// Overflows counts the times that events were lost.
+	Overflows uint64
+}
+
+// Code implements codec.Value.
+func (h *Health) Code(c *codec.Codec) {
+	c.String(&h.Polling)
+	codec.Uint(c, &h.Overflows)
+}
+
+// Watcher tells the scans of a workspace where to look. Events are only hints:
+// what a scan finds on the disk is all that counts, and now and then one looks at everything.
+//
+// An event first waits in fresh until its burst is over, and then in touched for the next scan.
+type Watcher struct {
+	w    *Workspace
+	dirs *watchedDirs
+	// due and stirred hold one signal each: for the scanning side, and for [Watcher.pace].
+	due, stirred chan struct{}
+	stop         chan struct{}
+	running      sync.WaitGroup
+
+	mu             sync.Mutex
+	fresh, touched touches
+	// began and latest are the times of the first event in fresh, and of the last one at all.
+	began, latest time.Time
+	health        Health
+	// rescanAt is when everything is to be scanned again.
+	rescanAt time.Time
+
+	// rules and base are those of the last scan. Only scans use them.
+	rules string
+	base  *manifest.Node
+}
+
+// touches has the paths that may have changed, each with whether its name came or went. "" is everything.
+type touches map[string]bool
+
+func (t touches) add(path string, replaced bool) {
+	if len(t) >= maxTouched {
+		clear(t)
+		path, replaced = "", true
+	}
+	t[path] = t[path] || replaced
+}
+
+// Watch starts to follow the workspace, until that is closed, and returns the
+// same Watcher from then on. With poll it uses no events. It must not run beside a scan.
+func (w *Workspace) Watch(poll bool) *Watcher {
+	if w.watcher != nil {
+		return w.watcher
+	}
+	x := &Watcher{w: w, due: make(chan struct{}, 1), stirred: make(chan struct{}, 1), stop: make(chan struct{}), fresh: touches{}, touched: touches{}}
+	w.watcher = x
+	x.running.Go(x.pace)
+	if poll {
+		x.health.Polling = "polling was asked for"
+		return x
+	}
+	events, err := fsnotify.NewWatcher()
+	if err != nil {
+		x.health.Polling = whyNoEvents(err)
+		return x
+	}
+	x.dirs = newWatchedDirs(w.Root, events, x.fallBack)
+	x.running.Go(func() {
+		for event := range events.Events {
+			x.note(x.dirs.relative(event.Name), event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename))
+		}
+	})
+	// fsnotify may hold its lock while it hands over an error, so this takes none of its own.
+	x.running.Go(func() {
+		for err := range events.Errors {
+			x.noteError(err)
+		}
+	})
+	return x
+}
+
+func (x *Watcher) close() {
+	close(x.stop)
+	x.dirs.close()
+	x.running.Wait()
+}
+
+// Due has a signal when a scan that follows events is worth making: after a burst of events, and at each [Heartbeat].
+func (x *Watcher) Due() <-chan struct{} { return x.due }
+
+// Health returns how the watcher has fared so far.
+func (x *Watcher) Health() Health {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.health
+}
+
+func (x *Watcher) fallBack(reason string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.health.Polling, x.rescanAt = reason, time.Time{}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (x *Watcher) note(path string, replaced bool) {
+	_, name := manifest.Split(path)
+	if ignore.IsReserved(name) && (name != gitDir || !replaced) {
+		return
+	}
+	n := x.w.Cached().Find(path)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if n != nil && n.Kind == manifest.Opaque && n.Why < manifest.Special && !replaced && !IsRuleFile(name) {
+		// A log that is left out holds up no burst, and starts none.
+		x.touched.add(path, false)
+		return
+	}
+	if x.latest = time.Now(); len(x.fresh) == 0 {
+		x.began = x.latest
+	}
+	x.fresh.add(path, replaced)
+	signal(x.stirred)
+}
+
+func (x *Watcher) noteError(err error) {
+	switch {
+	case errors.Is(err, fsnotify.ErrEventOverflow):
+		x.mu.Lock()
+		x.health.Overflows++
+		x.mu.Unlock()
+	case outOfDescriptors(err):
+		x.fallBack(whyNoEvents(err))
+	case gone(err):
+		return
+	}
+	x.note("", true)
+}
+
+// Touch tells a watched workspace that path, or something below it, may have changed. "" is the whole workspace.
+func (w *Workspace) Touch(path string) {
+	if x := w.watcher; x != nil {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		x.touched.add(path, false)
+	}
+}
+
+// release hands the events so far to the next scan.
+func (x *Watcher) release() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for path, replaced := range x.fresh {
+		x.touched.add(path, replaced)
+	}
+	x.fresh = touches{}
+}
+
+// scan is [Workspace.Scan], for where something may have changed.
+func (x *Watcher) scan(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
+	const tries = 3
+	for try := 1; ; try++ {
+		before := x.w.Cached()
+		root, err := x.scanOnce(ctx, o)
+		// What git has half done, such as a switch of branch, is no state to act on.
+		if err != nil || root.Hash == before.Hash || try == tries || !x.awaitGit(ctx.Done()) {
+			return root, err
+		}
+		if x.release(); x.Health().Polling != "" {
+			x.w.Touch("")
+		}
+	}
+}
+
+func (x *Watcher) scanOnce(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	start := time.Now()
+	o.Rules.OnDemand = x.rules != ""
+	rules, err := ignore.Open(ctx, x.w.Root.Path, o.Rules)
+	if err != nil {
+		return nil, err
+	}
+	o.Rules.OnDemand = false
+	key := fmt.Sprintf("%#v %q", o.Rules, rules.Inherited())
+	only := x.take(key, o.Base)
+	if only != nil && len(only.below) == 0 {
+		return x.w.Cached(), rules.Err()
+	}
+	s := x.w.newScanner(ctx, o, rules, only)
+	s.dirs, x.rules = x.dirs, ""
+	root, err := s.scan()
+	if err != nil {
+		return nil, err
+	}
+	if x.rules, x.base = key, o.Base; only == nil {
+		x.planRescan(time.Since(start))
+	}
+	return root, nil
+}
+
+// take returns where a scan with the given rules and baseline must look, and starts to collect for the next.
+func (x *Watcher) take(rules string, base *manifest.Node) *pathSet {
+	x.mu.Lock()
+	touched, overdue, polling := x.touched, !time.Now().Before(x.rescanAt), x.health.Polling != ""
+	x.touched = touches{}
+	x.mu.Unlock()
+	if polling {
+		x.dirs.close()
+	}
+	only := new(pathSet)
+	for path, replaced := range touched {
+		if only.add(path, true); replaced {
+			x.dirs.drop(path)
+		}
+	}
+	if only.deep || overdue || rules != x.rules {
+		return nil
+	}
+	// Another command's writes are in the baseline before their events are here. Unseen, they would read as taken back.
+	for _, c := range manifest.Diff(x.base, base) {
+		only.add(c.Path, false)
+	}
+	return only
+}
+
+// planRescan spaces the scans of everything by their cost. Beside events, they
+// find what gives none: writes through a mapping, a hard link or another machine.
+func (x *Watcher) planRescan(cost time.Duration) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	pause := min(max(1000*cost, 30*time.Second), 10*time.Minute)
+	if x.health.Polling != "" {
+		pause = min(30*cost, 30*time.Second)
+	}
+	x.rescanAt = time.Now().Add(pause)
+}

@@ -1,0 +1,178 @@
+package gitsync
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/manifest"
+)
+
+// A pack from the host may come with its index, which the remote's git could only make by unpacking every
+// object, mostly on one core. It is this mark, in place of git's own, a line with the pack's id, and then the pack
+// and the index, each as its size in 8 bytes, its content, and its BLAKE3 hash. The host takes no index from the remote.
+const indexedMark = "sowp"
+
+var packSuffixes = []string{".pack", ".idx"}
+
+// workshop returns dir if that has room for twice the objects that git has counted, and else "".
+func workshop(dir string, counts map[string]int) string {
+	if dir == "" || durable.MkdirAll(dir) != nil {
+		return ""
+	}
+	root, err := rootfs.Open(dir)
+	if err != nil {
+		return ""
+	}
+	defer root.Close()
+	if free, err := root.Free(); err != nil || free < 2*int64(counts["size"]+counts["size-pack"])<<10 {
+		return ""
+	}
+	return dir
+}
+
+// packIndexed is [repo.pack] with the index, which git makes only for a pack on disk.
+// That is written below dir. If it cannot be, or dir is "", the pack goes bare.
+func (r *repo) packIndexed(ctx context.Context, w io.Writer, dir, input string, options ...string) error {
+	if dir == "" {
+		return r.pack(ctx, w, input, options...)
+	}
+	objects, discard, err := scratch(dir)
+	var id string
+	if err == nil {
+		defer discard()
+		id, err = r.packInto(ctx, objects, input, options)
+	}
+	if err != nil || !validID(id) {
+		return r.pack(ctx, w, input, options...)
+	}
+	_, err = io.WriteString(w, indexedMark+id+"\n")
+	for _, suffix := range packSuffixes {
+		if err == nil {
+			err = sendFile(w, filepath.Join(objects, "pack-"+id+suffix))
+		}
+	}
+	return err
+}
+
+// packInto writes a pack and its index to a new directory, and returns its id, or "" if it would be empty.
+func (r *repo) packInto(ctx context.Context, objects, input string, options []string) (string, error) {
+	// Git drafts a pack among its objects, so it gets a directory of them that borrows the real ones.
+	if err := os.MkdirAll(filepath.Join(objects, "info"), 0o700); err != nil {
+		return "", err
+	}
+	if err := os.WriteFile(filepath.Join(objects, "info", "alternates"), []byte(filepath.Join(r.CommonDir, "objects")+"\n"), 0o600); err != nil {
+		return "", err
+	}
+	borrower := r.with("GIT_OBJECT_DIRECTORY=" + objects)
+	borrower.flags = slices.Concat(r.flags, []string{"-c", "core.fsync=none", "-c", "pack.packSizeLimit=0", "-c", "pack.indexVersion=2", "-c", "pack.writeReverseIndex=false"})
+	return borrower.text(ctx, input, slices.Concat(packObjects, options, []string{"--non-empty", filepath.Join(objects, "pack")})...)
+}
+
+func sendFile(w io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := binary.Write(w, binary.LittleEndian, info.Size()); err != nil {
+		return err
+	}
+	hash, err := copyHashing(w, file, info.Size())
+	if err != nil {
+		return err
+	}
+	return binary.Write(w, binary.LittleEndian, hash)
+}
+
+func copyHashing(to io.Writer, from io.Reader, size int64) (manifest.Hash, error) {
+	n, hash, err := rootfs.CopySum(to, io.LimitReader(from, size), 256<<10)
+	if err == nil && n != size {
+		err = io.ErrUnexpectedEOF
+	}
+	return hash, err
+}
+
+// addPack adds a pack from the host to the objects.
+func (r *repo) addPack(ctx context.Context, pack io.Reader) error {
+	buffered := bufio.NewReader(pack)
+	if mark, _ := buffered.Peek(len(indexedMark)); string(mark) != indexedMark {
+		return r.indexPack(ctx, buffered, "--fix-thin")
+	}
+	line, err := buffered.ReadSlice('\n')
+	id := strings.TrimSpace(string(line[len(indexedMark):]))
+	if err != nil || !validID(id) {
+		return errProtocol()
+	}
+	dir := filepath.Join(r.CommonDir, "objects", "pack")
+	drafts, discard, err := scratch(r.CommonDir)
+	if err != nil {
+		return err
+	}
+	defer discard()
+	if err := errors.Join(os.Mkdir(drafts, 0o700), os.MkdirAll(dir, 0o777)); err != nil {
+		return err
+	}
+	for _, suffix := range packSuffixes {
+		if err := receiveFile(buffered, filepath.Join(drafts, suffix)); err != nil {
+			return err
+		}
+	}
+	// The index goes last: git sees a pack once that is there.
+	for _, suffix := range packSuffixes {
+		if err := os.Rename(filepath.Join(drafts, suffix), filepath.Join(dir, "pack-"+id+suffix)); err != nil {
+			return err
+		}
+	}
+	return durable.SyncDir(dir)
+}
+
+// receiveFile writes what sendFile sent to a new file, verified and durably.
+func receiveFile(from io.Reader, path string) (err error) {
+	var size int64
+	if err := binary.Read(from, binary.LittleEndian, &size); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	var sent manifest.Hash
+	got, err := copyHashing(&flushing{file: file}, from, size)
+	if err == nil {
+		err = binary.Read(from, binary.LittleEndian, &sent)
+	}
+	if err != nil {
+		return err
+	}
+	if got != sent {
+		return errProtocol()
+	}
+	return file.Sync()
+}
+
+// flushing writes a file from its start, and has the disk keep up.
+type flushing struct {
+	file *os.File
+	at   int64
+}
+
+func (f *flushing) Write(p []byte) (int, error) {
+	n, err := f.file.Write(p)
+	rootfs.File(f.file.Fd()).StartFlush(f.at, int64(n))
+	f.at += int64(n)
+	return n, err
+}

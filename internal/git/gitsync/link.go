@@ -1,0 +1,197 @@
+package gitsync
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/base/quote"
+)
+
+// Link is the host's view of one link, for one operation.
+type Link struct {
+	// Root is the local workspace.
+	Root string
+	// Name is the link's. Its side refs are refs/remotes/sow/<Name>/*.
+	Name string
+	// ScratchDir is where a first pack is made, with its index. It may be "".
+	ScratchDir string
+	// Memory is updated in place.
+	Memory *Memory
+	// Local and Remote are the States read at the start. Steps that move a side update its State.
+	Local, Remote State
+	// Channel reaches Serve. The methods that talk use it for one exchange at a time.
+	Channel Channel
+	// Selected reports whether the selection includes a file. It is also asked
+	// about paths that exist only in history, and must be false for secrets.
+	Selected func(path string) bool
+}
+
+// Note is something that the user should be told.
+type Note struct {
+	// Code is a stable snake_case identifier.
+	Code, Message string
+	// Next may be empty. Commands in it stand between backquotes.
+	Next string
+	// Pending reports that a decision is needed, which is exit code 3.
+	Pending bool
+}
+
+// Notes is a list of notes.
+type Notes []Note
+
+// Guidance tells the engine how git bears on the files of one push or pull.
+type Guidance struct {
+	// Notes grows with each step. Report it after the last.
+	Notes Notes
+	// Diverged reports that both sides have commits that the other lacks. A pending note says how to join them.
+	Diverged bool
+	// Switching reports that HEAD is to leave its line of history. The engine
+	// must first refuse, changing nothing, if the receiver has a file that
+	// differs from the baseline and is not Replaceable. It then makes the
+	// receiver's selected files equal the sender's, with no merging.
+	Switching bool
+	// Inherited holds the local files that a merge brought from the remote's commits, and that
+	// the remote has edited since. The engine takes them into the baseline, as what those edits began from.
+	Inherited []string
+
+	leave, replaceable, switched, dirty set
+}
+
+// Leave reports that the engine must not write or delete path, nor advance its baseline: commits bring that change.
+func (g *Guidance) Leave(path string) bool { return g.leave[path] }
+
+// Replaceable reports that the receiver's file at path, or its absence, is
+// committed and safe. The sender's version may replace it without a conflict,
+// although it differs from the baseline.
+func (g *Guidance) Replaceable(path string) bool { return g.replaceable[path] }
+
+// Replaces reports whether Switching holds or any path is Replaceable.
+func (g *Guidance) Replaces() bool { return g.Switching || len(g.replaceable) > 0 }
+
+// Switched reports that the commits at the two ends of a switch differ at path.
+func (g *Guidance) Switched(path string) bool { return g.switched[path] }
+
+// Uncommitted reports, for a switch, that the receiver's `git status` names path.
+func (g *Guidance) Uncommitted(path string) bool { return g.dirty[path] }
+
+func newGuidance() Guidance {
+	return Guidance{leave: set{}, replaceable: set{}, switched: set{}, dirty: set{}}
+}
+
+func (g *Guidance) note(code, message, next string) {
+	g.Notes = append(g.Notes, Note{Code: code, Message: message, Next: next})
+}
+
+func (g *Guidance) pending(code, message, next string) {
+	g.Notes = append(g.Notes, Note{Code: code, Message: message, Next: next, Pending: true})
+}
+
+// pair is one repository, on both sides.
+type pair struct {
+	*repo
+	memory        *carried
+	local, remote RepoState
+}
+
+func (l *Link) openPair(ctx context.Context, local RepoState) (pair, error) {
+	r, err := openHostRepo(ctx, l.Root, local.Path)
+	remote, _ := l.Remote.own(local.Path)
+	return pair{r, l.Memory.of(local.Path), local, remote}, err
+}
+
+// where is added to a message about any repository but the workspace's own.
+func where(path string) string {
+	if path == "" {
+		return ""
+	}
+	return " in submodule " + quote.Name(path)
+}
+
+// changedSince returns what has changed on the way to head from where the sides last stood together.
+func (p pair) changedSince(ctx context.Context, head, fallback string) ([]change, error) {
+	known, err := p.present(ctx, "commit", distinct(p.memory.head, fallback))
+	if err != nil || len(known) == 0 {
+		return nil, err
+	}
+	return p.diff(ctx, known[0], head)
+}
+
+// merged finds what became of the remote's commits, up to remote, once the user has merged
+// them. It adds to untouched the paths whose remote files have nothing to add.
+func (p pair) merged(ctx context.Context, g *Guidance, untouched set, remoteDirty []string) error {
+	changes, err := p.changedSince(ctx, p.remote.Head, "")
+	if err != nil {
+		return err
+	}
+	p.addClean(untouched, changes, remoteDirty)
+	edited := setOf(remoteDirty)
+	if changes = filter(changes, func(ch change) bool { return edited[ch.path] }); len(changes) == 0 {
+		return nil
+	}
+	since, sinceErr := p.diff(ctx, p.remote.Head, p.local.Head)
+	dirty, dirtyErr := p.dirty(ctx)
+	inherited := set{}
+	p.addClean(inherited, changes, append(dirty, pathsOf("", since)...))
+	g.Inherited = append(g.Inherited, inherited.sorted()...)
+	return cmp.Or(sinceErr, dirtyErr)
+}
+
+// parted returns the changes of one side, now at head, of histories that have diverged at base, or share nothing.
+func (p pair) parted(ctx context.Context, head, base string) ([]change, error) {
+	if base == "" && p.memory.head == "" {
+		return p.diff(ctx, "", head)
+	}
+	return p.changedSince(ctx, head, base)
+}
+
+// addClean adds the paths of changes to s, but for those that are dirty.
+func (p pair) addClean(s set, changes []change, dirty []string) {
+	skip := setOf(dirty)
+	for _, ch := range changes {
+		if !skip[ch.path] {
+			s[under(p.local.Path, ch.path)] = true
+		}
+	}
+}
+
+// guideSwitch tells the engine of a switch that meets to. dirty is what the receiver's `git status` names.
+func (p pair) guideSwitch(ctx context.Context, g *Guidance, to goal, dirty []string) error {
+	tracked, trackedErr := p.diff(ctx, "", to.from.head)
+	since, sinceErr := p.changedSince(ctx, to.from.head, "")
+	switched, switchedErr := p.diff(ctx, to.from.head, to.to.head)
+	g.Switching = true
+	p.addClean(g.replaceable, slices.Concat(tracked, since), dirty)
+	p.addClean(g.switched, switched, nil)
+	for _, path := range dirty {
+		g.dirty[under(p.local.Path, path)] = true
+	}
+	return cmp.Or(trackedErr, sinceErr, switchedErr)
+}
+
+// unapplied returns the files among changes that the engine did not bring in step.
+func (p pair) unapplied(changes []change, applied func(string) bool) []string {
+	return pathsOf("", filter(changes, func(ch change) bool { return !ch.ofSubmodule() && !applied(under(p.local.Path, ch.path)) }))
+}
+
+func (l *Link) request(h header, request codec.Value) error {
+	return sendValue(l.Channel, codec.Func(func(c *codec.Codec) {
+		h.Code(c)
+		request.Code(c)
+	}), nil)
+}
+
+func (l *Link) ask(h header, request, reply codec.Value) error {
+	if err := l.request(h, request); err != nil {
+		return err
+	}
+	return receiveValue(l.Channel, reply)
+}
+
+// remoteDirty returns the paths that `git status` names on the remote.
+func (l *Link) remoteDirty(path string) ([]string, error) {
+	var a report
+	err := l.ask(header{verbInspect, path}, &inspection{dirty: true}, &a)
+	return a.dirty, err
+}

@@ -1,0 +1,409 @@
+package gitsync
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+)
+
+// PullOptions are the flags of a pull that concern git.
+type PullOptions struct {
+	// Switch takes the local HEAD to the remote's, whatever it is on.
+	Switch bool
+	// Synced reports that the local file at path is the one that both sides last had.
+	Synced func(path string) bool
+}
+
+// Pull is a pull whose commits are on the side refs, and whose files are still to come.
+type Pull struct {
+	Guidance
+	// Blocked, if set, says why no files may be pulled. The pull ends here.
+	Blocked *fault.Error
+	// Arriving holds what the incoming commits change, and then what the remote has staged.
+	Arriving []Committed
+	// Moved reports, after Finish, that a local HEAD has moved.
+	Moved bool
+
+	link    *Link
+	options PullOptions
+	legs    []*pullLeg
+	// open reports that Finish has something to record, and unsettled that the next pull must ask again.
+	open, unsettled bool
+	// behind reports that the remote has yet to get something from here.
+	behind bool
+}
+
+// pullLeg is the pull of a repository whose HEAD or index may follow the remote's.
+type pullLeg struct {
+	pair
+	goal    goal
+	commits []change
+	// shadowed holds incoming paths where something unselected lies, which git must not start to track.
+	shadowed set
+
+	ready   bool
+	move    move
+	outcome outcome
+}
+
+// Pull fetches the remote's commits and plans what follows. It moves no branch.
+func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
+	p := &Pull{Guidance: newGuidance(), link: l, options: options}
+	l.noteMissingGit(&p.Guidance)
+	verdict := l.Check()
+	if options.Switch {
+		if err := l.needCommits("--switch"); err != nil {
+			return nil, err
+		}
+		if busy := l.busy(); busy != nil {
+			return nil, busy
+		}
+	} else if verdict.Blocked != nil {
+		blocked := *verdict.Blocked
+		blocked.Class, blocked.Message = fault.Pending, blocked.Message+", so no files were pulled"
+		p.Blocked = &blocked
+	}
+	if !verdict.Pull && !options.Switch {
+		return p, nil
+	}
+	p.open = p.Blocked == nil
+	for _, local := range l.Local.Repos {
+		if _, ok := l.Remote.own(local.Path); !ok || local.Path != "" && !l.Memory.knows(local.Path) {
+			continue
+		}
+		pair, err := l.openPair(ctx, local)
+		if err != nil {
+			return nil, err
+		}
+		f, err := l.fetch(ctx, pair, order{})
+		if err != nil {
+			return nil, err
+		}
+		p.noteTags(local.Path, f)
+		if p.Blocked != nil {
+			if local.Path == "" && f.head != "" && f.head != pair.memory.head {
+				p.note("git_fetched", "the remote's commits are on "+quote.Name(l.sideName(f.branch)),
+					"see them with `git log "+quote.Shell(l.sideName(f.branch))+" --`")
+			}
+			continue
+		}
+		if err := p.relate(ctx, pair, f); err != nil {
+			return nil, err
+		}
+	}
+	l.Memory.fetched = l.Remote.refsSum()
+	return p, nil
+}
+
+func (p *Pull) noteTags(path string, f fetched) {
+	for _, t := range f.tags {
+		side := strings.TrimPrefix(p.link.sideTags(), "refs/") + t.name
+		next := "make it yours with `" + gitIn(p.link.Root, path) + " tag "
+		if lookup(f.ownTags, t.name) != "" {
+			next = "replace your own tag of that name with `" + gitIn(p.link.Root, path) + " tag --force "
+		}
+		p.note("git_tag", "the remote's tag "+quote.Name(t.name)+where(path)+" is at "+quote.Name(side),
+			next+quote.Shell(t.name)+" "+quote.Shell(side)+"`")
+	}
+}
+
+// needCommits refuses a flag that has no meaning unless the link carries commits.
+func (l *Link) needCommits(flag string) error {
+	if l.pullable() {
+		return nil
+	}
+	return fault.New(fault.Usage, "git_unavailable", flag+" needs a link whose two sides share git history, and this one carries only files",
+		"run `sow pull` without it")
+}
+
+// sideName returns the short name of the side ref for a branch of the remote.
+func (l *Link) sideName(branch string) string {
+	return strings.TrimPrefix(l.sideRefs(), remotesPrefix) + cmp.Or(branch, detachedSide)
+}
+
+// relate decides whether one local HEAD is to follow the remote's.
+func (p *Pull) relate(ctx context.Context, pair pair, f fetched) error {
+	local, remote, memory, options := pair.local.Head, f.head, pair.memory, p.options
+	submodule := pair.local.Path != ""
+	if !submodule && f.branch != pair.local.Branch && !options.Switch && remote != "" {
+		return errMoved("the remote changed branch while sow was running")
+	}
+	if f.tree == "" {
+		return fault.New(fault.Refused, codeBusy, "the remote has unresolved conflicts"+where(pair.local.Path),
+			"resolve and stage them there, or take the files as they are with `sow pull --branch NAME`")
+	}
+	base, err := pair.mergeBase(ctx, local, remote)
+	if err != nil {
+		return err
+	}
+	leg := &pullLeg{pair: pair, goal: goal{from: pair.local.position(), to: position{pair.local.Branch, remote}, staged: f.staged, shared: memory.staged}}
+	if options.Switch && !submodule {
+		leg.goal.to.branch = f.branch
+	}
+	unmoved := memory.stays(remote, local, base)
+	switch {
+	case options.Switch && (base != local || leg.goal.to.branch != pair.local.Branch):
+		return p.prepareSwitch(ctx, leg)
+	case remote == "" && pair.remote.Index == 0: // the first push has not finished
+	case local == remote, base == local && (!unmoved || options.Switch),
+		submodule && pair.local.Branch == "" && local == memory.head && remote != "":
+		return p.follow(ctx, leg)
+	case unmoved:
+	case base == remote:
+		p.behind = true
+		return p.leaveMerged(ctx, pair, remote)
+	default:
+		return p.diverge(ctx, pair, f, base)
+	}
+	p.behind = true
+	return nil
+}
+
+func (p *Pull) follow(ctx context.Context, leg *pullLeg) (err error) {
+	if leg.commits, err = leg.diff(ctx, leg.goal.from.head, leg.goal.to.head); err != nil {
+		return err
+	}
+	leg.shadowed = set{}
+	for _, ch := range slices.Concat(leg.commits, leg.goal.staged) {
+		here := filepath.Join(leg.Top, ch.path)
+		hidden := ch.to.mode != "" && !p.link.Selected(under(leg.local.Path, ch.path)) && exists(here)
+		annexed := ch.to.mode == modeGitlink && ch.from.mode != modeGitlink && exists(filepath.Join(here, ".git")) &&
+			!p.link.Memory.knows(under(leg.local.Path, ch.path))
+		if hidden || annexed {
+			leg.shadowed[ch.path] = true
+		}
+	}
+	p.Arriving = append(p.Arriving, leg.committed(slices.Concat(leg.commits, leg.goal.staged))...)
+	p.legs = append(p.legs, leg)
+	return nil
+}
+
+func (leg *pullLeg) shadowedIn(changes []change) []string {
+	return filter(pathsOf("", changes), func(path string) bool { return leg.shadowed[path] })
+}
+
+// leaveMerged keeps the files of remote commits that the user has merged from arriving a second time.
+func (p *Pull) leaveMerged(ctx context.Context, pair pair, remote string) error {
+	if ahead, err := pair.contains(ctx, remote, pair.memory.head); err != nil || !ahead {
+		return err
+	}
+	p.unsettled = true
+	dirty, err := p.link.remoteDirty(pair.local.Path)
+	if err != nil {
+		return err
+	}
+	pair.remote.Head = remote
+	return pair.merged(ctx, &p.Guidance, p.leave, dirty)
+}
+
+// stashCopies returns the command, if one is needed, that clears the way for a merge of
+// incoming: files that were synced before the remote committed them would make git refuse.
+func (p *Pull) stashCopies(ctx context.Context, pair pair, incoming []change) (string, error) {
+	dirty, err := pair.dirty(ctx)
+	changes := byPath(incoming)
+	copies := filter(dirty, func(path string) bool {
+		return changes[path].path != "" && exists(filepath.Join(pair.Top, path)) && p.options.Synced(under(pair.local.Path, path))
+	})
+	if err != nil || len(copies) == 0 {
+		return "", err
+	}
+	stash := "git -C " + quote.Shell(pair.Top) + " --literal-pathspecs stash push --quiet --include-untracked "
+	const few = 5
+	if len(copies) <= few {
+		for i, path := range copies {
+			copies[i] = quote.Shell(path)
+		}
+		return stash + "-- " + strings.Join(copies, " ") + " && ", nil
+	}
+	list := filepath.Join(pair.GitDir, "sow-copies-"+strings.Trim(strings.TrimPrefix(p.link.sideRefs(), sidePrefix), "/"))
+	return stash + "--pathspec-file-nul --pathspec-from-file=" + quote.Shell(list) + " && ", os.WriteFile(list, []byte(strings.Join(copies, "\x00")), 0o666)
+}
+
+func (p *Pull) diverge(ctx context.Context, pair pair, f fetched, base string) error {
+	incoming, err := pair.parted(ctx, f.head, base)
+	if err != nil {
+		return err
+	}
+	pair.addClean(p.leave, incoming, nil)
+	p.Arriving = append(p.Arriving, pair.committed(incoming)...)
+	p.Diverged, p.unsettled = true, true
+	side, path := p.link.sideName(f.branch), pair.local.Path
+	stash, err := p.stashCopies(ctx, pair, incoming)
+	if err != nil {
+		return err
+	}
+	// By default a merge overwrites ignored files, such as a local .env that the remote has also committed.
+	merge := stash + gitIn(p.link.Root, path) + " merge --autostash --no-overwrite-ignore "
+	if base == "" {
+		merge += "--allow-unrelated-histories "
+	}
+	message, next := "both sides have new commits", "join them with `"+merge+quote.Shell(side)+"`, then run `sow push`"
+	if pair.local.Head == pair.memory.head {
+		message, next = "the remote has rewritten commits", "take its version with `sow pull --switch`, or "+next
+	}
+	exposed := filter(pathsOf(path, incoming), func(path string) bool {
+		return !p.link.Selected(path) && exists(filepath.Join(p.link.Root, path))
+	})
+	if len(exposed) > 0 {
+		next = "first move away " + some(exposed) + ", which the remote has committed and a merge would replace; then " + next
+	}
+	p.pending("git_diverged", message+where(path)+"; the remote's are on "+quote.Name(side)+", and their files were left alone", next)
+	return nil
+}
+
+// prepareSwitch refuses to move HEAD over anything that exists only here.
+func (p *Pull) prepareSwitch(ctx context.Context, leg *pullLeg) error {
+	refuse := func(message, next string) error {
+		return fault.New(fault.Refused, "git_not_carried", message+where(leg.local.Path), next)
+	}
+	if err := p.follow(ctx, leg); err != nil {
+		return err
+	}
+	m, o, err := leg.planMove(ctx, leg.goal)
+	if err != nil {
+		return err
+	}
+	if len(o.unsafe) > 0 {
+		return refuse("the switch would replace your staged "+some(o.unsafe), "commit or stash that, then run the same command again")
+	}
+	if shadowed := leg.shadowedIn(leg.commits); len(shadowed) > 0 {
+		return refuse("the remote has committed "+some(shadowed)+", which exists here outside the selection", "move that away, then run the same command again")
+	}
+	if kept, err := leg.contains(ctx, m.to.head, m.displaced); err != nil {
+		return err
+	} else if !kept && m.displaced != leg.memory.head && !slices.Contains(leg.memory.tips, m.displaced) {
+		return refuse(describe(m.to.branch)+" has commits here that the remote lacks",
+			"keep both sides' work with `sow pull --branch NAME`, and merge that branch")
+	}
+	if m.to.branch != m.from.branch && m.to.branch != "" {
+		if err := leg.needUnused(ctx, m.to.branch); err != nil {
+			return err
+		}
+		branches, err := leg.refsUnder(ctx, headsPrefix)
+		if err != nil {
+			return err
+		}
+		if err := needRoom(branches, m.to.branch, gitIn(p.link.Root, leg.local.Path)); err != nil {
+			return err
+		}
+	}
+	dirty, err := leg.dirty(ctx)
+	if err != nil {
+		return err
+	}
+	return leg.guideSwitch(ctx, &p.Guidance, leg.goal, dirty)
+}
+
+// needUnused refuses a branch that a working tree has checked out.
+func (r *repo) needUnused(ctx context.Context, branch string) error {
+	used, err := r.checkedOut(ctx)
+	if slices.Contains(used, branch) {
+		return fault.New(fault.Refused, "git_branch_in_use", describe(branch)+" is checked out in a working tree here",
+			"name another branch with `sow pull --branch NAME`")
+	}
+	return err
+}
+
+// Blobs returns the content of Arriving, which spares the files a second crossing.
+func (p *Pull) Blobs(ctx context.Context) *Blobs {
+	return newBlobs(ctx, func(into map[string]blob) {
+		for _, c := range p.Arriving {
+			if !c.After.Absent() {
+				into[c.Path] = blob{c.After.repo, c.After.id}
+			}
+		}
+	})
+}
+
+// Prepare decides what moves, once the engine has applied the files, and
+// returns the Undo to store before Finish. It changes nothing.
+//
+// applied reports whether the pull took the remote's version of a path, or had
+// none to take. It is false for a conflict, a skipped or unrequested path, and
+// a held one. A commit can differ from the remote's tree, so it is also false
+// where the version in Arriving would be held or left out.
+func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Undo, error) {
+	undo := Undo{pushed: p.link.Memory.pushed}
+	for _, leg := range p.legs {
+		stay := func(why, next string) {
+			p.unsettled = true
+			p.pending("git_not_advanced", "the remote's commits are on "+quote.Name(p.link.sideName(leg.remote.Branch))+where(leg.local.Path)+
+				", and HEAD stays where it is: "+why, next)
+		}
+		if shadowed := leg.shadowedIn(leg.commits); len(shadowed) > 0 {
+			stay("they add "+some(shadowed)+", which exists here outside the selection",
+				"have the remote stop tracking that, or move the local one away, then run `sow pull`")
+			continue
+		}
+		if behind := leg.unapplied(leg.commits, applied); len(behind) > 0 && !p.Switching {
+			stay("they change "+some(behind)+", which was not applied",
+				"settle that with `sow resolve` or `sow pull PATH`, or have the remote commit the file as it is there; then run `sow pull`")
+			continue
+		}
+		leg.goal.skipped = slices.Concat(leg.unapplied(leg.goal.staged, applied), leg.shadowedIn(leg.goal.staged))
+		var err error
+		if leg.move, leg.outcome, err = leg.planMove(ctx, leg.goal); err != nil {
+			return Undo{}, err
+		}
+		if len(leg.outcome.unsafe) > 0 {
+			stay("you have staged your own "+some(leg.outcome.unsafe),
+				"unstage that with `"+gitIn(p.link.Root, leg.local.Path)+" reset --quiet`, then run `sow pull`")
+			continue
+		}
+		leg.ready = true
+		p.unsettled = p.unsettled || len(leg.goal.skipped) > 0
+		p.behind = p.behind || len(leg.outcome.kept) > 0
+		if leg.move.from != leg.move.to || len(leg.move.edits) > 0 {
+			undo.steps = append(undo.steps, undoStep{*leg.memory, leg.move})
+		}
+	}
+	return undo, nil
+}
+
+// Finish moves what Prepare decided on.
+func (p *Pull) Finish(ctx context.Context) error {
+	if !p.open {
+		return nil
+	}
+	l := p.link
+	nothingToPush := l.Memory.pushed.sender == l.pushMark().sender && !p.behind && !p.unsettled
+	for _, leg := range filter(p.legs, func(leg *pullLeg) bool { return leg.ready }) {
+		if err := leg.apply(ctx, leg.move); err != nil {
+			return err
+		}
+		leg.ready = false
+		leg.memory.met(leg.goal, leg.outcome)
+		if leg.local.Path == "" {
+			l.Memory.Branch = leg.goal.to.branch
+		}
+		p.Moved = p.Moved || leg.move.from != leg.move.to
+	}
+	before := l.Local
+	l.Local = StateReader{Root: l.Root}.Read(ctx)
+	if !p.unsettled {
+		l.Memory.pulled = l.pullMark()
+	}
+	if nothingToPush && p.reached(before) {
+		l.Memory.pushed = l.pushMark()
+	}
+	return nil
+}
+
+// reached reports that nothing was committed, staged or tagged here while the pull ran, which found git at before.
+func (p *Pull) reached(before State) bool {
+	return slices.EqualFunc(before.Repos, p.link.Local.Repos, func(want, now RepoState) bool {
+		for _, leg := range p.legs {
+			if leg.local.Path == want.Path {
+				want.Branch, want.Head, want.Index = leg.goal.to.branch, leg.goal.to.head, leg.ownIndex
+			}
+		}
+		want.Branches = now.Branches
+		return want == now
+	})
+}

@@ -1,0 +1,294 @@
+package gitsync
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sow/sow/internal/base/fault"
+)
+
+// PushOptions are the flags of a seed or push that concern git.
+type PushOptions struct {
+	// Switch takes the remote to the local HEAD, whatever it is on.
+	Switch bool
+	// FromOrigin has the remote fetch what it can from a public origin.
+	FromOrigin bool
+	// HeadStart is taken over if its guess holds, and stopped otherwise.
+	HeadStart *HeadStart
+}
+
+// Push is a push whose objects are on the remote, and whose files are still to go.
+type Push struct {
+	Guidance
+	// Moved reports, after Finish, that a HEAD on the remote has moved.
+	Moved bool
+
+	link     *Link
+	options  PushOptions
+	legs     []*pushLeg
+	snapshot *snapshot
+	// implied gives the size that a path's file has if it equals its blob.
+	implied map[string]int64
+	// unsettled reports that the next push has work to do even if nothing changes.
+	unsettled bool
+}
+
+// pushLeg is the push of one repository.
+type pushLeg struct {
+	pair
+	creation   creation
+	settlement settlement
+	// tags is what memory.tags becomes.
+	tags uint64
+	// report is what the remote said of itself.
+	report report
+	// receipt is its answer to the settlement.
+	receipt receipt
+}
+
+// Push sends the objects that the remote lacks, and creates its repositories
+// and their directories. It moves nothing. If Check is Blocked, so is Push,
+// unless it switches.
+func (l *Link) Push(ctx context.Context, options PushOptions) (*Push, error) {
+	if !options.Switch && !options.FromOrigin && options.HeadStart.fits(l) {
+		return options.HeadStart.finish(l)
+	}
+	options.HeadStart.Stop()
+	p := &Push{Guidance: newGuidance(), link: l, options: options, implied: map[string]int64{}}
+	l.noteMissingGit(&p.Guidance)
+	verdict := l.Check()
+	if verdict.Blocked != nil && (!options.Switch || isBusy(verdict.Blocked)) {
+		return nil, verdict.Blocked
+	}
+	if !verdict.Push && (!options.Switch || !l.active()) {
+		return p, nil
+	}
+	if l.Memory.Mode == ModeUndecided {
+		if err := p.decideMode(ctx); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case l.Memory.Mode == ModeSnapshot:
+		return p, p.prepareSnapshot(ctx)
+	case l.Memory.Mode == ModeNone || l.Local.Enclosed:
+		return p, nil
+	}
+	pairs, err := l.carriedPairs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, pair := range pairs {
+		if err := p.carry(ctx, &pushLeg{pair: pair}); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// carriedPairs opens the workspace's repository and its submodules. The remote
+// can write .gitmodules, so only the index makes a nested repository a submodule.
+func (l *Link) carriedPairs(ctx context.Context) ([]pair, error) {
+	var pairs []pair
+	submodules := set{"": true}
+	for _, local := range l.Local.Repos {
+		if !submodules[local.Path] {
+			continue
+		}
+		p, err := l.openPair(ctx, local)
+		if err != nil {
+			return nil, err
+		}
+		pairs = append(pairs, p)
+		if len(l.Local.Repos) == 1 {
+			break
+		}
+		entries, err := p.staged(ctx, "")
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range pathsOf(local.Path, filter(entries, change.ofSubmodule)) {
+			submodules[path] = l.Selected(path)
+		}
+	}
+	return pairs, nil
+}
+
+// Implied reports that the remote's Blobs probably give the file at path. It is safe for concurrent use.
+func (p *Push) Implied(path string) bool {
+	size, ok := p.implied[path]
+	if !ok {
+		return false
+	}
+	info, err := os.Lstat(filepath.Join(p.link.Root, path))
+	return err == nil && info.Size() == size // a filter or other line endings change the size
+}
+
+// carry sends one repository's objects, and settles what Finish will ask for.
+func (p *Push) carry(ctx context.Context, leg *pushLeg) error {
+	leg.creation = creation{leg.sha256(), cmp.Or(leg.local.Branch, "main")}
+	if _, ok := p.link.Remote.own(leg.local.Path); !ok {
+		leg.remote.Branch = leg.creation.branch
+	}
+	g := &leg.settlement.goal
+	*g = goal{from: leg.remote.position(), to: leg.local.position()}
+	if leg.remote.Index != 0 {
+		g.shared = leg.memory.staged
+	}
+	if leg.local.Path != "" && leg.remote.Head != "" && leg.local.Branch == leg.memory.branch && !p.options.Switch {
+		g.to.branch = g.from.branch // a submodule keeps a branch that the remote made for it
+	}
+	if g.to.head == "" && g.to.branch == "" {
+		g.to.branch = leg.creation.branch
+	}
+	var err error
+	if g.staged, err = leg.staged(ctx, leg.local.Head); err != nil {
+		return err
+	}
+	refs, err := leg.localRefs(ctx, leg.local.Branch)
+	if err != nil {
+		return err
+	}
+	if err := p.inspect(ctx, leg, refs); err != nil {
+		return err
+	}
+	if err := p.relate(ctx, leg); err != nil {
+		return err
+	}
+	return p.deliver(ctx, leg, refs)
+}
+
+// inspect learns which commits the remote has, after any fetch from the origin.
+func (p *Push) inspect(ctx context.Context, leg *pushLeg, refs localRefs) error {
+	h := header{verbInspect, leg.local.Path}
+	var public []string
+	if p.options.FromOrigin && leg.remote.Head == "" && leg.local.Head != "" {
+		var err error
+		if public, err = p.fetchFromOrigin(ctx, leg, refs); err != nil {
+			return err
+		}
+	}
+	if _, ok := p.link.Remote.own(leg.local.Path); !ok && len(public) == 0 {
+		return nil
+	}
+	offered, err := leg.present(ctx, "commit", distinct(slices.Concat(
+		[]string{leg.local.Head, leg.remote.Head, leg.memory.head}, targets(refs.tracking), leg.memory.tips, public)...))
+	if err != nil {
+		return err
+	}
+	q := inspection{creation: leg.creation, commits: offered}
+	q.dirty = leg.remote.Head != "" && (p.options.Switch || leg.remote.Head != leg.memory.head)
+	if err := p.link.ask(h, &q, &leg.report); err != nil {
+		return err
+	}
+	claimed := setOf(leg.report.commits)
+	leg.report.commits = filter(offered, func(id string) bool { return claimed[id] })
+	return nil
+}
+
+// fetchFromOrigin has the remote fetch the newest commits that the origin is known to hold, and returns those that it got.
+func (p *Push) fetchFromOrigin(ctx context.Context, leg *pushLeg, refs localRefs) ([]string, error) {
+	unpushed, err := leg.listCommits(ctx, leg.local.Head+"\n", "--boundary", "--not", "--remotes=origin", "--not")
+	if err != nil {
+		return nil, err
+	}
+	q := inspection{creation: leg.creation, origin: publicURL(leg.config["remote.origin.url"])}
+	if len(unpushed) == 0 {
+		q.commits = []string{leg.local.Head}
+	}
+	for _, node := range filter(unpushed, func(n commitNode) bool { return n.boundary }) {
+		q.commits = append(q.commits, node.id)
+	}
+	var a report
+	if q.origin != "" && len(q.commits) > 0 {
+		if q.depth, err = leg.depth(ctx, p.link.Memory.History); err != nil {
+			return nil, err
+		}
+		// The history must reach the point where each ref that goes along parts from it.
+		for _, other := range targets(refs.tracking) {
+			between, err := leg.listCommits(ctx, other+".."+q.commits[0]+"\n")
+			if err != nil {
+				return nil, err
+			}
+			if q.depth > 0 {
+				q.depth = max(q.depth, len(between)+1)
+			}
+		}
+		if err := p.link.ask(header{verbInspect, leg.local.Path}, &q, &a); err != nil {
+			return nil, err
+		}
+	}
+	if len(a.commits) == 0 {
+		p.note("git_origin_failed", "the remote could not fetch from the origin without credentials"+where(leg.local.Path)+", so all objects went from here", "")
+		return nil, nil
+	}
+	return q.commits, nil
+}
+
+// relate decides whether the remote's HEAD is to follow the local one.
+func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
+	local, remote, memory := leg.local.Head, leg.remote.Head, leg.memory
+	base, err := leg.mergeBase(ctx, local, remote)
+	if err != nil {
+		return err
+	}
+	unmoved := memory.stays(remote, local, base)
+	follows := unmoved || base == remote
+	leg.settlement.move = follows || p.options.Switch
+	switch g := leg.settlement.goal; {
+	case p.options.Switch && remote != "" && (!follows || g.from.branch != g.to.branch):
+		return p.prepareSwitch(ctx, leg)
+	case unmoved:
+	case follows:
+		if ahead, err := leg.contains(ctx, remote, memory.head); err != nil || !ahead {
+			return err
+		}
+		return leg.merged(ctx, &p.Guidance, p.replaceable, leg.report.dirty)
+	case base == local || local == memory.head || local == memory.sent:
+	case base == "" && len(memory.tips) == 0 && slices.Contains(leg.report.commits, local):
+		// An adopted clone that has the local commits, and more.
+	default:
+		p.Diverged, p.unsettled = true, true
+		p.pending("git_diverged", "both sides have new commits"+where(leg.local.Path)+", so the local ones and their files stay here",
+			"run `sow pull`, join the histories as it says, and push again")
+		own, err := leg.parted(ctx, local, base)
+		for _, path := range pathsOf(leg.local.Path, own) {
+			// The directories that only these commits make stay too.
+			for ; path != "."; path = filepath.Dir(path) {
+				p.leave[path] = true
+			}
+		}
+		return err
+	}
+	return nil
+}
+
+// prepareSwitch refuses to take the remote away from commits that have not come home.
+func (p *Push) prepareSwitch(ctx context.Context, leg *pushLeg) error {
+	fetched, err := leg.refsUnder(ctx, p.link.sideRefs())
+	if err != nil {
+		return err
+	}
+	home := setOf(slices.Concat(targets(fetched), leg.memory.tips))
+	for _, tip := range distinct(leg.remote.Head, lookup(leg.report.branches, leg.local.Branch)) {
+		merged, err := leg.contains(ctx, leg.local.Head, tip)
+		if err != nil {
+			return err
+		}
+		if !merged && !home[tip] {
+			return fault.New(fault.Refused, "git_not_carried", "the remote has commits that have not come home"+where(leg.local.Path),
+				"run `sow pull` to fetch them, then `sow push --switch`")
+		}
+	}
+	if branch := leg.local.Branch; branch != leg.remote.Branch && slices.Contains(leg.report.checkedOut, branch) {
+		return fault.New(fault.Refused, "git_branch_in_use", describe(branch)+" is checked out in another working tree on the remote"+where(leg.local.Path),
+			"find it with `"+remoteGit(leg.local.Path)+" worktree list` and put it on another branch, then run the same command again")
+	}
+	if err := needRoom(leg.report.branches, leg.local.Branch, remoteGit(leg.local.Path)); err != nil {
+		return err
+	}
+	return leg.guideSwitch(ctx, &p.Guidance, leg.settlement.goal, leg.report.dirty)
+}

@@ -1,0 +1,89 @@
+package gitsync
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/git/gitcmd"
+)
+
+// Serve answers the exchange that first begins, for the workspace at root. Failures of git go to
+// the host where it awaits a reply. An error ends the conversation.
+func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
+	data, err := readValue(func() (piece []byte, err error) {
+		if piece, first = first, nil; piece == nil {
+			return ch.Recv()
+		}
+		return piece, nil
+	})
+	if err != nil {
+		return err
+	}
+	s := server{ch: ch, root: root}
+	body, err := codec.DecodePrefix(data, &s.header)
+	if err != nil {
+		return errProtocol()
+	}
+	switch s.verb {
+	case verbInspect:
+		return answer(ctx, ch, body, s.inspect)
+	case verbStore:
+		return s.delivery(ctx, body)
+	case verbSettle:
+		return answer(ctx, ch, body, s.settle)
+	case verbSnapshot:
+		return answer(ctx, ch, body, s.snapshot)
+	case verbFetch:
+		return s.fetch(ctx, body)
+	}
+	return errProtocol()
+}
+
+type server struct {
+	header
+	ch   Channel
+	root string
+}
+
+type valuePointer[T any] interface {
+	*T
+	codec.Value
+}
+
+func answer[Q, A any, PQ valuePointer[Q], PA valuePointer[A]](ctx context.Context, ch Channel, body []byte, handle func(context.Context, Q) (A, error)) error {
+	var request Q
+	if codec.Decode(body, PQ(&request)) != nil {
+		return errProtocol()
+	}
+	reply, err := handle(ctx, request)
+	return sendValue(ch, PA(&reply), err)
+}
+
+// create opens the repository, making it first if need be.
+func (s server) create(ctx context.Context, how creation) (*repo, error) {
+	if _, ok := repoAt(s.root, s.path); !ok {
+		top := filepath.Join(s.root, s.path)
+		if err := os.MkdirAll(top, 0o777); err != nil {
+			return nil, err
+		}
+		args := []string{"init", "--quiet", "--template="}
+		if how.sha256 {
+			args = append(args, "--object-format=sha256")
+		}
+		if how.branch != "" {
+			args = append(args, "--initial-branch="+how.branch)
+		}
+		if _, err := gitcmd.Output(ctx, top, args...); err != nil {
+			return nil, err
+		}
+		// Tools write into these without making them.
+		for _, dir := range []string{"hooks", "info"} {
+			if err := os.MkdirAll(filepath.Join(top, ".git", dir), 0o777); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return openRepo(ctx, s.root, s.path)
+}

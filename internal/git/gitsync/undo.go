@@ -1,0 +1,90 @@
+package gitsync
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/base/codec"
+)
+
+// Undo records how to take back what one pull did to branches and indexes.
+type Undo struct {
+	steps []undoStep
+	// pushed is the link's mark from before the pull.
+	pushed mark
+}
+
+type undoStep struct {
+	before carried
+	move   move
+}
+
+// Empty reports that the pull moves nothing.
+func (u Undo) Empty() bool { return len(u.steps) == 0 }
+
+// Code implements codec.Value.
+func (u *Undo) Code(c *codec.Codec) {
+	if codeVersion(c) {
+		u.pushed.Code(c)
+		codec.Slice(c, &u.steps, func(s *undoStep) {
+			s.before.Code(c)
+			s.move.Code(c)
+		})
+	}
+}
+
+// Revert takes back a pull's moves, finished or not, in the workspace at root
+// and in its link's memory. It leaves a repository whose HEAD has moved since,
+// and any path staged since. The remote's commits stay on the side refs.
+func Revert(ctx context.Context, root string, memory *Memory, undo Undo) (Notes, error) {
+	var notes Notes
+	for _, step := range slices.Backward(undo.steps) {
+		r, err := openHostRepo(ctx, root, step.before.path)
+		if err != nil {
+			return notes, err
+		}
+		m := step.move
+		branch, head := readHead(ctx, r.Repo)
+		now := position{branch, head}
+		if now != m.from && now != m.to {
+			notes = append(notes, Note{Code: "git_not_reverted",
+				Message: "HEAD has moved since that pull" + where(step.before.path) + ", so commits and the index stay as they are"})
+			continue
+		}
+		if err := r.reverse(ctx, m, now); err != nil {
+			return notes, err
+		}
+		record := memory.of(step.before.path)
+		record.position, record.staged, record.sent = step.before.position, step.before.staged, step.before.sent
+		record.earlier = step.before.earlier
+		if step.before.path == "" {
+			memory.Branch = step.before.branch
+		}
+		memory.pushed, memory.pulled = mark{sender: undo.pushed.sender, refs: undo.pushed.refs}, mark{}
+	}
+	return notes, nil
+}
+
+// reverse undoes m, with HEAD now at either of its ends.
+func (r *repo) reverse(ctx context.Context, m move, now position) error {
+	edits := make([]change, len(m.edits))
+	for i, edit := range m.edits {
+		edits[i] = change{edit.path, edit.to, edit.from}
+	}
+	if err := r.editIndex(ctx, edits); err != nil {
+		return err
+	}
+	if now != m.from {
+		if err := r.moveHead(ctx, now, m.from); err != nil {
+			return err
+		}
+	}
+	if m.to.branch == "" {
+		return nil
+	}
+	branches, err := r.refsUnder(ctx, headsPrefix)
+	if err != nil || lookup(branches, m.to.branch) != m.to.head {
+		return err
+	}
+	return r.moveBranch(ctx, m.to.branch, m.to.head, m.displaced)
+}

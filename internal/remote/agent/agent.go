@@ -1,0 +1,170 @@
+// Package agent is the remote end of a link: it answers the host's requests.
+//
+// Its state is a cache, but for the generation, which says which state of the
+// link the workspace is in. That is kept in the workspace's .sow directory, so
+// that it is rewound with the files, and again in the state directory.
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/remote/wire"
+	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/internal/state/journal"
+	"github.com/sow/sow/internal/state/store"
+	"github.com/sow/sow/manifest"
+)
+
+type server struct {
+	peer     *protocol.Peer
+	stateDir string
+	store    *store.Store
+
+	greeted    bool
+	link, root string
+	// workspace is nil while the root does not exist.
+	workspace *tree.Workspace
+	baseline  *journal.Journal
+	git       *gitsync.StateReader
+	// begun is what this agent last made the remote's identity.
+	begun identity
+	early *earlyScan
+	// scanned is the tree that a Fetch reads from.
+	scanned *manifest.Node
+	// ahead has the paths whose patches have gone ahead of it.
+	ahead     map[string]bool
+	stopAhead func()
+	// told is what the last News said, or nil.
+	told *sight
+}
+
+// Serve answers one host on stream until that closes, keeping state in stateDir.
+func Serve(ctx context.Context, stream io.ReadWriteCloser, stateDir string) error {
+	return newServer(stateDir).run(ctx, stream)
+}
+
+func newServer(stateDir string) *server {
+	return &server{stateDir: stateDir, store: OpenStore(stateDir), stopAhead: func() {}}
+}
+
+func (s *server) run(ctx context.Context, stream io.ReadWriteCloser) error {
+	s.peer = protocol.Agent(stream)
+	defer context.AfterFunc(ctx, func() { s.peer.Abort(context.Cause(ctx)) })()
+	err := s.serve(ctx)
+	if err != nil {
+		s.peer.Fail(err)
+	}
+	s.peer.Close()
+	if s.workspace != nil {
+		s.workspace.Close()
+	}
+	if s.store.Close() {
+		Trim(s.stateDir, store.Limit)
+	}
+	return err
+}
+
+func (s *server) serve(ctx context.Context) error {
+	for {
+		kind, body, err := s.peer.Recv()
+		// While it waits for any other answer, the host drops them.
+		if s.stopAhead(); kind != protocol.KindBegin && kind != protocol.KindBaseline && kind != protocol.KindFetch {
+			s.ahead = nil
+		}
+		s.early = s.early.before(kind)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = s.handle(ctx, kind, body)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error {
+	if !s.greeted && kind != protocol.KindHello {
+		return delta.Violation(errors.New("a request before the greeting"))
+	}
+	switch kind {
+	case protocol.KindHello:
+		return decoded(ctx, body, s.hello)
+	case protocol.KindPing:
+		return s.peer.Put(kind, protocol.Empty)
+	case protocol.KindBaseline:
+		return decoded(ctx, body, s.setBaseline)
+	case protocol.KindBegin:
+		return decoded(ctx, body, s.begin)
+	case protocol.KindScan:
+		return decoded(ctx, body, s.scan)
+	case protocol.KindWatch:
+		return decoded(ctx, body, s.watch)
+	case protocol.KindPeek:
+		return decoded(ctx, body, s.peek)
+	case protocol.KindPush:
+		return decoded(ctx, body, s.push)
+	case protocol.KindFetch:
+		return decoded(ctx, body, s.fetch)
+	case protocol.KindGit:
+		return gitsync.Serve(ctx, s.peer.Git(), s.root, body)
+	}
+	return s.command(ctx, kind, body)
+}
+
+func decoded[T any, P interface {
+	*T
+	codec.Value
+}](ctx context.Context, body []byte, handle func(context.Context, P) error) error {
+	request := P(new(T))
+	if err := protocol.Decode(body, request); err != nil {
+		return err
+	}
+	return handle(ctx, request)
+}
+
+func linksDir(stateDir string) string { return filepath.Join(stateDir, "remote", "links") }
+
+func (s *server) linkDir() string { return filepath.Join(linksDir(s.stateDir), s.link) }
+
+// locked runs work while no other agent of this link changes its state.
+func (s *server) locked(ctx context.Context, work func() error) error {
+	unlock, err := durable.Lock(ctx, filepath.Join(s.linkDir(), "lock"), nil)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if s.baseline == nil {
+		s.baseline, err = journal.OpenCache(s.linkDir(), s.workspace.Known)
+	} else {
+		err = s.baseline.Refresh()
+	}
+	if err != nil {
+		s.baseline = nil
+		return err
+	}
+	return work()
+}
+
+// fromHome makes a path absolute. A relative one, with or without ~/, starts at the home directory.
+func fromHome(path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path), nil
+	}
+	home, err := os.UserHomeDir()
+	if path == "~" {
+		return home, err
+	}
+	return filepath.Join(home, strings.TrimPrefix(path, "~/")), err
+}

@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/manifest"
+)
+
+func (s *server) push(ctx context.Context, m *protocol.Push) error {
+	base := s.baseline.Tree
+	if s.workspace == nil || base.Hash != m.Baseline {
+		return stale()
+	}
+	if !manifest.ValidMoves(base, m.Moves) {
+		return delta.Violation(errors.New("an impossible move"))
+	}
+	release, err := s.fence(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	txn := s.workspace.Begin(tree.TxnOptions{Tag: s.link, Direct: s.begun.Seeding})
+	next, problems, err := s.receive(ctx, txn, m)
+	// The sweep comes first: once the host has its answer, no staged file is left.
+	txn.Close(err)
+	s.store.Refresh()
+	if err != nil {
+		return err
+	}
+	return s.locked(ctx, func() error {
+		// The copy of the baseline is only a cache, so the host need not wait until it is written.
+		defer s.advance(next)
+		return s.peer.Put(protocol.KindPush, &protocol.Pushed{Problems: problems, Baseline: next.Hash})
+	})
+}
+
+// receive stages and commits a push, and returns the baseline that follows.
+func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (next *manifest.Node, problems []delta.Problem, err error) {
+	base := s.baseline.Tree
+	blobs := gitsync.OpenBlobs(ctx, s.root)
+	defer blobs.Close()
+	receiver := delta.Receiver{
+		Peer: s.peer, Root: s.workspace.Root, Store: s.store, Base: base, Sink: txn, Shared: true,
+		Admit:   func(offer delta.Item) (delta.Item, bool) { return offer, !tree.Reserved(offer.Path) },
+		Sources: []delta.Source{blobs, &siblings{stateDir: s.stateDir, own: s.link}},
+	}
+	txn.Expect(m.Count)
+	s.store.Expect(m.Bytes)
+	var whole []manifest.Move
+	var moved []manifest.Change
+	var copies []delta.Item
+	for _, move := range m.Moves {
+		if txn.Move(move) {
+			whole, moved = append(whole, move), append(moved, move.Changes(base)...)
+			continue
+		}
+		for _, c := range move.Changes(base) {
+			if c.NeedsContent() {
+				copies = append(copies, delta.Item{Change: c})
+			} else {
+				txn.Add(delta.Item{Change: c})
+			}
+		}
+	}
+	if problems, err = receiver.Receive(ctx, copies); err != nil {
+		return nil, nil, err
+	}
+	err = s.locked(ctx, func() error {
+		if err := s.expect(s.begun.Generation); err != nil {
+			return err
+		}
+		outcome, err := txn.Commit(ctx)
+		if err == nil && s.begun.Seeding {
+			err = s.mark(s.begun.Generation, false)
+		}
+		if err != nil {
+			return err
+		}
+		problems = slices.Concat(problems, outcome.Problems, unmoved(base, whole, outcome.Problems))
+		if cached := s.workspace.Cached(); len(base.Children) == 0 && len(problems) == 0 && outcome.Fresh {
+			// The hash cache is this very tree.
+			next = cached
+		} else {
+			changes := append(outcome.Changes(), moved...)
+			if len(moved) > 0 {
+				manifest.Sort(changes)
+			}
+			next = manifest.ApplyLike(base, cached, delta.Accepted(changes, problems))
+		}
+		return nil
+	})
+	return next, problems, err
+}
+
+// unmoved returns a problem for all that stays behind in the directories whose moves failed.
+func unmoved(base *manifest.Node, moves []manifest.Move, problems []delta.Problem) (left []delta.Problem) {
+	for _, m := range moves {
+		i := slices.IndexFunc(problems, func(p delta.Problem) bool { return p.Path == m.From })
+		if i < 0 {
+			continue
+		}
+		for path := range base.Find(m.From).All() {
+			problem := problems[i]
+			problem.Path = m.From + "/" + path
+			left = append(left, problem)
+		}
+	}
+	return left
+}

@@ -1,0 +1,142 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/state/journal"
+	"github.com/sow/sow/manifest"
+)
+
+func (s *server) setBaseline(ctx context.Context, m *protocol.Baseline) error {
+	return s.locked(ctx, func() error {
+		from := manifest.Empty()
+		if m.From == s.baseline.Tree.Hash {
+			from = s.baseline.Tree
+		} else if m.From != from.Hash {
+			return nil
+		}
+		next, err := manifest.ApplyDiff(from, m.Diff)
+		if err != nil {
+			return delta.Violation(err)
+		}
+		s.advance(next)
+		return nil
+	})
+}
+
+// advance replaces the copy of the baseline. If that cannot be written, the host sends it again next time.
+func (s *server) advance(next *manifest.Node) {
+	if s.baseline.Advance(journal.Generation{}, next) != nil {
+		s.baseline.Tree = next
+	}
+}
+
+func (s *server) scanOptions(m *protocol.Scan) (tree.ScanOptions, error) {
+	o := tree.ScanOptions{Rules: m.Rules, Base: s.baseline.Tree}
+	o.Rules.Remote, o.Rules.Exclude = true, slices.Concat(m.Rules.Exclude, ignore.Inside(s.root, s.stateDir))
+	if len(m.Named)+len(m.Wanted) == 0 {
+		return o, nil
+	}
+	// As includes, the patterns also lead into the ignored directories that they name.
+	o.Rules.Include = slices.Concat(m.Rules.Include, m.Wanted)
+	wanted, err := ignore.Compile(m.Wanted)
+	o.Wanted = func(path string, isDir bool) ignore.Verdict {
+		switch {
+		case wanted.Covers(path, isDir) || slices.ContainsFunc(m.Named, func(named string) bool { return manifest.Within(path, named) }):
+			return ignore.Selected
+		case isDir && slices.ContainsFunc(m.Named, func(named string) bool { return manifest.Within(named, path) }):
+			return ignore.Partial
+		}
+		return ignore.Ignored
+	}
+	return o, err
+}
+
+func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
+	early := s.takeEarly(m)
+	if s.workspace == nil || s.baseline.Tree.Hash != m.Baseline {
+		return s.peer.Put(protocol.KindScan, &protocol.Scanned{Stale: true})
+	}
+	if s.scanned = early; early == nil {
+		options, err := s.scanOptions(m)
+		if err == nil {
+			s.scanned, err = s.workspace.Scan(ctx, options)
+		}
+		if err != nil {
+			return err
+		}
+		defer s.rememberScan(m)
+	}
+	err := s.peer.Put(protocol.KindScan, &protocol.Scanned{Diff: manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)})
+	if err == nil && m.Ahead {
+		s.sendAhead(ctx)
+	}
+	return err
+}
+
+// sendAhead sends patches while the host plans. The next request stops it.
+func (s *server) sendAhead(ctx context.Context) {
+	stop, cancel := context.WithCancel(ctx)
+	var working sync.WaitGroup
+	working.Go(func() { s.ahead = s.sender(manifest.Diff(s.baseline.Tree, s.scanned)).SendAhead(ctx, stop) })
+	s.stopAhead = func() {
+		cancel()
+		working.Wait()
+	}
+}
+
+func (s *server) sender(changes []manifest.Change) delta.Sender {
+	return delta.Sender{
+		Peer: s.peer, Root: s.workspace.Root, Store: s.store, Base: s.baseline.Tree, Tree: s.scanned,
+		Changes: changes, Scoped: true, Ahead: s.ahead,
+	}
+}
+
+func (s *server) peek(ctx context.Context, m *protocol.Peek) error {
+	if s.workspace == nil {
+		return stale()
+	}
+	found, err := s.workspace.Peek(ctx, s.baseline.Tree, m.Paths)
+	if err == nil {
+		// The baseline is about to rest on what was found, which a killed agent may not have flushed.
+		err = s.workspace.Root.SyncAll()
+	}
+	if err != nil {
+		return err
+	}
+	answer := protocol.Peeked{Entries: make([]manifest.Entry, len(m.Paths))}
+	for i, path := range m.Paths {
+		answer.Entries[i] = found.At(path)
+	}
+	return s.peer.Put(protocol.KindPeek, &answer)
+}
+
+func (s *server) fetch(ctx context.Context, m *protocol.Fetch) error {
+	changes := make([]manifest.Change, len(m.Paths))
+	for i, path := range m.Paths {
+		c := manifest.Change{Path: path, Old: s.baseline.Tree.At(path), New: s.scanned.At(path)}
+		if c.New.Kind != manifest.File {
+			return delta.Violation(errors.New("a request for a file that was not offered"))
+		}
+		if !c.NeedsContent() {
+			c.Old = manifest.Entry{}
+		}
+		changes[i] = c
+	}
+	if s.workspace == nil {
+		return stale()
+	}
+	manifest.Sort(changes)
+	defer s.store.Refresh()
+	sender := s.sender(changes)
+	sender.Resume, sender.Local, s.ahead = m.Resume, m.Local, nil
+	_, err := sender.Send(ctx)
+	return err
+}

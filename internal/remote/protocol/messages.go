@@ -1,0 +1,218 @@
+// Package protocol defines what the host asks of the agent. The host leads:
+// the agent handles one request at a time, and speaks only to answer.
+// Any failure on the agent ends the connection, with a message that says why.
+package protocol
+
+import (
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/remote/wire"
+	"github.com/sow/sow/internal/state/journal"
+	"github.com/sow/sow/manifest"
+)
+
+// Version is the protocol's. Both ends are always of one build, so it only guards against accidents.
+const Version = 1
+
+// The kinds of message. From 32 on they are package delta's.
+const (
+	kindFailure  wire.Kind = iota // the agent's last
+	kindPart                      // the start of a message too large for one
+	KindHello                     // Hello, answered by Welcome
+	KindPing                      // empty, answered in kind once all before it is done
+	KindBaseline                  // Baseline
+	KindBegin                     // Begin
+	KindScan                      // Scan, answered by Scanned
+	KindPeek                      // Peek, answered by Peeked
+	KindPush                      // Push and a transfer, answered by Pushed
+	KindFetch                     // Fetch, answered by a transfer
+	KindGit                       // an exchange of package gitsync
+	KindWatch                     // Watch, answered by KindNews or not at all
+	KindNews                      // News
+)
+
+// CodeStale is the fault for a request that assumes a state which the remote has left.
+const CodeStale = "remote_changed"
+
+// Hello names the link, and asks how its remote stands. It comes first, and may be repeated.
+type Hello struct {
+	Link string
+	// Root is absolute, or relative to the remote's home, with or without ~/.
+	Root string
+}
+
+// Code implements codec.Value.
+func (m *Hello) Code(c *codec.Codec) {
+	c.String(&m.Link)
+	c.String(&m.Root)
+}
+
+// Contents says how much a remote root holds.
+type Contents uint8
+
+// The amounts, from least to most.
+const (
+	NoRoot Contents = iota
+	Nothing
+	OnlyGit
+	Files
+)
+
+// Welcome is how a remote stands.
+type Welcome struct {
+	Root     string
+	Contents Contents
+	// Known means that the root is the one that this link seeded, and Marked that its marker says so.
+	Known, Marked bool
+	Generation    journal.Generation
+	// Seeding means that the first copy has not been completed.
+	Seeding bool
+	// Baseline is the root hash of the remote's copy of the baseline.
+	Baseline manifest.Hash
+	// Leftovers means that an interrupted transfer may have left staged files.
+	Leftovers bool
+	// HasContent means that other workspaces have been sent to this machine.
+	HasContent bool
+	Git        gitsync.State
+}
+
+// Code implements codec.Value.
+func (m *Welcome) Code(c *codec.Codec) {
+	c.String(&m.Root)
+	codec.Uint(c, &m.Contents)
+	for _, flag := range []*bool{&m.Known, &m.Marked, &m.Seeding, &m.Leftovers, &m.HasContent} {
+		c.Bool(flag)
+	}
+	m.Generation.Code(c)
+	c.Hash(&m.Baseline)
+	m.Git.Code(c)
+}
+
+// Baseline updates the remote's copy of the baseline. It is ignored unless that is From, or From is the empty tree.
+type Baseline struct {
+	From manifest.Hash
+	Diff []byte
+}
+
+// Code implements codec.Value.
+func (m *Baseline) Code(c *codec.Codec) {
+	c.Hash(&m.From)
+	c.Bytes(&m.Diff)
+}
+
+// Begin makes a new generation durable, before either tree changes. It also
+// fences off any earlier agent of this link, whose commit will be refused.
+type Begin struct {
+	Previous, Next journal.Generation
+	// Claim makes the root this link's, creating it if need be, whatever Previous says.
+	Claim   bool
+	Seeding bool
+}
+
+// Code implements codec.Value.
+func (m *Begin) Code(c *codec.Codec) {
+	m.Previous.Code(c)
+	m.Next.Code(c)
+	c.Bool(&m.Claim)
+	c.Bool(&m.Seeding)
+}
+
+// Scan asks what differs from the baseline.
+type Scan struct {
+	Baseline manifest.Hash
+	Rules    ignore.Options
+	// Named paths, and those that match Wanted, are reported although the rules leave them out.
+	Named, Wanted []string
+	// Ahead means that the edited files will most likely be fetched next, so their patches may follow the answer.
+	Ahead bool
+}
+
+// Code implements codec.Value.
+func (m *Scan) Code(c *codec.Codec) {
+	c.Hash(&m.Baseline)
+	m.Rules.Code(c)
+	c.Paths(&m.Named)
+	c.Strings(&m.Wanted)
+	c.Bool(&m.Ahead)
+}
+
+// Scanned is the remote's tree.
+type Scanned struct {
+	// Stale means that the remote has another baseline, or no root, and did not scan.
+	Stale bool
+	Diff  []byte
+}
+
+// Code implements codec.Value.
+func (m *Scanned) Code(c *codec.Codec) {
+	c.Bool(&m.Stale)
+	c.Bytes(&m.Diff)
+}
+
+// Peek asks what stands at some paths, whatever the rules, and makes that durable.
+type Peek struct {
+	Paths []string
+}
+
+// Code implements codec.Value.
+func (m *Peek) Code(c *codec.Codec) { c.Paths(&m.Paths) }
+
+// Peeked has an entry for each path of a Peek.
+type Peeked struct {
+	Entries []manifest.Entry
+}
+
+// Code implements codec.Value.
+func (m *Peeked) Code(c *codec.Codec) { codec.Slice(c, &m.Entries, c.Entry) }
+
+// Push announces a transfer to the remote. Each change applies only where the baseline's version stands.
+type Push struct {
+	Baseline manifest.Hash
+	Moves    []manifest.Move
+	// Count is the number of changes beside the moves, and Bytes the size of the files that they bring.
+	Count int
+	Bytes int64
+}
+
+// Code implements codec.Value.
+func (m *Push) Code(c *codec.Codec) {
+	c.Hash(&m.Baseline)
+	c.Moves(&m.Moves)
+	codec.Uint(c, &m.Count)
+	codec.Uint(c, &m.Bytes)
+	c.Require(m.Count <= 2*manifest.MaxEntries)
+}
+
+// Pushed says that all of a push is verified and on disk, but for its problems.
+type Pushed struct {
+	Problems []delta.Problem
+	// Baseline is the root hash of the remote's copy of the baseline, now advanced.
+	Baseline manifest.Hash
+}
+
+// Code implements codec.Value.
+func (m *Pushed) Code(c *codec.Codec) {
+	codec.Values(c, &m.Problems)
+	c.Hash(&m.Baseline)
+}
+
+// Fetch asks for the content of files, as the last Scan saw them.
+type Fetch struct {
+	Paths []string
+	// Resume means that the host has what an interrupted transfer staged.
+	Resume bool
+	// Local means that both ends are on one machine.
+	Local bool
+}
+
+// Code implements codec.Value.
+func (m *Fetch) Code(c *codec.Codec) {
+	c.Paths(&m.Paths)
+	c.Bool(&m.Resume)
+	c.Bool(&m.Local)
+}
+
+// Empty is the body of a message that has none.
+var Empty = codec.Func(func(*codec.Codec) {})

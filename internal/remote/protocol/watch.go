@@ -1,0 +1,42 @@
+package protocol
+
+import (
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/fs/tree"
+)
+
+// Watch asks for News, as soon as the remote differs from what the agent last
+// told. The host's next message withdraws the request, so News may cross that.
+type Watch struct {
+	Scan Scan
+	// Serial is repeated in the answer.
+	Serial uint64
+	// Now asks for an answer even if nothing differs.
+	Now bool
+	// Poll has the agent use no events.
+	Poll bool
+}
+
+// Code implements codec.Value.
+func (m *Watch) Code(c *codec.Codec) {
+	m.Scan.Code(c)
+	codec.Uint(c, &m.Serial)
+	c.Bool(&m.Now)
+	c.Bool(&m.Poll)
+}
+
+// News is all that a pull would ask before it fetches. It arrives through [Peer.News].
+type News struct {
+	Serial  uint64
+	Welcome Welcome
+	Scanned Scanned
+	Health  tree.Health
+}
+
+// Code implements codec.Value.
+func (m *News) Code(c *codec.Codec) {
+	codec.Uint(c, &m.Serial)
+	m.Welcome.Code(c)
+	m.Scanned.Code(c)
+	m.Health.Code(c)
+}

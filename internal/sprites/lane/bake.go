@@ -1,0 +1,159 @@
+package lane
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/transport/sprite"
+)
+
+//go:embed credentials.sh
+var findCredentials string
+
+const neutralGit = `git config --global --replace-all user.name 'sow lane' &&
+git config --global --replace-all user.email lane@sow.invalid`
+
+// BakeOptions describes a baseline.
+type BakeOptions struct {
+	// Settings is for a new Sprite. Its policy is applied again after every
+	// restore; a part that a later bake leaves out stays as it was.
+	Settings sprites.Settings
+	// Setup, if set, runs in the Sprite's home. It runs again after an interruption.
+	Setup Setup
+}
+
+// Bake makes a baseline on a Sprite that does not exist yet, or replaces the
+// baseline of one that passes the proof, starting from a restore of the old one.
+// The old checkpoint is deleted only after the new one is committed.
+func (l Lanes) Bake(ctx context.Context, name string, opts BakeOptions) (baseline Baseline, err error) {
+	if err := opts.Settings.Validate(); err != nil {
+		return baseline, err
+	}
+	err = l.with(ctx, name, func(s *site) error {
+		if err := s.bake(ctx, opts); err != nil {
+			return err
+		}
+		baseline = s.witness.Baseline.Baseline
+		return s.deleteRetired(ctx)
+	})
+	return baseline, err
+}
+
+func (s *site) bake(ctx context.Context, opts BakeOptions) error {
+	info, err := s.startClean(ctx, opts.Settings)
+	if err != nil {
+		return err
+	}
+	if s.lanes.Preview {
+		return errPreview
+	}
+	next := baked{Nonce: rand.Text(), SpriteID: info.ID, Policy: opts.Settings.Policy}
+	if old := s.witness.Baseline; old != nil {
+		next.Policy.Network = cmp.Or(next.Policy.Network, old.Policy.Network)
+		next.Policy.Privileges = cmp.Or(next.Policy.Privileges, old.Policy.Privileges)
+	}
+	if err := s.Apply(ctx, next.Policy); err != nil {
+		return err
+	}
+	// A nonce is never used twice, so a checkpoint that an interrupted bake left cannot pass for this one's.
+	if s.witness.Pending != "" {
+		s.witness.Retired = append(s.witness.Retired, s.witness.Pending)
+	}
+	s.witness.Pending = next.Nonce
+	if err := s.saveWitness(); err != nil {
+		return err
+	}
+	if err := s.furnish(ctx, opts.Setup, next.Nonce); err != nil {
+		return err
+	}
+	checkpoint, err := s.Checkpoint(ctx, comment(next.Nonce))
+	if err != nil {
+		return err
+	}
+	if err := s.proveCheckpoint(ctx, next.Nonce, checkpoint.ID); err != nil {
+		return err
+	}
+	if old := s.witness.Baseline; old != nil {
+		s.witness.Retired = append(s.witness.Retired, old.Nonce)
+	}
+	next.Baseline = Baseline{Checkpoint: checkpoint.ID, Baked: time.Now().UTC()}
+	s.witness.Baseline, s.witness.Pending = &next, ""
+	return s.saveWitness()
+}
+
+// startClean leaves a Sprite that no lane has touched: a new one, or the old baseline.
+func (s *site) startClean(ctx context.Context, settings sprites.Settings) (sprite.Info, error) {
+	info, err := s.client.Get(ctx, s.Name)
+	switch {
+	case fault.Is(err, sprite.CodeNotFound) && s.lanes.Preview:
+		return info, errPreview
+	case fault.Is(err, sprite.CodeNotFound):
+		s.witness = witness{Birth: sprites.Label + "-lane-" + strings.ToLower(rand.Text())}
+		if err := s.saveWitness(); err != nil {
+			return info, err
+		}
+		settings.Labels = append(slices.Clone(settings.Labels), s.witness.Birth)
+		if _, err := s.Ensure(ctx, settings); err != nil {
+			return info, err
+		}
+	case err != nil:
+		return info, err
+	case s.witness.Baseline != nil:
+		if err := s.clearToRestore(ctx); err != nil {
+			return info, err
+		}
+		return info, s.restore(ctx)
+	}
+	return s.proveBirth(ctx)
+}
+
+// furnish makes the disk ready for its checkpoint.
+func (s *site) furnish(ctx context.Context, setup Setup, nonce string) error {
+	if _, err := s.runSetup(ctx, setup, sprite.Home); err != nil {
+		return err
+	}
+	found, err := s.run(ctx, findCredentials, nil)
+	if err != nil {
+		return err
+	}
+	if found != "" {
+		return fault.New(fault.Refused, CodeCredentials,
+			fmt.Sprintf("every lane would inherit these credentials from Sprite %s: %.2000s", s.Name, strings.ReplaceAll(found, "\n", ", ")),
+			"remove them from the Sprite and from the setup command, then bake again")
+	}
+	_, err = s.run(ctx, fmt.Sprintf("%s && rm -rf %s && cat >%[3]s.new && mv -T %[3]s.new %[3]s", neutralGit, lanesDir, markerPath), []byte(nonce+"\n"))
+	return err
+}
+
+func (s *site) deleteRetired(ctx context.Context) error {
+	if len(s.witness.Retired) == 0 {
+		return nil
+	}
+	checkpoints, err := s.client.Checkpoints(ctx, s.Name)
+	if err != nil {
+		return err
+	}
+	var kept []string
+	for _, cp := range checkpoints {
+		i := slices.IndexFunc(s.witness.Retired, func(nonce string) bool { return cp.Comment == comment(nonce) })
+		if i < 0 {
+			continue
+		}
+		switch err := s.client.DeleteCheckpoint(ctx, s.Name, cp.ID); {
+		case fault.Is(err, sprite.CodeConflict):
+			kept = append(kept, s.witness.Retired[i]) // Still active; the next bake tries again.
+		case err != nil && !fault.Is(err, sprite.CodeNotFound):
+			return err
+		}
+	}
+	s.witness.Retired = kept
+	return s.saveWitness()
+}

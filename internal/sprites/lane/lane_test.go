@@ -1,0 +1,341 @@
+package lane_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/internal/sprites/lane"
+	"github.com/sow/sow/internal/test/spritesim"
+	"github.com/sow/sow/internal/test/spritesim/simtest"
+	"github.com/sow/sow/internal/test/testenv"
+	"github.com/sow/sow/transport/sprite"
+)
+
+const (
+	box  = "box"
+	card = "Fix 'it' $(now)\r\n\x00card-text"
+)
+
+type world struct {
+	*testing.T
+	simtest.Sim
+	lane.Lanes
+}
+
+func newWorld(t *testing.T, faults spritesim.Faults) world {
+	testenv.Need(t, "git")
+	w := world{T: t, Sim: simtest.Start(t, faults)}
+	var err error
+	w.Sprites, err = sprites.Open(w.Client, t.TempDir())
+	w.must(err)
+	return w
+}
+
+func (w world) must(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w world) sh(script string) string {
+	w.Helper()
+	out, err := w.Client.Run(w.Context(), box, script, nil)
+	w.must(err)
+	return string(out)
+}
+
+// file returns a remote file's text, or "" if it is missing.
+func (w world) file(remotePath string) string {
+	data, _ := os.ReadFile(filepath.Join(w.Home(box), strings.TrimPrefix(remotePath, sprite.Home)))
+	return string(data)
+}
+
+func (w world) bake(ctx context.Context, script string) error {
+	_, err := w.Bake(ctx, box, lane.BakeOptions{Setup: lane.Setup{Command: script}})
+	return err
+}
+
+func (w world) prepare(ctx context.Context, script string) (lane.Receipt, error) {
+	return w.Prepare(ctx, box, lane.PrepareOptions{Card: []byte(card), Setup: lane.Setup{Command: script}, Seed: func(ctx context.Context, dir string) error {
+		_, err := w.Client.Run(ctx, box, "echo seeded >"+dir+"/source", nil)
+		return err
+	}})
+}
+
+func (w world) status() lane.Status {
+	w.Helper()
+	status, err := w.Status(w.Context(), box)
+	w.must(err)
+	return status
+}
+
+func (w world) checkpoints() []sprite.Checkpoint {
+	w.Helper()
+	list, err := w.Client.Checkpoints(w.Context(), box)
+	w.must(err)
+	return list
+}
+
+func (w world) wantRefused(err error) {
+	w.Helper()
+	if err == nil || fault.From(err).Class != fault.Refused {
+		w.Fatalf("got %v, want a refusal", err)
+	}
+}
+
+func TestLanesStartFromTheBaseline(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, spritesim.Survivable&^spritesim.RateLimit&^spritesim.SlowWake)
+	w.must(w.bake(t.Context(), "echo baked >tool"))
+	first, err := w.prepare(t.Context(), "git init -q && git add source && git commit -qm x && echo dirty >~/tool")
+	w.must(err)
+	if first.State != lane.Prepared || w.file(first.CardPath) != card || w.file(first.WorkPath+"/source") != "seeded\n" {
+		t.Fatalf("got %+v with the card %q", first, w.file(first.CardPath))
+	}
+	if got := w.sh("git -C " + first.WorkPath + " log --format=%ae"); got != "lane@sow.invalid\n" {
+		t.Errorf("the git identity is %q", got)
+	}
+
+	second, err := w.prepare(t.Context(), "echo remote-log >&2; exit 7")
+	if !fault.Is(err, lane.CodeSetupFailed) || second.State != lane.SetupFailed || second.ExitCode != 7 {
+		t.Fatalf("got %+v and %v", second, err)
+	}
+	if w.file(first.CardPath) != "" || w.file("tool") != "baked\n" {
+		t.Error("the second lane inherited from the first")
+	}
+	saved, err := os.ReadFile(second.Path)
+	w.must(err)
+	for _, private := range []string{"remote-log", "card-text", w.Token, strings.TrimSpace(w.file(".sow-lane"))} {
+		if strings.Contains(string(saved), private) {
+			t.Errorf("the receipt holds %q", private)
+		}
+	}
+	if s := w.status(); !s.Proven || s.Lane != second.ID || len(s.Receipts) != 2 || s.Receipts[1].State != lane.SetupFailed {
+		t.Errorf("got %+v", s)
+	}
+	_, err = w.Reset(t.Context(), box)
+	w.must(err)
+	if s := w.status(); !s.Proven || s.Lane != "" {
+		t.Errorf("after a reset: got %+v", s)
+	}
+}
+
+func TestReceiptPrecedesEveryChangeAndSurvivesAKill(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.must(w.bake(t.Context(), "true"))
+	left := make(chan []byte, 1)
+	w.SetHook(func(r spritesim.Request) spritesim.Action {
+		if strings.HasSuffix(r.URL.Path, "/restore") {
+			var data []byte
+			if s, _ := w.Status(t.Context(), box); s.Busy && len(s.Receipts) == 1 && s.Receipts[0].State == lane.Preparing {
+				data, _ = os.ReadFile(s.Receipts[0].Path)
+			}
+			left <- data
+		}
+		return spritesim.Pass
+	})
+	receipt, err := w.prepare(t.Context(), "true")
+	w.must(err)
+	preparing := <-left
+	if !strings.Contains(string(preparing), receipt.WorkPath) {
+		t.Fatalf("at the restore, the receipt was %q", preparing)
+	}
+	w.must(os.WriteFile(receipt.Path, preparing, 0o600))
+	if got := w.status().Receipts[0].State; got != lane.Interrupted {
+		t.Errorf("a killed prepare's receipt is %s", got)
+	}
+}
+
+func TestAnyDoubtRefuses(t *testing.T) {
+	t.Parallel()
+	for name, spoil := range map[string]func(world){
+		"NoMarker":    func(w world) { w.sh("rm .sow-lane") },
+		"WrongMarker": func(w world) { w.sh("echo other >.sow-lane") },
+		"NoWitness":   func(w world) { w.must(os.RemoveAll(w.Sprites.Dir(box))) },
+		"DamagedWitness": func(w world) {
+			w.must(os.WriteFile(filepath.Join(w.Sprites.Dir(box), "witness.json"), []byte("{"), 0o600))
+		},
+		"NoLabels": func(w world) { w.must(w.Client.SetLabels(w.Context(), box, nil)) },
+		"TwoCheckpoints": func(w world) {
+			_, err := w.Client.CreateCheckpoint(w.Context(), box, w.checkpoints()[0].Comment)
+			w.must(err)
+		},
+		"NoCheckpoint": func(w world) {
+			_, err := w.Client.CreateCheckpoint(w.Context(), box, "other")
+			w.must(errors.Join(err, w.Client.DeleteCheckpoint(w.Context(), box, w.checkpoints()[0].ID)))
+		},
+		"Recreated": func(w world) {
+			info, err := w.Client.Get(w.Context(), box)
+			w.must(errors.Join(err, w.Client.Destroy(w.Context(), box)))
+			_, err = w.Client.Create(w.Context(), sprite.Spec{Name: box, Labels: info.Labels})
+			w.must(err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, 0)
+			w.must(w.bake(t.Context(), "true"))
+			spoil(w)
+			w.sh("echo precious >work")
+			_, err := w.prepare(t.Context(), "true")
+			w.wantRefused(err)
+			_, err = w.Reset(t.Context(), box)
+			w.wantRefused(err)
+			w.wantRefused(w.bake(t.Context(), "rm work"))
+			if s, _ := w.Status(t.Context(), box); s.Proven || len(s.Receipts) > 0 || w.file("work") != "precious\n" {
+				t.Errorf("got %+v, and the work is %q", s, w.file("work"))
+			}
+		})
+	}
+}
+
+func TestNoRestoreWithoutConsentOrAReceipt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.Confirm = func(context.Context, []lane.Unpushed) error {
+		return fault.New(fault.Refused, "needs_yes", "no", "add --yes")
+	}
+	w.must(w.bake(t.Context(), "true"))
+	w.sh("echo precious >work")
+	_, err := w.prepare(t.Context(), "true")
+	w.wantRefused(err)
+	w.wantRefused(w.bake(t.Context(), "true"))
+
+	w.Confirm = nil
+	moved := filepath.Join(t.TempDir(), "moved")
+	w.must(errors.Join(os.Rename(w.Sprites.Dir(box), moved), os.Symlink(moved, w.Sprites.Dir(box))))
+	_, err = w.prepare(t.Context(), "true")
+	w.wantRefused(err)
+	if entries, _ := os.ReadDir(moved); len(entries) != 1 || w.file("work") != "precious\n" {
+		t.Errorf("the link's target holds %v, and the work is %q", entries, w.file("work"))
+	}
+}
+
+func TestBakeRefusesCredentials(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 0)
+	w.must(w.bake(t.Context(), "mkdir .ssh && echo host >.ssh/known_hosts && git config --global url.a.insteadOf ssh://git@host/"))
+	for place, script := range map[string]string{
+		"gh/hosts.yml":       "mkdir -p .config/gh && echo 'oauth_token: hunter2' >.config/gh/hosts.yml",
+		".ssh/deploy":        "echo '-----BEGIN OPENSSH PRIVATE KEY----- hunter2' >.ssh/deploy",
+		".netrc":             "echo password hunter2 >.netrc",
+		".profile":           "echo export HTTPS_PROXY=http://me:hunter2@proxy >.profile",
+		".bashrc":            "echo export ANTHROPIC_API_KEY=hunter2 >.bashrc",
+		"section credential": "git config --global credential.helper '!echo hunter2'",
+		"section url":        "git config --global url.https://hunter2@host/.insteadOf x",
+		".codex/auth.json":   "mkdir .codex && echo hunter2 >.codex/auth.json",
+	} {
+		err := w.bake(t.Context(), script)
+		if w.wantRefused(err); !fault.Is(err, lane.CodeCredentials) || !strings.HasSuffix(err.Error(), place) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v", place, err)
+		}
+	}
+	if len(w.checkpoints()) != 1 || !w.status().Proven {
+		t.Errorf("the baseline did not survive: %+v", w.checkpoints())
+	}
+}
+
+// The first bake and prepare are killed, as processes, in internal/test/e2e/sprites.
+func TestRebakeKeepsAGoodCheckpointAtEachStep(t *testing.T) {
+	t.Parallel()
+	baked := func(t *testing.T) world {
+		w := newWorld(t, 0)
+		w.must(w.bake(t.Context(), "printf old >tool"))
+		return w
+	}
+	rebake := func(w world) error { return w.bake(w.Context(), "printf new >tool") }
+	whole := baked(t)
+	simtest.Together(t, simtest.Kills(t, whole.Record(func() { whole.must(rebake(whole)) })), func(t *testing.T, at simtest.Kill) {
+		w := baked(t)
+		w.SetHook(at.Action)
+		if rebake(w) == nil {
+			t.Error("a bake that was cut off succeeded")
+		}
+		w.SetHook(nil)
+		// This bake starts from a restore of whichever baseline was committed.
+		w.must(w.bake(t.Context(), "mv tool found"))
+		if got := w.file("found"); got != "old" && got != "new" || len(w.checkpoints()) != 1 {
+			t.Fatalf("the baseline held %q, and the checkpoints are %+v", got, w.checkpoints())
+		}
+	})
+}
+
+func TestCloneRunsUnderAnEmptyEnvironment(t *testing.T) {
+	t.Parallel()
+	w, git, root := newWorld(t, 0), testenv.Need(t, "git"), t.TempDir()
+	origin := exec.Command("sh", "-ec", `git init -q repo; cd repo; git commit -q --allow-empty -m a
+git checkout -qb "it's/\$x"; echo topic >file; git add file; git commit -qm b; git checkout -q -`)
+	origin.Dir, origin.Env = root, []string{"PATH=" + os.Getenv("PATH"), "EMAIL=t@example.invalid", "GIT_AUTHOR_NAME=t", "GIT_COMMITTER_NAME=t"}
+	if out, err := origin.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	host := httptest.NewTLSServer(&cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}})
+	defer host.Close()
+	// The baseline's git accepts the test server's certificate, and shows its environment.
+	w.must(w.bake(t.Context(), fmt.Sprintf(`git config --global url.https://127.0.0.1:0/.insteadOf %s && mkdir -p .local/bin &&
+printf '#!/bin/sh\nenv >/home/sprite/git-env\nexec %%s -c http.sslVerify=false "$@"\n' "$(command -v git)" >.local/bin/git && chmod +x .local/bin/git`, host.URL)))
+
+	opts := lane.PrepareOptions{Card: []byte(card), Repo: host.URL + "/repo", Branch: "it's/$x"}
+	r, err := w.Prepare(t.Context(), box, opts)
+	w.must(err)
+	if env := w.file("git-env"); w.file(r.WorkPath+"/file") != "topic\n" || strings.Contains(env, "USER=") || !strings.Contains(env, "GIT_TERMINAL_PROMPT=0") {
+		t.Errorf("got %+v under %s", r, env)
+	}
+	var named []lane.Unpushed
+	w.Confirm = func(_ context.Context, unpushed []lane.Unpushed) error {
+		named = unpushed
+		return nil
+	}
+	w.Preview = true
+	if _, err := w.Reset(t.Context(), box); err != nil || len(named) > 0 {
+		t.Errorf("a fresh clone has the work %+v: %v", named, err)
+	}
+	w.Preview = false
+	w.sh("cd " + r.WorkPath + " && git commit -q --allow-empty -m c && echo edit >file && echo new >new")
+	opts.Branch = "missing"
+	if r, err := w.Prepare(t.Context(), box, opts); !fault.Is(err, "lane_clone_failed") || r.State != lane.SetupFailed || r.ExitCode == 0 {
+		t.Errorf("got %+v and %v", r, err)
+	}
+	if len(named) != 1 || !named[0].Commits || fmt.Sprint(named[0].Paths) != "[file new]" {
+		t.Errorf("before the restore, the work was named as %+v", named)
+	}
+}
+
+func TestBadInputIsRefusedBeforeAnyRequest(t *testing.T) {
+	for _, opts := range []lane.PrepareOptions{
+		{},
+		{Branch: "main"},
+		{Repo: "https://hunter2@example.com/a/b"},
+		{Repo: "https://example.com/a/b?token=hunter2"},
+		{Repo: "http://example.com/a/b"},
+		{Repo: "git@example.com:a/b"},
+		{Repo: "--upload-pack=x/y"},
+		{Repo: "a/.."},
+		{Repo: "a/b", Branch: "--orphan"},
+		{Repo: "a/b", Branch: "a..b"},
+		{Repo: "a/b", Card: make([]byte, lane.MaxCard)},
+	} {
+		opts.Card = append(opts.Card, 'x')
+		_, err := lane.Lanes{}.Prepare(t.Context(), box, opts)
+		if err == nil || fault.From(err).Class != fault.Usage || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q, %q: got %v", opts.Repo, opts.Branch, err)
+		}
+	}
+	for _, path := range []string{"/dev/zero", "/dev/null", t.TempDir()} {
+		if _, err := lane.ReadCard(path); !fault.Is(err, "bad_card") {
+			t.Errorf("%s: got %v", path, err)
+		}
+	}
+}

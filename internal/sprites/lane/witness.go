@@ -1,0 +1,100 @@
+package lane
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/sprites"
+)
+
+const (
+	formatVersion = 1
+	maxRecord     = 1 << 20
+)
+
+// Baseline is the checkpoint that every lane starts from.
+type Baseline struct {
+	Checkpoint string    `json:"checkpoint"`
+	Baked      time.Time `json:"baked"`
+}
+
+// witness is the local part of the proof. Saving one with a new Baseline commits a bake.
+type witness struct {
+	Version uint64 `json:"version"`
+	// Birth is a random label that the first bake creates the Sprite with. It
+	// tells that Sprite from any other of its name, before there is a baseline.
+	Birth    string `json:"birth"`
+	Baseline *baked `json:"baseline,omitempty"`
+	// Pending is the nonce of an unfinished bake, which the marker may hold.
+	Pending string `json:"pending,omitempty"`
+	// Retired is the nonces whose checkpoints are yet to be deleted.
+	Retired []string `json:"retired,omitempty"`
+}
+
+type baked struct {
+	Baseline
+	Nonce    string         `json:"nonce"`
+	SpriteID string         `json:"sprite_id"`
+	Policy   sprites.Policy `json:"policy"`
+}
+
+func (s *site) witnessPath() string { return filepath.Join(s.dir, "witness.json") }
+
+func (s *site) loadWitness() error {
+	err := readRecord(s.witnessPath(), &s.witness)
+	if err == nil && s.witness.Birth == "" {
+		err = errors.New("it is incomplete")
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return fault.New(fault.Refused, CodeUnproven, "cannot trust the witness "+s.witnessPath(),
+			"put the file back; or remove it, destroy the Sprite and bake it again").Because(err)
+	case s.witness.Version > formatVersion:
+		return fault.TooNew(s.witnessPath(), s.witness.Version, formatVersion)
+	}
+	return nil
+}
+
+func (s *site) saveWitness() error {
+	s.witness.Version = formatVersion
+	return writeRecord(s.witnessPath(), s.witness)
+}
+
+func readRecord[T any](path string, into *T) error {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	return json.NewDecoder(io.LimitReader(f, maxRecord)).Decode(into)
+}
+
+// writeRecord makes the record's directory if need be, and follows no link at either.
+func writeRecord[T any](path string, record T) error {
+	data, err := json.MarshalIndent(record, "", "  ")
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	if err = os.Mkdir(dir, 0o700); err == nil {
+		err = sprites.SyncDir(filepath.Dir(dir))
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if stat, err := os.Lstat(dir); err != nil || !stat.IsDir() {
+		return fault.New(fault.Refused, "lane_state_unsafe", fmt.Sprintf("%s is not a plain directory", dir),
+			"replace it with one: lane records are never written through a link").Because(err)
+	}
+	return sprites.WriteFile(path, append(data, '\n'))
+}

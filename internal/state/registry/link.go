@@ -1,0 +1,147 @@
+package registry
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+)
+
+const linkFile = "link"
+
+var linkFormat = durable.Format{Name: "link", Version: 1}
+
+// SentSecret is the version of a secret that the remote was last given.
+type SentSecret struct {
+	Remote string
+	Hash   manifest.Hash
+}
+
+// Code implements codec.Value.
+func (s *SentSecret) Code(c *codec.Codec) {
+	c.String(&s.Remote)
+	c.Hash(&s.Hash)
+}
+
+// Link joins one workspace to one target.
+type Link struct {
+	// ID is random, and names the link on the remote.
+	ID           string
+	Name         string
+	Root, Target string
+	Settings     link.Settings
+	// Platform is the remote's, as last seen.
+	Platform string
+	Git      gitsync.Memory
+	Sent     []SentSecret
+	// SetupNonce is part of the remote's record that setup has run. Clearing it voids that record.
+	SetupNonce string
+	// Retired is the Unix time, in nanoseconds, at which sow discarded the remote, or 0. The link stays for its undo data.
+	Retired int64
+
+	// Dir holds the link's state.
+	Dir string
+	// stored is the encoding that is on disk, or nil if the link is not.
+	stored []byte
+}
+
+// Code implements codec.Value.
+func (l *Link) Code(c *codec.Codec) {
+	for _, text := range []*string{&l.ID, &l.Root, &l.Target, &l.Platform, &l.SetupNonce} {
+		c.String(text)
+	}
+	c.Int(&l.Retired)
+	codeSettings(c, &l.Settings)
+	l.Git.Code(c)
+	codec.Values(c, &l.Sent)
+}
+
+// A name must also do as a directory's, and as part of a git ref's.
+const validName = `^[A-Za-z0-9]([A-Za-z0-9_-]|\.[A-Za-z0-9_-]){0,62}$`
+
+// New returns a link that is not stored yet. Without a name, it derives one from
+// hint that neither a stored link has, nor one of siblings.
+func (w Workspace) New(name, hint, target string, siblings []*Link) (*Link, error) {
+	names := w.Names()
+	for _, sibling := range siblings {
+		names = append(names, sibling.Name)
+	}
+	taken := func(name string) bool {
+		return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
+	}
+	switch {
+	case name == "":
+		stem := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9_]+`).ReplaceAllString(hint, "-"), "-_")
+		if stem = stem[:min(len(stem), 40)]; stem == "" {
+			stem = "remote"
+		}
+		name = stem
+		for n := 2; taken(name); n++ {
+			name = fmt.Sprintf("%s-%d", stem, n)
+		}
+	case !regexp.MustCompile(validName).MatchString(name) || strings.HasSuffix(name, ".lock"):
+		return nil, fault.New(fault.Usage, "bad_name", quote.Name(name)+" cannot name a link", "use up to 63 letters, digits, dots, dashes and underscores")
+	case taken(name):
+		return nil, fault.New(fault.Usage, "name_taken", "the link "+name+" has another target", "choose another --name, or run `sow link forget "+name+"`")
+	}
+	var id [8]byte
+	_, _ = rand.Read(id[:])
+	return &Link{ID: hex.EncodeToString(id[:]), Name: name, Root: w.Root, Target: target, Dir: w.LinkDir(name)}, nil
+}
+
+// Load reads a link.
+func (w Workspace) Load(name string) (*Link, error) {
+	l := &Link{Name: name, Dir: w.LinkDir(name)}
+	var err error
+	if l.stored, err = linkFormat.Read(filepath.Join(l.Dir, linkFile)); err == nil {
+		err = codec.Decode(l.stored, l)
+	}
+	if errors.Is(err, durable.ErrDamaged) || errors.Is(err, codec.ErrMalformed) {
+		return nil, fault.New(fault.Failed, "state_damaged", "the settings of the link "+name+" are damaged; no file was changed",
+			"run `sow link forget "+name+" --yes`, then `sow seed . TARGET --adopt`, which deletes nothing")
+	}
+	return l, err
+}
+
+// Stored reports whether the link is on disk.
+func (l *Link) Stored() bool { return l.stored != nil }
+
+// Save durably stores the link, if it has changed.
+func (l *Link) Save() error {
+	data := codec.Append(nil, l)
+	if bytes.Equal(data, l.stored) {
+		return nil
+	}
+	if err := linkFormat.Write(filepath.Join(l.Dir, linkFile), data); err != nil {
+		return err
+	}
+	l.stored = data
+	return nil
+}
+
+// Forget removes a link and all its state. The files on both sides stay.
+func (w Workspace) Forget(name string) error {
+	// Renaming first keeps a kill from leaving half a link for the next one of that name.
+	gone := filepath.Join(w.Dir, "forgotten")
+	if err := os.RemoveAll(gone); err != nil {
+		return err
+	}
+	if err := os.Rename(w.LinkDir(name), gone); err != nil {
+		return err
+	}
+	return os.RemoveAll(gone)
+}

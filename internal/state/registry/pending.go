@@ -1,0 +1,55 @@
+package registry
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/manifest"
+)
+
+var pendingFormat = durable.Format{Name: "pending", Version: 1}
+
+// Pending is what waits for the user's word.
+type Pending struct {
+	// Shown has, sorted, the remote's changes that were last reported as held or in conflict.
+	Shown []manifest.Change
+	// Undone has the paths whose pull was undone. A watch leaves them alone until an explicit pull.
+	Undone []string
+
+	path   string
+	stored []byte
+}
+
+// Code implements codec.Value.
+func (p *Pending) Code(c *codec.Codec) {
+	c.Changes(&p.Shown)
+	c.Paths(&p.Undone)
+}
+
+// Pending reads what is pending. A damaged file reads as nothing, so that held paths must be shown again.
+func (l *Link) Pending() (*Pending, error) {
+	p := &Pending{path: filepath.Join(l.Dir, "pending")}
+	data, err := pendingFormat.Read(p.path)
+	if err == nil {
+		err = codec.Decode(data, p)
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, durable.ErrDamaged) {
+		err = nil
+	}
+	p.stored = codec.Append(nil, p)
+	return p, err
+}
+
+// Save durably stores p, if it has changed.
+func (p *Pending) Save() error {
+	data := codec.Append(nil, p)
+	if bytes.Equal(data, p.stored) {
+		return nil
+	}
+	p.stored = data
+	return pendingFormat.Write(p.path, data)
+}

@@ -1,0 +1,160 @@
+// Package registry keeps the host's state: which workspaces have which links, and
+// for each link its settings, open intent and pending decisions.
+package registry
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/manifest"
+)
+
+// StateDir returns the absolute state directory: dir, or if that is empty, the user's.
+func StateDir(dir string) (string, error) {
+	if dir == "" {
+		dir = os.Getenv("SOW_STATE_DIR")
+	}
+	if base := os.Getenv("XDG_STATE_HOME"); dir == "" && filepath.IsAbs(base) {
+		dir = filepath.Join(base, "sow")
+	}
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fault.New(fault.Failed, "no_state_dir", "there is no home directory to keep state in", "set SOW_STATE_DIR")
+		}
+		dir = filepath.Join(home, ".local", "state", "sow")
+	}
+	return filepath.Abs(dir)
+}
+
+// Workspace is a local directory, and the state of its links.
+type Workspace struct {
+	// Root is the directory's real path.
+	Root string
+	// Dir holds the lock, the hash cache, the store and the links.
+	Dir string
+}
+
+func workspacesDir(stateDir string) string { return filepath.Join(stateDir, "workspaces") }
+
+// At returns the workspace whose root is dir, whether or not it has links.
+func At(stateDir, dir string) (Workspace, error) {
+	root, err := filepath.Abs(dir)
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root)
+	}
+	var info fs.FileInfo
+	if err == nil {
+		info, err = os.Stat(root)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return Workspace{}, fault.New(fault.Usage, "no_directory", quote.Name(dir)+" does not exist", "name an existing directory")
+	case err != nil:
+		return Workspace{}, err
+	case !info.IsDir():
+		return Workspace{}, fault.New(fault.Usage, "no_directory", quote.Name(dir)+" is not a directory", "name the directory that holds it")
+	}
+	return workspaceOf(stateDir, root), nil
+}
+
+func workspaceOf(stateDir, root string) Workspace {
+	return Workspace{Root: root, Dir: filepath.Join(workspacesDir(stateDir), manifest.Sum([]byte(root)).String()[:24])}
+}
+
+// CodeNoLink is the fault for a directory that belongs to no workspace.
+const CodeNoLink = "no_link"
+
+// Find returns the nearest workspace with a link, from dir upward.
+func Find(stateDir, dir string) (Workspace, error) {
+	start, err := At(stateDir, dir)
+	if err != nil {
+		return start, err
+	}
+	for w := start; ; w = workspaceOf(stateDir, filepath.Dir(w.Root)) {
+		if len(w.Names()) > 0 {
+			return w, nil
+		}
+		if w.Root == filepath.Dir(w.Root) {
+			return start, fault.New(fault.Usage, CodeNoLink, quote.Name(start.Root)+" is not in a linked workspace",
+				"run `sow seed . TARGET` first, or `sow pull --adopt --target TARGET` to recover work from a remote")
+		}
+	}
+}
+
+// All returns every workspace that has state. Root is empty for one with no readable link.
+func All(stateDir string) []Workspace {
+	entries, _ := os.ReadDir(workspacesDir(stateDir))
+	workspaces := make([]Workspace, len(entries))
+	for i, entry := range entries {
+		w := &workspaces[i]
+		w.Dir = filepath.Join(workspacesDir(stateDir), entry.Name())
+		for _, name := range w.Names() {
+			if l, err := w.Load(name); err == nil {
+				w.Root = l.Root
+			}
+		}
+	}
+	return workspaces
+}
+
+// LockPath returns the file whose lock covers all the workspace's links.
+func (w Workspace) LockPath() string { return filepath.Join(w.Dir, "lock") }
+
+// StoreDir returns the directory of the store that the links share.
+func (w Workspace) StoreDir() string { return filepath.Join(w.Dir, "store") }
+
+// LinkDir returns the directory of a link's state.
+func (w Workspace) LinkDir(name string) string { return filepath.Join(w.Dir, "links", name) }
+
+// Names returns the names of the links, sorted.
+func (w Workspace) Names() []string {
+	entries, _ := os.ReadDir(w.LinkDir(""))
+	var names []string
+	for _, entry := range entries {
+		if _, err := os.Stat(filepath.Join(w.LinkDir(entry.Name()), linkFile)); err == nil {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// Links returns all the links.
+func (w Workspace) Links() ([]*Link, error) {
+	var links []*Link
+	for _, name := range w.Names() {
+		l, err := w.Load(name)
+		if err != nil {
+			return nil, err
+		}
+		links = append(links, l)
+	}
+	return links, nil
+}
+
+// CodeSeveralLinks is the fault for a command that needs to be told which link.
+const CodeSeveralLinks = "several_links"
+
+// Choose returns the name of the link that choice names, or the only one if choice is empty.
+func (w Workspace) Choose(choice string) (string, error) {
+	names := w.Names()
+	if choice == "" && len(names) == 1 {
+		return names[0], nil
+	}
+	if choice == "" {
+		return "", fault.New(fault.Usage, CodeSeveralLinks, fmt.Sprintf("this workspace has %d links", len(names)),
+			"choose one with --target: "+strings.Join(names, ", "))
+	}
+	for _, name := range names {
+		if l, err := w.Load(name); name == choice || err == nil && l.Target == choice {
+			return name, nil
+		}
+	}
+	return "", fault.New(fault.Usage, CodeNoLink, "this workspace has no link "+quote.Name(choice), "choose one with --target: "+strings.Join(names, ", "))
+}

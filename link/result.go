@@ -1,0 +1,106 @@
+package link
+
+import "slices"
+
+// Action is what happens to a path.
+type Action string
+
+// The actions.
+const (
+	Added    Action = "added"
+	Modified Action = "modified"
+	Deleted  Action = "deleted"
+	Merged   Action = "merged"
+)
+
+// Change is one path that was changed, or would be.
+type Change struct {
+	Path   Path   `json:"path"`
+	Action Action `json:"action"`
+	// Type is "file", "directory" or "symlink".
+	Type string `json:"type"`
+}
+
+// Cause is why a path was left as it is.
+type Cause string
+
+// The causes. All but Kept, InTheWay and Special need the user's attention: see [Cause.Pending].
+const (
+	Conflict   Cause = "conflict"   // both sides changed it
+	Held       Cause = "held"       // it waits for `sow resolve --remote`
+	Blocked    Cause = "blocked"    // it was asked for, and an unselected local file is there
+	Unreadable Cause = "unreadable" // the sender cannot read it
+	Unwritable Cause = "unwritable" // the receiver cannot write it
+	Unstable   Cause = "unstable"   // it keeps being rewritten
+	Edited     Cause = "edited"     // it was edited since the operation that is undone
+	Kept       Cause = "kept"       // a removed directory stays, as it holds other files
+	InTheWay   Cause = "in_the_way" // the remote has a file where an unselected local one is
+	Special    Cause = "special"    // it is a socket, FIFO or device
+)
+
+// Pending reports whether the cause makes a command exit 3.
+func (c Cause) Pending() bool { return c != Kept && c != InTheWay && c != Special }
+
+// Problem is a path that was left as it is.
+type Problem struct {
+	Path  Path  `json:"path"`
+	Cause Cause `json:"cause"`
+	// Detail may hold remote text.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Note is something else that the user should know.
+type Note struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	Next    string `json:"next,omitempty"`
+	// Pending means that it needs a decision.
+	Pending bool `json:"pending,omitempty"`
+}
+
+// Counts sum up changes to files and symlinks.
+type Counts struct {
+	Added    int `json:"added"`
+	Modified int `json:"modified"`
+	Deleted  int `json:"deleted"`
+	Merged   int `json:"merged"`
+	// Bytes is the size of the new content.
+	Bytes int64 `json:"bytes"`
+}
+
+// Home names what stayed on the host.
+type Home struct {
+	// Ignored has the top-level paths that the rules leave out.
+	Ignored []Path `json:"ignored,omitempty"`
+	// Withheld has the secrets.
+	Withheld []Path `json:"withheld,omitempty"`
+	// OutsideLinks has the symlinks that were sent, but whose targets lie outside the workspace.
+	OutsideLinks []Path `json:"outside_links,omitempty"`
+}
+
+// Result is what an operation did, or with DryRun, would do.
+type Result struct {
+	Link   string `json:"link"`
+	Target Path   `json:"target"`
+	DryRun bool   `json:"dry_run,omitempty"`
+	// Seeded means that this was a first copy, whose Changes are listed only in a dry run.
+	Seeded bool `json:"seeded,omitempty"`
+	Counts
+	Changes  []Change  `json:"changes"`
+	Problems []Problem `json:"problems"`
+	Notes    []Note    `json:"notes"`
+	Home
+	FirstRun
+	// Removed counts the deleted files that were not renamed.
+	Removed int `json:"-"`
+	// Sent and Received count the bytes on the connection, the agent's upload included.
+	Sent     int64   `json:"sent"`
+	Received int64   `json:"received"`
+	Seconds  float64 `json:"seconds"`
+}
+
+// Pending reports whether some path or note needs a decision.
+func (r *Result) Pending() bool {
+	return slices.ContainsFunc(r.Problems, func(p Problem) bool { return p.Cause.Pending() }) ||
+		slices.ContainsFunc(r.Notes, func(n Note) bool { return n.Pending })
+}
