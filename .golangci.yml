@@ -23,7 +23,7 @@ linters:
           files: ["${base-path}/internal/{base,copy,fs,git,state}/**", "!$test"]
           deny:
             - { pkg: github.com/sow/sow/internal/engine, desc: imports point down }
-            - { pkg: github.com/sow/sow/internal/remote, desc: imports point down }
+            - { pkg: github.com/sow/sow/internal/remote/protocol, desc: imports point down }
         libraries:
           files: ["${base-path}/{manifest,chunker}/*"]
           deny:

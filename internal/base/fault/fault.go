@@ -12,11 +12,11 @@ import (
 	"github.com/sow/sow/link"
 )
 
-// Error and Class are the public types, which every layer returns as they are.
-type (
-	Error = link.Error
-	Class = link.Class
-)
+// Error is the public type, which every layer returns as it is.
+type Error = link.Error
+
+// Class is the public type too.
+type Class = link.Class
 
 // The classes of error.
 const (
