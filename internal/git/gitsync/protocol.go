@@ -6,11 +6,12 @@ import "github.com/sow/sow/internal/base/codec"
 type verb uint8
 
 const (
-	verbInspect  verb = iota // inspection; the reply is a report
-	verbStore                // delivery, then its packs; only a rehearsal has a reply, its outcome
-	verbSettle               // settlement; the reply is a receipt
-	verbSnapshot             // snapshot; the reply is a State
-	verbFetch                // order; the reply is an offer, then a pack
+	verbInspect   verb = iota // inspection; the reply is a report
+	verbStore                 // delivery, then its packs; only a rehearsal has a reply, its outcome
+	verbSettle                // settlement; the reply is a receipt
+	verbSnapshot              // snapshot; the reply is a State
+	verbFetch                 // order; the reply is an offer, then a pack
+	verbInventory             // census; the reply is its holdings
 )
 
 type header struct {

@@ -35,6 +35,8 @@ func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 		return answer(ctx, ch, body, s.settle)
 	case verbSnapshot:
 		return answer(ctx, ch, body, s.snapshot)
+	case verbInventory:
+		return answer(ctx, ch, body, s.inventory)
 	case verbFetch:
 		return s.fetch(ctx, body)
 	}
