@@ -71,6 +71,7 @@ type checkpointInfo struct {
 	ID      string    `json:"id"`
 	Created time.Time `json:"created"`
 	Comment string    `json:"comment"`
+	Auto    bool      `json:"auto,omitempty"`
 }
 
 func (a *app) checkpointCreateCommand(choice *spriteChoice) *cobra.Command {
@@ -164,7 +165,7 @@ func (a *app) restore(ctx context.Context, f fleet, held *sprites.Held, id strin
 	if _, err := held.RequireOwned(ctx); err != nil {
 		return err
 	}
-	checkpoints, err := f.Client.Checkpoints(ctx, held.Name)
+	checkpoints, err := f.Client.AllCheckpoints(ctx, held.Name)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ func run() error {
 	flag.DurationVar(&opts.IdleAfter, "idle", 30*time.Second, "how long an unused Sprite stays running")
 	flag.Var(&opts.Faults, "fault", fmt.Sprintf("comma-separated `faults` to switch on: any of\n%v\n(together: survivable), and %v",
 		spritesim.Survivable, spritesim.CheckpointError))
+	flag.StringVar((*string)(&opts.Userland), "userland", "", "give Sprites these basic `tools` in place of this machine's: uutils or busybox")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		return fault.New(fault.Usage, "usage", fmt.Sprintf("unexpected argument %q", flag.Arg(0)), "run `sprite-sim -h` for the flags")

@@ -1,6 +1,8 @@
 package sprites
 
 import (
+	"slices"
+
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
@@ -17,6 +19,10 @@ func SettingsOf(c link.SpriteSettings) Settings {
 		var rules []sprite.NetworkRule
 		if c.Network.Defaults {
 			rules = append(rules, sprite.NetworkRule{Include: "defaults"})
+		}
+		// Any policy is an allowlist, so denials alone would cut off every domain.
+		if !c.Network.Defaults && len(c.Network.Allow) == 0 && !slices.Contains(c.Network.Deny, "*") {
+			rules = append(rules, sprite.NetworkRule{Domain: "*", Action: "allow"})
 		}
 		for _, domain := range c.Network.Allow {
 			rules = append(rules, sprite.NetworkRule{Domain: domain, Action: "allow"})

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
@@ -64,17 +65,25 @@ func (c *Client) execByCLI(ctx context.Context, name string, argv []string) (tra
 	if err != nil {
 		return nil, err
 	}
-	return cliConn{conn, c}, nil
+	c.cliCommands.Add(1)
+	return cliConn{conn, c, sync.OnceFunc(func() { c.cliCommands.Add(-1) })}, nil
 }
 
 // cliConn tells a script's failure, whose stderr follows the launcher's tag, from the CLI's own.
 type cliConn struct {
 	transport.Conn
 	client *Client
+	ended  func()
+}
+
+func (c cliConn) Close() error {
+	c.ended()
+	return c.Conn.Close()
 }
 
 func (c cliConn) Wait() error {
 	err := c.Conn.Wait()
+	c.ended()
 	exit, ok := errors.AsType[*transport.ExitError](err)
 	if !ok || exit.Stderr == "" {
 		return err

@@ -20,6 +20,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -64,6 +66,9 @@ type Client struct {
 	http   *http.Client
 	// tag marks this client's commands in the list of sessions.
 	tag string
+	// sessions has the key of each command that runs over a socket, and cliCommands counts those that the CLI runs.
+	sessions    sync.Map
+	cliCommands atomic.Int32
 }
 
 // New returns a client. It does not touch the network.

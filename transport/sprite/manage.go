@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 )
 
@@ -78,7 +77,7 @@ func (c *Client) List(ctx context.Context, prefix string) ([]string, error) {
 		r.query.Set("prefix", prefix)
 	}
 	var names []string
-	for seen := map[string]bool{"": true}; ; {
+	for seen := map[string]bool{}; ; {
 		p, err := fetch[page](ctx, c, r)
 		if err != nil {
 			return nil, err
@@ -86,7 +85,8 @@ func (c *Client) List(ctx context.Context, prefix string) ([]string, error) {
 		for _, s := range p.Sprites {
 			names = append(names, s.Name)
 		}
-		if !p.HasMore {
+		// The last page may claim that there is more, and give no token for it.
+		if !p.HasMore || p.Next == "" {
 			return names, nil
 		}
 		if seen[p.Next] {
@@ -116,26 +116,4 @@ func (c *Client) SetLabels(ctx context.Context, name string, labels []string) er
 		Labels []string `json:"labels,omitempty"`
 		Clear  bool     `json:"clear_labels,omitempty"`
 	}{labels, len(labels) == 0}))
-}
-
-// Session is a command that runs on a Sprite.
-type Session struct {
-	Command string `json:"command"`
-	Active  bool   `json:"is_active"`
-	TTY     bool   `json:"tty"`
-	// Own reports that this Client started it.
-	Own bool `json:"-"`
-}
-
-// Sessions lists the commands on a Sprite. It wakes the Sprite and waits until it is ready.
-func (c *Client) Sessions(ctx context.Context, name string) ([]Session, error) {
-	r, err := on(name, http.MethodGet, "/exec", "reach")
-	if err != nil {
-		return nil, err
-	}
-	reply, err := fetch[struct{ Sessions []Session }](ctx, c, r)
-	for i, s := range reply.Sessions {
-		reply.Sessions[i].Own = strings.Contains(s.Command, c.tag)
-	}
-	return reply.Sessions, err
 }

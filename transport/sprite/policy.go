@@ -10,7 +10,8 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 )
 
-// NetworkPolicy limits a Sprite's outgoing connections by domain. With no rules, all are allowed.
+// NetworkPolicy limits a Sprite's outgoing connections by domain. With no rules, all are
+// allowed. With any, only what a rule allows is, and the most specific rule decides.
 type NetworkPolicy struct {
 	Rules []NetworkRule `json:"rules"`
 }

@@ -209,6 +209,8 @@ func (s *socket) receive(stdout io.Writer) error {
 	var buffer bytes.Buffer
 	var stderr []byte
 	mark := []byte(s.client.stderrMark())
+	key := sessionKey{sprite: s.name}
+	defer func() { s.client.sessions.Delete(key) }()
 	exit := func(code int) error {
 		if code == 0 {
 			return nil
@@ -228,9 +230,14 @@ func (s *socket) receive(stdout io.Writer) error {
 		case kind == websocket.MessageText:
 			var notice struct {
 				Type, Error string
-				ExitCode    *int `json:"exit_code"`
+				ExitCode    *int      `json:"exit_code"`
+				Session     sessionID `json:"session_id"`
 			}
 			_ = json.Unmarshal(message, &notice) // Other notices have other shapes.
+			if notice.Type == "session_info" {
+				key.id = notice.Session
+				s.client.sessions.Store(key, nil)
+			}
 			if notice.Type == "exit" && notice.ExitCode != nil {
 				return exit(*notice.ExitCode)
 			}

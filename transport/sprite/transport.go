@@ -31,6 +31,8 @@ sow_code=${sow_tail##*:}
 wait
 exit "$sow_code"`
 
+const launcherShell = "sh"
+
 // stderrMark is what the launcher puts before a failed script's stderr.
 func (c *Client) stderrMark() string { return c.tag + c.tag }
 
@@ -61,7 +63,7 @@ func (t spriteTransport) Start(ctx context.Context, script string) (transport.Co
 	if t.client.cli != "" {
 		open = t.client.execByCLI
 	}
-	conn, err := open(ctx, t.name, []string{"sh", "-c", launcher, t.client.tag})
+	conn, err := open(ctx, t.name, []string{launcherShell, "-c", launcher, t.client.tag})
 	if err != nil {
 		return nil, err
 	}

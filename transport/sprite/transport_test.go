@@ -171,14 +171,8 @@ func eventually(t *testing.T, what string, happened func() bool) {
 func TestKeepAwake(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "curl")
-	simtest.Start(t, 0) // Skips where no simulator can run.
-	server, err := spritesim.Start(spritesim.Options{IdleAfter: time.Nanosecond})
-	must(t, err)
-	defer func() { must(t, server.Close()) }()
-	client, err := sprite.New(sprite.Options{Getenv: server.Getenv})
-	must(t, err)
-	_, err = client.Create(t.Context(), sprite.Spec{Name: box})
-	must(t, err)
+	sim := simtest.StartWith(t, spritesim.Options{IdleAfter: time.Nanosecond}, box)
+	client := sim.Client
 	is := func(status sprite.Status) bool {
 		info, err := client.Get(t.Context(), box)
 		return err == nil && info.Status == status
@@ -195,6 +189,13 @@ func TestKeepAwake(t *testing.T) {
 	}
 	must(t, release())
 	eventually(t, "the Sprite sleeps", func() bool { return is(sprite.Warm) })
+
+	release, err = client.KeepAwake(t.Context(), box)
+	must(t, err)
+	sim.Sleep(box, true)
+	if err := release(); err != nil {
+		t.Errorf("releasing a lease that had ended: %v", err)
+	}
 }
 
 func BenchmarkEcho(b *testing.B) {

@@ -14,6 +14,7 @@ type checkpoint struct {
 	ID      string    `json:"id"`
 	Created time.Time `json:"create_time"`
 	Comment string    `json:"comment,omitempty"`
+	Auto    bool      `json:"is_auto,omitempty"`
 }
 
 type event struct {
@@ -54,13 +55,27 @@ func (s *Server) checkpoint(w http.ResponseWriter, r *http.Request, sp *sprite) 
 		sp.mu.Lock()
 		defer sp.mu.Unlock()
 		id := fmt.Sprintf("v%d", sp.NextCheckpoint)
-		if err := copyTree(sp.disk.home(), sp.disk.checkpoint(id)); err != nil {
-			return "", err
-		}
 		sp.NextCheckpoint++
-		sp.Checkpoints, sp.Active = append(sp.Checkpoints, checkpoint{id, time.Now().UTC(), in.Comment}), id
-		return id, sp.saveLocked()
+		return id, sp.takeLocked(checkpoint{ID: id, Comment: in.Comment})
 	})
+}
+
+// AutoCheckpoint takes a checkpoint of the named Sprite as the service does by itself, and returns its id.
+func (s *Server) AutoCheckpoint(name string) (string, error) {
+	sp := s.find(name)
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	id := fmt.Sprintf("auto-%d", time.Now().UnixNano())
+	return id, sp.takeLocked(checkpoint{ID: id, Auto: true})
+}
+
+func (sp *sprite) takeLocked(c checkpoint) error {
+	if err := copyTree(sp.disk.home(), sp.disk.checkpoint(c.ID)); err != nil {
+		return err
+	}
+	c.Created = time.Now().UTC().Truncate(time.Second)
+	sp.Checkpoints, sp.Active = append(sp.Checkpoints, c), c.ID
+	return sp.saveLocked()
 }
 
 func (s *Server) restore(w http.ResponseWriter, r *http.Request, sp *sprite) {
@@ -72,33 +87,64 @@ func (s *Server) restore(w http.ResponseWriter, r *http.Request, sp *sprite) {
 		replyError(w, http.StatusNotFound, "checkpoint not found")
 		return
 	}
-	s.stream(w, "Restoring checkpoint", func() (string, error) {
-		sp.mu.Lock()
-		defer sp.mu.Unlock()
-		staged := sp.disk.join("restoring")
-		if err := copyTree(sp.disk.checkpoint(id), staged); err != nil {
-			return "", err
-		}
-		sp.sleepLocked(true)
-		if err := removeTree(sp.disk.home()); err != nil {
-			return "", err
-		}
-		sp.Active = id
-		return id, errors.Join(os.Rename(staged, sp.disk.home()), sp.saveLocked())
-	})
+	if s.has(LateRestore) && !s.has(CheckpointError) {
+		s.restoreLate(w, sp, id)
+		return
+	}
+	s.stream(w, "Restoring checkpoint", func() (string, error) { return id, sp.restore(id) })
 	if _, unheard := w.(muted); s.has(OpenRestoreStream) && !unheard {
 		<-r.Context().Done()
 	}
+}
+
+// restoreLate answers first. Until it restores, the Sprite serves its old disk.
+func (s *Server) restoreLate(w http.ResponseWriter, sp *sprite, id string) {
+	s.mu.Lock()
+	s.restores++
+	verdict := s.restores%2 == 0
+	s.mu.Unlock()
+	emit(w, event{Type: "info", Data: "Restoring checkpoint"})
+	if verdict {
+		emit(w, event{Type: "complete", Data: "Restore started"})
+	}
+	s.work.Go(func() {
+		time.Sleep(restoreDelay)
+		_ = sp.restore(id) // Nobody is left to tell.
+	})
+}
+
+func (sp *sprite) restore(id string) error {
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	staged := sp.disk.join("restoring")
+	if err := copyTree(sp.disk.checkpoint(id), staged); err != nil {
+		return err
+	}
+	sp.sleepLocked(true)
+	if err := removeTree(sp.disk.home()); err != nil {
+		return err
+	}
+	sp.Active = id
+	return errors.Join(os.Rename(staged, sp.disk.home()), sp.saveLocked())
 }
 
 func (sp *sprite) indexLocked(id string) int {
 	return slices.IndexFunc(sp.Checkpoints, func(c checkpoint) bool { return c.ID == id })
 }
 
-func listCheckpoints(w http.ResponseWriter, _ *http.Request, sp *sprite) {
+func (s *Server) listCheckpoints(w http.ResponseWriter, r *http.Request, sp *sprite) {
+	odd := s.has(OddLists)
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	list := append(slices.Clone(sp.Checkpoints), checkpoint{ID: "Current", Created: time.Now().UTC()})
+	if r.URL.Query().Get("includeAuto") != "true" {
+		list = slices.DeleteFunc(list, func(c checkpoint) bool { return c.Auto })
+	}
+	if odd {
+		for i := range list {
+			list[i].Created = sp.Info.CreatedAt.Add(-time.Duration(i) * time.Second)
+		}
+	}
 	slices.Reverse(list)
 	reply(w, http.StatusOK, list)
 }

@@ -34,12 +34,13 @@ var signals = map[string]syscall.Signal{
 }
 
 type sessionInfo struct {
-	ID      string    `json:"id"`
-	Command string    `json:"command"`
-	Workdir string    `json:"workdir"`
-	Created time.Time `json:"created"`
-	Active  bool      `json:"is_active"`
-	TTY     bool      `json:"tty"`
+	// ID is a JSON string, or a number.
+	ID      json.RawMessage `json:"id"`
+	Command string          `json:"command"`
+	Workdir string          `json:"workdir"`
+	Created time.Time       `json:"created"`
+	Active  bool            `json:"is_active"`
+	TTY     bool            `json:"tty"`
 }
 
 // notice is a text message, in either direction.
@@ -53,10 +54,14 @@ type notice struct {
 
 // session is one exec: a process, and the socket that it may outlive.
 type session struct {
-	info   sessionInfo
-	ws     *websocket.Conn
-	faults Faults
-	muted  bool
+	id      string
+	command command
+	created time.Time
+	// lastUsed is the time of its last input or output, in Unix nanoseconds.
+	lastUsed atomic.Int64
+	ws       *websocket.Conn
+	faults   Faults
+	muted    bool
 	// connected ends when the client is gone or is to be dropped.
 	connected  context.Context
 	disconnect context.CancelFunc
@@ -69,19 +74,38 @@ type session struct {
 
 func isUpgrade(r *http.Request) bool { return strings.EqualFold(r.Header.Get("Upgrade"), "websocket") }
 
-func listSessions(w http.ResponseWriter, sp *sprite) {
+func (s *session) use() { s.lastUsed.Store(time.Now().UnixNano()) }
+
+// active reports whether the session had input or output lately. One that was detached has had none since.
+func (s *session) active(lately time.Duration) bool {
+	return time.Since(time.Unix(0, s.lastUsed.Load())) < lately
+}
+
+func (s *Server) listSessions(w http.ResponseWriter, sp *sprite) {
+	odd := s.has(OddLists)
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	list := []sessionInfo{}
-	for s := range sp.sessions {
-		list = append(list, s.info)
+	for ses := range sp.sessions {
+		info := sessionInfo{
+			ID: []byte(strconv.Quote(ses.id)), Command: strings.Join(ses.command.Args, " "),
+			Workdir: ses.command.Dir, Created: ses.created, Active: ses.active(sp.idleAfter),
+		}
+		if odd {
+			info.ID, info.Command = []byte(ses.id), ses.command.Args[0]
+		}
+		list = append(list, info)
 	}
-	reply(w, http.StatusOK, map[string][]sessionInfo{"sessions": list})
+	if odd {
+		reply(w, http.StatusOK, list)
+	} else {
+		reply(w, http.StatusOK, map[string][]sessionInfo{"sessions": list})
+	}
 }
 
 func (s *Server) exec(w http.ResponseWriter, r *http.Request, sp *sprite) {
 	if !isUpgrade(r) {
-		listSessions(w, sp)
+		s.listSessions(w, sp)
 		return
 	}
 	query := r.URL.Query()
@@ -111,12 +135,13 @@ func (s *Server) exec(w http.ResponseWriter, r *http.Request, sp *sprite) {
 		_ = p.stdin.Close()
 	}
 	ses.notify(notice{Type: "debug"})
-	ses.notify(notice{Type: "session_info", SessionID: ses.info.ID})
+	ses.notify(notice{Type: "session_info", SessionID: ses.id})
 
 	finished := make(chan struct{})
 	s.work.Go(func() {
 		ses.receive(p)
 		ses.disconnect()
+		ses.lastUsed.Store(0)
 		if grace > 0 {
 			select {
 			case <-time.After(grace):
@@ -144,9 +169,8 @@ func (s *Server) newSession(ws *websocket.Conn, c command) *session {
 	defer s.mu.Unlock()
 	s.execs++
 	now := time.Now()
-	ses := &session{ws: ws, faults: s.faults, info: sessionInfo{
-		ID: strconv.Itoa(s.execs), Command: strings.Join(c.Args, " "), Workdir: c.Dir, Created: now.UTC(), Active: true,
-	}}
+	ses := &session{ws: ws, faults: s.faults, id: strconv.Itoa(s.execs), command: c, created: now.UTC()}
+	ses.use()
 	if s.faults&LateAttach != 0 {
 		ses.attachAt = now.Add(attachDelay)
 	}
@@ -195,6 +219,7 @@ func (s *session) receive(p *process) {
 			return
 		}
 		s.clientSpoke.Store(true)
+		s.use()
 		switch message := buffer.Bytes(); {
 		case kind == websocket.MessageText:
 			var n notice
@@ -262,6 +287,7 @@ func (s *session) pump(from deadlineReader, deliver func(message []byte)) {
 		if err != nil {
 			return
 		}
+		s.use()
 		deliver(buffer[:1+n])
 	}
 }

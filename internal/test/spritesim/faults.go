@@ -36,6 +36,12 @@ const (
 	RateLimit
 	// OpenRestoreStream never closes a restore's stream.
 	OpenRestoreStream
+	// LateRestore answers a restore before it has happened. Every other such reply ends with no verdict.
+	LateRestore
+	// OddLists gives lists in the other shapes that Fly's documents and users describe:
+	// sessions as a bare array, with numbers for ids and commands without their arguments;
+	// a last page of Sprites that claims to have more; and checkpoint times out of order.
+	OddLists
 	// CheckpointError fails every checkpoint and restore inside a 200.
 	CheckpointError
 
@@ -52,13 +58,14 @@ const (
 	shortExecEvery = 3
 	closeDelay     = 5 * time.Second
 	wakeDelay      = 300 * time.Millisecond
+	restoreDelay   = 500 * time.Millisecond
 	rateLimitEvery = 5
 )
 
 // faultNames is in the order of the constants.
 var faultNames = []string{
 	"stdout-loss", "late-attach", "stderr-as-stdout", "lost-short-exec", "slow-close",
-	"slow-wake", "rate-limit", "open-restore-stream", "checkpoint-error",
+	"slow-wake", "rate-limit", "open-restore-stream", "late-restore", "odd-lists", "checkpoint-error",
 }
 
 func (f Faults) String() string {

@@ -131,6 +131,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) {
 		}
 		page.Sprites = append(page.Sprites, entry{i.Name, i.Organization, i.UpdatedAt})
 	}
+	page.HasMore = page.HasMore || s.has(OddLists)
 	reply(w, http.StatusOK, page)
 }
 
@@ -168,55 +169,4 @@ func (s *Server) destroy(w http.ResponseWriter, r *http.Request, sp *sprite) {
 	delete(s.sprites, r.PathValue("name"))
 	s.mu.Unlock()
 	replyDone(w, err)
-}
-
-// emptyPolicies holds each kind of policy as a new Sprite has it.
-var emptyPolicies = map[string]json.RawMessage{"network": []byte(`{"rules":[]}`), "privileges": []byte(`{}`)}
-
-func getPolicy(w http.ResponseWriter, r *http.Request, sp *sprite) {
-	sp.mu.Lock()
-	defer sp.mu.Unlock()
-	for _, policies := range []map[string]json.RawMessage{sp.Policies, emptyPolicies} {
-		if policy, ok := policies[r.PathValue("kind")]; ok {
-			reply(w, http.StatusOK, policy)
-			return
-		}
-	}
-	replyError(w, http.StatusNotFound, "no such policy")
-}
-
-func setPolicy(w http.ResponseWriter, r *http.Request, sp *sprite) {
-	kind := r.PathValue("kind")
-	if emptyPolicies[kind] == nil {
-		replyError(w, http.StatusNotFound, "no such policy")
-		return
-	}
-	var raw json.RawMessage
-	if !decode(w, r, &raw) {
-		return
-	}
-	if !validPolicy(raw) {
-		replyError(w, http.StatusBadRequest, "invalid policy")
-		return
-	}
-	sp.mu.Lock()
-	defer sp.mu.Unlock()
-	sp.Policies[kind] = raw
-	replyDone(w, sp.saveLocked())
-}
-
-func validPolicy(raw json.RawMessage) bool {
-	var policy struct {
-		Rules   []struct{ Domain, Action, Include string }
-		Profile string
-	}
-	if json.Unmarshal(raw, &policy) != nil {
-		return false
-	}
-	for _, rule := range policy.Rules {
-		if rule.Include != "defaults" && (rule.Domain == "" || rule.Action != "allow" && rule.Action != "deny") {
-			return false
-		}
-	}
-	return slices.Contains([]string{"", "minimal", "standard", "privileged"}, policy.Profile)
 }

@@ -8,7 +8,7 @@ import (
 
 const (
 	home       = "/home/sprite"
-	searchPath = home + "/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	searchPath = home + "/.local/bin:" + toolsDir + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 )
 
 // command is what a machine is asked to run.

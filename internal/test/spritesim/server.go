@@ -4,7 +4,7 @@
 //
 // Each Sprite has its own /home/sprite and its own process table. The rest of
 // the file system and the network are the host's, so a simulated Sprite is not
-// a sandbox. Policies are recorded, not enforced.
+// a sandbox. The network policy is evaluated by [Server.Resolves], but not enforced.
 //
 // A Sprite's first process is the running executable itself, which this
 // package takes over during initialisation. It runs on Linux only.
@@ -38,6 +38,7 @@ type Options struct {
 	// IdleAfter is how long an unused Sprite stays running. Zero means 30 s.
 	IdleAfter time.Duration
 	Faults    Faults
+	Userland  Userland
 }
 
 // Server is a running simulator.
@@ -48,6 +49,7 @@ type Server struct {
 	dir       string
 	temporary bool
 	idleAfter time.Duration
+	tools     map[string]string
 	http      *http.Server
 	routes    *http.ServeMux
 	cancel    context.CancelFunc
@@ -60,6 +62,7 @@ type Server struct {
 	hook     Hook
 	requests int
 	execs    int
+	restores int
 }
 
 // CodeUnsupported is the fault code of Start on a system that cannot run Sprites.
@@ -79,6 +82,10 @@ func Start(opts Options) (_ *Server, err error) {
 		idleAfter: cmp.Or(opts.IdleAfter, 30*time.Second),
 		sprites:   map[string]*sprite{},
 		faults:    opts.Faults,
+	}
+	if s.tools, err = opts.Userland.tools(); err != nil {
+		return nil, fault.New(fault.Failed, CodeUnsupported, "cannot give Sprites that userland",
+			"choose uutils or busybox, and install Debian's rust-coreutils or busybox").Because(err)
 	}
 	if s.temporary {
 		if opts.Dir, err = os.MkdirTemp("", "sprite-sim-"); err != nil {
@@ -181,7 +188,7 @@ func (s *Server) newRoutes() *http.ServeMux {
 		"POST" + one + "/policy/{kind}":            s.awake(setPolicy),
 		"GET" + one + "/exec":                      s.awake(s.exec),
 		"POST" + one + "/checkpoint":               s.awake(s.checkpoint),
-		"GET" + one + "/checkpoints":               s.awake(listCheckpoints),
+		"GET" + one + "/checkpoints":               s.awake(s.listCheckpoints),
 		"DELETE" + one + "/checkpoints/{id}":       s.awake(deleteCheckpoint),
 		"POST" + one + "/checkpoints/{id}/restore": s.awake(s.restore),
 	} {

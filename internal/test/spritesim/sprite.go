@@ -23,6 +23,7 @@ type record struct {
 type sprite struct {
 	disk      disk
 	idleAfter time.Duration
+	tools     map[string]string
 
 	mu sync.Mutex
 	record
@@ -37,7 +38,7 @@ type sprite struct {
 
 func (s *Server) newSprite(r record) *sprite {
 	return &sprite{
-		disk: s.disk(r.Info.Name), idleAfter: s.idleAfter, record: r,
+		disk: s.disk(r.Info.Name), idleAfter: s.idleAfter, tools: s.tools, record: r,
 		sessions: map[*session]struct{}{}, tasks: map[string]time.Time{},
 	}
 }
@@ -61,7 +62,12 @@ func (sp *sprite) runningLocked() bool {
 			return true
 		}
 	}
-	return len(sp.sessions) > 0 || now.Before(sp.busyUntil)
+	for s := range sp.sessions {
+		if s.connected.Err() == nil || s.active(sp.idleAfter) {
+			return true
+		}
+	}
+	return now.Before(sp.busyUntil)
 }
 
 func (sp *sprite) describe() info {
@@ -132,6 +138,9 @@ func (sp *sprite) launch(s *session, c command) (*process, error) {
 		return nil, errors.New("the sprite is gone")
 	}
 	if sp.machine == nil {
+		if err := sp.disk.install(sp.tools); err != nil {
+			return nil, err
+		}
 		m, err := boot(sp.disk)
 		if err != nil {
 			return nil, err

@@ -24,21 +24,26 @@ func (sp *sprite) serveTasks() (*http.Server, error) {
 	}
 	listener.SetUnlinkOnClose(false)
 
-	hold := func(w http.ResponseWriter, r *http.Request, d time.Duration) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("DELETE /v1/tasks/{name}", func(w http.ResponseWriter, r *http.Request) {
 		sp.mu.Lock()
 		defer sp.mu.Unlock()
-		sp.tasks[r.PathValue("name")] = time.Now().Add(d)
+		if time.Now().After(sp.tasks[r.PathValue("name")]) {
+			replyError(w, http.StatusNotFound, "task not found")
+			return
+		}
+		delete(sp.tasks, r.PathValue("name"))
 		replyDone(w, nil)
-	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("DELETE /v1/tasks/{name}", func(w http.ResponseWriter, r *http.Request) { hold(w, r, 0) })
+	})
 	mux.HandleFunc("PUT /v1/tasks/{name}", func(w http.ResponseWriter, r *http.Request) {
 		var task struct{ Expire string }
 		if !decode(w, r, &task) {
 			return
 		}
 		if d, err := time.ParseDuration(task.Expire); err == nil && d > 0 && d <= time.Hour {
-			hold(w, r, d)
+			sp.mu.Lock()
+			defer sp.mu.Unlock()
+			sp.tasks[r.PathValue("name")] = time.Now().Add(d)
 		} else {
 			replyError(w, http.StatusBadRequest, "expire must be a duration of at most 1h")
 		}

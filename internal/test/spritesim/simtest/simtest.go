@@ -19,7 +19,15 @@ type Sim struct {
 // Start starts a simulator with the named Sprites, then switches the faults on.
 func Start(t testing.TB, faults spritesim.Faults, sprites ...string) Sim {
 	t.Helper()
-	server, err := spritesim.Start(spritesim.Options{})
+	return StartWith(t, spritesim.Options{Faults: faults}, sprites...)
+}
+
+// StartWith is Start with all of the simulator's options.
+func StartWith(t testing.TB, options spritesim.Options, sprites ...string) Sim {
+	t.Helper()
+	faults := options.Faults
+	options.Faults = 0
+	server, err := spritesim.Start(options)
 	if fault.Is(err, spritesim.CodeUnsupported) {
 		testenv.Unavailable(t, "%v", err)
 	}
