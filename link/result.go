@@ -28,6 +28,7 @@ type Cause string
 const (
 	Conflict   Cause = "conflict"   // both sides changed it
 	Held       Cause = "held"       // it waits for `sow resolve --remote`
+	Discarded  Cause = "discarded"  // the remote threw away uncommitted work of yours
 	Blocked    Cause = "blocked"    // it was asked for, and an unselected local file is there
 	Unreadable Cause = "unreadable" // the sender cannot read it
 	Unwritable Cause = "unwritable" // the receiver cannot write it
