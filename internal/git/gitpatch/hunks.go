@@ -16,7 +16,7 @@ const contextLines = 3
 func (w *writer) lines(from, to, before, after string) {
 	a, b := splitLines(before), splitLines(after)
 	fmt.Fprintf(&w.out, "--- %s\n+++ %s\n", label(from), label(to))
-	for rest := differences(a, b); len(rest) > 0; {
+	for rest := Differences(a, b); len(rest) > 0; {
 		n := 1
 		for n < len(rest) && rest[n].Start-rest[n-1].End <= 2*contextLines {
 			n++

@@ -6,11 +6,11 @@ import (
 	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
-// differences returns the runs of lines in a that give way to runs in b, in order.
+// Differences returns the runs of lines in a that give way to runs in b, in order.
 //
 // lcs finds the fewest, but stops at about 100 changed lines, and replaces all that lies between. A
 // larger change is therefore cut at anchors: lines that each side has once, in the same order.
-func differences(a, b []string) []lcs.Diff {
+func Differences(a, b []string) []lcs.Diff {
 	const surelyFewest = 90
 	all, changed := gapDifferences(a, b), 0
 	for _, d := range all {
