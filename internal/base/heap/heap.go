@@ -1,4 +1,5 @@
-// Package heap sets the garbage collector up for sow's two programs.
+// Package heap sets the garbage collector up for sow's two programs. Only their
+// main functions call [Tune], and without it nothing here touches the process.
 package heap
 
 import (
@@ -21,28 +22,27 @@ const (
 	// All memory is held to ceiling for as long as the live heap leaves headroom below that.
 	ceiling  = 176 << 20
 	headroom = 32 << 20
-
-	ballastSize = garbage * 100 / growth
+	// smallestHeap is what the runtime takes any smaller live heap for.
+	smallestHeap = 4 << 20
 )
 
-// ballast is never touched, so it takes no memory. It only counts toward the heap's size.
-var ballast []byte
-
-// firstLimit is the memory at which the first collection runs, or 0 if none is being put off.
 var (
-	mu         sync.Mutex
+	mu    sync.Mutex
+	tuned bool
+	// firstLimit is the memory at which the first collection runs, or 0 if none is being put off.
 	firstLimit int64
 )
 
 // Tune spares a short command the collector, and keeps a long or large one near its live heap,
 // unless GOGC or GOMEMLIMIT is set. Go's default collects the first many times over, and doubles the second.
 func Tune() {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" || ballast != nil {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
+	mu.Lock()
+	defer mu.Unlock()
+	tuned, firstLimit = true, firstHeap
 	debug.SetGCPercent(-1)
-	ballast = make([]byte, ballastSize)
-	firstLimit = ballastSize + firstHeap
 	debug.SetMemoryLimit(firstLimit)
 	afterCollection()
 	time.AfterFunc(firstTime, runtime.GC)
@@ -51,16 +51,17 @@ func Tune() {
 // afterCollection has the limits follow the live heap, after each collection from the next on.
 func afterCollection() {
 	runtime.AddCleanup(new([64]byte), func(struct{}) {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(live)
-		limit := int64(ballastSize + ceiling)
-		if int64(live[0].Value.Uint64())+headroom > limit {
+		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(sample)
+		live := max(int64(sample[0].Value.Uint64()), smallestHeap)
+		limit := int64(ceiling)
+		if live+headroom > limit {
 			limit = math.MaxInt64
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		firstLimit = 0
-		debug.SetGCPercent(growth)
+		debug.SetGCPercent(growth + int(100*garbage/live))
 		debug.SetMemoryLimit(limit)
 		afterCollection()
 	}, struct{}{})
@@ -80,7 +81,10 @@ func Expect(size int) {
 // Release hands the garbage of a heap that has outgrown the ceiling back to the system, ahead of
 // large allocations that would not fit its gaps. It takes a whole collection.
 func Release() {
-	if tuned := ballast != nil; tuned && debug.SetMemoryLimit(-1) == math.MaxInt64 {
+	mu.Lock()
+	outgrown := tuned && debug.SetMemoryLimit(-1) == math.MaxInt64
+	mu.Unlock()
+	if outgrown {
 		debug.FreeOSMemory()
 	}
 }

@@ -179,7 +179,7 @@ func (d Dir) Replace(name string, to Dir, toName string) error {
 // Rename renames name, and fails with [fs.ErrExist] if the new name is taken.
 func (d Dir) Rename(name string, to Dir, toName string) error {
 	err := do("rename", toName, func() error { return renameExclusive(int(d), name, int(to), toName) })
-	if !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+	if !Refused(err) {
 		return err
 	}
 	// NFS and FUSE lack the flag, which leaves a moment between looking and renaming.
@@ -191,6 +191,18 @@ func (d Dir) Rename(name string, to Dir, toName string) error {
 	return d.Replace(name, to, toName)
 }
 
+// Exchange swaps what two names stand for, in one step. Not every system can: see [Refused].
+func (d Dir) Exchange(name string, with Dir, withName string) error {
+	return do("rename", withName, func() error { return renameExchange(int(d), name, int(with), withName) })
+}
+
+// Chown gives name to an owner.
+func (d Dir) Chown(name string, owner Owner) error {
+	return do("change owner of", name, func() error {
+		return unix.Fchownat(int(d), name, int(owner.User), int(owner.Group), unix.AT_SYMLINK_NOFOLLOW)
+	})
+}
+
 // SetMtime sets the modification time of name, in nanoseconds.
 func (d Dir) SetMtime(name string, mtime int64) error {
 	t := unix.NsecToTimespec(mtime)
@@ -200,12 +212,7 @@ func (d Dir) SetMtime(name string, mtime int64) error {
 }
 
 // Sync makes the names in d durable.
-func (d Dir) Sync() error {
-	if err := File(d).Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
-}
+func (d Dir) Sync() error { return File(d).Sync() }
 
 // Free returns how many bytes this user can still write to d's filesystem.
 func (d Dir) Free() (int64, error) {

@@ -2,6 +2,7 @@ package rootfs
 
 import (
 	"io"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -59,3 +60,24 @@ func (f File) Truncate(size int64) error { return unix.Ftruncate(int(f), size) }
 
 // Chmod sets the permissions of f.
 func (f File) Chmod(perm uint16) error { return unix.Fchmod(int(f), uint32(perm)) }
+
+// Sync makes f durable. A filesystem that has no such call offers nothing more than the write did.
+func (f File) Sync() error {
+	if _, err := retry(func() (int, error) { return 0, fullSync(int(f)) }); !Refused(err) {
+		return err
+	}
+	return nil
+}
+
+// Sync is [File.Sync] for a file of package os.
+func Sync(file *os.File) error { return pathError("flush", file.Name(), File(file.Fd()).Sync()) }
+
+// Writers says whether any process has a file open, or mapped, for writing.
+type Writers uint8
+
+// The answers.
+const (
+	UnknownWriters Writers = iota
+	NoWriters
+	SomeWriters
+)

@@ -14,12 +14,19 @@ type Info struct {
 	Kind  manifest.Kind
 	Size  int64
 	Links uint64
+	Owner Owner
 }
+
+// Owner is the user and the group that an inode belongs to.
+type Owner struct{ User, Group uint32 }
+
+// Mount identifies a mounted filesystem. A rename works only within one.
+type Mount struct{ device, id uint64 }
 
 func infoOf(st *unix.Stat_t) Info {
 	info := Info{
 		Stat: manifest.Stat{Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(), Inode: st.Ino, Perm: uint16(st.Mode & 0o777)},
-		Kind: manifest.Opaque, Size: st.Size,
+		Kind: manifest.Opaque, Size: st.Size, Owner: Owner{st.Uid, st.Gid},
 		Links: uint64(st.Nlink), //nolint:unconvert // Its type varies by platform.
 	}
 	switch st.Mode & unix.S_IFMT {

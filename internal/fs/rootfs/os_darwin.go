@@ -6,13 +6,20 @@ func renameExclusive(from int, name string, to int, toName string) error {
 	return unix.RenameatxNp(from, name, to, toName, unix.RENAME_EXCL)
 }
 
-// Sync makes f durable. fsync alone stops at the drive's cache, and only some filesystems offer more.
-func (f File) Sync() error {
-	if _, err := unix.FcntlInt(uintptr(f), unix.F_FULLFSYNC, 0); err == nil {
+func renameExchange(from int, name string, to int, toName string) error {
+	return unix.RenameatxNp(from, name, to, toName, unix.RENAME_SWAP)
+}
+
+// fullSync reaches past the drive's cache, where fsync stops, on the filesystems that offer that.
+func fullSync(fd int) error {
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_FULLFSYNC, 0); err == nil {
 		return nil
 	}
-	return unix.Fsync(int(f))
+	return unix.Fsync(fd)
 }
+
+// Writers cannot tell: the system has no leases.
+func (File) Writers() Writers { return UnknownWriters }
 
 // SetMtime sets the modification time of f, to the microsecond.
 func (f File) SetMtime(mtime int64) error {
@@ -46,9 +53,18 @@ func (d Dir) Birth() int64 {
 	return max(st.Btim.Nano(), 0)
 }
 
+// Mount returns the mount that d is on.
+func (d Dir) Mount() Mount {
+	var st unix.Stat_t
+	_ = unix.Fstat(int(d), &st)
+	return Mount{device: uint64(st.Dev)}
+}
+
 // Native reports whether d is on a filesystem known to keep modes, and to
 // change a directory's times whenever its names change.
 func (d Dir) Native() bool {
 	var st unix.Statfs_t
 	return unix.Fstatfs(int(d), &st) == nil && unix.ByteSliceToString(st.Fstypename[:]) == "apfs"
 }
+
+func bindAbstract(string) (File, error) { return NoFile, unix.ENOLCK }

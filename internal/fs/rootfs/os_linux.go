@@ -11,10 +11,24 @@ func renameExclusive(from int, name string, to int, toName string) error {
 	return unix.Renameat2(from, name, to, toName, unix.RENAME_NOREPLACE)
 }
 
-// Sync makes f durable.
-func (f File) Sync() error {
-	_, err := retry(func() (int, error) { return 0, unix.Fsync(int(f)) })
-	return err
+func renameExchange(from int, name string, to int, toName string) error {
+	return unix.Renameat2(from, name, to, toName, unix.RENAME_EXCHANGE)
+}
+
+func fullSync(fd int) error { return unix.Fsync(fd) }
+
+// Writers asks by taking a read lease, which the kernel denies while there are any. f must be open only for reading.
+func (f File) Writers() Writers {
+	_, err := unix.FcntlInt(uintptr(f), unix.F_SETLEASE, unix.F_RDLCK)
+	switch {
+	case err == nil:
+		_, _ = unix.FcntlInt(uintptr(f), unix.F_SETLEASE, unix.F_UNLCK)
+		return NoWriters
+	// A network filesystem denies it for reasons of its own.
+	case errors.Is(err, unix.EAGAIN) && (Dir(f).Native() || Dir(f).filesystem() == unix.OVERLAYFS_SUPER_MAGIC):
+		return SomeWriters
+	}
+	return UnknownWriters
 }
 
 // SetMtime sets the modification time of f, in nanoseconds.
@@ -46,7 +60,7 @@ func (f File) Uncache(length int64) { _ = unix.Fadvise(int(f), 0, length, unix.F
 // SyncAll makes everything on d's filesystem durable.
 func (d Dir) SyncAll() error {
 	err := unix.Syncfs(int(d))
-	if errors.Is(err, errors.ErrUnsupported) {
+	if Refused(err) {
 		unix.Sync()
 		return nil
 	}
@@ -60,6 +74,17 @@ func (d Dir) Birth() int64 {
 		return 0
 	}
 	return st.Btime.Sec*1e9 + int64(st.Btime.Nsec)
+}
+
+// Mount returns the mount that d is on. Before Linux 5.8, two mounts of one filesystem look alike.
+func (d Dir) Mount() Mount {
+	var st unix.Statx_t
+	if unix.Statx(int(d), "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &st) == nil {
+		return Mount{device: unix.Mkdev(st.Dev_major, st.Dev_minor), id: st.Mnt_id}
+	}
+	var plain unix.Stat_t
+	_ = unix.Fstat(int(d), &plain)
+	return Mount{device: plain.Dev}
 }
 
 // Native reports whether d is on a filesystem known to keep modes, and to
@@ -77,4 +102,16 @@ func (d Dir) filesystem() uint32 {
 	var st unix.Statfs_t
 	_ = unix.Fstatfs(int(d), &st)
 	return uint32(st.Type)
+}
+
+func bindAbstract(name string) (File, error) {
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return NoFile, err
+	}
+	if err := unix.Bind(fd, &unix.SockaddrUnix{Name: "@" + name}); err != nil {
+		File(fd).Discard()
+		return NoFile, err
+	}
+	return File(fd), nil
 }

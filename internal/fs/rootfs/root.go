@@ -127,6 +127,14 @@ func Exhausted(err error) bool {
 	return false
 }
 
+// Refused reports whether err means that the filesystem, or a sandbox around the process, does not offer a system call.
+func Refused(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOLCK)
+}
+
+// CrossesMounts reports whether a rename or a link failed because it would leave its mount, or its layer of one.
+func CrossesMounts(err error) bool { return errors.Is(err, unix.EXDEV) }
+
 func retry(call func() (int, error)) (int, error) {
 	for {
 		if n, err := call(); !errors.Is(err, unix.EINTR) {

@@ -14,14 +14,6 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-// Keeper saves what a transaction is about to replace or remove.
-type Keeper interface {
-	// Keep saves name, which holds the old version of c and is described by info. It is called concurrently.
-	Keep(dir rootfs.Dir, name string, c manifest.Change, info rootfs.Info) error
-	// Flush makes all that was kept durable. No path changes before it returns.
-	Flush() error
-}
-
 // Outcome is what a commit did.
 type Outcome struct {
 	steps []step
@@ -42,8 +34,6 @@ func (o Outcome) Changes() []manifest.Change {
 	return changes
 }
 
-var errConflict = errors.New("changed on this side too")
-
 // Halfway reports whether found is what a kill leaves of a change between a directory
 // and something else, which alone takes two steps: the old one is gone, and the new one not there yet.
 func Halfway(c manifest.Change, found manifest.Entry) bool {
@@ -55,20 +45,23 @@ type committer struct {
 	// to stands where paths change, and from where their files are staged.
 	to, from *rootfs.Cursor
 	listings map[string][]string
-	// blocked holds the directories that must stay, and the paths below which nothing can be made.
+	// occupied holds the directories that must stay, and unmade the paths below which nothing can be made.
 	occupied, unmade map[string]bool
 	problems         []delta.Problem
 	// emptied are the steps whose old version was removed to make way for another kind of thing.
 	emptied []*step
 	// newDirs has the directories to be made, by their paths in lower case, once that is needed.
 	newDirs map[string]string
-	// taught is the hash cache with the applied steps, if there are any.
-	taught *manifest.Node
+	// moved are the moves that were made.
+	moved []directoryMove
+	mount mountCheck
+	// nextCache is the hash cache with the applied steps, if there are any.
+	nextCache *manifest.Node
 }
 
 // Commit makes the staged changes durable, in an order that leaves each path
-// old or new at every moment: verify and keep the old versions, flush, rename,
-// flush. A path that fails is a problem, and the rest go on. An error means
+// old or new at every moment: verify the old versions, flush, swap them out to the
+// keeper, flush. A path that fails is a problem, and the rest go on. An error means
 // that some changes may have been made.
 func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 	slices.SortFunc(t.steps, func(a, b step) int { return manifest.ComparePaths(a.Path, b.Path) })
@@ -78,7 +71,11 @@ func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 	}
 	defer c.to.Close()
 	defer c.from.Close()
-	for _, phase := range []func() error{c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, c.ripen, ctx.Err, c.move, c.remove, c.swap, c.place, c.dress, c.finish} {
+	phases := []func() error{
+		c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, c.awaitClockTick, ctx.Err,
+		c.move, c.remove, c.swap, c.place, c.setAttributes, c.finish,
+	}
+	for _, phase := range phases {
 		if err := phase(); err != nil {
 			t.Touch("")
 			return Outcome{}, err
@@ -138,7 +135,7 @@ func (c *committer) fail(s *step, err error) error {
 		return fmt.Errorf("%s: %w", s.Path, err)
 	}
 	problem := delta.Problem{Path: s.Path, Trouble: delta.Conflict}
-	if !errors.Is(err, errConflict) && !errors.Is(err, errUnstable) && !errors.Is(err, fs.ErrExist) && !rootfs.Missing(err) {
+	if !errors.Is(err, ErrConflict) && !errors.Is(err, errUnstable) && !errors.Is(err, fs.ErrExist) && !rootfs.Missing(err) {
 		problem.Trouble, problem.Detail = delta.Unwritable, delta.Detail(err)
 	}
 	s.state, c.problems = failed, append(c.problems, problem)
@@ -159,6 +156,10 @@ func (c *committer) block(path string, below bool) {
 func (c *committer) finish() error {
 	var flushing errgroup.Group
 	flushing.Go(c.flushApplied)
+	if c.Keeper != nil {
+		flushing.Go(c.Keeper.Sync)
+	}
+	c.stampMoved()
 	var done []int32
 	for i := range c.steps {
 		if c.steps[i].state == applied {
@@ -166,7 +167,7 @@ func (c *committer) finish() error {
 		}
 	}
 	if len(done) > 0 {
-		c.taught = manifest.ApplyEach(c.Cached(), len(done), func(i int) (*manifest.Change, *manifest.Stat) {
+		c.nextCache = manifest.ApplyEach(c.Cached(), len(done), func(i int) (*manifest.Change, *manifest.Stat) {
 			s := &c.steps[done[i]]
 			return &s.Change, &s.stat
 		})
@@ -174,7 +175,7 @@ func (c *committer) finish() error {
 	return flushing.Wait()
 }
 
-// conclude teaches the hash cache what was written, so that the next scan need not read it.
+// conclude adds what was written to the hash cache, so that the next scan need not read it.
 func (c *committer) conclude() Outcome {
 	for i := range c.steps {
 		if s := &c.steps[i]; s.state != applied {
@@ -182,8 +183,8 @@ func (c *committer) conclude() Outcome {
 		}
 	}
 	outcome := Outcome{steps: c.steps, Problems: c.problems, Fresh: len(c.Cached().Children) == 0}
-	if c.taught != nil {
-		c.remember(c.taught, true)
+	if c.nextCache != nil {
+		c.remember(c.nextCache, true)
 	}
 	for _, s := range c.emptied {
 		if s.state != applied {

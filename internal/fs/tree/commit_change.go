@@ -11,35 +11,14 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-func (c *committer) move() error {
-	for _, m := range c.moves {
-		parent, name := manifest.Split(m.To)
-		to, err := c.makeDirs(c.to, parent)
-		from, oldName, fromErr := c.from.Parent(m.From)
-		if err = errors.Join(err, fromErr); err == nil {
-			err = c.rename(from, oldName, to, name, rootfs.Dir.Rename)
-		}
-		c.Touch(m.From)
-		c.Touch(m.To)
-		for _, end := range []manifest.Change{{Path: m.From}, {Path: m.To, New: manifest.Entry{Kind: manifest.Dir}}} {
-			if err := c.fail(&step{Item: delta.Item{Change: end}}, err); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+// unlockingBoth is unlocking for a rename from where c.from stands to where c.to stands.
+func (c *committer) unlockingBoth(from, to rootfs.Dir, rename func() error) error {
+	return c.unlocking(to, c.to.Path(), func() error { return c.unlocking(from, c.from.Path(), rename) })
 }
 
-// rename renames from where c.from stands to where c.to stands.
-func (c *committer) rename(from rootfs.Dir, name string, to rootfs.Dir, toName string, how func(rootfs.Dir, string, rootfs.Dir, string) error) error {
-	return c.unlocking(to, c.to.Path(), func() error {
-		return c.unlocking(from, c.from.Path(), func() error { return how(from, name, to, toName) })
-	})
-}
-
-// publish is rename for a staged file.
-func (c *committer) publish(from rootfs.Dir, name string, to rootfs.Dir, toName string, how func(rootfs.Dir, string, rootfs.Dir, string) error) error {
-	err := c.rename(from, name, to, toName, how)
+// publish runs put, which takes a staged file from where c.from stands to where c.to stands.
+func (c *committer) publish(staged, target location, put func() error) error {
+	err := c.unlockingBoth(staged.dir, target.dir, put)
 	if err == nil {
 		c.strays.Add(-1)
 	}
@@ -48,7 +27,8 @@ func (c *committer) publish(from rootfs.Dir, name string, to rootfs.Dir, toName 
 
 // swap puts staged files where their old versions stand, which takes no order.
 func (c *committer) swap() error {
-	return c.inParallel(func(s *step) bool { return s.state == staged && s.victim != nil && !c.belowUnmade(s.Path) }, (*committer).placeStep)
+	due := func(s *step) bool { return s.state == staged && s.displaces != nil && !c.belowUnmade(s.Path) }
+	return c.inParallel(due, (*committer).placeStep)
 }
 
 // place makes and replaces the other paths, parents first.
@@ -74,11 +54,12 @@ func (c *committer) place() error {
 
 func (c *committer) placeStep(s *step) error {
 	put := c.create
-	if s.victim != nil {
+	if s.displaces != nil {
 		put = c.replace
 	}
 	err := put(s)
-	if s.state = applied; err == nil && s.New.Kind == manifest.File {
+	s.state = applied
+	if err == nil && s.New.Kind == manifest.File {
 		c.restat(s)
 	}
 	return err
@@ -108,10 +89,10 @@ func (c *committer) restat(s *step) {
 }
 
 // source returns where a step's staged file is, noting whether its mtime has aged by now.
-func (c *committer) source(s *step) (rootfs.Dir, string, error) {
+func (c *committer) source(s *step) (location, error) {
 	s.stat.Settled = rootfs.Aged(s.stat.Mtime, time.Now())
 	dir, err := c.from.Enter(s.Path[:s.stagedIn])
-	return dir, c.stagedName(s.Path), err
+	return location{dir, c.stagedName(s.Path)}, err
 }
 
 func (c *committer) create(s *step) error {
@@ -128,11 +109,14 @@ func (c *committer) create(s *step) error {
 			_ = dir.SetMtime(name, s.Mtime)
 		}
 	default:
-		var from rootfs.Dir
-		var stagedName string
-		if from, stagedName, err = c.source(s); err == nil {
-			err = c.publish(from, stagedName, dir, name, rootfs.Dir.Rename)
+		var staged location
+		if staged, err = c.source(s); err == nil {
+			target := location{dir, name}
+			err = c.publish(staged, target, func() error { return staged.moveTo(target) })
 		}
+	}
+	if err == nil {
+		c.giveToOwner(dir, name)
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return c.alreadyThere(s)
@@ -148,7 +132,7 @@ func (c *committer) alreadyThere(s *step) error {
 		n.Exec = s.New.Exec
 	}
 	if err != nil || !n.Same(s.New) {
-		return errConflict
+		return ErrConflict
 	}
 	parent := c.to.Path()
 	if _, exact := slices.BinarySearch(c.listings[parent], n.Name); !exact {
@@ -156,64 +140,77 @@ func (c *committer) alreadyThere(s *step) error {
 			return err
 		}
 		if _, exact = slices.BinarySearch(c.listings[parent], n.Name); !exact {
-			return errConflict
+			return ErrConflict
 		}
 	}
 	// A directory that this transaction did not make keeps its own attributes, unless it is part of the seed.
-	if s.stat = n.Stat; !c.Direct {
+	s.stat = n.Stat
+	if !c.Direct {
 		s.Attrs = delta.Attrs{}
 	}
 	return nil
 }
 
-// replace puts a file or a symlink where one stands. A file keeps its permissions, but for the executable bit.
+// replace puts a file or a symlink where one stands. A file keeps its owner, and its permissions but for the executable bit.
 func (c *committer) replace(s *step) error {
-	perm := s.victim.Perm
-	if s.HasPerm {
-		perm = s.Perm
-	} else if s.New.Exec != s.Old.Exec {
-		if perm &^= 0o111; s.New.Exec {
-			perm |= 0o100 | perm&0o044>>2
-		}
-	}
+	perm := s.nextPerm()
 	if s.New.Kind == manifest.File && !s.NeedsContent() && s.state == unstaged {
-		dir, name, err := c.recheck(s)
+		target, err := c.recheck(s)
 		if err != nil {
 			return err
 		}
-		s.stat = s.victim.Stat
-		return c.chmod(dir, name, perm)
+		s.stat = s.displaces.seen.Stat
+		return c.chmod(target, perm)
 	}
 	if s.New.Kind == manifest.Symlink {
-		dir, err := c.stagingDir(c.from, s.Path)
-		if err != nil {
+		if err := c.stageSymlink(s); err != nil {
 			return err
 		}
-		name := c.stagedName(s.Path)
-		_ = dir.Remove(name)
-		c.strays.Add(1)
-		if err := c.unlocking(dir, c.from.Path(), func() error { return dir.Symlink(s.New.Target, name) }); err != nil {
-			return err
-		}
-		s.stagedIn = uint16(len(c.from.Path()))
 	}
-	from, stagedName, err := c.source(s)
+	staged, err := c.source(s)
 	if err == nil && s.New.Kind == manifest.File && s.Old.Kind == manifest.File && !s.HasPerm && s.stat.Perm != perm {
-		err = c.chmod(from, stagedName, perm)
+		err = c.chmod(staged, perm)
 	}
 	if err != nil {
 		return err
 	}
-	dir, name, err := c.recheck(s)
+	target, err := c.recheck(s)
 	if err != nil {
 		return err
 	}
-	c.reaper.hold(dir, name, s.Old.Size)
-	return c.publish(from, stagedName, dir, name, rootfs.Dir.Replace)
+	inheritOwner(staged, s.displaces.seen.Owner)
+	return c.publish(staged, target, func() error { return s.displaces.replace(target, staged, s.New) })
 }
 
-func (c *committer) chmod(dir rootfs.Dir, name string, perm uint16) error {
-	file, _, err := dir.Open(name)
+// nextPerm returns the permissions of a file that replaces another.
+func (s *step) nextPerm() uint16 {
+	perm := s.displaces.seen.Perm
+	switch {
+	case s.HasPerm:
+		return s.Perm
+	case s.New.Exec == s.Old.Exec:
+		return perm
+	case s.New.Exec:
+		// Whoever may read it may run it.
+		return perm&^0o111 | 0o100 | perm&0o044>>2
+	}
+	return perm &^ 0o111
+}
+
+func (c *committer) stageSymlink(s *step) error {
+	dir, err := c.stagingDir(c.from, s.Path)
+	if err != nil {
+		return err
+	}
+	name := c.stagedName(s.Path)
+	_ = dir.Remove(name)
+	c.strays.Add(1)
+	s.stagedIn = uint16(len(c.from.Path()))
+	return c.unlocking(dir, c.from.Path(), func() error { return dir.Symlink(s.New.Target, name) })
+}
+
+func (c *committer) chmod(at location, perm uint16) error {
+	file, _, err := at.dir.Open(at.name)
 	if err != nil {
 		return err
 	}
@@ -224,9 +221,9 @@ func (c *committer) chmod(dir rootfs.Dir, name string, perm uint16) error {
 	return nil
 }
 
-// dress gives new directories their attributes, last and deepest first, since filling
+// setAttributes gives new directories their attributes, last and deepest first, since filling
 // them changes their times. The files of an interrupted seed may still lack theirs too.
-func (c *committer) dress() error {
+func (c *committer) setAttributes() error {
 	for i := len(c.steps) - 1; i >= 0; i-- {
 		s := &c.steps[i]
 		if s.state != applied || s.Attrs == (delta.Attrs{}) {
@@ -234,7 +231,7 @@ func (c *committer) dress() error {
 		}
 		if s.New.Kind != manifest.Dir {
 			if c.Direct && s.New.Kind == manifest.File && s.Old.Same(s.New) {
-				c.dressFile(s)
+				c.setFileAttributes(s)
 			}
 			continue
 		}
@@ -253,7 +250,7 @@ func (c *committer) dress() error {
 	return nil
 }
 
-func (c *committer) dressFile(s *step) {
+func (c *committer) setFileAttributes(s *step) {
 	if (!s.HasMtime || s.stat.Mtime == s.Mtime) && (!s.HasPerm || s.stat.Perm == s.Perm) {
 		return
 	}

@@ -36,9 +36,9 @@ func (c *committer) flushStaged() error {
 	return group.Wait()
 }
 
-// ripen waits a tick of the clock if much has only just been written. The hash
+// awaitClockTick waits a tick of the clock if much has only just been written. The hash
 // cache cannot vouch for such a file, and the next command would read all of it again.
-func (c *committer) ripen() error {
+func (c *committer) awaitClockTick() error {
 	const worthWaiting = 32 << 20
 	var young int64
 	for i, now := 0, time.Now(); i < len(c.steps); i++ {
@@ -70,7 +70,7 @@ func (c *committer) flush(path string) error {
 		return c.Root.SyncAll()
 	}
 	defer file.Discard()
-	return rootfs.Dir(file).Sync()
+	return file.Sync()
 }
 
 func (c *committer) flushApplied() error {
@@ -78,7 +78,8 @@ func (c *committer) flushApplied() error {
 	for i := 0; i < len(c.steps) && len(dirty) <= fewFlushes; i++ {
 		s := &c.steps[i]
 		parent, _ := manifest.Split(s.Path)
-		if dirty[parent] = true; s.New.Kind == manifest.File && !s.NeedsContent() {
+		dirty[parent] = true
+		if s.New.Kind == manifest.File && !s.NeedsContent() {
 			dirty[s.Path] = true
 		}
 		for above := range manifest.Ancestors(s.Path) {

@@ -10,7 +10,7 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-// removers is how many paths are removed at once. Freeing their blocks mostly waits for the disk.
+// removers is how many paths are removed at once. Freeing a directory mostly waits for the disk.
 const removers = 16
 
 // remove takes away what is deleted or gives way to another kind of thing.
@@ -30,7 +30,7 @@ func (c *committer) removals() (waves [][]*step) {
 	var leaves []*step
 	for i := range c.steps {
 		switch s := &c.steps[i]; {
-		case s.victim == nil || s.state >= applied || s.Old.IsLeaf() && s.New.IsLeaf():
+		case s.displaces == nil || s.state >= applied || s.Old.IsLeaf() && s.New.IsLeaf():
 		case s.Old.Kind == manifest.Dir:
 			depth := strings.Count(s.Path, "/")
 			for len(waves) <= depth {
@@ -45,27 +45,39 @@ func (c *committer) removals() (waves [][]*step) {
 }
 
 func (c *committer) removeStep(s *step) error {
-	dir, name, err := c.recheck(s)
+	target, err := c.recheck(s)
 	if err != nil {
 		return err
 	}
-	remove := dir.Remove
+	parent := c.to.Path()
 	if s.Old.Kind == manifest.Dir {
-		remove = dir.RemoveDir
+		return c.unlocking(target.dir, parent, func() error { return target.dir.RemoveDir(target.name) })
 	}
-	c.reaper.hold(dir, name, s.Old.Size)
-	return c.unlocking(dir, c.to.Path(), func() error { return remove(name) })
+	if !s.displaces.movable() {
+		// It passes through a staged name, which a kill could leave behind.
+		if err := c.places.note(parent); err != nil {
+			return err
+		}
+	}
+	aside := location{target.dir, c.stagedName(s.Path) + "-old"}
+	c.strays.Add(1)
+	if err := c.unlocking(target.dir, parent, func() error { return s.displaces.remove(target, aside) }); err != nil {
+		return err
+	}
+	c.strays.Add(-1)
+	return nil
 }
 
 // removed records how a removal went. It returns err if no other step could be made either.
 func (c *committer) removed(s *step, err error) error {
-	s.victim = nil
-	filled := errors.Is(err, fs.ErrExist) && s.New.Kind == manifest.Absent
+	s.displaces = nil
+	filled := errors.Is(err, fs.ErrExist) && s.Old.Kind == manifest.Dir && s.New.Kind == manifest.Absent
 	switch {
 	case filled && c.respell(s):
 		s.state = applied
 	case filled:
-		if s.state = failed; !c.occupied[s.Path] {
+		s.state = failed
+		if !c.occupied[s.Path] {
 			c.problems = append(c.problems, delta.Problem{Path: s.Path, Trouble: delta.Occupied})
 		}
 		c.block(s.Path, false)

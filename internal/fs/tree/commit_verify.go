@@ -24,7 +24,7 @@ func (c *committer) current(s *step) (dir rootfs.Dir, n manifest.Node, info root
 	return dir, n, info, err
 }
 
-// verify checks that each old version is still there, and has it kept.
+// verify checks that each old version is still there, and tells the keeper of it.
 func (c *committer) verify() error {
 	return c.inParallel(func(s *step) bool { return s.Old.Kind != manifest.Absent }, (*committer).verifyStep)
 }
@@ -38,39 +38,43 @@ func (c *committer) verifyStep(s *step) error {
 	case n.Kind == manifest.Absent && s.Old.Kind != s.New.Kind:
 		// Both sides took the old one away, which leaves a plain creation.
 	case !n.Same(s.Old):
-		err = errConflict
+		err = ErrConflict
 	default:
-		if c.Keeper != nil {
-			err = c.keep(dir, n.Name, s, &info)
-		}
-		s.victim = &info
+		s.displaces = &displacement{old: s.Old, seen: info, keeper: c.Keeper}
+		err = s.displaces.admit(s.Change, location{dir, n.Name}, c.Keeper != nil && c.onKeepersMount(dir))
 	}
 	return err
 }
 
-func (c *committer) keep(dir rootfs.Dir, name string, s *step, info *rootfs.Info) error {
-	if err := c.Keeper.Keep(dir, name, s.Change, *info); err != nil {
-		return err
+// onKeepersMount reports whether files can be renamed to the keeper from dir, where c.to stands.
+func (c *committer) onKeepersMount(dir rootfs.Dir) bool {
+	if path := c.to.Path(); !c.mount.known || c.mount.path != path {
+		c.mount = mountCheck{known: true, path: path, shared: dir.Mount() == c.Keeper.Dir().Mount()}
 	}
-	// Keeping by a hard link changes the ctime, and nothing else.
-	after, err := dir.Lstat(name)
-	info.Ctime = after.Ctime
-	return err
+	return c.mount.shared
 }
 
-// recheck looks at an old version once more, just before it goes. An edit can
-// still slip in between this and the rename: no system call does both.
-func (c *committer) recheck(s *step) (dir rootfs.Dir, name string, err error) {
-	if dir, name, err = c.to.Parent(s.Path); err != nil || s.Old.Kind == manifest.Dir {
-		return dir, name, err
+// mountCheck is the last answer of onKeepersMount, which most steps share with the one before.
+type mountCheck struct {
+	path          string
+	known, shared bool
+}
+
+// recheck looks at an old version once more, so that a file which was edited
+// during the flush is not swapped out and back under its readers.
+func (c *committer) recheck(s *step) (location, error) {
+	dir, name, err := c.to.Parent(s.Path)
+	if err != nil || s.Old.Kind == manifest.Dir {
+		return location{dir, name}, err
 	}
 	info, err := dir.Lstat(name)
-	if was := s.victim; err != nil || was.Settled && info.Matches(was.Stat) && (info.Kind != manifest.File || info.Size == was.Size) {
-		return dir, name, err
+	if err != nil || s.displaces.looksAsSeen(info) {
+		return location{dir, name}, err
 	}
-	dir, n, _, err := c.current(s)
+	dir, n, info, err := c.current(s)
 	if err == nil && !n.Same(s.Old) {
-		err = errConflict
+		err = ErrConflict
 	}
-	return dir, name, err
+	s.displaces.seen = info
+	return location{dir, name}, err
 }

@@ -116,7 +116,6 @@ func (t *Txn) Close(cause error) {
 	defer cursor.Close()
 	resumable := cause != nil && !rootfs.Exhausted(cause)
 	_ = t.early.wait()
-	defer t.reaper.release(t.Workspace)
 	swept := !t.places.inherited && t.strays.Load() == 0 || t.sweep(cursor, func(_ string, info rootfs.Info) bool { return resumable && info.Size > store.MaxFile })
 	if relocked := t.relock(cursor); swept && relocked && len(t.places.dirs) > 0 {
 		_ = os.Remove(t.places.log.Path)

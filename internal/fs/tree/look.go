@@ -21,6 +21,7 @@ func hashFile(file rootfs.File) (manifest.Hash, rootfs.Info, error) {
 		if err != nil {
 			return manifest.Hash{}, before, err
 		}
+		mapped := mayBeMapped(file, before, start)
 		hash, err := file.Sum(before.Size)
 		if errors.Is(err, io.EOF) {
 			continue
@@ -29,8 +30,9 @@ func hashFile(file rootfs.File) (manifest.Hash, rootfs.Info, error) {
 		if err = errors.Join(err, statErr); err != nil {
 			return hash, before, err
 		}
-		if after == before {
-			if before.Settle(start); before.Settled {
+		if after == before && !mapped {
+			before.Settle(start)
+			if before.Settled {
 				return hash, before, nil
 			}
 		}
@@ -40,6 +42,13 @@ func hashFile(file rootfs.File) (manifest.Hash, rootfs.Info, error) {
 		}
 	}
 	return manifest.Hash{}, rootfs.Info{}, errUnstable
+}
+
+// mayBeMapped reports whether a file can change while its times stay. A write through a mapping
+// sets them only if it finds its page clean, and the kernel cleans pages within about half a minute.
+func mayBeMapped(file rootfs.File, info rootfs.Info, now time.Time) bool {
+	const dirtyFor = 2 * time.Minute
+	return now.Sub(time.Unix(0, info.Mtime)) < dirtyFor && file.Writers() == rootfs.SomeWriters
 }
 
 // look returns the node, without children, for name, which lstat described as info just now.

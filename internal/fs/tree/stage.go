@@ -32,13 +32,14 @@ type Txn struct {
 	TxnOptions
 	places *stagingPlaces
 	early  earlyFlush
-	reaper reaper
+	// giveToOwner is called for each new path.
+	giveToOwner func(dir rootfs.Dir, name string)
 	// strays counts the staged files that have not been renamed.
 	strays atomic.Int64
 
 	mu    sync.Mutex
 	steps []step
-	moves []manifest.Move
+	moves []directoryMove
 	// unlocked has the permissions of the read-only directories that were opened up.
 	unlocked map[string]uint16
 }
@@ -48,8 +49,8 @@ type step struct {
 	delta.Item
 	// stat describes the staged or applied file.
 	stat manifest.Stat
-	// victim is how the old version looked when it was verified, while it is there.
-	victim *rootfs.Info
+	// displaces is the old version, from when it is verified until it is removed.
+	displaces *displacement
 	// stagedIn is the length of the path of the directory that holds the staged file.
 	stagedIn uint16
 	state    stepState
@@ -67,7 +68,7 @@ const (
 // Begin starts a transaction.
 func (w *Workspace) Begin(o TxnOptions) *Txn {
 	places := w.stagingPlaces(o.Tag)
-	return &Txn{Workspace: w, TxnOptions: o, reaper: reaper{able: w.native}, places: places, unlocked: places.unlocked}
+	return &Txn{Workspace: w, TxnOptions: o, giveToOwner: w.OwnerOfNew(), places: places, unlocked: places.unlocked}
 }
 
 func (t *Txn) add(s step) {
@@ -77,11 +78,7 @@ func (t *Txn) add(s step) {
 }
 
 // Expect makes room for n changes.
-func (t *Txn) Expect(n int) {
-	if t.steps = make([]step, 0, n); !t.Direct {
-		t.reaper.expect(n, t.Workspace)
-	}
-}
+func (t *Txn) Expect(n int) { t.steps = make([]step, 0, n) }
 
 // Add takes a change that needs no content.
 func (t *Txn) Add(item delta.Item) { t.add(step{Item: item}) }
@@ -103,7 +100,9 @@ func (t *Txn) unlocking(dir rootfs.Dir, path string, change func() error) error 
 		return err
 	}
 	t.mu.Lock()
-	if info, statErr := dir.Stat(); statErr == nil && info.Perm&0o200 == 0 && t.places.noteUnlocked(path, info.Perm) == nil && dir.Chmod(info.Perm|0o200) == nil {
+	info, err := dir.Stat()
+	readOnly := err == nil && info.Perm&0o200 == 0
+	if readOnly && t.places.noteUnlocked(path, info.Perm) == nil && dir.Chmod(info.Perm|0o200) == nil {
 		t.unlocked[path] = info.Perm
 	}
 	t.mu.Unlock()
@@ -125,7 +124,10 @@ func (t *Txn) makeDirs(cursor *rootfs.Cursor, path string) (rootfs.Dir, error) {
 			}
 		}
 		_, name := manifest.Split(next)
-		if err := t.unlocking(dir, reached, func() error { return dir.Mkdir(name, 0o777) }); err != nil && !errors.Is(err, fs.ErrExist) {
+		err = t.unlocking(dir, reached, func() error { return dir.Mkdir(name, 0o777) })
+		if err == nil {
+			t.giveToOwner(dir, name)
+		} else if !errors.Is(err, fs.ErrExist) {
 			return dir, err
 		}
 		made = len(reached)
@@ -264,6 +266,7 @@ func (t *Txn) putDirect(cursor *rootfs.Cursor, item delta.Item, content []byte) 
 	if obstacle != nil {
 		return false, nil //nolint:nilerr // Staging deals with it, or reports it.
 	}
+	t.giveToOwner(dir, name)
 	stat, err := fill(file, item, content)
 	if err != nil {
 		_ = dir.Remove(name)
@@ -334,9 +337,15 @@ func (t *Txn) Partial(cursor *rootfs.Cursor, path string) (rootfs.File, error) {
 	return best, nil
 }
 
-// Move takes a directory that is renamed whole, with whatever it holds by now.
+// directoryMove is a move, and what the baseline has in its directory.
+type directoryMove struct {
+	manifest.Move
+	contents *manifest.Node
+}
+
+// Move takes a directory of base that is renamed whole, with whatever it holds by now.
 // It reports false if that cannot be done, and the paths must change one by one.
-func (t *Txn) Move(m manifest.Move) bool {
+func (t *Txn) Move(base *manifest.Node, m manifest.Move) bool {
 	cursor := t.Root.Cursor()
 	defer cursor.Close()
 	if _, err := cursor.Enter(m.From); err != nil {
@@ -349,6 +358,6 @@ func (t *Txn) Move(m manifest.Move) bool {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
-	t.moves = append(t.moves, m)
+	t.moves = append(t.moves, directoryMove{m, base.Find(m.From)})
 	return true
 }

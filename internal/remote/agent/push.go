@@ -56,7 +56,7 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 	var moved []manifest.Change
 	var copies []delta.Item
 	for _, move := range m.Moves {
-		if txn.Move(move) {
+		if txn.Move(base, move) {
 			whole, moved = append(whole, move), append(moved, move.Changes(base)...)
 			continue
 		}

@@ -140,7 +140,7 @@ func (f Format) replace(path string, flush bool, records [][]byte) error {
 		}
 	}
 	if err == nil && flush {
-		err = file.Sync()
+		err = rootfs.Sync(file)
 	}
 	if err = errors.Join(err, file.Close()); err == nil {
 		err = os.Rename(temp, path)

@@ -2,10 +2,10 @@ package durable
 
 import (
 	"context"
-	"path/filepath"
+	"os"
 	"time"
 
-	"github.com/gofrs/flock"
+	"github.com/sow/sow/internal/fs/rootfs"
 )
 
 // Lock takes the lock that path stands for, against other processes and other
@@ -13,19 +13,26 @@ import (
 // wait, it first calls waiting, which may be nil.
 func Lock(ctx context.Context, path string, waiting func()) (unlock func(), err error) {
 	const poll = 5 * time.Millisecond
-	if err := MkdirAll(filepath.Dir(path)); err != nil {
-		return nil, err
-	}
-	lock := flock.New(path)
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
-		if waiting != nil {
-			waiting()
-		}
-		_, err = lock.TryLockContext(ctx, poll)
-	}
+	file, err := create(path, os.O_RDWR)
 	if err != nil {
 		return nil, err
 	}
-	return func() { _ = lock.Unlock() }, nil
+	for {
+		if unlock, err = rootfs.TryLock(file); unlock != nil {
+			return unlock, nil
+		} else if err != nil {
+			_ = file.Close()
+			return nil, err
+		}
+		if waiting != nil {
+			waiting()
+			waiting = nil
+		}
+		select {
+		case <-time.After(poll):
+		case <-ctx.Done():
+			_ = file.Close()
+			return nil, ctx.Err()
+		}
+	}
 }

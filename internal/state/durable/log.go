@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/sow/sow/internal/fs/rootfs"
 )
 
 // Log is an append-only file of records. A record that a crash cut short ends
@@ -97,7 +99,7 @@ func (l *Log) Append(record []byte, flush bool) error {
 		_, err = file.WriteAt(record, l.End+int64(len(head)))
 	}
 	if err == nil && flush {
-		err = file.Sync()
+		err = rootfs.Sync(file)
 	}
 	if err = errors.Join(err, file.Close()); err == nil && flush && l.End == 0 {
 		err = SyncDir(filepath.Dir(l.Path))

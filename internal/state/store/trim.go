@@ -49,7 +49,7 @@ func (s *Store) Trim(limit int64, pinned func(manifest.Hash) bool) {
 				excess -= size
 				s.Refresh()
 			}
-			_ = pack.Close()
+			pack.close()
 		}
 	}
 	lists, _ := os.ReadDir(filepath.Join(s.dir, signatureDir))

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/sow/sow/internal/base/bufpool"
 	"github.com/sow/sow/internal/copy/block"
 	"github.com/sow/sow/internal/fs/rootfs"
@@ -31,7 +29,7 @@ var errNoRoom = errors.New("no room for the store")
 // writer appends to the pack that this process has locked.
 type writer struct {
 	mu      sync.Mutex
-	pack    *os.File
+	pack    *lockedPack
 	index   *durable.Log
 	end     int64
 	written int64
@@ -98,23 +96,33 @@ func (s *Store) nextPack() error {
 	return errNoRoom
 }
 
-func (s *Store) lock(name string, flags int) (pack *os.File, size int64, ok bool) {
-	pack, err := os.OpenFile(filepath.Join(s.dir, name+packSuffix), os.O_RDWR|flags, 0o600)
+// lockedPack is a pack that no other process writes or removes until it is closed.
+type lockedPack struct {
+	*os.File
+	close func()
+}
+
+func (s *Store) lock(name string, flags int) (pack *lockedPack, size int64, ok bool) {
+	file, err := os.OpenFile(filepath.Join(s.dir, name+packSuffix), os.O_RDWR|flags, 0o600)
 	if err != nil {
 		return nil, 0, false
 	}
-	if unix.Flock(int(pack.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
-		if info, err := pack.Stat(); err == nil {
-			return pack, info.Size(), true
-		}
+	release, _ := rootfs.TryLock(file)
+	if release == nil {
+		_ = file.Close()
+		return nil, 0, false
 	}
-	_ = pack.Close()
-	return nil, 0, false
+	info, err := file.Stat()
+	if err != nil {
+		release()
+		return nil, 0, false
+	}
+	return &lockedPack{file, release}, info.Size(), true
 }
 
 func (w *writer) release() {
 	if w.pack != nil {
-		_ = w.pack.Close()
+		w.pack.close()
 		w.pack = nil
 	}
 }

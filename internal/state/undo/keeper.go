@@ -1,106 +1,47 @@
 package undo
 
 import (
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sow/sow/internal/fs/rootfs"
-	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/internal/state/kept"
 	"github.com/sow/sow/manifest"
 )
 
-// Keeper saves what one operation replaces or removes. It implements tree.Keeper, and must be closed.
+// Keeper saves what one operation replaces or removes here, and the operation's record. It implements tree.Keeper, and must be closed.
 type Keeper struct {
-	log       *Log
+	*kept.Keeper
 	operation *Operation
-	dir       *rootfs.Root
-	// linked means that some saved files are second names of the user's, and copies are the others.
-	linked atomic.Bool
-	mu     sync.Mutex
-	copies []string
+	record    func() error
 }
 
 // Keeper returns the keeper for an operation, whose Writes are set and sorted.
 func (l *Log) Keeper(o *Operation) (*Keeper, error) {
 	o.Perms = make([]uint16, len(o.Writes))
-	if err := durable.MkdirAll(l.dir); err != nil {
+	files, err := l.Files.Keeper(o.ID, kept.Policy{Durable: true})
+	if err != nil {
 		return nil, err
 	}
-	dir, err := rootfs.Open(l.dir)
-	return &Keeper{log: l, operation: o, dir: dir}, err
+	return &Keeper{Keeper: files, operation: o, record: sync.OnceValue(func() error { return l.Put(o, true) })}, nil
 }
 
-// Close releases the keeper.
-func (k *Keeper) Close() { k.dir.Close() }
-
-// Keep saves the old version of a path: by a hard link, which costs nothing and
-// even catches a last write, or by a copy where the file has other names or another disk.
-func (k *Keeper) Keep(dir rootfs.Dir, name string, c manifest.Change, info rootfs.Info) error {
+// Admit also notes the mode that undo is to give back.
+func (k *Keeper) Admit(c manifest.Change, info rootfs.Info) string {
 	if i, ok := manifest.Search(k.operation.Writes, c.Path); ok {
 		k.operation.Perms[i] = info.Perm
 	}
-	if !c.Reverse().NeedsContent() {
-		return nil
-	}
-	if info.Links == 1 && dir.Link(name, k.dir.Dir, fileName(k.operation.ID, c.Reverse())) == nil {
-		k.linked.Store(true)
-		return nil
-	}
-	file, _, err := dir.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	return k.Save(c.Reverse(), io.NewSectionReader(file, 0, c.Old.Size))
+	return k.Keeper.Admit(c, info)
 }
 
-// Save keeps the content of version.New.
-func (k *Keeper) Save(version manifest.Change, content io.Reader) error {
-	name := fileName(k.operation.ID, version)
-	file, err := k.dir.Create(name, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	k.mu.Lock()
-	k.copies = append(k.copies, name)
-	k.mu.Unlock()
-	_, err = io.Copy(io.NewOffsetWriter(file, 0), content)
-	if err = errors.Join(err, file.Close()); err != nil {
-		_ = k.dir.Remove(name)
-	}
-	return err
-}
-
-// Flush makes the operation's record and its files durable.
+// Flush also makes the operation's record durable.
 func (k *Keeper) Flush() error {
-	const fewCopies = 8
 	var group errgroup.Group
-	group.Go(func() error { return k.log.Put(k.operation, true) })
-	if len(k.copies) > fewCopies {
-		group.Go(k.dir.SyncAll)
-		return group.Wait()
-	}
-	if k.linked.Load() || len(k.copies) > 0 {
-		group.Go(k.dir.Sync)
-	}
-	for _, name := range k.copies {
-		group.Go(func() error {
-			file, _, err := k.dir.Open(name)
-			if err != nil {
-				return err
-			}
-			defer file.Discard()
-			return file.Sync()
-		})
-	}
+	group.Go(k.record)
+	group.Go(k.Keeper.Flush)
 	return group.Wait()
 }
 

@@ -1,14 +1,14 @@
 package undo
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/sow/sow/manifest"
 )
+
+// Limit is the size of a link's saved files from which they are thinned outside a watch too.
+const Limit = 2 << 30
 
 // Thin removes the saved files, but for the newest keep bytes, of passing versions: those
 // that a pull brought after since, and that the next pull of the path replaced untouched.
@@ -27,7 +27,8 @@ func (l *Log) Thin(since time.Time, keep int64) error {
 	for _, o := range slices.DeleteFunc(all, func(o *Operation) bool { return o.ID < since.UnixNano() }) {
 		for _, c := range o.Writes {
 			was := brought[c.Path]
-			if delete(brought, c.Path); o.Kind != "pull" || !c.NeedsContent() {
+			delete(brought, c.Path)
+			if o.Kind != "pull" || !c.NeedsContent() {
 				continue
 			}
 			if was.Kind == manifest.File && was.Same(c.Old) {
@@ -38,12 +39,18 @@ func (l *Log) Thin(since time.Time, keep int64) error {
 			}
 		}
 	}
+	surplus := map[string]bool{}
 	for _, f := range slices.Backward(passing) {
-		if keep -= f.size; keep < 0 {
-			if err := os.Remove(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
+		keep -= f.size
+		surplus[f.path] = keep < 0
 	}
-	return nil
+	return l.Files.Remove(func(_ int64, file string) bool { return surplus[file] })
+}
+
+// Bound thins all passing versions, once the saved files take more than limit.
+func (l *Log) Bound(limit int64) error {
+	if !l.Files.Outgrown(limit) {
+		return nil
+	}
+	return l.Thin(time.Unix(0, 0), limit/2)
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/sow/sow/internal/base/codec"
-	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
@@ -30,7 +31,7 @@ func deletion(path string) manifest.Change {
 	return manifest.Change{Path: path, Old: manifest.Entry{Kind: manifest.File, Size: 3, Hash: manifest.Sum([]byte("old"))}}
 }
 
-// pull stores an operation of the given age that is about to delete names in dir, each of which holds "old".
+// pull stores an operation of the given age that deletes names in dir, each of which holds "old".
 func pull(t *testing.T, l *Log, age time.Duration, dir string, names ...string) *Operation {
 	t.Helper()
 	o := &Operation{ID: time.Now().Add(-age).UnixNano(), Kind: "pull"}
@@ -39,18 +40,19 @@ func pull(t *testing.T, l *Log, age time.Duration, dir string, names ...string) 
 		o.Writes = append(o.Writes, deletion(name))
 	}
 	o.Baseline = o.Writes
-	root, err := rootfs.Open(dir)
+	workspace, err := tree.Open(dir, t.TempDir())
 	must(t, err)
-	defer root.Close()
+	defer workspace.Close()
 	keeper, err := l.Keeper(o)
 	must(t, err)
 	defer keeper.Close()
+	txn := workspace.Begin(tree.TxnOptions{Tag: "0", Keeper: keeper})
 	for _, c := range o.Writes {
-		info, err := root.Lstat(c.Path)
-		must(t, err)
-		must(t, keeper.Keep(root.Dir, c.Path, c, info))
+		txn.Add(delta.Item{Change: c})
 	}
-	must(t, keeper.Flush())
+	_, err = txn.Commit(t.Context())
+	txn.Close(err)
+	must(t, err)
 	return o
 }
 
@@ -74,9 +76,8 @@ func TestAWriteToAnotherNameDoesNotReachASavedVersion(t *testing.T) {
 	must(t, os.WriteFile(dir+"/alias", nil, 0o600))
 	must(t, os.Link(dir+"/alias", dir+"/linked"))
 	o := pull(t, l, 0, dir, "a-twin", "b-twin", "linked")
-	for _, name := range []string{"a-twin", "alias"} {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte("new"), 0o600))
-	}
+	must(t, os.WriteFile(dir+"/alias", []byte("new"), 0o600))
+	must(t, os.WriteFile(l.File(o, deletion("a-twin").Reverse()), []byte("new"), 0o600))
 	if twin, linked := saved(l, o, "b-twin"), saved(l, o, "linked"); twin != "old" || linked != "old" {
 		t.Errorf("saved %q and %q", twin, linked)
 	}

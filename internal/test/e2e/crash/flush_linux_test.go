@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -26,8 +25,11 @@ type unflushed struct {
 	seeding          bool
 }
 
-// mustPrecedeChanges matches staged files, the intent, the remote's marker and undo data.
-var mustPrecedeChanges = regexp.MustCompile(`/\.sow-tmp-|/intent$|/\.sow/[0-9a-f]+$|/undo(/|$)`)
+// mustPrecedeChanges matches staged files, the intent, the remote's marker, and undo's records and copies.
+var mustPrecedeChanges = regexp.MustCompile(`/\.sow-tmp-|/intent$|/\.sow/[0-9a-f]+$|/undo/(operations$|[0-9])`)
+
+// isUndoDir matches where a rename leaves a displaced file. That is one step with its change, so it is flushed with it.
+func isUndoDir(path string) bool { return filepath.Base(path) == "undo" }
 
 func (u *unflushed) inTree(path string) bool {
 	return manifest.Within(path, u.receiver.Root) && !manifest.Within(path, u.receiver.Path(".sow"))
@@ -48,25 +50,26 @@ func (u *unflushed) follow(s step) syscall.Errno {
 	case unix.SYS_PWRITE64:
 		if u.paths[path] = true; manifest.Within(path, u.State) && filepath.Base(path) == "journal" {
 			u.commits++
-			u.forbid("when the baseline advances", u.inTree)
+			u.forbid("when the baseline advances", func(path string) bool { return u.inTree(path) || isUndoDir(path) })
 		}
 	case unix.SYS_LINKAT:
 		u.paths[s.file(2)] = true
 	case unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2:
-		if u.inTree(path) {
+		if to := s.file(2); u.inTree(path) || u.inTree(to) {
 			u.renames++
 			u.forbid("when a file is replaced", func(path string) bool {
 				// A resumed seed hashes what it finds, and so does not rest on its intent.
 				return mustPrecedeChanges.MatchString(path) && (!u.seeding || filepath.Base(path) != "intent")
 			})
-			u.paths[s.file(2)] = true
+			u.paths[path], u.paths[to] = true, true
 		}
 	case unix.SYS_MKDIRAT, unix.SYS_UNLINKAT:
-		// A directory that is removed needs no flush of its own.
-		if u.inTree(path) && !strings.HasSuffix(path, "/gone") {
+		if u.inTree(path) {
 			u.paths[path] = true
 		}
 	}
+	// A directory that is removed needs no flush of its own.
+	delete(u.paths, u.receiver.Path("gone"))
 	return 0
 }
 

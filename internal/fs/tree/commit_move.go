@@ -1,0 +1,112 @@
+package tree
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/manifest"
+)
+
+// move renames the directories that go whole.
+func (c *committer) move() error {
+	for _, m := range c.moves {
+		parent, name := manifest.Split(m.To)
+		to, err := c.makeDirs(c.to, parent)
+		from, oldName, fromErr := c.from.Parent(m.From)
+		if err = errors.Join(err, fromErr); err == nil {
+			err = c.unlockingBoth(from, to, func() error { return c.moveTree(location{from, oldName}, location{to, name}) })
+		}
+		if err == nil {
+			c.moved = append(c.moved, m)
+		}
+		c.Touch(m.From)
+		c.Touch(m.To)
+		for _, end := range []manifest.Change{{Path: m.From}, {Path: m.To, New: manifest.Entry{Kind: manifest.Dir}}} {
+			if err := c.fail(&step{Item: delta.Item{Change: end}}, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// moveTree renames a path. Overlayfs refuses that for a directory of a lower layer, whose entries then go one by one.
+func (c *committer) moveTree(from, to location) error {
+	err := from.moveTo(to)
+	if !rootfs.CrossesMounts(err) {
+		return err
+	}
+	info, statErr := from.dir.Lstat(from.name)
+	if statErr != nil || info.Kind != manifest.Dir || from.dir.Mount() != to.dir.Mount() {
+		return err
+	}
+	if err := to.dir.Mkdir(to.name, 0o700); err != nil {
+		return err
+	}
+	inheritOwner(to, info.Owner)
+	if err := c.moveEntries(from, to, info.Perm); err != nil {
+		return err
+	}
+	return from.dir.RemoveDir(from.name)
+}
+
+// moveEntries moves all that one directory holds into another, and gives that its permissions.
+func (c *committer) moveEntries(from, to location, perm uint16) error {
+	source, err := from.dir.OpenDir(from.name)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := to.dir.OpenDir(to.name)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	if perm&0o200 == 0 {
+		_ = source.Chmod(perm | 0o200)
+	}
+	names, err := source.List()
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = c.moveTree(location{source, names[i]}, location{target, names[i]})
+	}
+	return errors.Join(err, target.Chmod(perm))
+}
+
+// stampMoved gives the files of the moved directories the time of arrival, as any other
+// change gets, so that make sees them. A file that is not reached only keeps its time.
+func (c *committer) stampMoved() {
+	now := time.Now().UnixNano()
+	var group errgroup.Group
+	group.SetLimit(delta.Workers())
+	var visit func(path string, n *manifest.Node)
+	visit = func(path string, n *manifest.Node) {
+		group.Go(func() error {
+			c.stampFiles(path, n, now)
+			return nil
+		})
+		for i := range n.Children {
+			if child := &n.Children[i]; child.Kind == manifest.Dir {
+				visit(path+"/"+child.Name, child)
+			}
+		}
+	}
+	for _, m := range c.moved {
+		visit(m.To, m.contents)
+	}
+	_ = group.Wait()
+}
+
+func (c *committer) stampFiles(path string, n *manifest.Node, mtime int64) {
+	cursor := c.Root.Cursor()
+	defer cursor.Close()
+	dir, err := cursor.Enter(path)
+	for i := 0; i < len(n.Children) && err == nil; i++ {
+		if child := &n.Children[i]; child.Kind == manifest.File {
+			_ = dir.SetMtime(child.Name, mtime)
+		}
+	}
+}
