@@ -3,6 +3,7 @@ package tree
 import (
 	"errors"
 	"io"
+	"io/fs"
 
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/manifest"
@@ -109,7 +110,8 @@ func (d *displacement) replace(target, staged location, next manifest.Entry) err
 		return err
 	}
 	if err = d.check(staged); err == nil {
-		return staged.remove()
+		// Another write of the path may have taken it for a leftover.
+		return ignoreMissing(staged.remove())
 	}
 	err = errors.Join(err, staged.swap(target))
 	if n, lookErr := lookAt(staged); lookErr == nil && n.Hash != next.Hash {
@@ -206,7 +208,7 @@ func (d *displacement) check(at location) error {
 	}
 	// Moving it has changed its ctime, and nothing else.
 	info.Ctime = d.seen.Ctime
-	if d.looksAsSeen(info) || d.unconditional && d.movable() && info.Kind == manifest.File {
+	if d.looksAsSeen(info) || d.unconditional && !d.copied && info.Kind == manifest.File {
 		return nil
 	}
 	n, err := look(at.dir, at.name, info, nil)
@@ -223,6 +225,13 @@ func (d *displacement) check(at location) error {
 func (d *displacement) looksAsSeen(info rootfs.Info) bool {
 	sameSize := info.Kind != manifest.File || info.Size == d.seen.Size
 	return d.seen.Settled && info.Matches(d.seen.Stat) && sameSize
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
 func beingWritten(at location) bool {

@@ -25,9 +25,9 @@ func inheritOwner(staged location, owner rootfs.Owner) {
 
 // OwnerOfNew returns the function that gives a new path to the workspace's owner. It does
 // nothing unless root works in another user's workspace, who could not otherwise change the path.
-func (w *Workspace) OwnerOfNew() func(dir rootfs.Dir, name string) {
+func OwnerOfNew(workspace *rootfs.Root) func(dir rootfs.Dir, name string) {
 	if self().User == 0 {
-		if root, err := w.Root.Stat(); err == nil && root.Owner.User != 0 {
+		if root, err := workspace.Stat(); err == nil && root.Owner.User != 0 {
 			return func(dir rootfs.Dir, name string) { inheritOwner(location{dir, name}, root.Owner) }
 		}
 	}

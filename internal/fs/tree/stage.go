@@ -68,7 +68,7 @@ const (
 // Begin starts a transaction.
 func (w *Workspace) Begin(o TxnOptions) *Txn {
 	places := w.stagingPlaces(o.Tag)
-	return &Txn{Workspace: w, TxnOptions: o, giveToOwner: w.OwnerOfNew(), places: places, unlocked: places.unlocked}
+	return &Txn{Workspace: w, TxnOptions: o, giveToOwner: OwnerOfNew(w.Root), places: places, unlocked: places.unlocked}
 }
 
 func (t *Txn) add(s step) {

@@ -28,7 +28,7 @@ const (
 	identityFile = "identity"
 )
 
-var identityFormat = durable.Format{Name: "identity", Version: 1}
+var identityFormat = durable.Format{Name: "identity", Version: 2}
 
 // identity ties a directory to one state of a link.
 type identity struct {
@@ -38,6 +38,8 @@ type identity struct {
 	Root  string
 	Inode uint64
 	Birth int64
+	// Marked is when the marker was written, by the root's own clock. It stands in for a Birth of 0.
+	Marked int64
 }
 
 func (id *identity) Code(c *codec.Codec) {
@@ -46,6 +48,10 @@ func (id *identity) Code(c *codec.Codec) {
 	c.String(&id.Root)
 	codec.Uint(c, &id.Inode)
 	c.Int(&id.Birth)
+	// Version 1 ends here.
+	if !c.Decoding() || c.Remaining() > 0 {
+		c.Int(&id.Marked)
+	}
 }
 
 // readIdentity returns false for a file that is missing or damaged.
@@ -70,12 +76,32 @@ func (s *server) identify() (id identity, known, marked bool, err error) {
 		return id, marked, marked, err
 	}
 	id, known, err = readIdentity(filepath.Join(s.linkDir(), identityFile))
-	info, statErr := os.Stat(s.root)
-	same := statErr == nil && id.Birth != 0 && id.Birth == s.workspace.Root.Birth() && id.Inode == info.Sys().(*syscall.Stat_t).Ino
-	if !known || !same {
+	if !known || !id.describes(s.root) {
 		return identity{}, false, false, err
 	}
 	return id, true, false, nil
+}
+
+// describes reports whether the directory at path is the one that was marked. Its inode
+// number is not enough, since a directory that is made anew often gets the same.
+func (id *identity) describes(path string) bool {
+	root, err := rootfs.Open(path)
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	if info, err := root.Stat(); err != nil || info.Inode != id.Inode {
+		return false
+	}
+	if id.Birth != 0 {
+		return id.Birth == root.Birth()
+	}
+	// Whatever is made in a new directory, or moved there, gets a later ctime than the mark.
+	names, _ := root.List()
+	return slices.ContainsFunc(names, func(name string) bool {
+		info, err := root.Lstat(name)
+		return err == nil && info.Ctime <= id.Marked
+	})
 }
 
 // openRoot opens the directory that is now at the root's path, if there is one.
@@ -222,8 +248,6 @@ func (s *server) mark(generation journal.Generation, seeding bool) error {
 	if err != nil {
 		return err
 	}
-	s.begun = identity{Generation: generation, Seeding: seeding, Root: s.root, Inode: info.Inode, Birth: root.Birth()}
-	record := identityFormat.Pack(codec.Append(nil, &s.begun))
 	dir, err := root.OpenDir(markerDir)
 	if errors.Is(err, fs.ErrNotExist) {
 		dir, err = s.makeMarkerDir(info.Perm)
@@ -237,11 +261,20 @@ func (s *server) mark(generation journal.Generation, seeding bool) error {
 		return err
 	}
 	defer state.Close()
-	// The state's copy need not wait for the disk: if it falls behind, the remote reads as restored, which loses nothing.
-	if err := overwrite(state.Dir, identityFile, record, false); err != nil {
+	if err := overwrite(dir, ".gitignore", []byte("*\n"), false); err != nil {
 		return err
 	}
-	if err := overwrite(dir, ".gitignore", []byte("*\n"), false); err != nil {
+	written, err := dir.Lstat(".gitignore")
+	if err != nil {
+		return err
+	}
+	s.begun = identity{
+		Generation: generation, Seeding: seeding,
+		Root: s.root, Inode: info.Inode, Birth: root.Birth(), Marked: written.Ctime,
+	}
+	record := identityFormat.Pack(codec.Append(nil, &s.begun))
+	// The state's copy need not wait for the disk: if it falls behind, the remote reads as restored, which loses nothing.
+	if err := overwrite(state.Dir, identityFile, record, false); err != nil {
 		return err
 	}
 	return overwrite(dir, s.link, record, true)
@@ -255,6 +288,7 @@ func (s *server) makeMarkerDir(rootPerm uint16) (rootfs.Dir, error) {
 	if err := root.Mkdir(markerDir, 0o777); err != nil {
 		return root.Dir, err
 	}
+	tree.OwnerOfNew(root)(root.Dir, markerDir)
 	if err := root.Sync(); err != nil {
 		return root.Dir, err
 	}

@@ -144,8 +144,11 @@ func (s Store) write(x index) error {
 }
 
 // Remove deletes the files that unwanted picks by their operation and their path on disk.
-// One that may have been written since it was displaced stays until [Store.Check] knows.
+// One that was written since it was displaced stays until it is saved, and one that still may be until it is closed.
 func (s Store) Remove(unwanted func(operation int64, file string) bool) error {
+	if _, err := s.Check(); err != nil {
+		return err
+	}
 	x, err := s.read()
 	if err != nil {
 		return err
@@ -158,20 +161,25 @@ func (s Store) Remove(unwanted func(operation int64, file string) bool) error {
 		}
 	}
 	files, _ := os.ReadDir(s.Dir)
+	left := 0
 	for _, entry := range files {
 		file := filepath.Join(s.Dir, entry.Name())
-		if id, ok := operationOf(entry.Name()); ok && !spared[entry.Name()] && unwanted(id, file) {
+		switch id, ok := operationOf(entry.Name()); {
+		case !ok:
+		case spared[entry.Name()] || !unwanted(id, file):
+			left++
+		default:
 			if err := os.Remove(file); err != nil {
 				return err
 			}
 		}
 	}
+	if left == 0 {
+		_ = os.Remove(s.log().Path)
+		return nil
+	}
 	if len(spared) == 0 {
 		return nil
 	}
-	if err := s.write(x); err != nil {
-		return err
-	}
-	_, err = s.Check()
-	return err
+	return s.write(x)
 }

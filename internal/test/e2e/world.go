@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,6 +24,9 @@ import (
 // BinDir holds sow and sow-agent, once [Main] has built them.
 var BinDir string
 
+// Race has the commands built with the race detector. A race in one of them fails the test whose world it ran in.
+var Race = os.Getenv("SOW_TEST_RACE") != ""
+
 // Main builds the commands, runs a package's tests, and returns their exit code.
 func Main(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "sow-bin")
@@ -34,6 +38,10 @@ func Main(m *testing.M) int {
 	if err == nil {
 		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir+"/", "github.com/sow/sow/cmd/sow", "github.com/sow/sow/cmd/sow-agent")
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if Race {
+			build.Args = slices.Insert(build.Args, 2, "-race")
+			build.Env = append(os.Environ(), "CGO_ENABLED=1")
+		}
 		output, err = build.CombinedOutput()
 	}
 	if err != nil {
@@ -175,7 +183,23 @@ func NewIn(t testing.TB, dir string, files Files) *World {
 	}
 	Must(t, errors.Join(os.MkdirAll(w.Local.Root, 0o755), os.MkdirAll(dir+"/home", 0o755)))
 	w.Local.Write(files)
+	if Race {
+		w.failOnRaces()
+	}
 	return w
+}
+
+// failOnRaces has the detector report to files, since an agent's output goes unread, and a test may kill it.
+func (w *World) failOnRaces() {
+	reports := w.Dir + "/race"
+	w.Env = append(w.Env, "GORACE=atexit_sleep_ms=0 log_path="+reports)
+	w.Cleanup(func() {
+		files, _ := filepath.Glob(reports + ".*")
+		for _, file := range files {
+			report, _ := os.ReadFile(file)
+			w.Errorf("%s", report)
+		}
+	})
 }
 
 // Seeded returns a world whose remote has been seeded with files.

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -33,21 +34,21 @@ type step struct {
 
 var changingCalls = []uint32{
 	unix.SYS_MKDIRAT, unix.SYS_UNLINKAT, unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2, unix.SYS_LINKAT, unix.SYS_SYMLINKAT, unix.SYS_FCHMOD,
-	unix.SYS_FTRUNCATE, unix.SYS_PWRITE64, unix.SYS_UTIMENSAT, unix.SYS_FSYNC, unix.SYS_SYNCFS,
+	unix.SYS_FTRUNCATE, unix.SYS_PWRITE64, unix.SYS_UTIMENSAT, unix.SYS_FSYNC, unix.SYS_SYNCFS, unix.SYS_SYNC,
 }
 
 // The main thread must never take the filter, since it could not end with its goroutine.
 func init() { runtime.LockOSThread() }
 
 // holdSteps has the kernel report the steps of this thread, and of the processes that it starts.
-func holdSteps() (listener int, err error) {
+func holdSteps(calls []uint32) (listener int, err error) {
 	const callOffset, thirdArgumentOffset = 0, 32
 	load := func(offset uint32) unix.SockFilter {
 		return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
 	}
 	program := []unix.SockFilter{load(callOffset)}
-	for i, call := range changingCalls {
-		program = append(program, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: call, Jt: uint8(len(changingCalls) - i + 2)})
+	for i, call := range calls {
+		program = append(program, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: call, Jt: uint8(len(calls) - i + 2)})
 	}
 	program = append(program,
 		unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_OPENAT, Jf: 3},
@@ -99,8 +100,8 @@ func sowProcess(thread uint32) (pid int, ok bool) {
 }
 
 // stepThrough runs cmd, and calls before ahead of each step, which fails with the error that it returns, if any.
-// It calls idle, unless nil, while there is no step. It returns once all that cmd started has ended.
-func (w *world) stepThrough(cmd *exec.Cmd, before func(step) syscall.Errno, idle func(client *os.Process)) (out e2e.Output, steps int) {
+// More calls may count as steps. It calls idle, unless nil, while there is no step. It returns once all that cmd started has ended.
+func (w *world) stepThrough(cmd *exec.Cmd, before func(step) syscall.Errno, idle func(client *os.Process), more ...uint32) (out e2e.Output, steps int) {
 	w.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -110,7 +111,7 @@ func (w *world) stepThrough(cmd *exec.Cmd, before func(step) syscall.Errno, idle
 	go func() {
 		// The thread stays locked, so it ends here, and its filter lives on only in cmd.
 		runtime.LockOSThread()
-		if listener, holdErr = holdSteps(); holdErr != nil {
+		if listener, holdErr = holdSteps(slices.Concat(changingCalls, more)); holdErr != nil {
 			close(started)
 			return
 		}
