@@ -3,6 +3,7 @@ package gitcmd
 import (
 	"cmp"
 	"context"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,19 @@ type setting struct {
 	key, value string
 	// file is empty for a setting from the environment.
 	file string
+	// path is value as git expands it, for a setting that names a file. An optional one counts only if that exists.
+	path     string
+	optional bool
+}
+
+// namesFile reports whether the value is a path that sow has a use for.
+func (s setting) namesFile() bool {
+	keys := []string{"core.excludesfile", "core.attributesfile", "core.hookspath", "core.fsmonitor"}
+	return s.value != "" && (s.includes() || slices.Contains(keys, s.key))
+}
+
+func (s setting) includes() bool {
+	return s.key == "include.path" || strings.HasPrefix(s.key, "includeif.") && strings.HasSuffix(s.key, ".path")
 }
 
 var configs memo[Config]
@@ -36,11 +50,14 @@ func (r Repo) Config(ctx context.Context) (Config, error) {
 	return configs.get(strings.Join(append(key, r.Top, r.GitDir), "\x00"), func() (Config, []string, error) {
 		out, err := Output(ctx, r.Top, "config", "--list", "--show-origin", "-z")
 		c := parseConfig(r.Top, string(out))
+		c.expandPaths(ctx)
 		files := append(c.Files(), "/etc/gitconfig", os.Getenv("GIT_CONFIG_SYSTEM"), os.Getenv("GIT_CONFIG_GLOBAL"),
 			filepath.Join(os.Getenv("HOME"), ".gitconfig"), userFile("config"))
 		if r.GitDir != "" {
-			// HEAD decides the includes that depend on the branch.
-			files = append(files, r.CommonDir+"/config", r.GitDir+"/config.worktree", r.GitDir+"/HEAD")
+			files = append(files, r.CommonDir+"/config", r.GitDir+"/config.worktree")
+		}
+		if slices.ContainsFunc(c.settings, func(s setting) bool { return strings.HasPrefix(s.key, "includeif.onbranch:") }) {
+			files = append(files, r.GitDir+"/HEAD")
 		}
 		return c, files, err
 	})
@@ -79,27 +96,47 @@ func (c Config) Bool(key string) bool {
 	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(value))
 }
 
+// Named yields the name and the value of each setting section.NAME.variable, overridden ones too.
+func (c Config) Named(section, variable string) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for _, s := range c.settings {
+			rest, inSection := strings.CutPrefix(s.key, section+".")
+			name, isVariable := strings.CutSuffix(rest, "."+variable)
+			if inSection && isVariable && !yield(name, s.value) {
+				return
+			}
+		}
+	}
+}
+
 // Paths returns every path that key is set to, overridden ones too.
 func (c Config) Paths(key string) []string {
 	var paths []string
 	for _, s := range c.settings {
-		if s.key == key && s.value != "" {
-			paths = append(paths, expand(c.dir, s.value))
+		if s.key == key && s.path != "" {
+			paths = append(paths, s.path)
 		}
 	}
 	return paths
 }
 
 // ExcludesFile returns the path of the global ignore file, or "" if that is turned off.
-func (c Config) ExcludesFile() string {
-	value, ok := c.last("core.excludesfile")
-	switch {
-	case !ok:
-		return userFile("ignore")
-	case value == "":
-		return ""
+func (c Config) ExcludesFile() string { return c.userPath("core.excludesfile", "ignore") }
+
+// AttributesFile returns the path of the global attributes file, or "" if that is turned off.
+func (c Config) AttributesFile() string { return c.userPath("core.attributesfile", "attributes") }
+
+// userPath returns the path in force for key, which defaults to one of the user's files for git.
+func (c Config) userPath(key, name string) string {
+	for _, s := range slices.Backward(c.settings) {
+		if s.key != key {
+			continue
+		}
+		if _, err := os.Stat(s.path); err == nil || !s.optional {
+			return s.path
+		}
 	}
-	return expand(c.dir, value)
+	return userFile(name)
 }
 
 // Files returns the files that settings came from, and those named by an
@@ -110,19 +147,44 @@ func (c Config) Files() []string {
 		if s.file != "" {
 			files = append(files, s.file)
 		}
-		if s.key == "include.path" || strings.HasPrefix(s.key, "includeif.") && strings.HasSuffix(s.key, ".path") {
-			files = append(files, expand(filepath.Dir(s.file), s.value))
+		if s.includes() && s.path != "" {
+			files = append(files, s.path)
 		}
 	}
 	slices.Sort(files)
 	return slices.Compact(files)
 }
 
-func expand(base, path string) string {
+// expandPaths makes absolute the settings that name files.
+func (c Config) expandPaths(ctx context.Context) {
+	for i := range c.settings {
+		s := &c.settings[i]
+		if !s.namesFile() {
+			continue
+		}
+		base := c.dir
+		if s.includes() {
+			base = filepath.Dir(s.file)
+		}
+		var path string
+		path, s.optional = strings.CutPrefix(s.value, ":(optional)")
+		s.path = resolve(base, c.expand(ctx, path))
+	}
+}
+
+// expand knows ~/, and asks git about any other prefix, such as ~user/ and %(prefix)/.
+func (c Config) expand(ctx context.Context, path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		return filepath.Join(os.Getenv("HOME"), rest)
 	}
-	return resolve(base, path)
+	if strings.IndexAny(path, "~%:") != 0 {
+		return path
+	}
+	out, err := Output(ctx, c.dir, "-c", "sow.path="+path, "config", "-z", "--type=path", "sow.path")
+	if err != nil {
+		return path // git cannot use it either
+	}
+	return strings.TrimSuffix(string(out), "\x00")
 }
 
 func userFile(name string) string {

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 )
 
@@ -37,22 +36,6 @@ var (
 // pipeGrace bounds the wait for children of git that outlive it and hold its pipes.
 const pipeGrace = 5 * time.Second
 
-// foundOn is the PATH on which git was last found.
-var foundOn atomic.Value
-
-// Available reports whether git is on the PATH. It remembers a yes, since each batch of a watch asks many times.
-func Available() bool {
-	path := os.Getenv("PATH")
-	if foundOn.Load() == path {
-		return true
-	}
-	_, err := exec.LookPath("git")
-	if err == nil {
-		foundOn.Store(path)
-	}
-	return err == nil
-}
-
 // Command prepares git to run in dir, on the repository found there, with no
 // hooks, file system monitor, pager, terminal prompts, optional locks or lazy
 // fetches. Callers may append to its Env; the last value of a variable wins.
@@ -64,7 +47,7 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(dropped, name)
 	})
-	cmd.Env = append(inherited, fixedEnv...)
+	cmd.Env = slices.Concat(inherited, fixedEnv, withoutHooks(ctx, dir, args))
 	return cmd
 }
 

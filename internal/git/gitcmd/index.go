@@ -32,14 +32,15 @@ var (
 
 func (r Repo) indexFile() string { return filepath.Join(r.GitDir, "index") }
 
-// Index reads the index without running git. Of a file that it cannot follow, it gives only a Sum.
+// Index reads the index. It runs git only for a file that it cannot follow, such as a split one.
+// Of one that git cannot read either, it gives only a Sum.
 func (r Repo) Index() Index {
-	index, _ := indexes.get(r.GitDir, func() (Index, []string, error) { return readIndex(r.indexFile()), []string{r.indexFile()}, nil })
+	index, _ := indexes.get(r.GitDir, func() (Index, []string, error) { return r.readIndex(), []string{r.indexFile()}, nil })
 	return index
 }
 
 // Tracked returns the paths in the index, relative to the top and sorted as bytes. It runs git only
-// for an index that is split, sparse or damaged. The slice is shared: do not change it.
+// for an index that is split, sparse, damaged or of a later version. The slice is shared: do not change it.
 func (r Repo) Tracked(ctx context.Context) ([]string, error) {
 	return listings.get(r.GitDir, func() (paths []string, sources []string, err error) {
 		index := r.Index()
@@ -51,7 +52,8 @@ func (r Repo) Tracked(ctx context.Context) ([]string, error) {
 	})
 }
 
-func readIndex(path string) Index {
+func (r Repo) readIndex() Index {
+	path := r.indexFile()
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return Index{complete: os.IsNotExist(err)}
 	}
@@ -61,7 +63,28 @@ func readIndex(path string) Index {
 			return index
 		}
 	}
+	if listing, err := Output(context.Background(), r.Top, "ls-files", "-z", "--stage", "-v"); err == nil {
+		return parseListing(string(listing))
+	}
 	return Index{Sum: xxhash.Sum64(data)}
+}
+
+// parseListing reads records of the form "TAG MODE ID STAGE\tPATH". The tag
+// is S for skip-worktree, and in lower case for assume-unchanged.
+func parseListing(listing string) Index {
+	index := Index{Sum: xxhash.Sum64String(listing), complete: true}
+	for record := range strings.SplitSeq(listing, "\x00") {
+		fields, path, ok := strings.Cut(record, "\t")
+		if !ok {
+			continue
+		}
+		index.names = append(append(index.names, path...), 0)
+		index.Unmerged = index.Unmerged || !strings.HasSuffix(fields, " 0")
+		if tag := fields[0]; tag == 'S' || tag >= 'a' {
+			index.Unwatched = append(index.Unwatched, path)
+		}
+	}
+	return index
 }
 
 // parseIndex follows gitformat-index(5), versions 2 to 4.
