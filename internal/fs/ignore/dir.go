@@ -7,11 +7,13 @@ import (
 	"github.com/sow/sow/internal/git/gitcmd"
 )
 
-// Files is what the scanner found in a directory, without following links.
+// Files is what the scanner found in a directory.
 type Files struct {
-	GitIgnore, SowIgnore []byte
+	GitIgnore, SowIgnore, Attributes []byte
 	// HasGit reports whether the directory holds an entry named .git.
 	HasGit bool
+	// Marker is one of [Markers] that the directory holds, or "".
+	Marker string
 }
 
 // Dir decides on the entries of one directory. It is immutable.
@@ -24,36 +26,47 @@ type Dir struct {
 	exclude, include, secrets layer
 
 	// These are the rules that matched this directory or one above it.
-	excluded, included, sowIgnored, secret *rule
-	reserved                               bool
+	excluded, included, sowIgnored, secret, foreign *rule
+	reserved                                        bool
+	// revised is nil unless what the directory holds bears on its own verdict.
+	revised *Reason
 }
 
 // Enter returns the subdirectory name, whatever Decide said of it. A nested
 // repository follows its own ignore files and index, unless the outer one
 // ignores it and does not have it as a submodule.
 func (d *Dir) Enter(name string, f Files) *Dir {
-	e := newEntry(name, true)
-	sub := &Dir{
-		rules:    d.rules,
-		path:     d.path + name + "/",
-		exclude:  d.exclude.enter(name),
-		excluded: d.excludes(e),
-		reserved: d.reserved || IsReserved(name),
-	}
-	if d.rules.options.All {
-		return sub
-	}
-	lowered := lower(name)
+	e, lowered := newEntry(name, true), lower(name)
 	gitName := d.git.spelling(name, lowered)
-	sub.secret, sub.secrets = d.withholds(e.spelled(lowered)), d.secrets.enter(lowered)
-	sub.sowIgnored, sub.sowIgnore = d.sowIgnores(e), d.sowIgnore.enter(name)
-	sub.git = d.git.enter(gitName)
-	if f.HasGit && (sub.git.ignored == nil || d.git.repo.tracks(d.git.prefix+gitName)) {
-		if at, ok := gitcmd.At(filepath.Join(d.rules.root, sub.path)); ok {
-			sub.git = d.rules.openRepository(at, d.rules.index(at)).top()
-		}
+	sub := &Dir{
+		rules:      d.rules,
+		path:       d.path + name + "/",
+		git:        d.git.enter(gitName),
+		sowIgnore:  d.sowIgnore.enter(name),
+		exclude:    d.exclude.enter(name),
+		secrets:    d.secretsBelow(lowered),
+		excluded:   d.excludes(e),
+		included:   d.includes(e),
+		sowIgnored: d.sowIgnores(e),
+		secret:     d.withholds(e.spelled(lowered)),
+		foreign:    cmp.Or(d.foreign, foreignByName(e, lowered)),
+		reserved:   d.reserved || IsReserved(name),
 	}
-	sub.included = d.includes(e)
+	var nested gitcmd.Repo
+	if f.HasGit {
+		nested, _ = gitcmd.At(filepath.Join(d.rules.root, sub.path))
+	}
+	switch built := builtMarkers[f.Marker]; {
+	case sub.foreign != nil:
+	case d.git.repo.sharesObjectsWith(nested):
+		sub.foreign = otherWorktree
+		sub.revised = new(reasonOf(Foreign, otherWorktree))
+	case nested.GitDir != "" && (sub.git.ignored == nil || d.git.repo.tracks(d.git.prefix+gitName)):
+		sub.git = d.rules.openRepository(nested, d.rules.index(nested)).top()
+	case built != nil && sub.git.ignored == nil:
+		sub.git.ignored = built
+		sub.revised = new(reasonOf(d.decide(name, true, built)))
+	}
 	if sub.included == nil && sub.leftOut() {
 		sub.include = d.includesBelow(name)
 	} else {
@@ -64,23 +77,37 @@ func (d *Dir) Enter(name string, f Files) *Dir {
 }
 
 func (d *Dir) load(f Files) {
+	if d.rules.options.All {
+		return
+	}
 	if len(f.GitIgnore) > 0 && d.git.ignored == nil {
 		d.git.rules = d.git.rules.push(d.rules.parseLayer(d.path+".gitignore", f.GitIgnore, d.git.repo.fold))
 	}
 	if len(f.SowIgnore) > 0 {
-		d.sowIgnore = d.sowIgnore.push(d.rules.parseLayer(d.path+".sowignore", f.SowIgnore, false))
+		d.sowIgnore = d.sowIgnore.push(d.rules.parseSowIgnore(d.path+".sowignore", f.SowIgnore))
 	}
+	d.rules.loadFilters(&d.git, d.path+".gitattributes", f.Attributes)
+}
+
+// Revised returns the verdict on the directory itself, if what it holds decides that, as in a
+// virtual environment or another worktree. It takes the place of what its parent's Decide said.
+func (d *Dir) Revised() (Reason, bool) {
+	if d.revised == nil {
+		return Reason{}, false
+	}
+	return *d.revised, true
 }
 
 // Decide gives the verdict on an entry. A symlink is not a directory.
 func (d *Dir) Decide(name string, isDir bool) Verdict {
-	verdict, _ := d.decide(name, isDir)
+	verdict, _ := d.decide(name, isDir, nil)
 	return verdict
 }
 
 // Why is Decide with the deciding rule.
-func (d *Dir) Why(name string, isDir bool) Reason {
-	verdict, r := d.decide(name, isDir)
+func (d *Dir) Why(name string, isDir bool) Reason { return reasonOf(d.decide(name, isDir, nil)) }
+
+func reasonOf(verdict Verdict, r *rule) Reason {
 	if r == nil {
 		return Reason{Verdict: verdict}
 	}
@@ -93,52 +120,96 @@ func (d *Dir) Why(name string, isDir bool) Reason {
 	return reason
 }
 
-func (d *Dir) decide(name string, isDir bool) (Verdict, *rule) {
+// IsSecret reports whether a file is a secret, by its name or by its filter, whatever else applies to it.
+func (d *Dir) IsSecret(name string) bool {
+	return d.withholds(newEntry(lower(name), false)) != nil || d.IsEncrypted(name)
+}
+
+// IsEncrypted reports whether a file is under an encrypting filter, whatever else applies to it.
+func (d *Dir) IsEncrypted(name string) bool {
+	return d.git.encrypts(newEntry(d.git.spelling(name, lower(name)), false)) != nil
+}
+
+// Location is where git keeps a file.
+type Location struct {
+	Objects *gitcmd.Objects
+	// Top is absolute, and Path leads from there to the file.
+	Top, Path string
+}
+
+// InRepository returns where git keeps an entry. ok is false outside a repository, and where git is not asked.
+func (d *Dir) InRepository(name string) (at Location, ok bool) {
+	repo := d.git.repo
+	path, err := filepath.Rel(repo.Top, filepath.Join(d.rules.root, d.path, name))
+	if err != nil || repo.objects == nil {
+		return at, false
+	}
+	return Location{Objects: repo.objects, Top: repo.Top, Path: repo.composed(path)}, true
+}
+
+// decide takes the rule for the marker that a directory holds, if that is known.
+func (d *Dir) decide(name string, isDir bool, built *rule) (Verdict, *rule) {
 	if d.reserved || IsReserved(name) {
 		return Reserved, nil
 	}
 	if d.rules.failure.Load() != nil {
 		return Ignored, nil
 	}
-	e := newEntry(name, isDir)
-	excluded := d.excludes(e)
-	if d.rules.options.All {
-		if excluded != nil {
-			return Excluded, excluded
-		}
-		return Selected, nil
-	}
-	lowered := name
+	e, lowered := newEntry(name, isDir), name
 	if hasUpper(name) {
 		var buffer [64]byte
 		lowered = string(appendLower(buffer[:0], name))
 	}
-	gitName := d.git.spelling(name, lowered)
+	inGit := e.spelled(d.git.spelling(name, lowered))
+	if foreign := cmp.Or(d.foreign, foreignByName(e, lowered)); foreign != nil && !d.git.keeps(inGit.name, isDir) {
+		return Foreign, foreign
+	}
 	secret := d.withholds(e.spelled(lowered))
-	if secret != nil && !d.git.keeps(gitName, isDir) {
+	if secret != nil && !d.git.keeps(inGit.name, isDir) {
 		return Secret, secret
 	}
-	if excluded != nil {
+	if excluded := d.excludes(e); excluded != nil {
 		return Excluded, excluded
 	}
+	if d.rules.options.All {
+		return Selected, nil
+	}
+	verdict, r := d.byPatterns(e, inGit, built)
+	if verdict != Selected {
+		return verdict, r
+	}
+	if filter := d.git.encrypts(inGit); filter != nil {
+		return Encrypted, filter
+	}
+	switch {
+	case secret == nil:
+		return Selected, r
+	case isDir:
+		return Partial, trackedByGit
+	}
+	return Tracked, secret
+}
+
+// byPatterns applies the includes, the ignore files and git's index. inGit is e as git spells it.
+func (d *Dir) byPatterns(e, inGit entry, built *rule) (Verdict, *rule) {
 	if r := d.includes(e); r != nil {
 		return Selected, r
 	}
 	verdict, r := Excluded, d.sowIgnores(e)
 	if r == nil {
-		verdict, r = Ignored, d.git.match(e.spelled(gitName))
+		verdict, r = Ignored, cmp.Or(built, d.git.match(inGit))
 		switch {
-		case secret == nil && r.positive() == nil:
+		case r.positive() == nil:
 			return Selected, r
-		case !d.git.keeps(gitName, isDir):
-		case isDir:
+		case !d.git.keeps(inGit.name, e.isDir):
+		case e.isDir:
 			return Partial, trackedByGit
 		default:
 			return Selected, trackedByGit
 		}
 	}
-	if isDir && len(d.include.cursors) > 0 {
-		below := d.includesBelow(name)
+	if e.isDir && len(d.include.cursors) > 0 {
+		below := d.includesBelow(e.name)
 		if include := below.pending(); include != nil {
 			return Partial, include
 		}
@@ -185,15 +256,4 @@ func (d *Dir) includesBelow(name string) layer {
 		return d.include.enter(name)
 	}
 	return d.include.enterByName(name)
-}
-
-// withholds takes an entry in lower case.
-func (d *Dir) withholds(e entry) *rule {
-	if d.secret != nil {
-		return d.secret
-	}
-	if r := d.secrets.match(e).positive(); r != nil && r.dirOnly == e.isDir {
-		return r
-	}
-	return nil
 }

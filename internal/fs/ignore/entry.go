@@ -14,8 +14,13 @@ func newEntry(name string, isDir bool) entry {
 	return entry{name: name, isDir: isDir, pairs: pairsOf(name, true, true)}
 }
 
-// spelled returns e under a name that differs only in case.
-func (e entry) spelled(name string) entry { return entry{name: name, isDir: e.isDir, pairs: e.pairs} }
+// spelled returns e under a name that differs only in case, or in how its accents are written.
+func (e entry) spelled(name string) entry {
+	if len(name) != len(e.name) {
+		return newEntry(name, e.isDir)
+	}
+	return entry{name: name, isDir: e.isDir, pairs: e.pairs}
+}
 
 // pairsOf takes a piece of a name, and whether it is at the name's start and at its end.
 func pairsOf(text string, first, last bool) (pairs uint64) {

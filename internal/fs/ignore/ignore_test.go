@@ -30,6 +30,12 @@ func open(t *testing.T, root string, o ignore.Options) *ignore.Rules {
 func filesOf(dir string) (f ignore.Files) {
 	f.GitIgnore, _ = os.ReadFile(dir + "/.gitignore")
 	f.SowIgnore, _ = os.ReadFile(dir + "/.sowignore")
+	f.Attributes, _ = os.ReadFile(dir + "/.gitattributes")
+	for _, name := range ignore.Markers {
+		if _, err := os.Lstat(dir + "/" + name); err == nil {
+			f.Marker = name
+		}
+	}
 	_, err := os.Lstat(dir + "/.git")
 	f.HasGit = err == nil
 	return f
@@ -69,7 +75,11 @@ func why(root string, rules *ignore.Rules, path string) ignore.Reason {
 		root += "/" + name
 		d = d.Enter(name, filesOf(root))
 	}
-	return d.Why(parts[len(parts)-1], isDir)
+	name := parts[len(parts)-1]
+	if reason, ok := d.Enter(name, filesOf(root+"/"+name)).Revised(); ok && isDir {
+		return reason
+	}
+	return d.Why(name, isDir)
 }
 
 type verdicts map[ignore.Verdict]string
@@ -100,7 +110,8 @@ func project(t *testing.T) string {
 func TestPrecedence(t *testing.T) {
 	root := project(t)
 	expect(t, root, ignore.Options{}, verdicts{
-		ignore.Selected: "main.go tracked.log vendor/kept.go test/server.key .ssh/config",
+		ignore.Selected: "main.go tracked.log vendor/kept.go",
+		ignore.Tracked:  "test/server.key .ssh/config",
 		ignore.Partial:  "vendor/ .ssh/",
 		ignore.Ignored:  "x.log keep.log build/ build/a/b vendor/new.go vendor/sub/",
 		ignore.Excluded: "docs/ docs/a.md art.psd sub/b.psd",
@@ -219,7 +230,7 @@ func TestNothingIsSelectedAfterAFailure(t *testing.T) {
 func TestDecideDoesNotAllocate(t *testing.T) {
 	root := project(t)
 	d := open(t, root, ignore.Options{Exclude: []string{"*.[oa]x"}}).Root(filesOf(root))
-	for _, name := range []string{"main.go", "Makefile", ".clang-format", "a.log"} {
+	for _, name := range []string{"main.go", "Makefile", ".clang-format", "a.log", "file_12.dat"} {
 		if n := testing.AllocsPerRun(20, func() { d.Decide(name, false) }); n != 0 {
 			t.Errorf("%s: %v allocations", name, n)
 		}

@@ -34,19 +34,26 @@ type floatingRules struct {
 
 // newLayer compiles trimmed lines. With fold, it expects names in lower case.
 func newLayer(source string, lines []string, fold bool) layer {
-	var (
-		floating *floatingRules
-		cursors  []cursor
-	)
+	var rules []*rule
 	for i, line := range lines {
 		if !isRule(line) {
 			continue
 		}
-		r := parseRule(line, fold)
-		if r == nil {
-			continue
+		if r := parseRule(line, fold); r != nil {
+			r.source, r.line = source, i+1
+			rules = append(rules, r)
 		}
-		r.source, r.line = source, i+1
+	}
+	return layerOf(rules)
+}
+
+// layerOf takes rules in the order of their lines.
+func layerOf(rules []*rule) layer {
+	var (
+		floating *floatingRules
+		cursors  []cursor
+	)
+	for _, r := range rules {
 		if !r.floats() {
 			cursors = append(cursors, cursor{rule: r})
 			continue

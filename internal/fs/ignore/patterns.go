@@ -45,19 +45,25 @@ func (p *Patterns) Covers(path string, isDir bool) bool {
 func compileOption(source string, patterns []string) (layer, error) {
 	lines := make([]string, len(patterns))
 	for i, pattern := range patterns {
-		line := trimLine(pattern)
-		if strings.HasPrefix(strings.TrimPrefix(line, "!"), "./") {
-			line = strings.Replace(line, ".", "", 1)
+		lines[i] = rooted(trimLine(pattern))
+		if isRule(lines[i]) && matchesNothing(lines[i]) {
+			return layer{}, fault.New(fault.Usage, "bad_pattern", fmt.Sprintf("the pattern %q can match nothing", pattern), nextForBadPattern)
 		}
-		if !isRule(line) {
-			continue
-		}
-		r := parseRule(line, false)
-		if r == nil || slices.ContainsFunc(r.steps, func(s step) bool { return s.text == "." || s.text == ".." }) {
-			return layer{}, fault.New(fault.Usage, "bad_pattern", fmt.Sprintf("the pattern %q can match nothing", pattern),
-				`write it as a .gitignore line for a path inside the workspace, with a backslash before a literal [ or \`)
-		}
-		lines[i] = line
 	}
 	return newLayer(source, lines, false), nil
+}
+
+const nextForBadPattern = `write it as a .gitignore line for a path inside the workspace, with a backslash before a literal [ or \`
+
+// rooted reads a leading "./" as "/".
+func rooted(line string) string {
+	if strings.HasPrefix(strings.TrimPrefix(line, "!"), "./") {
+		return strings.Replace(line, ".", "", 1)
+	}
+	return line
+}
+
+func matchesNothing(line string) bool {
+	r := parseRule(line, false)
+	return r == nil || slices.ContainsFunc(r.steps, func(s step) bool { return s.text == "." || s.text == ".." })
 }

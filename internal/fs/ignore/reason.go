@@ -17,11 +17,22 @@ const (
 	Secret           // withheld, whether or not a rule also leaves it out
 	Reserved         // see IsReserved
 	Partial          // a directory that is left out, but holds tracked or included paths
+	Foreign          // no part of the project, such as .hg, and released by nothing
+	// Tracked is a secret in git's index. Only the version that a commit holds is selected.
+	Tracked
+	// Encrypted is a file that git encrypts. Only the version that a commit holds is selected, as it is stored.
+	Encrypted
 )
 
 func (v Verdict) String() string {
-	return [...]string{"selected", "ignored", "excluded", "secret", "reserved", "partial"}[v]
+	return [...]string{"selected", "ignored", "excluded", "secret", "reserved", "partial", "foreign", "tracked", "encrypted"}[v]
 }
+
+// Carried reports whether some version of the path travels.
+func (v Verdict) Carried() bool { return v == Selected || v == Partial || v.CommittedOnly() }
+
+// CommittedOnly reports a secret of which the committed version travels, and no other.
+func (v Verdict) CommittedOnly() bool { return v == Tracked || v == Encrypted }
 
 // Reason is a verdict with the rule behind it.
 type Reason struct {
@@ -45,6 +56,14 @@ func (r Reason) String() string {
 		return "never carried: the name belongs to git or sow"
 	case r.Verdict == Secret:
 		return "withheld as a secret: it is untracked and matches " + rule
+	case r.Verdict == Tracked:
+		return "a secret, of which only the committed version is carried: it matches " + rule
+	case r.Verdict == Encrypted:
+		return fmt.Sprintf("a secret, which is carried only as committed and encrypted: %s:%d: %s", quote.Name(r.Source), r.Line, rule)
+	case r.Verdict == Foreign:
+		return "never carried: " + r.Pattern
+	case r.Source == builtSource:
+		return "left out as built for one machine: " + r.Pattern
 	case r.Source == "":
 		return verdict + ": no rule matches"
 	case r.Source == trackedByGit.source:

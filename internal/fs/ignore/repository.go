@@ -1,9 +1,15 @@
 package ignore
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
+	"os"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/git/gitcmd"
@@ -22,18 +28,27 @@ type repository struct {
 	excludes stack
 	// tracked is sorted, and in lower case with fold. It may wait for git.
 	tracked func() []string
+	// precompose is core.precomposeUnicode: git spells an accent as one character, whatever the disk does.
+	precompose bool
+	// objects is nil where git cannot be asked.
+	objects *gitcmd.Objects
+
+	// encrypting names the filters whose commands encrypt.
+	encrypting []string
+	macros     macros
+	// userFilters holds the global attributes, and ownFilters info/attributes, as seen from Top.
+	userFilters, ownFilters stack
 }
 
 // openRepository waits for git's configuration only. index lists the tracked files.
 func (r *Rules) openRepository(at gitcmd.Repo, index func() ([]string, error)) *repository {
-	repo := &repository{Repo: at}
-	if r.options.Remote {
+	repo := &repository{Repo: at, macros: macros{}}
+	switch {
+	case r.options.All:
+	case r.options.Remote:
 		repo.excludes = repo.excludes.push(newLayer(inheritedSource, r.options.Inherited, false))
-	} else {
-		config, err := at.Config(r.ctx)
-		r.failGit(at, err)
-		repo.fold = config.Bool("core.ignorecase")
-		repo.excludes = repo.excludes.push(r.readLayer(config.ExcludesFile(), 0, repo.fold))
+	default:
+		r.configure(repo)
 	}
 	if at.GitDir != "" {
 		repo.excludes = repo.excludes.push(r.readLayer(at.CommonDir+"/info/exclude", 0, repo.fold))
@@ -48,6 +63,65 @@ func (r *Rules) openRepository(at gitcmd.Repo, index func() ([]string, error)) *
 		return paths
 	})
 	return repo
+}
+
+// configure applies git's settings.
+func (r *Rules) configure(repo *repository) {
+	config, err := repo.Config(r.ctx)
+	r.failGit(repo.Repo, err)
+	repo.fold, repo.precompose = config.Bool("core.ignorecase"), config.Bool("core.precomposeunicode")
+	repo.excludes = repo.excludes.push(r.readLayer(config.ExcludesFile(), 0, repo.fold))
+	repo.encrypting = EncryptingFilters(config)
+	if repo.GitDir == "" {
+		return
+	}
+	if gitcmd.Available() {
+		repo.objects = repo.Objects(r.ctx)
+	}
+	user, top, own := config.AttributesFile(), repo.Top+"/.gitattributes", repo.CommonDir+"/info/attributes"
+	userText, topText, ownText := r.readFile(user, 0), r.readFile(top, 0), r.readFile(own, 0)
+	// Each of the three may use the macros of the others.
+	for _, text := range [][]byte{userText, topText, ownText} {
+		repo.defineMacros(text)
+	}
+	repo.userFilters = repo.userFilters.push(repo.parseFilters(user, userText))
+	repo.ownFilters = repo.ownFilters.push(repo.parseFilters(own, ownText))
+}
+
+// loadFilters adds the .gitattributes of v's directory. Where that is missing, git reads the one in the index.
+func (r *Rules) loadFilters(v *gitView, source string, content []byte) {
+	if r.options.Remote || r.options.All {
+		return
+	}
+	repo, path := v.repo, v.prefix+".gitattributes"
+	if content == nil && len(repo.encrypting) > 0 && repo.objects != nil && repo.tracks(path) {
+		var staged bytes.Buffer
+		if _, err := repo.objects.Copy(&staged, ":0:"+path); !errors.Is(err, gitcmd.ErrNoObject) {
+			r.failGit(repo.Repo, err)
+		}
+		content = staged.Bytes()
+	}
+	if len(content) > 0 && !r.tooLarge(source, content) {
+		v.filters = v.filters.push(repo.parseFilters(source, content))
+	}
+}
+
+// sharesObjectsWith reports whether other is a worktree of the same repository.
+func (repo *repository) sharesObjectsWith(other gitcmd.Repo) bool {
+	if repo.GitDir == "" || other.GitDir == "" {
+		return false
+	}
+	ours, _ := os.Stat(repo.CommonDir)
+	theirs, _ := os.Stat(other.CommonDir)
+	return os.SameFile(ours, theirs)
+}
+
+// composed returns a path as git spells its accents.
+func (repo *repository) composed(path string) string {
+	if repo.precompose {
+		return norm.NFC.String(strings.Clone(path)) // the copy keeps callers' buffers off the heap
+	}
+	return path
 }
 
 // index returns a function that asks git, once, for the tracked files.
@@ -92,13 +166,18 @@ type gitView struct {
 	rules  stack
 	// ignored is the rule that ignores this directory or one above it.
 	ignored *rule
+	// filters says which files are encrypted, unless ownFilters does.
+	filters, ownFilters stack
 }
 
-func (repo *repository) top() gitView { return gitView{repo: repo, rules: repo.excludes} }
+func (repo *repository) top() gitView {
+	return gitView{repo: repo, rules: repo.excludes, filters: repo.userFilters, ownFilters: repo.ownFilters}
+}
 
 // enter takes a name that is folded if the repository folds.
 func (v gitView) enter(name string) gitView {
 	next := gitView{repo: v.repo, prefix: v.prefix + name + "/", ignored: v.match(newEntry(name, true)).positive()}
+	next.filters, next.ownFilters = v.filters.enter(name), v.ownFilters.enter(name)
 	if next.ignored == nil {
 		next.rules = v.rules.enter(name)
 	}
@@ -109,7 +188,8 @@ func (v *gitView) match(e entry) *rule {
 	if v.ignored != nil {
 		return v.ignored
 	}
-	return v.rules.match(e)
+	r := v.rules.match(e)
+	return cmp.Or(r.positive(), builtByName(e.name), r)
 }
 
 // keeps reports whether the index holds the entry, or for a directory anything in it.
@@ -119,7 +199,7 @@ func (v *gitView) keeps(name string, isDir bool) bool {
 
 func (v *gitView) spelling(name, lowered string) string {
 	if v.repo.fold {
-		return lowered
+		name = lowered
 	}
-	return name
+	return v.repo.composed(name)
 }

@@ -87,9 +87,6 @@ func Open(ctx context.Context, root string, o Options) (*Rules, error) {
 	if r.include, err = compileOption(includeSource, o.Include); err != nil {
 		return nil, err
 	}
-	if o.All {
-		return r, nil
-	}
 	find := gitcmd.Find
 	if o.Remote {
 		find = gitcmd.At
@@ -100,7 +97,7 @@ func Open(ctx context.Context, root string, o Options) (*Rules, error) {
 	}
 	index := r.index(at)
 	r.above = sync.OnceValue(func() gitView { return r.descend(r.openRepository(at, index)) })
-	if !o.Remote && !o.OnDemand {
+	if !o.Remote && !o.All && !o.OnDemand {
 		go r.above()
 		go func() { _, _ = index() }() // its error counts once a decision needs the answer
 	}
@@ -112,12 +109,16 @@ func (r *Rules) descend(repo *repository) gitView {
 	view, dir := repo.top(), repo.Top
 	for name := range strings.FieldsFuncSeq(strings.TrimPrefix(r.root, repo.Top), func(c rune) bool { return c == '/' }) {
 		view.rules = view.rules.push(r.readLayer(filepath.Join(dir, ".gitignore"), syscall.O_NOFOLLOW, repo.fold))
+		attributes := filepath.Join(dir, ".gitattributes")
+		r.loadFilters(&view, attributes, r.readFile(attributes, syscall.O_NOFOLLOW))
 		view, dir = view.enter(view.spelling(name, lower(name))), filepath.Join(dir, name)
 	}
 	if view.ignored != nil && !repo.tracksBelow(view.prefix) {
 		// The user chose a directory that is no part of the repository around it.
 		alone := gitcmd.Repo{Top: r.root}
-		return r.openRepository(alone, r.index(alone)).top()
+		own := r.openRepository(alone, r.index(alone)).top()
+		own.filters, own.ownFilters = view.filters, view.ownFilters
+		return own
 	}
 	return view
 }
@@ -132,9 +133,12 @@ func (r *Rules) Err() error {
 	return nil
 }
 
+// FollowsLinks reports whether a .sowignore that is a symlink is to be read, and fail the scan if it cannot be.
+func (r *Rules) FollowsLinks() bool { return !r.options.Remote }
+
 func (r *Rules) fail(err error) { r.failure.CompareAndSwap(nil, &err) }
 
-// ReadsFiles reports whether Root and Enter look at their Files.
+// ReadsFiles reports whether Root and Enter look at more of their Files than HasGit.
 func (r *Rules) ReadsFiles() bool { return !r.options.All }
 
 // Inherited returns the rules that come from outside the tree (global excludes,
@@ -157,10 +161,7 @@ func (r *Rules) Inherited() []string {
 // Root returns the workspace's top directory.
 func (r *Rules) Root(f Files) *Dir {
 	d := &Dir{rules: r, exclude: r.exclude, include: r.include}
-	if r.options.All {
-		return d
-	}
-	if !r.options.Remote {
+	if !r.options.Remote && !r.options.All {
 		d.secrets = secretsAt(r.root)
 	}
 	d.git = r.above()
@@ -170,6 +171,14 @@ func (r *Rules) Root(f Files) *Dir {
 
 // readLayer reads an ignore file that the scanner does not see.
 func (r *Rules) readLayer(path string, openFlags int, fold bool) layer {
+	return r.parseLayer(strings.TrimPrefix(path, r.root+"/"), r.readFile(path, openFlags), fold)
+}
+
+// readFile returns nil for a file that is not there.
+func (r *Rules) readFile(path string, openFlags int) []byte {
+	if r.options.All {
+		return nil
+	}
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|openFlags, 0)
 	var content []byte
 	if err == nil {
@@ -178,22 +187,30 @@ func (r *Rules) readLayer(path string, openFlags int, fold bool) layer {
 	}
 	for _, absent := range []error{fs.ErrNotExist, syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP} {
 		if errors.Is(err, absent) {
-			return layer{}
+			return nil
 		}
 	}
 	// Git goes on without a global file that it may not read, as under another user's HOME.
 	if err != nil && (openFlags != 0 || !errors.Is(err, fs.ErrPermission)) {
 		r.fail(fault.From(err))
 	}
-	return r.parseLayer(strings.TrimPrefix(path, r.root+"/"), content, fold)
+	return content
 }
 
+// parseLayer reads one of git's ignore files. One that is saved in a way that git cannot read counts all the same.
 func (r *Rules) parseLayer(source string, content []byte, fold bool) layer {
+	if r.tooLarge(source, content) {
+		return layer{}
+	}
+	return newLayer(source, Lines(Text(content)), fold)
+}
+
+// tooLarge fails the rules for a file past [MaxFileSize].
+func (r *Rules) tooLarge(source string, content []byte) bool {
 	if len(content) > MaxFileSize {
 		r.fail(fault.New(fault.Failed, "ignore_file_too_large",
 			fmt.Sprintf("%s is larger than %d MiB", source, MaxFileSize>>20),
 			"shorten it, for example with patterns in place of single names"))
-		return layer{}
 	}
-	return newLayer(source, Lines(content), fold)
+	return len(content) > MaxFileSize
 }

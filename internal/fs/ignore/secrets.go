@@ -44,3 +44,41 @@ func secretsAt(root string) layer {
 	}
 	return l
 }
+
+// withholds returns the secret's name that an entry has, or that it is a copy of. It takes the entry in lower case.
+func (d *Dir) withholds(e entry) *rule {
+	if d.secret != nil || d.secrets.empty() {
+		return d.secret
+	}
+	return d.secrets.secretOrCopy(e)
+}
+
+func (l *layer) secretOrCopy(e entry) *rule {
+	if r := l.secretNamed(e); r != nil {
+		return r
+	}
+	if visible := unhidden(e.name); visible != "" && !e.isDir {
+		if r := l.secretNamed(newEntry(visible, false)); r != nil {
+			return r
+		}
+	}
+	if stem, ext := original(e.name); stem != "" {
+		return l.secretOrCopy(newEntry(stem+ext, e.isDir))
+	}
+	return nil
+}
+
+func (l *layer) secretNamed(e entry) *rule {
+	if r := l.match(e).positive(); r != nil && r.dirOnly == e.isDir {
+		return r
+	}
+	return nil
+}
+
+// secretsBelow returns the secret names as seen from a subdirectory. A copy, such as .aws.bak, counts as its original.
+func (d *Dir) secretsBelow(lowered string) layer {
+	if stem, ext := original(lowered); strings.HasPrefix(stem, ".") {
+		return d.secretsBelow(stem + ext)
+	}
+	return d.secrets.enter(lowered)
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -94,6 +95,8 @@ type place struct {
 	cached, base *manifest.Node
 	rules        *ignore.Dir // the parent's, until the directory's own are read
 	only         *pathSet
+	// partial means that the rules leave the directory out, but for what is tracked or included.
+	partial bool
 }
 
 // scan runs a scanner that has rules, and makes its tree the hash cache.
@@ -113,7 +116,7 @@ func (s *scanner) run() (*manifest.Node, error) {
 	root := &manifest.Node{}
 	info, err := s.w.Root.Stat()
 	if err == nil {
-		err = s.directory(root, info, place{dir: s.w.Root.Dir, cached: s.cache, base: s.Base, only: s.only})
+		err = s.directory(root, info, &place{dir: s.w.Root.Dir, cached: s.cache, base: s.Base, only: s.only})
 	}
 	if failure := s.failure.Load(); failure != nil {
 		return nil, *failure
@@ -138,7 +141,7 @@ func (s *scanner) spawn(group *sync.WaitGroup, work func()) {
 }
 
 // directory fills n with the directory at p, which was described as info a moment ago.
-func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p place) error {
+func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p *place) error {
 	if s.dirs.enter(p.path, info.Inode) {
 		p.only = nil
 	}
@@ -151,28 +154,17 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p place) error {
 	n.Children = l.before
 	s.dirs.listed(p.path, len(n.Children))
 	if s.rules != nil {
-		var files ignore.Files
-		if s.rules.ReadsFiles() {
-			if files, err = ruleFiles(p.dir, func(name string) bool { return n.Child(name) != nil }); err != nil {
-				return err
-			}
-		}
-		if p.path == "" {
-			p.rules = s.rules.Root(files)
-		} else {
-			p.rules = p.rules.Enter(n.Name, files)
-		}
-		if p.only != nil && (p.only.below[gitIgnore] != nil || p.only.below[sowIgnore] != nil || p.only.below[gitDir] != nil) {
-			p.only = nil
+		if err := s.readRules(n, p); err != nil || n.Kind == manifest.Opaque {
+			return err
 		}
 	}
 	const batch = 256
 	var group sync.WaitGroup
 	for from := 0; from < len(l.before); from += batch {
 		if to := min(from+batch, len(l.before)); len(l.before) > batch && p.only == nil {
-			s.spawn(&group, func() { s.visit(l, from, to, &p, &group) })
+			s.spawn(&group, func() { s.visit(l, from, to, p, &group) })
 		} else {
-			s.visit(l, from, to, &p, &group)
+			s.visit(l, from, to, p, &group)
 		}
 	}
 	group.Wait()
@@ -181,8 +173,44 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p place) error {
 	return nil
 }
 
+// readRules gives p the rules of the directory n, which is listed. It makes n opaque if what it holds shows that it is left out.
+func (s *scanner) readRules(n *manifest.Node, p *place) error {
+	has := func(name string) bool { return n.Child(name) != nil }
+	files, err := ruleDir{Dir: p.dir, root: s.w.Root.Path, path: p.path, has: has}.files(s.rules)
+	if fault.Is(err, ignore.CodeBadIgnoreFile) {
+		s.fail(err)
+	}
+	if err != nil {
+		return err
+	}
+	if p.path == "" {
+		p.rules = s.rules.Root(files)
+	} else {
+		p.rules = p.rules.Enter(n.Name, files)
+	}
+	if p.only.names(IsRuleFile) {
+		p.only = nil
+	}
+	if reason, ok := p.rules.Revised(); ok {
+		verdict := s.overruled(reason.Verdict, p.path, true, p.base)
+		p.partial = verdict == ignore.Partial
+		if !verdict.Carried() {
+			*n = opaque(reasonOf(verdict))
+		}
+	}
+	return nil
+}
+
+// names reports whether any name directly in a set matches. It is false for the set of everything.
+func (s *pathSet) names(match func(name string) bool) bool {
+	if s == nil {
+		return false
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Keys(s.below)), match)
+}
+
 // list returns the names in a directory: the cached ones, if it has not changed.
-func (s *scanner) list(info rootfs.Info, p place) (*listing, error) {
+func (s *scanner) list(info rootfs.Info, p *place) (*listing, error) {
 	var l *listing
 	if s.w.native && info.Unchanged(p.cached) {
 		l = cachedListing(p.cached)
@@ -244,21 +272,26 @@ func (s *scanner) visit(l *listing, from, to int, p *place, group *sync.WaitGrou
 		}
 		verdict := s.decide(name, info.Kind == manifest.Dir, p)
 		switch {
-		case verdict != ignore.Selected && verdict != ignore.Partial:
-			if l.set(i, opaque(reasonOf(verdict))); info.Kind == manifest.Dir {
+		case !verdict.Carried():
+			l.set(i, opaque(reasonOf(verdict)))
+			if info.Kind == manifest.Dir {
 				s.dirs.drop(manifest.Join(p.path, name))
 			}
 		case info.Kind == manifest.Dir && !manifest.HasRoom(manifest.Join(p.path, name)) || info.Size > manifest.MaxSize:
 			l.set(i, opaque(manifest.Unreadable))
 		case info.Kind == manifest.Dir:
 			below := place{path: manifest.Join(p.path, name), cached: cached, base: p.base.Child(name), rules: p.rules, only: only}
+			below.partial = verdict == ignore.Partial
 			if cached == nil || cached.Kind != manifest.Dir {
 				// Nothing is known below it, so a scan that follows events must see all of it.
-				if below.cached = nil; s.rules != nil {
+				below.cached = nil
+				if s.rules != nil {
 					below.only = nil
 				}
 			}
-			s.spawn(group, func() { l.set(i, s.subdirectory(name, info, p, below, verdict == ignore.Partial)) })
+			s.spawn(group, func() { l.set(i, s.subdirectory(name, info, p, below)) })
+		case verdict.CommittedOnly():
+			l.set(i, s.secret(name, info, p, cached))
 		case info.Kind == manifest.File && s.w.native && info.Unchanged(cached) && !cached.Hash.IsZero() && cached.Exec == info.Exec():
 			// It stays as it is, like most.
 		case info.Size > 1<<20:
@@ -278,11 +311,19 @@ func (s *scanner) decide(name string, isDir bool, p *place) ignore.Verdict {
 		return ignore.Selected
 	}
 	verdict := p.rules.Decide(name, isDir)
-	if verdict == ignore.Selected || s.Rules.Remote && p.base.Child(name) != nil {
+	if verdict == ignore.Selected {
+		return verdict
+	}
+	return s.overruled(verdict, manifest.Join(p.path, name), isDir, p.base.Child(name))
+}
+
+// overruled applies the scan's options to the rules' verdict on a path. base is the baseline's node there, or nil.
+func (s *scanner) overruled(verdict ignore.Verdict, path string, isDir bool, base *manifest.Node) ignore.Verdict {
+	if verdict == ignore.Selected || s.Rules.Remote && base != nil {
 		return ignore.Selected
 	}
-	if s.Wanted != nil {
-		if wanted := s.Wanted(manifest.Join(p.path, name), isDir); wanted == ignore.Selected || wanted == ignore.Partial {
+	if s.Wanted != nil && verdict != ignore.Foreign {
+		if wanted := s.Wanted(path, isDir); wanted.Carried() {
 			return wanted
 		}
 	}
@@ -291,7 +332,7 @@ func (s *scanner) decide(name string, isDir bool, p *place) ignore.Verdict {
 
 func reasonOf(verdict ignore.Verdict) manifest.Reason {
 	switch verdict {
-	case ignore.Excluded:
+	case ignore.Excluded, ignore.Foreign:
 		return manifest.Excluded
 	case ignore.Secret:
 		return manifest.Secret
@@ -303,7 +344,7 @@ func reasonOf(verdict ignore.Verdict) manifest.Reason {
 }
 
 // subdirectory scans one. A partial one, which the rules leave out, counts only if something in it is carried.
-func (s *scanner) subdirectory(name string, info rootfs.Info, parent *place, p place, partial bool) manifest.Node {
+func (s *scanner) subdirectory(name string, info rootfs.Info, parent *place, p place) manifest.Node {
 	if p.only == nil && (p.cached == nil || p.cached.Stat.Inode != info.Inode) && len(s.cache.Children) > 0 {
 		if moved := s.byInode()[info.Inode]; moved != nil {
 			p.cached = moved
@@ -312,13 +353,13 @@ func (s *scanner) subdirectory(name string, info rootfs.Info, parent *place, p p
 	n := manifest.Node{Name: name}
 	var err error
 	if p.dir, err = parent.dir.OpenDir(name); err == nil {
-		err = s.directory(&n, info, p)
+		err = s.directory(&n, info, &p)
 		p.dir.Close()
 	}
 	if err != nil {
 		return s.trouble(name, parent, err)
 	}
-	if partial && p.base == nil && !slices.ContainsFunc(n.Children, func(c manifest.Node) bool { return c.Kind != manifest.Opaque }) {
+	if p.partial && p.base == nil && !slices.ContainsFunc(n.Children, func(c manifest.Node) bool { return c.Kind != manifest.Opaque }) {
 		return opaque(manifest.Ignored)
 	}
 	return n
@@ -330,6 +371,11 @@ func (s *scanner) leaf(name string, info rootfs.Info, p *place, cached *manifest
 			return manifest.Node{Entry: manifest.Entry{Kind: manifest.File, Size: info.Size, Exec: info.Exec() && s.w.KeepsModes()}, Stat: info.Stat}
 		}
 	}
+	return s.hashed(name, info, p, cached)
+}
+
+// hashed is leaf, but never lazy.
+func (s *scanner) hashed(name string, info rootfs.Info, p *place, cached *manifest.Node) manifest.Node {
 	n, err := look(p.dir, name, info, cached)
 	if err != nil {
 		return s.trouble(name, p, err)

@@ -6,39 +6,18 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/manifest"
 )
 
-const (
-	gitIgnore = ".gitignore"
-	sowIgnore = ".sowignore"
-	gitDir    = ".git"
-)
-
-// IsRuleFile reports whether an entry of that name bears on what its directory selects.
-func IsRuleFile(name string) bool { return name == gitIgnore || name == sowIgnore || name == gitDir }
-
-// ruleFiles reads what decides the selection in dir. has spares it the search for names that are not there.
-func ruleFiles(dir rootfs.Dir, has func(name string) bool) (ignore.Files, error) {
-	read := func(name string) ([]byte, error) {
-		if !has(name) {
-			return nil, nil
-		}
-		data, err := dir.ReadFile(name, ignore.MaxFileSize+1)
-		if rootfs.Missing(err) {
-			return nil, nil
-		}
-		return data, err
-	}
-	git, gitErr := read(gitIgnore)
-	sow, sowErr := read(sowIgnore)
-	return ignore.Files{GitIgnore: git, SowIgnore: sow, HasGit: has(gitDir)}, errors.Join(gitErr, sowErr)
-}
-
 // Selection answers for single paths, which need not exist, as a scan would. It serves one goroutine.
 type Selection struct {
+	// Base is the link's baseline, or nil. A directory that is marked there as built for one machine
+	// stays so after it is removed here. It must be set before the first question.
+	Base *manifest.Node
+
 	w     *Workspace
 	rules *ignore.Rules
 	dirs  map[string]*ignore.Dir
@@ -63,40 +42,59 @@ func (s *Selection) Why(path string, isDir bool) ignore.Reason {
 	if Reserved(path) {
 		return ignore.Reason{Verdict: ignore.Reserved}
 	}
+	if isDir {
+		if reason, ok := s.dir(path).Revised(); ok {
+			return reason
+		}
+	}
 	dir, name := manifest.Split(path)
 	return s.dir(dir).Why(name, isDir)
 }
 
-// Selects reports whether a path is carried.
+// Selects reports whether a path is carried. Of a secret, that may be only the committed version.
 func (s *Selection) Selects(path string, isDir bool) bool {
-	if Reserved(path) {
-		return false
+	return s.Why(path, isDir).Verdict.Carried()
+}
+
+// files reads the rule files of a directory, which need not exist.
+func (s *Selection) files(path string) ignore.Files {
+	cursor := s.w.Root.Cursor()
+	defer cursor.Close()
+	var files ignore.Files
+	dir, err := cursor.Enter(path)
+	if err == nil {
+		has := func(name string) bool {
+			_, err := dir.Lstat(name)
+			return err == nil
+		}
+		files, err = ruleDir{Dir: dir, root: s.w.Root.Path, path: path, has: has}.files(s.rules)
 	}
-	dir, name := manifest.Split(path)
-	verdict := s.dir(dir).Decide(name, isDir)
-	return verdict == ignore.Selected || verdict == ignore.Partial
+	switch {
+	case fault.Is(err, ignore.CodeBadIgnoreFile):
+		s.err = err
+	case rootfs.Missing(err) && s.rules.ReadsFiles():
+		files.Marker = markerIn(s.Base.Find(path))
+	case err != nil && !rootfs.Missing(err) && !errors.Is(err, fs.ErrPermission):
+		// A directory that may not be read cannot be scanned or written either, and is named there.
+		s.err = fmt.Errorf("%s: %w", path, err)
+	}
+	return files
+}
+
+func markerIn(dir *manifest.Node) string {
+	for _, name := range ignore.Markers {
+		if dir.Child(name) != nil {
+			return name
+		}
+	}
+	return ""
 }
 
 func (s *Selection) dir(path string) *ignore.Dir {
 	if rules, ok := s.dirs[path]; ok {
 		return rules
 	}
-	var files ignore.Files
-	if s.rules.ReadsFiles() {
-		cursor := s.w.Root.Cursor()
-		dir, err := cursor.Enter(path)
-		if err == nil {
-			files, err = ruleFiles(dir, func(name string) bool {
-				_, err := dir.Lstat(name)
-				return err == nil
-			})
-		}
-		cursor.Close()
-		// A directory that cannot be read cannot be scanned or written either, and is named there.
-		if err != nil && !rootfs.Missing(err) && !errors.Is(err, fs.ErrPermission) {
-			s.err = fmt.Errorf("%s: %w", path, err)
-		}
-	}
+	files := s.files(path)
 	if parent, name := manifest.Split(path); path == "" {
 		s.dirs[path] = s.rules.Root(files)
 	} else {

@@ -53,43 +53,49 @@ func (o *Objects) Find(commit, file string) (blob Blob, ok bool, err error) {
 	tree := commit + ":" + dir
 	if _, listed := o.trees[tree]; !listed {
 		var content bytes.Buffer
-		id, kind, err := o.read(tree, &content)
+		h, err := o.read(tree, &content)
 		if err != nil && !errors.Is(err, ErrNoObject) {
 			return Blob{}, false, err
 		}
 		o.trees[tree] = nil
-		if kind == "tree" {
-			o.trees[tree] = parseTree(content.Bytes(), hex.DecodedLen(len(id)))
+		if h.kind == "tree" {
+			o.trees[tree] = parseTree(content.Bytes(), hex.DecodedLen(len(h.id)))
 		}
 	}
 	blob, ok = o.trees[tree][name]
 	return blob, ok, nil
 }
 
-// Copy writes the content of an object to w. name is an id, or any other name that git has for one.
-func (o *Objects) Copy(w io.Writer, name string) error {
+// Copy writes the content of an object to w, and returns its size. name is an id, or any other name that git has for one.
+func (o *Objects) Copy(w io.Writer, name string) (int64, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	_, _, err := o.read(name, w)
-	return err
+	h, err := o.read(name, w)
+	return h.size, err
 }
 
-func (o *Objects) read(name string, w io.Writer) (id, kind string, err error) {
+// header is what git says ahead of an object's content.
+type header struct {
+	id, kind string
+	size     int64
+}
+
+func (o *Objects) read(name string, w io.Writer) (h header, err error) {
 	if strings.Contains(name, "\n") {
-		return "", "", ErrNoObject // a question is one line
+		return h, ErrNoObject // a question is one line
 	}
 	if o.out == nil && o.broken == nil {
 		o.broken = o.start()
 	}
 	if o.broken != nil {
-		return "", "", o.broken
+		return h, o.broken
 	}
-	id, kind, err = o.ask(name, w)
+	h, err = o.ask(name, w)
 	if err != nil && !errors.Is(err, ErrNoObject) {
 		o.broken = fmt.Errorf("git cat-file: %w", err)
-		return "", "", o.broken
+		return h, o.broken
 	}
-	return id, kind, err
+	return h, err
 }
 
 func (o *Objects) start() error {
@@ -108,26 +114,25 @@ func (o *Objects) start() error {
 	return nil
 }
 
-func (o *Objects) ask(name string, w io.Writer) (id, kind string, err error) {
+func (o *Objects) ask(name string, w io.Writer) (h header, err error) {
 	if _, err := io.WriteString(o.in, name+"\n"); err != nil {
-		return "", "", err
+		return h, err
 	}
-	header, err := o.out.ReadString('\n')
+	line, err := o.out.ReadString('\n')
 	if err != nil {
-		return "", "", err
+		return h, err
 	}
-	if strings.HasSuffix(header, " missing\n") || strings.HasSuffix(header, " submodule\n") {
-		return "", "", ErrNoObject
+	if strings.HasSuffix(line, " missing\n") || strings.HasSuffix(line, " submodule\n") {
+		return h, ErrNoObject
 	}
-	var size int64
-	if _, err := fmt.Sscan(header, &id, &kind, &size); err != nil {
-		return "", "", err
+	if _, err := fmt.Sscan(line, &h.id, &h.kind, &h.size); err != nil {
+		return h, err
 	}
-	if _, err := io.CopyN(w, o.out, size); err != nil {
-		return "", "", err
+	if _, err := io.CopyN(w, o.out, h.size); err != nil {
+		return h, err
 	}
 	_, err = o.out.Discard(len("\n"))
-	return id, kind, err
+	return h, err
 }
 
 // parseTree returns the files and symlinks of a tree object. Each entry is an octal mode, a space, a name, a NUL and an id.

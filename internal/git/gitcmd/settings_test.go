@@ -108,7 +108,10 @@ func TestObjectsReadsWhatACommitHolds(t *testing.T) {
 	for path, want := range map[string]string{"a/odd name\n": "committed", "a/link": "elsewhere", "top": ""} {
 		var content bytes.Buffer
 		blob, ok, err := objects.Find("HEAD", path)
-		if err != nil || !ok || objects.Copy(&content, blob.ID) != nil || content.String() != want || blob.Symlink != (path == "a/link") {
+		if ok {
+			_, err = objects.Copy(&content, blob.ID)
+		}
+		if err != nil || !ok || content.String() != want || blob.Symlink != (path == "a/link") {
 			t.Errorf("%q: %+v with %q, %v", path, blob, content.String(), err)
 		}
 	}

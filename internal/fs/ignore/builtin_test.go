@@ -1,0 +1,132 @@
+package ignore_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/test/gittest"
+)
+
+func TestCopiesOfSecrets(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, nil)
+	expect(t, root, ignore.Options{}, verdicts{
+		ignore.Secret: `#.env# .#server.key server.key~ server.key.~2~ .server.key.swp .server.key.un~ .npmrc.swo .npmrc~ .npmrc.bak
+			.npmrc.bak2 .npmrc_old .npmrc-20270101T1200Z prod.env.bak prod.env.orig credentials.json.bak credentials.old.json
+			credentials_BACKUP_4711.json terraform.tfstate.1700000000.backup tls.key___jb_tmp___ .tls.key.kate-swp .pgpass.save.1
+			.ssh.bak/ .gnupg~/ .aws.old/credentials .aws/credentials.bak .kube/config.2027-01-01`,
+		ignore.Selected: `main.go~ main.go.bak #notes# .main.go.swp libkey.so.1 .env.example.bak .env.example~ credentials_old.go
+			credentials-schema.json key.1.txt ssh.bak/ ~ # (1) 1 .1 -.- ___`,
+	})
+	rules := open(t, root, ignore.Options{})
+	for _, name := range []string{"credentials (1).json", "credentials copy 2.json", "credentials - Copy.json", "Copy of .netrc",
+		".netrc copy", "server.key (conflicted copy 2027-01-01)"} {
+		if got := why(root, rules, name); got.Verdict != ignore.Secret {
+			t.Errorf("%q is %v", name, got)
+		}
+	}
+}
+
+func TestEncryptedFiles(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{
+		".gitattributes": "vault/** filter=git-crypt diff=git-crypt\r\n\t*.sops.yaml filter=sops\nvault/*.md !filter\n*.bin filter=lfs\n" +
+			"*.ipynb filter=nb\n*.own filter=mine\n[attr]hidden filter=crypt-prod\n*.hid hidden\n\"caf\\303\\251\" filter=age\n*.image filter=image\n",
+		"sub/.gitattributes": "* filter=transcrypt\n.gitattributes -filter\n", ".gitignore": "*.log\n", "vault/deep/x": "",
+	})
+	gittest.Git(t, root, "init")
+	gittest.Git(t, root, "config", "filter.mine.clean", "/usr/bin/gpg --encrypt")
+	gittest.Git(t, root, "config", "filter.nb.clean", "/src/crypto/bin/python -m nbstripout")
+	gittest.Write(t, root, map[string]string{".git/info/attributes": "sub/open -filter\nlocal filter=strongbox\n"})
+	expect(t, root, ignore.Options{Exclude: []string{"vault/big"}}, verdicts{
+		ignore.Encrypted: "vault/a vault/deep/b.md x/a.sops.yaml a.own a.hid café sub/a sub/b/c local",
+		ignore.Selected:  "vault/ vault/README.md a.bin a.ipynb a.image sub/.gitattributes sub/open x/vault/a",
+		ignore.Ignored:   "vault/a.log",
+		ignore.Excluded:  "vault/big",
+	})
+	expect(t, root+"/vault/deep", ignore.Options{}, verdicts{ignore.Encrypted: "x"})
+	expect(t, root, ignore.Options{All: true}, verdicts{ignore.Selected: "vault/a"})
+
+	// Git reads a .gitattributes that is gone from its index.
+	gittest.Git(t, root, "add", ".gitattributes")
+	if err := os.Remove(root + "/.gitattributes"); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, root, ignore.Options{}, verdicts{ignore.Encrypted: "vault/a"})
+}
+
+func TestWhatIsNotTheProject(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{
+		".gitignore": "!node_modules\n", "test/.svn/entries": "", "action/node_modules/kept.js": "", "fixture/pyvenv.cfg": "",
+	})
+	gittest.Git(t, root, "init")
+	gittest.Git(t, root, "add", ".")
+	gittest.Git(t, root, "commit", "-m", "first")
+	gittest.Git(t, root, "worktree", "add", "trees/one")
+	gittest.Write(t, root, map[string]string{"env/pyvenv.cfg": "", "target/CACHEDIR.TAG": "", "conda/conda-meta/history": ""})
+	const (
+		foreign = ".hg/ .HG/hgrc .hg a/.jj/ CVS/ lost+found/ test/.svn/other trees/one/ trees/one/.gitignore"
+		built   = "node_modules/ a/node_modules/x.js a/__pycache__/ .DS_Store a/.DS_Store env/ env/bin/python target/ conda/"
+	)
+	expect(t, root, ignore.Options{}, verdicts{
+		ignore.Foreign:  foreign,
+		ignore.Ignored:  built + " action/node_modules/new.js fixture/new",
+		ignore.Partial:  "action/node_modules/ fixture/",
+		ignore.Selected: "test/.svn/entries action/node_modules/kept.js fixture/pyvenv.cfg cvs/ .hgignore trees/ venv/",
+	})
+	expect(t, root, ignore.Options{Remote: true}, verdicts{ignore.Foreign: foreign, ignore.Ignored: built})
+	expect(t, root, ignore.Options{All: true}, verdicts{ignore.Foreign: foreign, ignore.Selected: built + " test/.svn/entries"})
+	expect(t, root, ignore.Options{Include: []string{"*"}}, verdicts{ignore.Foreign: foreign, ignore.Selected: built})
+	expect(t, root, ignore.Options{Include: []string{"*.js", "target/doc/"}}, verdicts{
+		ignore.Ignored: "node_modules/x.js env/ env/x.js target/debug/", ignore.Partial: "target/", ignore.Selected: "target/doc/a",
+	})
+	expect(t, root+"/env", ignore.Options{}, verdicts{ignore.Selected: "pyvenv.cfg bin/"})
+}
+
+func TestASowIgnoreIsUnderstoodOrStopsAll(t *testing.T) {
+	gittest.Home(t)
+	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
+		text, _ := unicode.UTF16(order, mark).NewEncoder().String("# mine\r\nprivé/\r\n")
+		return text
+	}
+	const path = "privé/x"
+	for _, text := range []string{
+		utf16(unicode.LittleEndian, unicode.UseBOM), utf16(unicode.BigEndian, unicode.UseBOM), "\ufeffprivé", "./privé/\n",
+		"# mine\rprivé\r", "a\n# mine\rprivé\n", "  privé\t\n", "privé\u00a0\u200b\n", "a\n\ufeffprivé\n", "prive\u0301\n", "privé\r\n\x1a",
+	} {
+		root := gittest.Tree(t, map[string]string{".sowignore": text})
+		rules := open(t, root, ignore.Options{})
+		if got := why(root, rules, path); got.Verdict != ignore.Excluded || rules.Err() != nil {
+			t.Errorf("%q: %v, error %v", text, got, rules.Err())
+		}
+	}
+	for _, text := range []string{
+		utf16(unicode.LittleEndian, unicode.IgnoreBOM), "priv\xe9", `privé\x`, `privé\`, `privé\*`, `.\privé`, "privé # mine", `"privé"`,
+		"{privé,b}", "../privé", "privé//x", "[privé", "~/privé", "ROOT/privé",
+	} {
+		root := gittest.Tree(t, nil)
+		gittest.Write(t, root, map[string]string{".sowignore": strings.Replace(text, "ROOT", root, 1)})
+		rules := open(t, root, ignore.Options{})
+		if got := why(root, rules, path); got.Verdict.Carried() || !fault.Is(rules.Err(), ignore.CodeBadIgnoreFile) {
+			t.Errorf("%q: %v, error %v", text, got, rules.Err())
+		}
+		expect(t, root, ignore.Options{Remote: true}, verdicts{ignore.Selected: "other"})
+	}
+	root := gittest.Tree(t, map[string]string{".sowignore": "{{name}}\n\\#a\nb\\ \n", ".gitignore": utf16(unicode.LittleEndian, unicode.UseBOM)})
+	expect(t, root, ignore.Options{}, verdicts{ignore.Excluded: "{{name}} #a", ignore.Selected: "b", ignore.Ignored: path})
+}
+
+func TestAccentsAreComposedForGit(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{".gitignore": "*.log\nprivé\n", "été.log": ""})
+	gittest.Git(t, root, "init")
+	gittest.Git(t, root, "add", "-f", ".")
+	gittest.Git(t, root, "config", "core.precomposeUnicode", "true")
+	expect(t, root, ignore.Options{}, verdicts{ignore.Selected: "e\u0301te\u0301.log", ignore.Ignored: "prive\u0301 prive\u0301/x"})
+}

@@ -1,0 +1,112 @@
+package ignore
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+)
+
+// CodeBadIgnoreFile is the fault for a .sowignore that cannot be read as it was meant.
+const CodeBadIgnoreFile = "bad_ignore_file"
+
+// Text returns a file as UTF-8 with line feeds, if it was saved as UTF-16 with a byte order mark, or with carriage returns alone.
+func Text(file []byte) []byte {
+	if bytes.HasPrefix(file, []byte{0xFF, 0xFE}) || bytes.HasPrefix(file, []byte{0xFE, 0xFF}) {
+		file, _, _ = transform.Bytes(textunicode.BOMOverride(encoding.Nop.NewDecoder()), file)
+	}
+	if !bytes.Contains(file, []byte("\n")) {
+		return bytes.ReplaceAll(file, []byte("\r"), []byte("\n"))
+	}
+	return file
+}
+
+// parseSowIgnore reads a .sowignore as its writer meant it, where git would take each byte at its word.
+// A line that would leave out less than it seems to is a failure, since going on would send the rest.
+func (r *Rules) parseSowIgnore(source string, content []byte) layer {
+	if r.tooLarge(source, content) {
+		return layer{}
+	}
+	var rules []*rule
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(Text(content)))
+	for i, line := range strings.Split(text, "\n") {
+		if line = rooted(trimBlanks(line)); !isRule(line) {
+			continue
+		}
+		if flaw, next := r.flawOf(line); flaw != "" {
+			// The host judges all that comes from the remote, so there the line can be passed over.
+			if !r.options.Remote {
+				r.fail(fault.New(fault.Usage, CodeBadIgnoreFile, fmt.Sprintf("%s:%d: %s %s", quote.Name(source), i+1, quote.Name(line), flaw), next))
+			}
+			continue
+		}
+		// An accent is one character in most editors, and two in some file names.
+		for _, spelling := range slices.Compact([]string{line, norm.NFC.String(line), norm.NFD.String(line)}) {
+			if parsed := parseRule(spelling, false); parsed != nil {
+				parsed.source, parsed.line = source, i+1
+				rules = append(rules, parsed)
+			}
+		}
+	}
+	return layerOf(rules)
+}
+
+// trimBlanks removes what cannot be seen at either end of a line, but for a final blank that is escaped.
+func trimBlanks(line string) string {
+	blank := func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == '\x1a' }
+	line = strings.TrimLeftFunc(line, blank)
+	trimmed := strings.TrimRightFunc(line, blank)
+	if strings.HasPrefix(line[len(trimmed):], " ") {
+		return trimLine(trimmed + " ")
+	}
+	return trimmed
+}
+
+// flawOf says why a line would not match what it seems to name, and what to do. Both are "" for a sound line.
+func (r *Rules) flawOf(line string) (flaw, next string) {
+	pattern := strings.TrimPrefix(line, "!")
+	_, afterBrace, _ := strings.Cut(pattern, "{")
+	choices, _, closed := strings.Cut(afterBrace, "}")
+	switch {
+	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
+		return "is not UTF-8", "save the file as UTF-8; a ? matches any one byte of a name"
+	case hasWindowsSeparator(pattern):
+		return "has a backslash between names", "separate names with /"
+	case strings.Contains(pattern, " #") || strings.Contains(pattern, "\t#"):
+		return "has a comment after a pattern", `put the comment on a line of its own, or write \# for a # in a name`
+	case len(pattern) > 1 && (pattern[0] == '"' || pattern[0] == '\'') && pattern[len(pattern)-1] == pattern[0]:
+		return "is in quotes", "remove them: a pattern may have spaces in it"
+	case closed && strings.Contains(choices, ",") && !strings.Contains(pattern, `\{`):
+		return "has choices in braces", `write one line for each, or \{ for a { in a name`
+	case strings.HasPrefix(pattern, "~/") || strings.Count(r.root, "/") > 1 && strings.HasPrefix(pattern, r.root+"/"):
+		return "is a full path", "write it from the directory of the .sowignore"
+	case matchesNothing(line):
+		return "can match nothing", nextForBadPattern
+	}
+	return "", ""
+}
+
+// hasWindowsSeparator reports a backslash before a character that never needs one.
+func hasWindowsSeparator(pattern string) bool {
+	for {
+		_, rest, _ := strings.Cut(pattern, `\`)
+		if rest == "" {
+			return false
+		}
+		escaped, size := utf8.DecodeRuneInString(rest)
+		if unicode.IsLetter(escaped) || unicode.IsDigit(escaped) || escaped == '_' || rest == "*" || strings.HasPrefix(rest, "*.") || strings.HasPrefix(rest, "**") {
+			return true
+		}
+		pattern = rest[size:]
+	}
+}

@@ -1,0 +1,123 @@
+package tree
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/git/gitcmd"
+	"github.com/sow/sow/manifest"
+)
+
+// secret returns the node for a secret that git may have committed. It is
+// withheld unless it is the version that HEAD holds, or the one that the other side has already.
+func (s *scanner) secret(name string, info rootfs.Info, p *place, cached *manifest.Node) manifest.Node {
+	n := s.hashed(name, info, p, cached)
+	if !n.IsLeaf() || sameContent(n.Entry, p.base.Child(name).Value()) {
+		return n
+	}
+	stored := firstBytes{limit: 1 << 20}
+	committed, err := committedVersion(p.rules, name, "HEAD", &stored)
+	if err != nil {
+		s.fail(fmt.Errorf("%s: %w", manifest.Join(p.path, name), err))
+	}
+	whole := committed.Kind == manifest.File && committed.Size == int64(len(stored.data))
+	if sameContent(n.Entry, committed) || whole && n.Kind == manifest.File && isCheckout(p.dir, n, stored.data) {
+		return n
+	}
+	return opaque(manifest.Secret)
+}
+
+func sameContent(a, b manifest.Entry) bool {
+	a.Exec = b.Exec
+	return a.Same(b)
+}
+
+// isCheckout reports whether a file is what git makes of a blob by changing its line ends, or by fetching it from LFS.
+// No other filter counts: one may be there to put a secret in.
+func isCheckout(dir rootfs.Dir, n manifest.Node, blob []byte) bool {
+	if manifest.Sum(bytes.ReplaceAll(blob, []byte("\n"), []byte("\r\n"))) == n.Hash {
+		return true
+	}
+	if !bytes.HasPrefix(blob, []byte("version https://git-lfs.github.com/spec/")) {
+		return false
+	}
+	file, _, err := dir.Open(n.Name)
+	if err != nil {
+		return false
+	}
+	defer file.Discard()
+	id := sha256.New()
+	_, hash, err := rootfs.CopySum(id, io.NewSectionReader(file, 0, n.Size), 256<<10)
+	return err == nil && hash == n.Hash && bytes.Contains(blob, fmt.Appendf(nil, "\noid sha256:%x\n", id.Sum(nil)))
+}
+
+// committedVersion returns what a commit holds for an entry of d, which may be
+// nothing. It writes a file's content, as git stores it, to content.
+func committedVersion(d *ignore.Dir, name, commit string, content io.Writer) (manifest.Entry, error) {
+	at, ok := d.InRepository(name)
+	if !ok {
+		return manifest.Entry{}, nil
+	}
+	blob, ok, err := at.Objects.Find(commit, at.Path)
+	if err != nil || !ok {
+		return manifest.Entry{}, err
+	}
+	var version manifest.Entry
+	if blob.Symlink {
+		var target strings.Builder
+		_, err = at.Objects.Copy(&target, blob.ID)
+		version = manifest.Entry{Kind: manifest.Symlink, Target: target.String()}
+	} else {
+		hasher := manifest.NewHasher()
+		version = manifest.Entry{Kind: manifest.File, Exec: blob.Executable}
+		version.Size, err = at.Objects.Copy(io.MultiWriter(hasher, content), blob.ID)
+		version.Hash = hasher.Sum()
+	}
+	if errors.Is(err, gitcmd.ErrNoObject) {
+		return manifest.Entry{}, nil
+	}
+	return version, err
+}
+
+// firstBytes keeps the start of what is written to it.
+type firstBytes struct {
+	data  []byte
+	limit int
+}
+
+func (f *firstBytes) Write(p []byte) (int, error) {
+	f.data = append(f.data, p[:min(len(p), f.limit-len(f.data))]...)
+	return len(p), nil
+}
+
+// IsSecret reports whether a file is a secret, by its name or by its filter, tracked or not. With All, none is.
+func (s *Selection) IsSecret(path string) bool {
+	dir, name := manifest.Split(path)
+	return s.dir(dir).IsSecret(name)
+}
+
+// IsEncrypted reports whether a file is under an encrypting filter, so that its working file is not what git stores.
+func (s *Selection) IsEncrypted(path string) bool {
+	dir, name := manifest.Split(path)
+	return s.dir(dir).IsEncrypted(name)
+}
+
+// RepositoryOf returns the absolute path of the top of the repository that a file belongs to, or "".
+func (s *Selection) RepositoryOf(path string) string {
+	dir, name := manifest.Split(path)
+	at, _ := s.dir(dir).InRepository(name)
+	return at.Top
+}
+
+// Committed returns the version of path that a commit of its repository
+// holds, which may be absent. It writes a file's content, as git stores it, to content.
+func (s *Selection) Committed(commit, path string, content io.Writer) (manifest.Entry, error) {
+	dir, name := manifest.Split(path)
+	return committedVersion(s.dir(dir), name, commit, content)
+}
