@@ -64,10 +64,11 @@ func (b *Blobs) Has(path string) bool { return b != nil && b.blobs()[path].id !=
 // Prepare does nothing. With Offer, it makes Blobs a delta.Source.
 func (*Blobs) Prepare(map[manifest.Hash]bool) {}
 
+// atOnce is how many questions git gets together, so that it works on while their answers are used. They must fit in any pipe.
+const atOnce = 48
+
 // Offer calls use for each of changes whose path has content of its new size, which the caller must verify.
 func (b *Blobs) Offer(changes []manifest.Change, use func(i int, content io.Reader)) {
-	// Git gets many questions at once, so that it works on while use does. They must fit in any pipe.
-	const atOnce = 48
 	byRepo := map[*repo][]int{}
 	for i, c := range changes {
 		if b.Has(c.Path) {

@@ -138,6 +138,37 @@ func (r *repo) dirty(ctx context.Context) ([]string, error) {
 	return filter(records, validPath), nil
 }
 
+// uncommitted is dirty, with the edits that assume-unchanged and skip-worktree hide from git.
+func (r *repo) uncommitted(ctx context.Context) ([]string, error) {
+	hidden := filter(r.Index().Unwatched, func(path string) bool { return exists(filepath.Join(r.Top, path)) })
+	if len(hidden) == 0 {
+		return r.dirty(ctx)
+	}
+	draft, _, discard, err := r.draftIndex()
+	if err != nil {
+		return nil, err
+	}
+	defer discard()
+	if err := draft.watch(ctx, hidden); err != nil {
+		return nil, err
+	}
+	return draft.dirty(ctx)
+}
+
+// watch has git look at the files at paths again.
+func (r *repo) watch(ctx context.Context, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	// One run clears one mark.
+	for _, option := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
+		if err := r.run(ctx, each("", paths, "\x00"), "update-index", option, "-z", "--stdin"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // draftIndex returns r working on a private copy of its index, which is at path until discard.
 func (r *repo) draftIndex() (draft *repo, path string, discard func(), err error) {
 	if path, discard, err = scratch(r.GitDir); err != nil {
@@ -176,6 +207,10 @@ func (r *repo) indexTree(ctx context.Context, paths []string) (string, error) {
 		return "", err
 	}
 	defer discard()
+	named := setOf(paths)
+	if err := draft.watch(ctx, filter(r.Index().Unwatched, func(path string) bool { return named[path] })); err != nil {
+		return "", err
+	}
 	if err := draft.addFiles(ctx, paths); err != nil {
 		return "", err
 	}

@@ -49,7 +49,7 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 	if slices.Contains(s.haves, leg.memory.head) && leg.remote.Head != "" {
 		base = leg.memory.head
 	}
-	tree, err := leg.treeOf(ctx, head, leg.settlement.goal.staged)
+	tree, err := p.sentIndex(ctx, leg)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,6 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 	if err != nil {
 		return err
 	}
-	p.noteCuts(leg, sel)
 	view, done, err := leg.cutAt(slices.Concat(s.cuts, sel.cuts))
 	if err != nil {
 		return err
@@ -102,6 +101,7 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 	}
 	var o outcome
 	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return p.noteCuts(groupCtx, leg, sel) })
 	group.Go(func() error { return p.studyFiles(groupCtx, leg, base, tree) })
 	group.Go(func() error {
 		packs, err := view.packers(ctx, p.link.ScratchDir, revisions, s, sel)
@@ -138,15 +138,17 @@ func (p *Push) holdBack(leg *pushLeg, why string) error {
 	return nil
 }
 
-func (p *Push) noteCuts(leg *pushLeg, sel selection) {
+func (p *Push) noteCuts(ctx context.Context, leg *pushLeg, sel selection) error {
 	if len(sel.hidden) > 0 {
 		p.note("git_history_cut", "the remote's history"+where(leg.local.Path)+" stops short of commits that hold "+some(sel.hidden.sorted())+
 			", which the selection leaves out", "send them all the same with `sow push --history all`")
 	}
-	if sel.shortened && p.link.Memory.History == HistoryDefault {
-		p.note("git_history_short", fmt.Sprintf("the remote got the newest %d commits%s; older history stays here", len(sel.sent), where(leg.local.Path)),
-			"send the rest with `sow push --history all`")
+	if !sel.shortened || p.link.Memory.History != HistoryDefault {
+		return nil
 	}
+	share, err := leg.describeShare(ctx, len(sel.sent), sel.tips)
+	p.note("git_history_short", "the remote got the newest "+share+" commits"+where(leg.local.Path), "send the rest with `sow push --history all`")
+	return err
 }
 
 // planRefs settles the refs and the configuration that Finish sets.
@@ -159,7 +161,7 @@ func (leg *pushLeg) planRefs(refs localRefs, tips []string, tags []ref) {
 	}
 	q.settings = leg.settings(leg.local.Branch)
 	q.lfs = leg.config["filter.lfs.clean"] != "" &&
-		(exists(filepath.Join(leg.CommonDir, "lfs/objects")) || bytes.Contains(readFile(filepath.Join(leg.Top, ".gitattributes")), []byte("filter=lfs")))
+		(exists(leg.lfsObjects()) || bytes.Contains(readFile(filepath.Join(leg.Top, ".gitattributes")), []byte("filter=lfs")))
 }
 
 // studyFiles finds, among the files that differ from base in tree, those that

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -25,13 +26,10 @@ type fetched struct {
 
 // fetch brings the remote's branches, new tags and HEAD to the link's side refs.
 func (l *Link) fetch(ctx context.Context, p pair, q order) (f fetched, err error) {
-	known, err := p.refsUnder(ctx, l.sideRefs())
-	if err != nil {
+	if q.haves, err = l.commonTips(ctx, p); err != nil {
 		return f, err
 	}
-	if q.haves, err = p.present(ctx, "commit", distinct(slices.Concat([]string{p.memory.head}, p.memory.tips, targets(known))...)); err != nil {
-		return f, err
-	}
+	q.cuts = p.shallow()
 	if f.ownTags, err = p.refsUnder(ctx, tagsPrefix); err != nil {
 		return f, err
 	}
@@ -42,26 +40,19 @@ func (l *Link) fetch(ctx context.Context, p pair, q order) (f fetched, err error
 	for _, t := range slices.Concat(f.ownTags, sideTags) {
 		q.tags = append(q.tags, t.digest())
 	}
-	box, discard, err := p.quarantine()
-	if err != nil {
-		return f, err
-	}
-	defer discard()
 	if err := l.ask(header{verbFetch, p.local.Path}, &q, &f.offer); err != nil {
 		return f, err
 	}
-	err = receiveRun(l.Channel, func(pack io.Reader) error { return box.indexPack(ctx, pack, "--strict") })
-	if err == nil {
-		f.staged, err = box.verify(ctx, f.offer, q.haves)
-	}
-	if _, refusedByGit := errors.AsType[*exec.ExitError](err); refusedByGit {
-		return f, errBadObjects().Because(err)
-	}
-	if err != nil {
+	if err := receiveRun(l.Channel, func(pack io.Reader) (err error) {
+		f.staged, err = p.admit(ctx, pack, f.offer, q.haves)
+		return err
+	}); err != nil {
 		return f, err
 	}
-	if err := box.release(p.repo); err != nil {
-		return f, err
+	if f.lfs {
+		if err := l.fetchLFS(ctx, p, f); err != nil {
+			return f, err
+		}
 	}
 	side := slices.Clone(f.branches)
 	if f.branch == "" && f.head != "" {
@@ -69,6 +60,88 @@ func (l *Link) fetch(ctx context.Context, p pair, q order) (f fetched, err error
 	}
 	p.memory.crossed(append([]string{f.head}, targets(f.branches)...)...)
 	return f, errors.Join(p.setRefs(ctx, l.sideRefs(), side), p.setRefs(ctx, l.sideTags(), f.tags))
+}
+
+// commonTips returns the commits that the remote may build on.
+func (l *Link) commonTips(ctx context.Context, p pair) ([]string, error) {
+	known, err := p.refsUnder(ctx, l.sideRefs())
+	if err != nil {
+		return nil, err
+	}
+	tips, err := p.present(ctx, "commit", distinct(slices.Concat([]string{p.memory.head}, p.memory.tips, targets(known))...))
+	if err != nil || slices.Contains(tips, p.memory.head) || p.local.Head == "" {
+		return tips, err
+	}
+	// Where the sides have not stood together, as with an adopted remote, it may have any of what a push would send.
+	refs, err := p.localRefs(ctx, p.local.Branch)
+	if err != nil {
+		return nil, err
+	}
+	sendable := append(targets(refs.tracking), p.local.Head)
+	recent, err := p.lines(ctx, each("", sendable, "\n"), "rev-list", "--max-count="+strconv.Itoa(tagReach), "--stdin")
+	return distinct(slices.Concat(tips, sendable, recent)...), err
+}
+
+// admit checks the pack of an offer apart from the repository, and then adds it. It returns what the offer has staged.
+func (p pair) admit(ctx context.Context, pack io.Reader, o offer, haves []string) ([]change, error) {
+	box, discard, err := p.quarantine()
+	if err != nil {
+		return nil, err
+	}
+	defer discard()
+	// Only a repository with no history of its own takes the remote's as it is, shallow and with its old flaws.
+	var cuts []string
+	checks := "--strict"
+	if blank, err := p.blank(ctx, haves); err != nil {
+		return nil, err
+	} else if blank {
+		cuts, checks = o.cuts, checks+"="+oldFlaws
+	}
+	view, done, err := box.cutAt(cuts)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	box.repo = view
+	var staged []change
+	if err = box.indexPack(ctx, pack, checks); err == nil {
+		staged, err = box.verify(ctx, o, haves)
+	}
+	if _, refusedByGit := errors.AsType[*exec.ExitError](err); refusedByGit {
+		return nil, p.explainRefusal(ctx, o).Because(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if cuts, err = box.present(ctx, "commit", cuts); err != nil {
+		return nil, err
+	}
+	if err := p.setShallow(distinct(append(p.shallow(), cuts...)...)); err != nil {
+		return nil, err
+	}
+	return staged, box.release(p.repo)
+}
+
+// oldFlaws are harmless, and common in commits that old programs wrote. `git clone` takes them too.
+const oldFlaws = "zeroPaddedFilemode=ignore,zeroPaddedDate=ignore,badTimezone=ignore,badEmail=ignore,missingEmail=ignore," +
+	"missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore,missingNameBeforeEmail=ignore"
+
+// blank reports whether the repository has no commit at all.
+func (p pair) blank(ctx context.Context, haves []string) (bool, error) {
+	if p.local.Head != "" || len(haves) > 0 {
+		return false, nil
+	}
+	refs, err := p.refsUnder(ctx, "refs/", "--count=1")
+	return len(refs) == 0, err
+}
+
+// explainRefusal says why git did not take the objects of an offer.
+func (p pair) explainRefusal(ctx context.Context, o offer) *fault.Error {
+	if known, err := p.present(ctx, "commit", o.cuts); err != nil || len(known) == len(o.cuts) {
+		return errBadObjects()
+	}
+	return fault.New(fault.Failed, "git_history_gap", "the remote's history is shallow, and ends before it meets the one here"+where(p.local.Path),
+		"get the commits between with `git fetch`, and run the same command again; or bring only the files with `sow pull --history none`")
 }
 
 // detachedSide is the side ref of a detached HEAD. No branch can have this name.

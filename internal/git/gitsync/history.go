@@ -5,17 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-)
-
-// The default history. A small repository goes whole, up to longHistory.
-const (
-	smallRepoKiB = 32 << 10
-	shortHistory = 100
-	longHistory  = 5000
-	// tagReach is how far a short history stretches to the nearest tag, for `git describe`.
-	tagReach = 1000
 )
 
 // survey is the question of which commits to send. What the remote says
@@ -80,34 +70,12 @@ func (r *repo) cutAt(cuts []string) (view *repo, done func(), err error) {
 	return r.with("GIT_SHALLOW_FILE=" + path), done, nil
 }
 
-// depth returns how many of the newest commits h stands for, or 0 for all.
-func (r *repo) depth(ctx context.Context, h History) (int, error) {
-	if h != HistoryDefault {
-		return max(int(h), 0), nil
-	}
-	counts, err := r.objectCounts(ctx)
-	if counts["size"]+counts["size-pack"] > smallRepoKiB {
-		return shortHistory, err
-	}
-	return longHistory, err
-}
-
 // window returns the commits that may be sent, and the tips among them.
 func (r *repo) window(ctx context.Context, s survey) (map[string]commitNode, []string, error) {
-	depth, err := r.depth(ctx, s.history)
+	nodes, err := r.newestCommits(ctx, s)
 	if err != nil {
 		return nil, nil, err
 	}
-	reach := depth
-	if s.history == HistoryDefault {
-		reach = max(depth, tagReach)
-	}
-	nodes, err := r.listCommits(ctx, s.head+"\n", "--max-count="+strconv.Itoa(reach))
-	if err != nil {
-		return nil, nil, err
-	}
-	nearestTag := slices.IndexFunc(nodes, func(n commitNode) bool { return s.tagged[n.id] })
-	nodes = nodes[:min(len(nodes), max(depth, nearestTag+1))]
 	tips := []string{s.head}
 	for _, other := range s.others {
 		between, err := r.listCommits(ctx, s.head+"..."+other+"\n", "--boundary")

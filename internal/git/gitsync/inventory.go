@@ -30,12 +30,12 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 		if err != nil {
 			return nil, err
 		}
-		haves, err := l.knownTips(ctx, p)
+		haves, err := l.commonTips(ctx, p)
 		if err != nil {
 			return nil, err
 		}
 		pairs[local.Path] = p
-		q.carried = append(q.carried, knownCommits{local.Path, haves})
+		q.carried = append(q.carried, knownCommits{local.Path, distinct(append(haves, local.Head)...)})
 	}
 	var a holdings
 	if err := l.ask(header{verb: verbInventory}, &q, &a); err != nil {
@@ -58,15 +58,6 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 		}
 	}
 	return works, nil
-}
-
-// knownTips returns commits of this side that the remote is likely to have too.
-func (l *Link) knownTips(ctx context.Context, p pair) ([]string, error) {
-	fetched, err := p.refsUnder(ctx, l.sideRefs())
-	if err != nil {
-		return nil, err
-	}
-	return p.present(ctx, "commit", distinct(slices.Concat([]string{p.local.Head, p.memory.head}, p.memory.tips, targets(fetched))...))
 }
 
 // describe puts h in public terms. shared is what both sides last had staged.

@@ -43,6 +43,16 @@ func TestInventory(t *testing.T) {
 	equal(t, "only there", onlyThere, "1 staged version\n"+unfetchable+"1 commit in the worktree /trees/t")
 }
 
+func TestHiddenEditsAreUncommittedWork(t *testing.T) {
+	w := seeded(t)
+	w.there("git update-index --skip-worktree a dir/c && git update-index --assume-unchanged b && echo edited | tee a > b")
+	summary, _ := w.inventory(InventoryOptions{})
+	equal(t, "summary", summary, "main: 2 uncommitted files")
+	review, err := w.dial().Review(t.Context(), "review")
+	must(t, err)
+	equal(t, "reviewed", joinPaths(review.Changes), "a,b")
+}
+
 func TestInventoryOfASnapshot(t *testing.T) {
 	w := newWorld(t, project)
 	w.excluded["b"] = true

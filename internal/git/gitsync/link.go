@@ -24,8 +24,13 @@ type Link struct {
 	// Channel reaches Serve. The methods that talk use it for one exchange at a time.
 	Channel Channel
 	// Selected reports whether the selection includes a file. It is also asked
-	// about paths that exist only in history, and must be false for secrets.
+	// about paths that exist only in history, and must be false for secrets that git does not track.
 	Selected func(path string) bool
+	// Secret reports a file of which only committed versions may travel. It may be nil.
+	Secret func(path string) bool
+
+	// side names the side refs, once they have been asked for.
+	side string
 }
 
 // Note is something that the user should be told.
@@ -158,9 +163,13 @@ func (p pair) addClean(s set, changes []change, dirty []string) {
 
 // guideSwitch tells the engine of a switch that meets to. dirty is what the receiver's `git status` names.
 func (p pair) guideSwitch(ctx context.Context, g *Guidance, to goal, dirty []string) error {
-	tracked, trackedErr := p.diff(ctx, "", to.from.head)
-	since, sinceErr := p.changedSince(ctx, to.from.head, "")
-	switched, switchedErr := p.diff(ctx, to.from.head, to.to.head)
+	from, err := p.ifPresent(ctx, to.from.head)
+	if err != nil {
+		return err
+	}
+	tracked, trackedErr := p.diff(ctx, "", from)
+	since, sinceErr := p.changedSince(ctx, from, "")
+	switched, switchedErr := p.diff(ctx, from, to.to.head)
 	g.Switching = true
 	p.addClean(g.replaceable, slices.Concat(tracked, since), dirty)
 	p.addClean(g.switched, switched, nil)

@@ -12,6 +12,7 @@ const (
 	verbSnapshot              // snapshot; the reply is a State
 	verbFetch                 // order; the reply is an offer, then a pack
 	verbInventory             // census; the reply is its holdings
+	verbLFS                   // pointers; the reply is each one's object, or a failure
 )
 
 type header struct {
@@ -34,6 +35,13 @@ type creation struct {
 func (cr *creation) Code(c *codec.Codec) {
 	c.Bool(&cr.sha256)
 	codeOptional(c, &cr.branch, validName)
+}
+
+func (cr creation) hash() string {
+	if cr.sha256 {
+		return "sha256"
+	}
+	return "sha1"
 }
 
 type inspection struct {
@@ -153,7 +161,8 @@ func (s *snapshot) Code(c *codec.Codec) {
 }
 
 type order struct {
-	haves []string
+	// haves are commits of the host, with their history down to cuts.
+	haves, cuts []string
 	// tags digests the tags that the host has.
 	tags []uint64
 	// commit asks for a commit of the index and of the working files at paths.
@@ -163,6 +172,7 @@ type order struct {
 
 func (o *order) Code(c *codec.Codec) {
 	codeIDs(c, &o.haves)
+	codeIDs(c, &o.cuts)
 	codec.Slice(c, &o.tags, func(digest *uint64) { codec.Uint(c, digest) })
 	c.Bool(&o.commit)
 	codePaths(c, &o.paths)
@@ -177,6 +187,9 @@ type offer struct {
 	intents []string
 	// work is the commit that was ordered.
 	work string
+	// cuts are the commits at which the remote's history ends. lfs reports that it has LFS objects.
+	cuts []string
+	lfs  bool
 }
 
 func (o *offer) Code(c *codec.Codec) {
@@ -186,6 +199,8 @@ func (o *offer) Code(c *codec.Codec) {
 	codeOptional(c, &o.tree, validID)
 	codePaths(c, &o.intents)
 	codeOptional(c, &o.work, validID)
+	codeIDs(c, &o.cuts)
+	c.Bool(&o.lfs)
 }
 
 func (o *offer) commits() []string { return distinct(append(targets(o.branches), o.head, o.work)...) }

@@ -45,7 +45,11 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 	q, path := leg.settlement, leg.local.Path
 	// A remote without commits has none to mistake a missing file for, and a switch has been checked beforehand.
 	if q.move && q.goal.from.head != "" && !p.Switching {
-		commits, err := leg.diff(ctx, q.goal.from.head, q.goal.to.head)
+		from, err := leg.ifPresent(ctx, q.goal.from.head)
+		if err != nil {
+			return false, err
+		}
+		commits, err := leg.diff(ctx, from, q.goal.to.head)
 		if err != nil {
 			return false, err
 		}

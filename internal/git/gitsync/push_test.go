@@ -3,6 +3,7 @@ package gitsync
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -11,8 +12,9 @@ import (
 
 // commits is a script that adds n commits to main, each changing one of 50 files.
 func commits(n int) string {
-	return fmt.Sprintf(`awk 'BEGIN { for (i = 1; i <= %d; i++)
-		printf "commit refs/heads/main\ncommitter A <a@example.com> %%d +0000\ndata 0\nM 644 inline f%%d\ndata <<E\n%%d\nE\n", 1e9+i, i%%50, i }' |
+	return fmt.Sprintf(`awk -v from="$(git rev-parse -q --verify HEAD | sed 's/^/from /')" 'BEGIN { for (i = 1; i <= %d; i++)
+		printf "commit refs/heads/main\ncommitter A <a@example.com> %%d +0000\ndata 0\n%%sM 644 inline f%%d\ndata <<E\n%%d\nE\n", 1e9+i,
+			i == 1 && from ? from "\n" : "", i%%50, i }' |
 		git fast-import --quiet && git reset -q --hard`, n)
 }
 
@@ -133,13 +135,6 @@ func TestFilters(t *testing.T) {
 func TestHistory(t *testing.T) {
 	w := newWorld(t, "init . && "+commits(3000)+" && git tag -am old old HEAD~2000")
 	count := func(w *world) string { return w.there("git fsck && git rev-list --count HEAD") }
-	whole := w.link("whole")
-	whole.push()
-	equal(t, "commits of a small repository", count(whole), "3000")
-	whole.there("commit a 1")
-	whole.pull()
-	whole.inStep()
-
 	must(t, w.memory.SetHistory(5))
 	w.push()
 	equal(t, "commits", count(w), "5")
@@ -161,12 +156,113 @@ func TestHistory(t *testing.T) {
 	equal(t, "repository", exists(none.remote+"/.git"), false)
 }
 
-func TestLargeRepositoryIsShortened(t *testing.T) {
-	w := newWorld(t, "init . && "+commits(400)+" && git tag -am v1 v1 HEAD~149"+
-		" && head -c 34000000 /dev/zero | git -c core.compression=0 hash-object -w --stdin")
-	w.push("git_history_short")
-	equal(t, "commits", w.there("git rev-list --count HEAD"), "150")
-	w.same("git describe")
+func TestDefaultHistory(t *testing.T) {
+	const bulkyStart = "head -c 600000 /dev/urandom > big && git add big && git commit -qm big && git rm -q big && git commit -qm gone && "
+	for name, c := range map[string]struct{ script, count, share string }{
+		"the newest":       {bulkyStart + commits(400), "200", "200 of 402"},
+		"a near tag":       {bulkyStart + commits(400) + " && git tag -am v1 v1 HEAD~9", "200", "200 of 402"},
+		"down to a tag":    {bulkyStart + commits(400) + " && git tag -am v1 v1 HEAD~299", "300", "300 of 402"},
+		"a tag too far":    {bulkyStart + commits(1100) + " && git tag -am v1 v1 HEAD~1000", "200", "200 of 1,102"},
+		"little more":      {commits(300), "300", ""},
+		"a tiny long past": {commits(1100), "1100", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "init . && "+c.script)
+			notes := w.pushWith(PushOptions{}).Notes
+			equal(t, "commits", w.there("git fsck --no-dangling && git rev-list --count HEAD"), c.count)
+			if c.share == "" {
+				w.noted(notes)
+			} else {
+				w.noted(notes, "git_history_short")
+				equal(t, "note", notes[0].Message, "the remote got the newest "+c.share+" commits")
+			}
+			w.there("commit a 1")
+			w.pull()
+			w.here("commit b 1")
+			w.push()
+			w.inStep()
+		})
+	}
+}
+
+func TestPushAfterAPrune(t *testing.T) {
+	const prune = " && git reflog expire --expire=now --all && git gc -q --prune=now"
+	w := seeded(t)
+	w.here("echo 2 > a && git commit -qa --amend -m amended" + prune)
+	w.push()
+	w.inStep()
+	w.here("git switch -q --orphan fresh && commit z 1 && git branch -qD main" + prune)
+	w.pushWith(PushOptions{Switch: true})
+	w.inStep()
+}
+
+func TestAStagedSecretStaysHome(t *testing.T) {
+	w := newWorld(t, project+" && commit tracked.env KEY=")
+	w.secret = set{".env": true, "tracked.env": true, "later.env": true}
+	w.here("echo hunter2 | tee .env tracked.env > later.env && echo 2 > a && git rm -q b && git add .env tracked.env a && git add -N later.env")
+	p, err := w.dial().Push(t.Context(), PushOptions{})
+	must(t, err)
+	must(t, p.Finish(t.Context(), func(string) bool { return true }))
+	w.noted(p.Notes, "git_secret_staged")
+	equal(t, "staged there", w.there("git diff --cached --name-status && git ls-files '*.env'"), "M\ta\nD\tb\ntracked.env")
+	equal(t, "leaked", strings.Contains(w.there(allObjects), "hunter2"), false)
+
+	staged := w.here("git ls-files -s '*.env'")
+	w.there("git checkout -q . && commit n 1")
+	w.baseline = w.files(w.remote)
+	delete(w.baseline, "n")
+	w.pull()
+	equal(t, "staged here", w.here("git ls-files -s '*.env'"), staged)
+}
+
+func TestWorktreesKeepTheirSideRefsApart(t *testing.T) {
+	w := seeded(t)
+	other := w.link("box")
+	other.local = w.here("git worktree add -qb side ../second && cd ../second && pwd")
+	other.push()
+	for _, side := range []*world{w, other, w} {
+		side.there("git switch -qC agent && commit n $(git rev-parse HEAD)$PWD")
+		side.pullWith(PullOptions{})
+	}
+	equal(t, "first", w.here("git rev-parse sow/box/agent"), w.there("git rev-parse HEAD"))
+	equal(t, "second", w.here("git rev-parse sow/box@second/agent"), other.there("git rev-parse HEAD"))
+}
+
+func TestShallowRemoteIsAdopted(t *testing.T) {
+	w := newWorld(t, "init . && "+commits(20))
+	w.memory.History = 3
+	w.push()
+	w.there("commit a 1")
+	w.memory = Memory{}
+	w.pull()
+	w.inStep()
+
+	behind := w.link("behind")
+	behind.local, behind.remote = w.here("git clone -q --no-local . ../behind && cd ../behind && git reset -q --hard HEAD~9 && pwd"), w.remote
+	behind.here("git remote remove origin && git reflog expire --expire=now --all && git gc -q --prune=now")
+	_, err := behind.dial().Pull(t.Context(), PullOptions{})
+	w.fails(err, "git_history_gap")
+
+	blank := w.link("blank")
+	blank.local, blank.remote = w.here("init ../blank && cd ../blank && pwd"), w.remote
+	blank.pull()
+	blank.inStep()
+	blank.same("git log --format=%H")
+}
+
+func TestTargetOfAnotherUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("needs root")
+	}
+	w := newWorld(t, project)
+	must(t, os.Chown(w.remote, 1000, 1000))
+	w.push()
+	equal(t, "not handed over", w.there("find .git ! -uid 1000"), "")
+	w.there("export GIT_DIR=.git && commit .gitattributes '* filter=x' && git config filter.x.clean 'touch .git/ran; cat' && touch -t 200101010000 a")
+	w.pull()
+	w.inventory(InventoryOptions{})
+	equal(t, "HEAD", w.here("git rev-parse HEAD"), w.there("GIT_DIR=.git git rev-parse HEAD"))
+	equal(t, "the owner's filter ran", exists(w.remote+"/.git/ran"), false)
 }
 
 func TestHistoryLeavesOutWhatTheSelectionDoes(t *testing.T) {

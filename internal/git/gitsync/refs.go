@@ -61,10 +61,11 @@ func (r *repo) localRefs(ctx context.Context, branch string) (refs localRefs, er
 
 // tagsOnRemote returns the tags whose commits the remote has, or is being sent. r is cut as the remote is.
 func (r *repo) tagsOnRemote(ctx context.Context, tags []tag, sent set, haves []string) ([]ref, error) {
+	const reach = 5000
 	var had []string
 	if len(haves) > 0 && slices.ContainsFunc(tags, func(t tag) bool { return !sent[t.commit] }) {
 		var err error
-		if had, err = r.lines(ctx, each("", haves, "\n"), "rev-list", "--max-count="+strconv.Itoa(longHistory), "--stdin"); err != nil {
+		if had, err = r.lines(ctx, each("", haves, "\n"), "rev-list", "--max-count="+strconv.Itoa(reach), "--stdin"); err != nil {
 			return nil, err
 		}
 	}
@@ -78,24 +79,5 @@ func (r *repo) tagsOnRemote(ctx context.Context, tags []tag, sent set, haves []s
 	return refs, nil
 }
 
-// sideTags returns the prefix of the tags made on the remote. Among the user's own, one could stand in for a branch or a release.
-func (l *Link) sideTags() string {
-	return "refs/" + strings.TrimPrefix(l.sideRefs(), remotesPrefix) + "tags/"
-}
-
 // digest stands for a ref in a message that is not to reveal it.
 func (r ref) digest() uint64 { return xxhash.Sum64String(r.name + " " + r.id) }
-
-// sideRefs returns the prefix of the refs that mirror the remote's branches.
-func (l *Link) sideRefs() string {
-	name := l.Name
-	if !validName(name) || strings.Contains(name, "/") {
-		name = strings.Map(func(r rune) rune {
-			if r <= ' ' || strings.ContainsRune("~^:?*[\\/.@\x7f", r) {
-				return '_'
-			}
-			return r
-		}, "_"+name)
-	}
-	return sidePrefix + name + "/"
-}

@@ -29,12 +29,23 @@ type repo struct {
 	ownIndex uint64
 }
 
+// openRepo opens a repository of the remote.
 func openRepo(ctx context.Context, root, path string) (*repo, error) {
 	at, ok := repoAt(root, path)
-	if !ok {
-		return nil, errMoved("there is no longer a git repository at " + filepath.Join(root, path))
+	switch {
+	case !ok:
+		return nil, errNoRepo(root, path)
+	case !foreign(at):
+		return readConfig(ctx, at)
 	}
-	r := &repo{Repo: at, config: map[string]string{}, env: []string{"GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1"}}
+	r, err := readConfig(ctx, at, pointAt(at)...)
+	r.disableFilters()
+	return r, err
+}
+
+// readConfig returns the repository with its settings, and with more environment.
+func readConfig(ctx context.Context, at gitcmd.Repo, env ...string) (*repo, error) {
+	r := &repo{Repo: at, config: map[string]string{}, env: append(env, "GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1")}
 	settings, err := r.records(ctx, "", "config", "-z", "--list")
 	for _, setting := range settings {
 		key, value, valued := strings.Cut(setting, "\n")
@@ -47,20 +58,28 @@ func openRepo(ctx context.Context, root, path string) (*repo, error) {
 	return r, err
 }
 
-// openHostRepo is openRepo with every content filter off, since a
+// openHostRepo opens a local repository, with every content filter off, since a
 // .gitattributes from the remote chooses which of them git would run.
 func openHostRepo(ctx context.Context, root, path string) (*repo, error) {
-	r, err := openRepo(ctx, root, path)
-	if err != nil {
-		return nil, err
+	at, ok := repoAt(root, path)
+	if !ok {
+		return nil, errNoRepo(root, path)
 	}
-	r.env = append(r.env, "GIT_ALLOW_PROTOCOL=") // an older git fetches what a partial clone lacks
+	r, err := readConfig(ctx, at, "GIT_ALLOW_PROTOCOL=") // an older git fetches what a partial clone lacks
+	r.disableFilters()
+	return r, err
+}
+
+func (r *repo) disableFilters() {
 	for key := range r.config {
 		if strings.HasPrefix(key, "filter.") {
 			r.flags = append(r.flags, "-c", key+"=")
 		}
 	}
-	return r, nil
+}
+
+func errNoRepo(root, path string) error {
+	return errMoved("there is no longer a git repository at " + filepath.Join(root, path))
 }
 
 func errMoved(what string) error {
@@ -151,6 +170,14 @@ func (r *repo) present(ctx context.Context, kind string, ids []string) ([]string
 		}
 	}
 	return found, err
+}
+
+// ifPresent returns commit, or "" if it is not in the repository, as after a rewrite and a prune.
+func (r *repo) ifPresent(ctx context.Context, commit string) (string, error) {
+	if found, err := r.present(ctx, "commit", distinct(commit)); len(found) == 0 {
+		return "", err
+	}
+	return commit, nil
 }
 
 // mergeBase returns the newest commit that a and b share, or "" if there is none or one is unknown.

@@ -32,11 +32,13 @@ func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 	case verbStore:
 		return s.delivery(ctx, body)
 	case verbSettle:
-		return answer(ctx, ch, body, s.settle)
+		return answer(ctx, ch, body, handingOver(s, s.settle))
 	case verbSnapshot:
-		return answer(ctx, ch, body, s.snapshot)
+		return answer(ctx, ch, body, handingOver(s, s.snapshot))
 	case verbInventory:
 		return answer(ctx, ch, body, s.inventory)
+	case verbLFS:
+		return s.sendLFS(ctx, body)
 	case verbFetch:
 		return s.fetch(ctx, body)
 	}
@@ -66,26 +68,32 @@ func answer[Q, A any, PQ valuePointer[Q], PA valuePointer[A]](ctx context.Contex
 // create opens the repository, making it first if need be.
 func (s server) create(ctx context.Context, how creation) (*repo, error) {
 	if _, ok := repoAt(s.root, s.path); !ok {
-		top := filepath.Join(s.root, s.path)
-		if err := os.MkdirAll(top, 0o777); err != nil {
+		if err := initRepo(ctx, filepath.Join(s.root, s.path), how); err != nil {
 			return nil, err
-		}
-		args := []string{"init", "--quiet", "--template="}
-		if how.sha256 {
-			args = append(args, "--object-format=sha256")
-		}
-		if how.branch != "" {
-			args = append(args, "--initial-branch="+how.branch)
-		}
-		if _, err := gitcmd.Output(ctx, top, args...); err != nil {
-			return nil, err
-		}
-		// Tools write into these without making them.
-		for _, dir := range []string{"hooks", "info"} {
-			if err := os.MkdirAll(filepath.Join(top, ".git", dir), 0o777); err != nil {
-				return nil, err
-			}
 		}
 	}
 	return openRepo(ctx, s.root, s.path)
+}
+
+// initRepo makes a repository with no hooks, whatever defaults this machine's git has.
+func initRepo(ctx context.Context, top string, how creation) error {
+	if err := os.MkdirAll(top, 0o777); err != nil {
+		return err
+	}
+	args := []string{"init", "--quiet", "--template=", "--object-format=" + how.hash()}
+	if how.branch != "" {
+		args = append(args, "--initial-branch="+how.branch)
+	}
+	// Refs in files can be read without starting git.
+	r := repo{Repo: gitcmd.Repo{Top: top}, env: []string{"GIT_DEFAULT_REF_FORMAT=files"}}
+	if err := r.run(ctx, "", args...); err != nil {
+		return err
+	}
+	// Tools write into these without making them.
+	for _, dir := range []string{"hooks", "info"} {
+		if err := os.MkdirAll(filepath.Join(top, ".git", dir), 0o777); err != nil {
+			return err
+		}
+	}
+	return nil
 }

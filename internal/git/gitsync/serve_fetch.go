@@ -23,6 +23,7 @@ func (s server) fetch(ctx context.Context, body []byte) error {
 		return err
 	}
 	return sendRun(s.ch, func(w io.Writer) error {
+		defer handOver(r.Repo) // the index has been written as objects
 		haves, err := r.present(ctx, "", q.haves)
 		if err != nil {
 			return err
@@ -36,7 +37,12 @@ func (s server) fetch(ctx context.Context, body []byte) error {
 			}
 			wants = append(wants, index)
 		}
-		return r.pack(ctx, w, each("", wants, "\n")+each("^", haves, "\n"), "--revs")
+		view, done, err := r.cutAt(q.cuts)
+		if err != nil {
+			return err
+		}
+		defer done()
+		return view.pack(ctx, w, each("", wants, "\n")+each("^", haves, "\n"), "--revs")
 	})
 }
 
@@ -49,6 +55,7 @@ var packObjects = []string{"pack-objects", "--quiet", "--delta-base-offset", "--
 
 func (r *repo) offer(ctx context.Context, q order) (a offer, err error) {
 	a.branch, a.head = readHead(ctx, r.Repo)
+	a.cuts, a.lfs = r.shallow(), exists(r.lfsObjects())
 	if a.branches, err = r.branches(ctx); err != nil {
 		return a, err
 	}

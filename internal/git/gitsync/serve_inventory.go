@@ -179,13 +179,13 @@ func (r *repo) takeStock(ctx context.Context, h *holding, q census) error {
 		}
 		h.branches = append(h.branches, t)
 	}
-	if h.stashes, err = r.lines(ctx, "", "stash", "list", "--format=%gs"); err != nil {
+	if h.stashes, err = r.lines(ctx, "", "stash", "list", "--no-show-signature", "--format=%gs"); err != nil {
 		return err
 	}
 	if h.worktrees, err = r.otherWorktrees(ctx, known); err != nil {
 		return err
 	}
-	if h.dirty, err = r.dirty(ctx); err != nil || len(h.dirty) == 0 {
+	if h.dirty, err = r.uncommitted(ctx); err != nil || len(h.dirty) == 0 {
 		return err
 	}
 	if h.stagedOnly, err = r.stagedOnly(ctx, head); isBusy(err) {
@@ -236,11 +236,11 @@ func (r *repo) otherWorktrees(ctx context.Context, known []string) ([]worktree, 
 		if !ok || !found || at.Top == r.Top {
 			continue
 		}
-		other := *r
+		other := r.with(pointAt(at)...)
 		other.Repo = at
 		branch, head := readHead(ctx, at)
 		t, traceErr := r.trace(ctx, position{branch, head}, known)
-		dirty, dirtyErr := other.dirty(ctx)
+		dirty, dirtyErr := other.uncommitted(ctx)
 		if err := cmp.Or(traceErr, dirtyErr); err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ func (s server) settle(ctx context.Context, q settlement) (a receipt, err error)
 	if err != nil {
 		return a, err
 	}
-	others := q.otherRefs(r)
+	others := q.otherRefs(ctx, r)
 	a.before = readRepo(ctx, s.path, r.Repo)
 	if q.lfs {
 		_, missing := exec.LookPath("git-lfs")
@@ -41,17 +41,17 @@ func (s server) settle(ctx context.Context, q settlement) (a receipt, err error)
 		}
 	}
 	a.state = StateReader{Root: s.root}.Read(ctx)
-	a.raced, a.index = others != q.otherRefs(r), r.ownIndex
+	a.raced, a.index = others != q.otherRefs(ctx, r), r.ownIndex
 	return a, nil
 }
 
 // otherRefs digests the refs that q does not set.
-func (q *settlement) otherRefs(r *repo) [2]uint64 {
+func (q *settlement) otherRefs(ctx context.Context, r *repo) [2]uint64 {
 	own := set{originHeadRef: true, headsPrefix + q.goal.to.branch: q.move}
 	for _, ref := range q.refs {
 		own["refs/"+ref.name] = true
 	}
-	branches, others := sumRefs(r.Repo, own)
+	branches, others := sumRefs(ctx, r.Repo, own)
 	return [2]uint64{branches, others}
 }
 

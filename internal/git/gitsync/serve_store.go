@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -34,7 +35,7 @@ func (s server) inspect(ctx context.Context, q inspection) (a report, err error)
 	if a.checkedOut, err = r.checkedOut(ctx); err != nil {
 		return a, err
 	}
-	a.dirty, err = r.dirty(ctx)
+	a.dirty, err = r.uncommitted(ctx)
 	return a, err
 }
 
@@ -76,6 +77,9 @@ func (s server) delivery(ctx context.Context, body []byte) error {
 func (s server) store(ctx context.Context, q delivery) (o outcome, err error) {
 	var earlier []string
 	r, err := s.create(ctx, q.creation)
+	if err == nil && r.sha256() != q.sha256 {
+		err = errors.New("the repository there does not name its objects by " + q.hash() + ", as this one does; move its .git away")
+	}
 	if err == nil {
 		// The cuts go first, so that no commit is ever there without its parents or its cut.
 		earlier = r.shallow()

@@ -50,13 +50,17 @@ var operations = [...]struct{ marker, command string }{
 	{"rebase-apply/applying", "am"},
 	{"rebase-apply", "rebase"},
 	{"MERGE_HEAD", "merge"},
-	{"CHERRY_PICK_HEAD", "cherry-pick"},
-	{"REVERT_HEAD", "revert"},
-	unmerged: {},
+	cherryPicking: {"CHERRY_PICK_HEAD", "cherry-pick"},
+	reverting:     {"REVERT_HEAD", "revert"},
+	unmerged:      {},
 }
 
-// unmerged stands for conflicts in the index that no command owns, as `git stash pop` leaves them.
-const unmerged Operation = 7
+const (
+	cherryPicking Operation = 5
+	reverting     Operation = 6
+	// unmerged stands for conflicts in the index that no command owns, as `git stash pop` leaves them.
+	unmerged Operation = 7
+)
 
 // String returns the name of the git command, or "" for none.
 func (o Operation) String() string { return operations[o].command }
@@ -120,15 +124,19 @@ func (sr StateReader) Read(ctx context.Context) State {
 
 func readRepo(ctx context.Context, path string, at gitcmd.Repo) RepoState {
 	state := RepoState{Path: path}
-	state.Branches, state.Refs = sumRefs(at, nil)
+	state.Branches, state.Refs = sumRefs(ctx, at, nil)
 	state.Branch, state.Head = readHead(ctx, at)
 	for op := unmerged - 1; op > 0; op-- {
 		if exists(filepath.Join(at.GitDir, operations[op].marker)) {
 			state.Busy = op
 		}
 	}
+	if state.Busy == 0 && usesReftable(at) {
+		state.Busy = listedOperation(ctx, at)
+	}
 	index := at.Index()
-	if state.Index = index.Sum; index.Unmerged && state.Busy == 0 {
+	state.Index = index.Sum
+	if index.Unmerged && state.Busy == 0 {
 		state.Busy = unmerged
 	}
 	return state
@@ -146,8 +154,7 @@ func readHead(ctx context.Context, at gitcmd.Repo) (branch, head string) {
 	// A reftable leaves an invalid name in HEAD, and a branch may itself be symbolic.
 	if strings.HasPrefix(head, "ref: ") {
 		ask := func(args ...string) string {
-			out, _ := gitcmd.Output(ctx, at.Top, args...) // each fails in one valid state: detached, unborn
-			return strings.TrimSpace(string(out))
+			return strings.Join(askRefs(ctx, at, "", args...), "") // each fails in one valid state: detached, unborn
 		}
 		branch = strings.TrimPrefix(ask("symbolic-ref", "-q", "HEAD"), headsPrefix)
 		head = ask("rev-parse", "-q", "--verify", "HEAD")
@@ -174,7 +181,7 @@ func readRef(at gitcmd.Repo, name string) string {
 
 // sumRefs digests the branches, and the tags and remote-tracking refs but for
 // sow's own and those that skip names. Packing them changes neither sum.
-func sumRefs(at gitcmd.Repo, skip set) (branches, others uint64) {
+func sumRefs(ctx context.Context, at gitcmd.Repo, skip set) (branches, others uint64) {
 	add := func(name, target string) {
 		switch sum := (ref{name, target}).digest(); {
 		case skip[name]:
@@ -184,6 +191,12 @@ func sumRefs(at gitcmd.Repo, skip set) (branches, others uint64) {
 			others += sum
 		}
 	}
+	if usesReftable(at) {
+		listedRefs(ctx, at, add)
+		return branches, others
+	}
+	// Stored sums start from this.
+	others = xxhash.Sum64(nil)
 	loose := set{}
 	for _, prefix := range []string{headsPrefix, tagsPrefix, remotesPrefix} {
 		_ = filepath.WalkDir(filepath.Join(at.CommonDir, prefix), func(path string, d fs.DirEntry, err error) error {
@@ -203,7 +216,7 @@ func sumRefs(at gitcmd.Repo, skip set) (branches, others uint64) {
 			add(name, target)
 		}
 	}
-	return branches, others + xxhash.Sum64(readFile(filepath.Join(at.CommonDir, "reftable/tables.list")))
+	return branches, others
 }
 
 // submodulePaths returns the paths that .gitmodules names. They are only candidates.

@@ -64,11 +64,11 @@ func joinPaths(changes []Committed) string {
 // world is a link, with a three-way copy of whole files for an engine.
 type world struct {
 	*testing.T
-	name, local, remote string
-	memory              Memory
-	baseline            map[string]string
-	excluded, held      set
-	undo                Undo
+	name, local, remote    string
+	memory                 Memory
+	baseline               map[string]string
+	excluded, held, secret set
+	undo                   Undo
 	// messages and bytes count both directions; implied holds the files that came from the remote's objects.
 	messages, bytes int
 	implied         set
@@ -101,7 +101,7 @@ func seeded(t *testing.T) *world {
 
 // link returns another link on the same workspace.
 func (w *world) link(name string) *world {
-	return &world{T: w.T, name: name, local: w.local, remote: w.TempDir(), baseline: map[string]string{}, excluded: set{}, held: set{}, implied: set{}}
+	return &world{T: w.T, name: name, local: w.local, remote: w.TempDir(), baseline: map[string]string{}, excluded: set{}, held: set{}, secret: set{}, implied: set{}}
 }
 
 func (w *world) sh(dir, script string) string {
@@ -177,6 +177,7 @@ func (w *world) dialAgent(serve func(Channel, []byte) error) *Link {
 	l := &Link{
 		Root: w.local, Name: w.name, ScratchDir: w.TempDir(), Memory: &w.memory, Local: (&StateReader{Root: w.local}).Read(w.Context()),
 		Selected: func(path string) bool { return !w.excluded[path] },
+		Secret:   func(path string) bool { return w.secret[path] },
 		Channel:  pipe{down, up, func(body []byte) { w.messages++; w.bytes += len(body) }},
 	}
 	remote := (&StateReader{Root: w.remote}).Read(w.Context())

@@ -1,0 +1,169 @@
+package gitsync
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/state/durable"
+)
+
+// maxPointer is the size below which git-lfs reads a blob as a pointer.
+const maxPointer = 1024
+
+// lfsPointer is what a commit holds in place of a file that git-lfs keeps: its SHA-256 and size.
+type lfsPointer struct {
+	oid  string
+	size int64
+}
+
+func validOID(oid string) bool { return len(oid) == 2*sha256.Size && validID(oid) }
+
+func (p *lfsPointer) Code(c *codec.Codec) {
+	required(c, validOID)(&p.oid)
+	codec.Uint(c, &p.size)
+}
+
+type lfsPointers []lfsPointer
+
+func (p *lfsPointers) Code(c *codec.Codec) { codec.Values(c, (*[]lfsPointer)(p)) }
+
+// parsePointer reads a blob as git-lfs's docs/spec.md describes.
+func parsePointer(blob string) (p lfsPointer, ok bool) {
+	if len(blob) >= maxPointer || !strings.HasPrefix(blob, "version https://git-lfs.github.com/spec/") {
+		return p, false
+	}
+	for line := range strings.Lines(blob) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key {
+		case "oid":
+			p.oid = strings.TrimPrefix(value, "sha256:")
+		case "size":
+			p.size, _ = strconv.ParseInt(value, 10, 64)
+		}
+	}
+	return p, validOID(p.oid) && p.size > 0
+}
+
+// lfsObjects returns the directory in which git-lfs keeps the repository's objects.
+func (r *repo) lfsObjects() string {
+	dir := cmp.Or(r.config["lfs.storage"], "lfs")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(r.CommonDir, dir)
+	}
+	return filepath.Join(dir, "objects")
+}
+
+func (r *repo) lfsPath(p lfsPointer) string {
+	return filepath.Join(r.lfsObjects(), p.oid[:2], p.oid[2:4], p.oid)
+}
+
+func (r *repo) hasLFS(p lfsPointer) bool {
+	info, err := os.Stat(r.lfsPath(p))
+	return err == nil && info.Mode().IsRegular() && info.Size() == p.size
+}
+
+// fetchLFS brings the objects that fetched commits and staged files point to. It passes over
+// one that the remote lacks or has damaged, which then keeps the branch from moving.
+func (l *Link) fetchLFS(ctx context.Context, p pair, f fetched) error {
+	blobs, err := p.newBlobs(ctx, f.commits(), f.staged)
+	if err != nil {
+		return err
+	}
+	small := filter(blobs, func(b newBlob) bool { return b.size < maxPointer })
+	starts, err := p.starts(ctx, small)
+	if err != nil {
+		return err
+	}
+	var wanted lfsPointers
+	seen := set{}
+	for _, start := range starts {
+		if pointer, ok := parsePointer(start); ok && !seen[pointer.oid] && !p.hasLFS(pointer) {
+			seen[pointer.oid], wanted = true, append(wanted, pointer)
+		}
+	}
+	if len(wanted) == 0 {
+		return nil
+	}
+	if err := l.request(header{verbLFS, p.local.Path}, &wanted); err != nil {
+		return err
+	}
+	var failure error
+	for _, pointer := range wanted {
+		if err := receiveRun(l.Channel, func(content io.Reader) error {
+			failure = cmp.Or(failure, p.storeLFS(pointer, content))
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return failure
+}
+
+// storeLFS keeps content if it is the object that p names.
+func (r *repo) storeLFS(p lfsPointer, content io.Reader) error {
+	if err := os.MkdirAll(r.lfsObjects(), 0o777); err != nil {
+		return err
+	}
+	draft, discard, err := scratch(filepath.Dir(r.lfsObjects()))
+	if err != nil {
+		return err
+	}
+	defer discard()
+	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, p.size))
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if size != p.size || hex.EncodeToString(hash.Sum(nil)) != p.oid {
+		return nil
+	}
+	path := r.lfsPath(p)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return durable.SyncDir(filepath.Dir(path))
+}
+
+// sendLFS sends one run for each object that is asked for. It is empty or cut short for one that cannot be read.
+func (s server) sendLFS(ctx context.Context, body []byte) error {
+	var wanted lfsPointers
+	if codec.Decode(body, &wanted) != nil {
+		return errProtocol()
+	}
+	r, failure := openRepo(ctx, s.root, s.path)
+	for _, pointer := range wanted {
+		if err := sendRun(s.ch, func(w io.Writer) error {
+			if failure == nil && r.hasLFS(pointer) {
+				_ = copyFile(w, r.lfsPath(pointer))
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyFile(w io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(w, file)
+	return errors.Join(err, file.Close())
+}
