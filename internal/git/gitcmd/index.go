@@ -23,6 +23,12 @@ type Index struct {
 	// names holds each path and a NUL. complete reports that it lacks none.
 	names    []byte
 	complete bool
+	// data is the file, and places says where each entry is in that and in names. Both are nil if git had to list it.
+	data   []byte
+	places []place
+	idSize int
+	// written is the file's time, in nanoseconds.
+	written int64
 }
 
 var (
@@ -54,12 +60,14 @@ func (r Repo) Tracked(ctx context.Context) ([]string, error) {
 
 func (r Repo) readIndex() Index {
 	path := r.indexFile()
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
 		return Index{complete: os.IsNotExist(err)}
 	}
 	data, _ := os.ReadFile(path) // git says what is wrong, where that matters
 	for _, idSize := range []int{20, 32} {
 		if index, ok := parseIndex(data, idSize); ok {
+			index.written = info.ModTime().UnixNano()
 			return index
 		}
 	}
@@ -90,7 +98,7 @@ func parseListing(listing string) Index {
 // parseIndex follows gitformat-index(5), versions 2 to 4.
 func parseIndex(data []byte, idSize int) (index Index, ok bool) {
 	const (
-		headerSize, statSize, modeAt           = 12, 40, 24
+		headerSize                             = 12
 		assumeValid, extended, stage, nameMask = 0x8000, 0x4000, 0x3000, 0xfff
 		skipWorktree                           = 0x4000
 	)
@@ -98,7 +106,7 @@ func parseIndex(data []byte, idSize int) (index Index, ok bool) {
 		return index, false
 	}
 	compressed, rest, sum := data[7] == 4, data[headerSize:], xxhash.New()
-	index.names = make([]byte, 0, len(data)/2)
+	index.names, index.data, index.idSize = make([]byte, 0, len(data)/2), data, idSize
 	var path []byte
 	for range binary.BigEndian.Uint32(data[8:]) {
 		at := statSize + idSize + 2
@@ -126,6 +134,7 @@ func parseIndex(data []byte, idSize int) (index Index, ok bool) {
 		if path = append(path[:len(path)-dropped], suffix...); min(len(path), nameMask) != int(flags&nameMask) {
 			return index, false
 		}
+		index.places = append(index.places, place{entry: uint32(len(data) - len(rest)), name: uint32(len(index.names))})
 		index.names = append(append(index.names, path...), 0)
 		index.Unmerged = index.Unmerged || flags&stage != 0
 		if unwatched {

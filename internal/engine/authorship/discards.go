@@ -1,0 +1,230 @@
+package authorship
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sow/sow/internal/engine/decide"
+	"github.com/sow/sow/internal/git/gitcmd"
+	"github.com/sow/sow/internal/git/githead"
+	"github.com/sow/sow/internal/state/store"
+	"github.com/sow/sow/manifest"
+)
+
+// Remote reads the remote's versions of files.
+type Remote interface {
+	// Fetch gets the new content of sorted changes, of which some may fail to arrive.
+	Fetch(ctx context.Context, changes []manifest.Change) error
+	// Content returns what was fetched.
+	Content(version manifest.Entry) ([]byte, bool)
+}
+
+// Incoming are the remote's changes, to be checked for discards.
+type Incoming struct {
+	// Steps are sorted, and planned against Local.
+	Steps []manifest.Step
+	Local *manifest.Node
+	// Waiting has the sorted changes that were found to discard work before. They wait on, even if it has been committed since.
+	Waiting []manifest.Change
+	// Unstaged reports that git's index is known to have HEAD's version of a path. It spares running git.
+	Unstaged func(path string) bool
+	// Remote may be nil. Then only a removal, or the committed version itself, is found to discard work.
+	Remote Remote
+}
+
+// Discards returns the paths at which the remote has thrown away this side's uncommitted work.
+func (r Records) Discards(ctx context.Context, in Incoming) (map[string]bool, error) {
+	s := &search{Records: r, Incoming: in, checkout: githead.Open(ctx, r.Tree.Root.Path), discards: map[string]bool{}}
+	defer s.checkout.Close()
+	suspects, err := s.suspects()
+	if err == nil && len(suspects) > 0 {
+		err = s.judge(ctx, suspects)
+	}
+	if err == nil && len(s.discards) > 0 {
+		err = s.excuseRenames(ctx)
+	}
+	return s.discards, err
+}
+
+type search struct {
+	Records
+	Incoming
+	checkout *githead.Checkout
+	discards map[string]bool
+	// logRead means that Pulled has been refreshed.
+	logRead bool
+}
+
+func (s *search) readLog() error {
+	if s.logRead {
+		return nil
+	}
+	s.logRead = true
+	return s.Pulled.Refresh()
+}
+
+func (s *search) fetched(version manifest.Entry) ([]byte, bool) {
+	if s.Remote == nil {
+		return nil, false
+	}
+	return s.Remote.Content(version)
+}
+
+// fetch gets the small files among the new versions of changes.
+func (s *search) fetch(ctx context.Context, changes []manifest.Change) error {
+	if s.Remote == nil {
+		return nil
+	}
+	return s.Remote.Fetch(ctx, slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return c.New.Size > store.MaxFile }))
+}
+
+// suspects returns the steps that only git can clear. Most pulls have none.
+func (s *search) suspects() ([]manifest.Step, error) {
+	var suspects []manifest.Step
+	for _, step := range s.Steps {
+		arrives := step.Action == manifest.Take || step.Action == manifest.Clash
+		if !arrives || !step.Old.IsLeaf() && !step.New.IsLeaf() {
+			continue
+		}
+		if at, ok := manifest.Search(s.Waiting, step.Path); ok && s.Waiting[at] == step.Change {
+			s.discards[step.Path] = true
+			continue
+		}
+		cleared, err := s.clearedByIndex(step)
+		if err != nil {
+			return nil, err
+		}
+		if !cleared {
+			suspects = append(suspects, step)
+		}
+	}
+	return suspects, nil
+}
+
+// clearedByIndex reports that the step discards nothing, as far as that shows without running git.
+func (s *search) clearedByIndex(step manifest.Step) (bool, error) {
+	if !s.checkout.Covers(step.Path) {
+		return true, nil
+	}
+	committed, known := s.checkout.Staged(step.Path)
+	switch tracked := committed.ID != ""; {
+	case !known || !s.Unstaged(step.Path):
+		return false, nil
+	case !tracked && step.New.IsLeaf():
+		return true, nil
+	case tracked && s.checkedOut(step, committed):
+		return true, nil
+	}
+	if err := s.readLog(); err != nil {
+		return false, err
+	}
+	isCommitted := func(version manifest.Entry) bool {
+		if committed.ID == "" {
+			return !version.IsLeaf()
+		}
+		content, ok := s.content(step.Path, version)
+		return ok && version.Exec == committed.Exec && githead.IsBlob(committed.ID, content)
+	}
+	return isCommitted(step.Old) || isCommitted(s.history(step.Path, step.Old).LastOwn()), nil
+}
+
+// checkedOut reports that the local file is the baseline's, and untouched since git wrote or read it.
+func (s *search) checkedOut(step manifest.Step, entry gitcmd.IndexEntry) bool {
+	n := s.Local.Find(step.Path)
+	return n != nil && n.Kind == manifest.File && n.Same(step.Old) && n.Exec == entry.Exec && entry.Describes(n.Size, n.Stat.Mtime)
+}
+
+// judge compares the steps with what HEAD has.
+func (s *search) judge(ctx context.Context, steps []manifest.Step) error {
+	if err := s.readLog(); err != nil {
+		return err
+	}
+	works := make([]*decide.Work, len(steps))
+	var toRead []manifest.Change
+	for i, step := range steps {
+		work, err := s.work(step)
+		if err != nil {
+			return err
+		}
+		if works[i] = work; work.NeedsText(step.New) {
+			toRead = append(toRead, step.Change)
+		}
+	}
+	if err := s.fetch(ctx, toRead); err != nil {
+		return err
+	}
+	for i, step := range steps {
+		if works[i].DiscardedBy(step.New) {
+			s.discards[step.Path] = true
+		}
+	}
+	return nil
+}
+
+// work returns this side's uncommitted work at a step's path, or nil.
+func (s *search) work(step manifest.Step) (*decide.Work, error) {
+	var head githead.Version
+	committed := func(version manifest.Entry) ([]byte, bool) { return head.Content, version.Hash == head.Hash }
+	h := s.history(step.Path, step.Old, committed, s.fetched)
+	sizes := []int64{step.New.Size}
+	if !step.New.IsLeaf() {
+		sizes = []int64{step.Old.Size, h.LastOwn().Size}
+	}
+	head, err := s.checkout.Head(step.Path, sizes...)
+	h.Head = s.asCheckedOut(head, step, h)
+	return h.Work(step.Have), err
+}
+
+// asCheckedOut returns the committed version as a working file, which a filter may make unlike its blob.
+func (s *search) asCheckedOut(head githead.Version, step manifest.Step, h decide.History) manifest.Entry {
+	if entry, _ := s.checkout.Staged(step.Path); entry.ID == head.ID && s.checkedOut(step, entry) {
+		return step.Old
+	}
+	size, isPointer := lfsSize(head.Content)
+	for _, version := range []manifest.Entry{step.Old, h.LastOwn(), step.New} {
+		if isPointer && version.Kind == manifest.File && version.Size == size {
+			return version
+		}
+	}
+	return head.Entry
+}
+
+// lfsSize returns the size of the file that a Git LFS pointer stands for.
+func lfsSize(content []byte) (size int64, isPointer bool) {
+	const longest = 1024
+	if len(content) > longest || !strings.HasPrefix(string(content), "version https://git-lfs.github.com/spec/") {
+		return 0, false
+	}
+	_, rest, _ := strings.Cut(string(content), "\nsize ")
+	_, err := fmt.Sscan(rest, &size)
+	return size, err == nil
+}
+
+// excuseRenames takes the removed files out of the discards that arrive under another name.
+func (s *search) excuseRenames(ctx context.Context) (err error) {
+	var removed, added []manifest.Change
+	for _, step := range s.Steps {
+		switch discards := s.discards[step.Path]; {
+		case discards && !step.New.IsLeaf():
+			removed = append(removed, step.Change)
+		case !discards && step.New.IsLeaf() && !step.Old.IsLeaf() && step.Action != manifest.Clash && step.Action != manifest.Skip:
+			added = append(added, step.Change)
+		}
+	}
+	renamed := decide.Renames(removed, added, func() func(manifest.Entry) (string, bool) {
+		err = s.fetch(ctx, added)
+		return textFrom(s.fetched, func(version manifest.Entry) ([]byte, bool) {
+			at := slices.IndexFunc(removed, func(c manifest.Change) bool { return c.Old == version })
+			if at < 0 {
+				return nil, false
+			}
+			return s.content(removed[at].Path, version)
+		})
+	})
+	for path := range renamed {
+		delete(s.discards, path)
+	}
+	return err
+}

@@ -1,0 +1,113 @@
+package authorship
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/git/githead"
+	"github.com/sow/sow/manifest"
+)
+
+// Overwrites returns, for those of the sorted local changes that would remove something that the remote
+// wrote and no commit has, the changes that take the baseline back to before the remote wrote it.
+// remoteHead returns the versions that the remote has committed, one for each change.
+func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, remoteHead func([]manifest.Change) ([]manifest.Entry, error)) ([]manifest.Change, error) {
+	if err := r.Pulled.Refresh(); err != nil {
+		return nil, err
+	}
+	pulled := slices.DeleteFunc(slices.Clone(outgoing), func(c manifest.Change) bool {
+		return !c.Old.IsLeaf() || c.New.Kind == manifest.Opaque || len(r.Pulled.At(c.Path)) == 0
+	})
+	if len(pulled) == 0 {
+		return nil, nil
+	}
+	heads, err := remoteHead(pulled)
+	if err != nil {
+		return nil, err
+	}
+	checkout := githead.Open(ctx, r.Tree.Root.Path)
+	defer checkout.Close()
+	var back []manifest.Change
+	for i, c := range pulled {
+		h := r.history(c.Path, c.Old)
+		h.Head = heads[i]
+		common, overwrites := h.Overwrites(c.New)
+		if !overwrites {
+			continue
+		}
+		// Any repository may have the empty blob.
+		if content, _ := r.content(c.Path, c.Old); len(content) == 0 || !checkout.Stores(c.Path, content) {
+			back = append(back, manifest.Change{Path: c.Path, Old: c.Old, New: common})
+		}
+	}
+	return back, nil
+}
+
+// WithEmptiedDirs adds to the result of [Records.Overwrites] the removal of the
+// directories that it leaves empty in base, and that the local tree lacks.
+func WithEmptiedDirs(back []manifest.Change, base, local *manifest.Node) []manifest.Change {
+	emptied := map[string]bool{}
+	for _, c := range back {
+		for dir := range manifest.Ancestors(c.Path) {
+			emptied[dir] = local.Find(dir) == nil
+		}
+	}
+	after := manifest.Apply(base, back)
+	for dir, gone := range emptied {
+		if gone && after.Find(dir).Totals().Leaves == 0 {
+			back = append(back, manifest.Change{Path: dir, Old: base.At(dir)})
+		}
+	}
+	manifest.Sort(back)
+	return back
+}
+
+// Restored returns those of the sorted local changes that a backup made, restored in place. They lie in a
+// directory that is older than the pull which wrote their path: an edit cannot set a directory's time back.
+func (r Records) Restored(local *manifest.Node, outgoing []manifest.Change) ([]manifest.Change, error) {
+	// A file server's clock need not agree with this one.
+	if len(outgoing) == 0 || !r.Tree.Root.Native() {
+		return nil, nil
+	}
+	before := func(mtime, operation int64) bool {
+		return mtime < operation && rootfs.Aged(mtime, time.Unix(0, operation))
+	}
+	newest := r.Pulled.LastWrite()
+	suspects := slices.DeleteFunc(slices.Clone(outgoing), func(c manifest.Change) bool {
+		// An edit in place leaves its directory as it was, but not its file.
+		edited := c.New.IsLeaf() && !before(local.Find(c.Path).Stat.Mtime, newest)
+		return !c.Old.IsLeaf() || edited || !before(local.Find(nearestDir(local, c.Path)).Stat.Mtime, newest)
+	})
+	if len(suspects) == 0 {
+		return nil, nil
+	}
+	if err := r.Pulled.Refresh(); err != nil {
+		return nil, err
+	}
+	cursor := r.Tree.Root.Cursor()
+	defer cursor.Close()
+	return slices.DeleteFunc(suspects, func(c manifest.Change) bool {
+		arrivals := r.Pulled.At(c.Path)
+		if len(arrivals) == 0 {
+			return true
+		}
+		last := arrivals[len(arrivals)-1]
+		parent, _ := manifest.Split(c.Path)
+		dir, _ := cursor.Enter(parent)
+		info, err := dir.Stat()
+		changedDir := last.Written && last.NeedsContent()
+		return err != nil || !changedDir || !before(info.Mtime, last.Operation)
+	}), nil
+}
+
+// nearestDir returns the deepest directory above path that tree has.
+func nearestDir(tree *manifest.Node, path string) string {
+	for dir := range manifest.Ancestors(path) {
+		if tree.At(dir).Kind == manifest.Dir {
+			return dir
+		}
+	}
+	return ""
+}
