@@ -18,6 +18,11 @@ func GitIgnoreWidens(before, after []byte) bool {
 	if len(after) > ignore.MaxFileSize {
 		return true
 	}
+	// Git reads the bytes as they are, and sow also reads other encodings.
+	return linesWiden(before, after) || linesWiden(ignore.Text(before), ignore.Text(after))
+}
+
+func linesWiden(before, after []byte) bool {
 	missing := slices.DeleteFunc(ignore.Lines(before), func(line string) bool { return line == "" })
 	for _, line := range ignore.Lines(after) {
 		if len(missing) > 0 && line == missing[0] {

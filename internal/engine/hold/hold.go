@@ -7,6 +7,8 @@ import (
 	"path"
 	"path/filepath"
 	"sync"
+
+	"github.com/sow/sow/internal/fs/ignore"
 )
 
 // Kind is what stands at a path.
@@ -46,6 +48,10 @@ type Policy struct {
 	// blind is why git's settings are unknown, which holds everything.
 	blind            error
 	surveyed, listed map[string]bool
+	// patterns are the caller's own, or nil.
+	patterns *ignore.Patterns
+	// encrypting holds the tops of the repositories whose settings have an encrypting filter.
+	encrypting map[string]bool
 	// spellings holds the incoming paths that fold to each part of a bare repository.
 	spellings map[string][]string
 
@@ -65,7 +71,7 @@ func New(ctx context.Context, root string) *Policy {
 	}
 	return &Policy{
 		ctx: ctx, root: root,
-		surveyed: map[string]bool{}, listed: map[string]bool{}, spellings: map[string][]string{},
+		surveyed: map[string]bool{}, listed: map[string]bool{}, encrypting: map[string]bool{}, spellings: map[string][]string{},
 		guarded: map[string]string{}, aliases: map[string][]string{}, waypoints: map[string]bool{},
 	}
 }
@@ -120,6 +126,9 @@ func (p *Policy) Check(in Incoming, after View) (reason string, held bool) {
 // checkPlace judges a change by where it is.
 func (p *Policy) checkPlace(in Incoming) string {
 	abs := p.abs(in.Path)
+	if p.steersEncryption(abs) {
+		return "it decides which files git encrypts, and so which sow withholds"
+	}
 	s, isGitIgnore := p.judge(abs), IsGitIgnore(in.Path)
 	if !s.matters() && !isGitIgnore {
 		return ""
@@ -151,6 +160,10 @@ func (p *Policy) named(folded string, hops int) standing {
 	// Links to directories above themselves give a path endless names.
 	const maxAliasHops = 3
 	s := byName(folded)
+	if s.reason == "" {
+		own := p.byPatterns(folded)
+		s = standing{reason: own.reason, above: s.above || own.above}
+	}
 	for dir := folded; s.reason == "" && dir != "/"; dir = path.Dir(dir) {
 		s.reason = p.guarded[dir]
 		for _, link := range p.aliases[dir] {

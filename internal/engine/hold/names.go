@@ -21,6 +21,10 @@ var heldNames = []struct{ reason, patterns string }{
 		.envrc .envrc.local .envrc.private .direnv/ .autoenv .autoenv.zsh .autoenv_leave.zsh .rvmrc
 		mise.toml mise.*.toml .mise.toml .mise.*.toml .rtx.toml .mise/ mise/config.toml mise/config.*.toml mise/conf.d/
 		.config/mise/ .config/mise.toml .config/mise.*.toml`},
+	{reasonStartup, startupFiles + ` library/launchagents/`},
+	{"a tool can run commands from it when it starts", `
+		.gitconfig .config/git/ .hgrc .hg/hgrc .hg/hgrc-not-shared .sl/config .ssh/config .ssh/rc .ssh/authorized_keys
+		.vimrc .emacs .emacs.d/ .config/nvim/ .tmux.conf .gdbinit .lldbinit .rprofile`},
 	{reasonHook, `
 		.githooks/ .git-hooks/ .husky/ .huskyrc .huskyrc.* husky.config.* .cargo-husky/ .vite-hooks/
 		lefthook.* .lefthook.* lefthook-local.* .lefthook-local.* .config/lefthook.* .config/lefthook-local.*
@@ -47,6 +51,7 @@ var sourceExtensions = map[string]bool{".go": true, ".md": true, ".rb": true, ".
 
 const (
 	reasonSettings = "it decides what sow sends"
+	reasonStartup  = "a shell or a login runs it at its start"
 	reasonHook     = "git can run it as a hook"
 )
 

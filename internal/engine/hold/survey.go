@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/git/gitcmd"
 )
 
@@ -34,12 +35,17 @@ func (p *Policy) survey(dir string) {
 			repo = gitcmd.Repo{Top: dir}
 		}
 		p.learnRepository(repo)
+		p.learnHome()
+		for above := path.Dir(dir); above != "/"; above = path.Dir(above) {
+			p.learnMercurial(above)
+		}
 	} else {
 		p.survey(path.Dir(dir))
 		if repo, ok := gitcmd.At(dir); ok {
 			p.learnRepository(repo)
 		}
 	}
+	p.learnMercurial(dir)
 	p.learnEntries(dir)
 }
 
@@ -48,6 +54,8 @@ func (p *Policy) learnRepository(repo gitcmd.Repo) {
 	if err != nil {
 		p.blind = err
 	}
+	p.learnCommands(repo, config)
+	p.encrypting[repo.Top] = repo.GitDir != "" && len(ignore.EncryptingFilters(config)) > 0
 	const reasonConfig = "git reads its settings from it"
 	hookDirs := config.Paths("core.hookspath")
 	if repo.GitDir != "" {

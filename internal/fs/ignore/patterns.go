@@ -42,6 +42,15 @@ func (p *Patterns) Covers(path string, isDir bool) bool {
 	return covered
 }
 
+// LeadThrough reports whether some line names a directory on its way to what it matches, as "a/b" names a.
+func (p *Patterns) LeadThrough(dir string) bool {
+	l := p.root
+	for name := range strings.SplitSeq(dir, "/") {
+		l = l.enter(name)
+	}
+	return slices.ContainsFunc(l.cursors, func(c cursor) bool { return c.step > 0 && !c.rule.negated })
+}
+
 func compileOption(source string, patterns []string) (layer, error) {
 	lines := make([]string, len(patterns))
 	for i, pattern := range patterns {

@@ -1,0 +1,88 @@
+package hold
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sow/sow/internal/test/gittest"
+)
+
+func TestWhatGitsCommandsName(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{"check": "", "src/a.js": "", "linked": "-> tools/real"})
+	gittest.Git(t, root, "init")
+	for key, command := range map[string]string{
+		"hook.a.command":      "./scripts/lint --config=ci/lint.js src && npm test",
+		"hook.b.command":      `sh check; "$(git rev-parse --show-toplevel)/bin/one" | $PWD/bin/two`,
+		"hook.c.command":      "python3 later.py " + root + "/bin/three ./linked 'my tools/x.sh'",
+		"filter.nb.clean":     "tools/strip %f",
+		"diff.odt.textconv":   "tools/odt2txt",
+		"merge.lock.driver":   "tools/merge-lock %O %A %B",
+		"alias.only-if-asked": "!tools/asked",
+	} {
+		gittest.Git(t, root, "config", key, command)
+	}
+	expect(t, root,
+		`scripts/lint scripts->src ci/lint.js check -check bin/one bin/two bin/three later.py tools/real tools/strip tools/odt2txt tools/merge-lock`,
+		`src/a.js test/a.js scripts/other npm tools/asked`)
+	if held := pull(New(t.Context(), root), "my tools/x.sh"); len(held) == 0 {
+		t.Error("a quoted path is not held")
+	}
+}
+
+func TestWhatMercurialRuns(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{
+		".hg/hgrc": "[paths]\ndefault = ../other/a.b\n[hooks]\r\npre-status = sh tools/a.sh &&\n  tools/b\ncommit.x = python:tools/c.py:run\n" +
+			"# update = tools/old\n%include ../team.rc\n",
+		"team.rc": "%include team.rc\n[extensions]\nrebase =\nmine = tools/ext\n", "tools/ext/__init__.py": "",
+	})
+	expect(t, root, `tools/a.sh tools/b tools/c.py team.rc tools/ext/__init__.py .hg/hgrc test/.hg/hgrc`, `tools/old rebase a.b`)
+	expect(t, root+"/tools", `a.sh`, `old`)
+}
+
+func TestStartupFiles(t *testing.T) {
+	home := gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{"zshrc": "", "fish/config.fish": ""})
+	gittest.Write(t, home, map[string]string{".zshrc": "-> " + root + "/zshrc", ".config/fish": "-> " + root + "/fish"})
+	expect(t, root,
+		`.bashrc a/.Profile .config/fish/conf.d/a.fish .gitconfig Library/LaunchAgents/a.plist zshrc fish/functions/cd.fish`,
+		`bashrc profile.go .config/other library/a`)
+}
+
+func TestAttributesAreHeldWhereFilesAreEncrypted(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{".gitattributes": "*.bin filter=lfs\n", "ops/.gitattributes": "*.yaml filter=git-crypt\n"})
+	gittest.Git(t, root, "init")
+	expect(t, root, `ops/.gitattributes -ops/.gitattributes ops/prod/.GitAttributes`, `.gitattributes web/.gitattributes`)
+	gittest.Git(t, root, "config", "filter.mine.clean", "sops --encrypt")
+	expect(t, root, `.gitattributes web/.gitattributes`, `ops/a`)
+}
+
+func TestTheCallersPatterns(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{"SOUL.md": "-> notes/soul", "hooks/a": ""})
+	for want, changes := range map[bool]string{
+		true:  `AGENTS.md a/agents.MD -AGENTS.md notes/soul hooks/a/b hooks->src agent/skills/x agent->src l->hooks/a .envrc`,
+		false: `README.md a/hooks/x hooks/README agent/other l->src hooks/`,
+	} {
+		for change := range strings.FieldsSeq(changes) {
+			p := New(t.Context(), root)
+			if err := p.AddPatterns([]string{"AGENTS.md", "SOUL.md", "/hooks/", "!/hooks/README", "agent/skills", "!.envrc"}); err != nil {
+				t.Fatal(err)
+			}
+			if held := len(pull(p, change)) > 0; held != want {
+				t.Errorf("%s: held is %v", change, held)
+			}
+		}
+	}
+}
+
+func TestAGitIgnoreMustNarrowForBothGitAndSow(t *testing.T) {
+	const before, asUTF16 = "a\n", "\xff\xfea\x00\n\x00"
+	for _, change := range [][2]string{{before, asUTF16}, {asUTF16, asUTF16 + "!\x00a\x00\n\x00"}, {"a\rb\r", "a\rb\r\nc\n"}} {
+		if !GitIgnoreWidens([]byte(change[0]), []byte(change[1])) {
+			t.Errorf("%q to %q is not held", change[0], change[1])
+		}
+	}
+}
