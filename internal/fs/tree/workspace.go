@@ -106,6 +106,9 @@ func (w *Workspace) Reseal(tree *manifest.Node) {
 	w.remember(tree, true)
 }
 
+// Meanwhile starts work that need only be done by the time the workspace closes.
+func (w *Workspace) Meanwhile(work func()) { w.background.Go(work) }
+
 // SaveMeanwhile starts to save the hash cache. A watched workspace leaves that for its end.
 func (w *Workspace) SaveMeanwhile() {
 	if w.watcher == nil {

@@ -35,6 +35,8 @@ func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 		return answer(ctx, ch, body, handingOver(s, s.settle))
 	case verbSnapshot:
 		return answer(ctx, ch, body, handingOver(s, s.snapshot))
+	case verbRewind:
+		return answer(ctx, ch, body, handingOver(s, s.rewind))
 	case verbInventory:
 		return answer(ctx, ch, body, s.inventory)
 	case verbLFS:

@@ -96,6 +96,8 @@ func (r *repo) configure(ctx context.Context, settings []setting) error {
 	return nil
 }
 
+const snapshotMessage = "Snapshot of the workspace"
+
 func (s server) snapshot(ctx context.Context, q snapshot) (State, error) {
 	r, err := s.create(ctx, q.creation)
 	if err != nil {
@@ -108,7 +110,7 @@ func (s server) snapshot(ctx context.Context, q snapshot) (State, error) {
 	if err != nil {
 		return State{}, err
 	}
-	commit, err := r.commit(ctx, tree, q.parent, "Snapshot of the workspace")
+	commit, err := r.commit(ctx, tree, q.parent, snapshotMessage)
 	if err == nil {
 		err = r.run(ctx, "", "update-ref", "-m", "sow", "HEAD", commit, "")
 	}

@@ -105,25 +105,23 @@ func (k *Keeper) Save(c manifest.Change, content io.Reader) error {
 	return k.Copy(Key{Operation: k.operation, Path: c.Path, Hash: c.New.Hash}.name(), content, time.Now().UnixNano())
 }
 
-// Receive keeps, as a version of path, the content that fill writes and returns the hash of.
-func (k *Keeper) Receive(path string, fill func(io.Writer) (manifest.Hash, error)) error {
+// Receive keeps, as a version of path, the file that fill writes and describes. If that is absent, it keeps nothing.
+func (k *Keeper) Receive(path string, fill func(io.Writer) (manifest.Entry, error)) (manifest.Entry, error) {
 	// The name is of the operation's, so that what a kill leaves expires with it.
 	arriving := Key{Operation: k.operation}.name()
+	_ = k.dir.Remove(arriving)
 	file, err := k.dir.Create(arriving, 0o600)
 	if err != nil {
-		return err
+		return manifest.Entry{}, err
 	}
-	key := Key{Operation: k.operation, Path: path}
-	key.Hash, err = fill(io.NewOffsetWriter(file, 0))
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = k.dir.Replace(arriving, k.dir.Dir, key.name())
-	}
-	if err != nil {
+	entry, err := fill(io.NewOffsetWriter(file, 0))
+	if err = errors.Join(err, file.Close()); err != nil || entry.Kind != manifest.File {
 		_ = k.dir.Remove(arriving)
-		return err
+		return entry, err
 	}
-	k.copied(key.name())
-	return nil
+	name := Key{Operation: k.operation, Path: path, Hash: entry.Hash}.name()
+	k.copied(name)
+	return entry, k.dir.Replace(arriving, k.dir.Dir, name)
 }
 
 func (k *Keeper) copied(name string) {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/state/durable"
@@ -182,4 +183,9 @@ func (s Store) Remove(unwanted func(operation int64, file string) bool) error {
 		return nil
 	}
 	return s.write(x)
+}
+
+// Open opens a version as it is now.
+func (s Store) Open(k Key) (*os.File, error) {
+	return os.OpenFile(s.File(k), os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 }

@@ -1,0 +1,147 @@
+package gitsync
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/link"
+)
+
+// rewind asks the remote to put a repository back where the sides last stood together.
+type rewind struct {
+	// to is where HEAD goes. If the remote lacks its commit, the branch is left unborn.
+	to position
+	// drop is a branch to delete, or "".
+	drop string
+	// snapshot replaces to by the commit that sow made there.
+	snapshot bool
+}
+
+func (q *rewind) Code(c *codec.Codec) {
+	q.to.Code(c)
+	codeOptional(c, &q.drop, validName)
+	c.Bool(&q.snapshot)
+}
+
+// rewound is the answer to a rewind.
+type rewound struct {
+	// backups are the commits that now have a ref below backupPrefix.
+	backups []string
+	state   State
+}
+
+func (a *rewound) Code(c *codec.Codec) {
+	codeIDs(c, &a.backups)
+	a.state.Code(c)
+}
+
+// Discardable describes, a line each, the work in git that [Link.Rewind] would take off the
+// remote's HEAD and index, and the work that it leaves. It refuses while git is busy here.
+func (l *Link) Discardable(ctx context.Context) (discarded, left []string, err error) {
+	if !l.active() {
+		return nil, nil, nil
+	}
+	here := Link{Root: l.Root, Local: l.Local}
+	if busy := here.busy(); busy != nil {
+		return nil, nil, busy
+	}
+	works, err := l.Inventory(ctx, InventoryOptions{})
+	for _, work := range works {
+		if path := string(work.Path); !work.Nested {
+			discarded = append(discarded, l.discardable(work, path)...)
+			left = append(left, beyondHead(work, path)...)
+		}
+	}
+	return discarded, left, err
+}
+
+func (l *Link) discardable(work link.GitWork, path string) (lines []string) {
+	memory := l.Memory.of(path)
+	// Commits that this side sent, and has rewritten since, are not the remote's work.
+	if work.Ahead > 0 && work.Commit != memory.head && work.Commit != memory.sent {
+		lines = append(lines, english.Plural(work.Ahead, "commit", "")+" on "+describe(work.Branch)+where(path))
+	}
+	if len(work.Staged) > 0 {
+		lines = append(lines, english.Plural(len(work.Staged), "staged version", "")+where(path))
+	}
+	if remote, _ := l.Remote.own(path); remote.Busy != 0 {
+		lines = append(lines, "an unfinished "+cmp.Or(remote.Busy.String(), "merge")+where(path))
+	}
+	return lines
+}
+
+func beyondHead(work link.GitWork, path string) (lines []string) {
+	add := func(n int, one, many string) {
+		if n > 0 {
+			lines = append(lines, english.Plural(n, one, many)+where(path))
+		}
+	}
+	add(len(work.Stashes), "stash", "stashes")
+	add(len(work.Branches), "other branch", "other branches")
+	add(len(work.Worktrees), "other worktree", "")
+	return lines
+}
+
+// Rewind puts the remote's HEADs on the local branches, at the commits where the sides last stood
+// together, with nothing staged, so that a push can take them on. It changes no file there.
+// Each commit that it leaves behind gets a backup ref, which a note names.
+func (l *Link) Rewind(ctx context.Context) (notes Notes, err error) {
+	if !l.active() {
+		return nil, nil
+	}
+	for _, remote := range slices.Clone(l.Remote.Repos) {
+		q, due, err := l.planRewind(ctx, remote)
+		if err != nil {
+			return notes, err
+		} else if !due {
+			continue
+		}
+		var a rewound
+		if err := l.ask(header{verbRewind, remote.Path}, &q, &a); err != nil {
+			return notes, err
+		}
+		l.Remote = a.state
+		for _, commit := range a.backups {
+			notes = append(notes, Note{
+				Code:    "git_backup",
+				Message: "the remote keeps what was discarded in git" + where(remote.Path) + " as " + backupPrefix + commit,
+				Next:    fmt.Sprintf("to have it back, run `%s branch %s %s`, then `sow pull`", remoteGit(remote.Path), quote.Shell("discarded-"+commit[:7]), commit),
+			})
+		}
+	}
+	l.Memory.Rewound()
+	if l.Memory.Mode == ModeSnapshot {
+		l.Memory.Branch = l.Local.Repos[0].Branch
+	}
+	return notes, nil
+}
+
+// planRewind reports false for a repository that the link does not carry.
+func (l *Link) planRewind(ctx context.Context, remote RepoState) (q rewind, due bool, err error) {
+	if l.Remote.Enclosed {
+		return q, false, nil
+	}
+	if l.Memory.Mode == ModeSnapshot {
+		return rewind{snapshot: true}, remote.Path == "" && remote.Head != "", nil
+	}
+	local, ok := l.Local.own(remote.Path)
+	if !ok || remote.Path != "" && !l.Memory.knows(remote.Path) {
+		return q, false, nil
+	}
+	p, err := l.openPair(ctx, local)
+	if err != nil {
+		return q, false, err
+	}
+	branches, err := p.refsUnder(ctx, headsPrefix)
+	q.to = position{branch: local.Branch, head: p.memory.head}
+	if remote.Branch != local.Branch && lookup(branches, remote.Branch) == "" {
+		q.drop = remote.Branch
+	}
+	return q, true, err
+}
