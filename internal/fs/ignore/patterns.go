@@ -51,15 +51,34 @@ func (p *Patterns) LeadThrough(dir string) bool {
 	return slices.ContainsFunc(l.cursors, func(c cursor) bool { return c.step > 0 && !c.rule.negated })
 }
 
-func compileOption(source string, patterns []string) (layer, error) {
-	lines := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		lines[i] = rooted(trimLine(pattern))
-		if isRule(lines[i]) && matchesNothing(lines[i]) {
-			return layer{}, fault.New(fault.Usage, "bad_pattern", fmt.Sprintf("the pattern %q can match nothing", pattern), nextForBadPattern)
+// Check refuses a pattern, as a user wrote it, that would not match what it seems to name.
+func Check(patterns []string) error {
+	for _, pattern := range patterns {
+		line := rooted(trimLine(pattern))
+		if flaw, next := flawOf(line, ""); isRule(line) && flaw != "" {
+			return badPattern(pattern, flaw, next)
 		}
 	}
-	return newLayer(source, lines, false), nil
+	return nil
+}
+
+func compileOption(source string, patterns []string) (layer, error) {
+	var rules []*rule
+	for i, pattern := range patterns {
+		line := rooted(trimLine(pattern))
+		if !isRule(line) {
+			continue
+		}
+		if matchesNothing(line) {
+			return layer{}, badPattern(pattern, "can match nothing", nextForBadPattern)
+		}
+		rules = append(rules, spellings(source, i+1, line)...)
+	}
+	return layerOf(rules), nil
+}
+
+func badPattern(pattern, flaw, next string) error {
+	return fault.New(fault.Usage, "bad_pattern", fmt.Sprintf("the pattern %q %s", pattern, flaw), next)
 }
 
 const nextForBadPattern = `write it as a .gitignore line for a path inside the workspace, with a backslash before a literal [ or \`

@@ -43,22 +43,27 @@ func (r *Rules) parseSowIgnore(source string, content []byte) layer {
 		if line = rooted(trimBlanks(line)); !isRule(line) {
 			continue
 		}
-		if flaw, next := r.flawOf(line); flaw != "" {
+		if flaw, next := flawOf(line, r.root); flaw != "" {
 			// The host judges all that comes from the remote, so there the line can be passed over.
 			if !r.options.Remote {
 				r.fail(fault.New(fault.Usage, CodeBadIgnoreFile, fmt.Sprintf("%s:%d: %s %s", quote.Name(source), i+1, quote.Name(line), flaw), next))
 			}
 			continue
 		}
-		// An accent is one character in most editors, and two in some file names.
-		for _, spelling := range slices.Compact([]string{line, norm.NFC.String(line), norm.NFD.String(line)}) {
-			if parsed := parseRule(spelling, false); parsed != nil {
-				parsed.source, parsed.line = source, i+1
-				rules = append(rules, parsed)
-			}
-		}
+		rules = append(rules, spellings(source, i+1, line)...)
 	}
 	return layerOf(rules)
+}
+
+// spellings returns the rules for one of sow's own lines. An accent is one character in most editors, and two in some file names.
+func spellings(source string, number int, line string) (rules []*rule) {
+	for _, text := range slices.Compact([]string{line, norm.NFC.String(line), norm.NFD.String(line)}) {
+		if r := parseRule(text, false); r != nil {
+			r.source, r.line = source, number
+			rules = append(rules, r)
+		}
+	}
+	return rules
 }
 
 // trimBlanks removes what cannot be seen at either end of a line, but for a final blank that is escaped.
@@ -73,13 +78,16 @@ func trimBlanks(line string) string {
 }
 
 // flawOf says why a line would not match what it seems to name, and what to do. Both are "" for a sound line.
-func (r *Rules) flawOf(line string) (flaw, next string) {
+// root is the workspace, or "" if that is not known.
+func flawOf(line, root string) (flaw, next string) {
 	pattern := strings.TrimPrefix(line, "!")
 	_, afterBrace, _ := strings.Cut(pattern, "{")
 	choices, _, closed := strings.Cut(afterBrace, "}")
 	switch {
 	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
 		return "is not UTF-8", "save the file as UTF-8; a ? matches any one byte of a name"
+	case trimBlanks(line) != line:
+		return "starts or ends with a blank", "remove that"
 	case hasWindowsSeparator(pattern):
 		return "has a backslash between names", "separate names with /"
 	case strings.Contains(pattern, " #") || strings.Contains(pattern, "\t#"):
@@ -88,8 +96,8 @@ func (r *Rules) flawOf(line string) (flaw, next string) {
 		return "is in quotes", "remove them: a pattern may have spaces in it"
 	case closed && strings.Contains(choices, ",") && !strings.Contains(pattern, `\{`):
 		return "has choices in braces", `write one line for each, or \{ for a { in a name`
-	case strings.HasPrefix(pattern, "~/") || strings.Count(r.root, "/") > 1 && strings.HasPrefix(pattern, r.root+"/"):
-		return "is a full path", "write it from the directory of the .sowignore"
+	case strings.HasPrefix(pattern, "~/") || strings.Count(root, "/") > 1 && strings.HasPrefix(pattern, root+"/"):
+		return "is a full path", "write it as a path inside the workspace"
 	case matchesNothing(line):
 		return "can match nothing", nextForBadPattern
 	}

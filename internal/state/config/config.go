@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/link"
 )
 
@@ -52,7 +53,7 @@ func Load(root, explicitFile string) (Config, error) {
 	}
 	content, err := read(file)
 	switch {
-	case explicitFile == "" && errors.Is(err, fs.ErrNotExist):
+	case explicitFile == "" && errors.Is(err, fs.ErrNotExist) && !isLink(file):
 		return Config{}, nil
 	case err != nil:
 		return Config{}, fault.New(fault.Usage, "config_unreadable", "cannot read the settings",
@@ -62,8 +63,14 @@ func Load(root, explicitFile string) (Config, error) {
 			fmt.Sprintf("%s is larger than %d KiB", file, MaxFileSize>>10), "move long lists of patterns to .sowignore")
 	}
 	// TOML would keep a CRLF inside a multi-line string, and so in the setup command.
-	content = bytes.ReplaceAll(bytes.TrimPrefix(content, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	content = bytes.ReplaceAll(bytes.TrimPrefix(ignore.Text(content), []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	return document{file: file, content: content}.decode()
+}
+
+// isLink tells a dangling symlink from no file. Its excludes were meant to apply.
+func isLink(file string) bool {
+	_, err := os.Readlink(file)
+	return err == nil
 }
 
 func read(file string) ([]byte, error) {

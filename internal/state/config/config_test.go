@@ -68,7 +68,9 @@ func TestEveryKeyHoweverSaved(t *testing.T) {
 			Privileges: link.Privileges{Profile: "minimal", Devices: []string{"null"}, NoNewPrivileges: true},
 		},
 	}
-	for _, content := range []string{everyKey, "\ufeff" + strings.ReplaceAll(everyKey, "\n", "\r\n"), strings.ReplaceAll(everyKey, "]\n", "] \t\n")} {
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(everyKey, ""), "\x00") + "\x00"
+	for _, content := range []string{everyKey, utf16, strings.ReplaceAll(everyKey, "\n", "\r"),
+		"\ufeff" + strings.ReplaceAll(everyKey, "\n", "\r\n"), strings.ReplaceAll(everyKey, "]\n", "] \t\n")} {
 		got, err := load(t, content)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("error %v\n%s", err, diff)
@@ -86,6 +88,9 @@ func TestErrorsNameLineKeyAndFix(t *testing.T) {
 		{"[sprite]\napi-url = 'http://example.com'", "config_forbidden", ":2: sprite.api-url is not allowed", "SPRITES_API_URL"},
 		{"exclude = 'a'", "config_value", "exclude must be a list", ""},
 		{"include = ['[a']", "config_value", `"[a" can match nothing`, ""},
+		{`exclude = ['private\notes']`, "config_value", "has a backslash between names", ""},
+		{"exclude = [' private']", "config_value", "starts or ends with a blank", ""},
+		{"\nhistory =\u00a01", "config_syntax", ":2: the line has a no-break space", "plain space"},
 		{"history = -1", "config_value", "history must be", ""},
 		{"access = 'RW'", "config_value", `"rw", "ro", "none"`, ""},
 		{"setup = 'make'", "config_value", "setup must be a table", "[setup]"},
@@ -108,6 +113,12 @@ func TestOnlyTheDefaultFileMayBeMissing(t *testing.T) {
 	root := t.TempDir()
 	if got, err := Load(root, ""); err != nil || !cmp.Equal(got, Config{}) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+	if err := os.Symlink("gone.toml", filepath.Join(root, FileName)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Load(root, ""); !fault.Is(err, "config_unreadable") {
+		t.Errorf("a dangling link: error %v", err)
 	}
 	if _, err := Load(root, filepath.Join(root, "other.toml")); !fault.Is(err, "config_unreadable") {
 		t.Errorf("error %v", err)

@@ -159,7 +159,7 @@ func patterns(to *[]string) setter {
 		if err := list(to)(value); err != nil {
 			return err
 		}
-		if _, err := ignore.Compile(*to); err != nil {
+		if err := ignore.Check(*to); err != nil {
 			return fmt.Errorf("must hold .gitignore lines, but %w", err)
 		}
 		return nil
