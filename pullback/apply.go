@@ -18,8 +18,8 @@ import (
 // An edit with a source is an undo, which the remote has no part in.
 func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (err error) {
 	if len(e.writes) == 0 && operation.Kind == "pull" {
-		if p.Tree.HasLeftovers(p.Link.ID) {
-			p.Tree.Sweep(p.Link.ID)
+		if p.Host.Tree.HasLeftovers(p.Link.ID) {
+			p.Host.Tree.Sweep(p.Link.ID)
 		}
 		return p.advance(e.baseline, e)
 	}
@@ -28,9 +28,9 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	}
 	intent := registry.Intent{Local: true, Changes: e.baseline, Writes: e.writes, Operation: operation.ID}
 	if e.source != nil {
-		err = p.BeginOffline(intent)
+		err = p.Ledger.BeginOffline(intent)
 	} else {
-		err = p.Begin(intent)
+		err = p.Ledger.Begin(intent)
 	}
 	if err != nil {
 		return err
@@ -46,8 +46,8 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	if err := p.save(keeper, operation.Saved); err != nil {
 		return err
 	}
-	resume := p.Tree.HasLeftovers(p.Link.ID)
-	txn := p.Tree.Begin(tree.TxnOptions{Tag: p.Link.ID, Keeper: keeper})
+	resume := p.Host.Tree.HasLeftovers(p.Link.ID)
+	txn := p.Host.Tree.Begin(tree.TxnOptions{Tag: p.Link.ID, Keeper: keeper})
 	defer func() { txn.Close(err) }()
 	problems, err := p.stage(ctx, txn, e, resume)
 	if err != nil {
@@ -57,21 +57,21 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	if err != nil {
 		return err
 	}
-	p.Tree.SaveMeanwhile()
+	p.Host.Tree.SaveMeanwhile()
 	problems = append(problems, outcome.Problems...)
 	writes, baseline := made(e.writes, problems, outcome.Emptied), made(e.baseline, problems, outcome.Emptied)
 	p.report(problems, operation)
-	p.result.Record(slices.DeleteFunc(slices.Clone(writes), func(c manifest.Change) bool {
+	p.Result.Record(slices.DeleteFunc(slices.Clone(writes), func(c manifest.Change) bool {
 		return c.RemovesDir() && slices.Contains(problems, delta.Problem{Path: c.Path, Trouble: delta.Occupied})
 	}), e.mergedPaths())
 	if len(writes) < len(e.writes) || len(outcome.Emptied) > 0 {
-		operation.Counts = p.result.Counts
+		operation.Counts = p.Result.Counts
 		if err := p.Undo.Narrow(operation, writes, baseline); err != nil {
 			return err
 		}
 	}
 	if e.source != nil {
-		return p.Settle(baseline)
+		return p.Ledger.AdvanceOffline(baseline)
 	}
 	return p.advance(baseline, e)
 }
@@ -91,10 +91,10 @@ func made(changes []manifest.Change, problems []delta.Problem, emptied []string)
 }
 
 func (p *puller) report(problems []delta.Problem, operation *undo.Operation) {
-	first := len(p.result.Problems)
-	p.result.Troubles(problems)
-	for i := first; i < len(p.result.Problems) && operation.Kind == "undo"; i++ {
-		switch problem := &p.result.Problems[i]; problem.Cause {
+	first := len(p.Result.Problems)
+	p.Result.Troubles(problems)
+	for i := first; i < len(p.Result.Problems) && operation.Kind == "undo"; i++ {
+		switch problem := &p.Result.Problems[i]; problem.Cause {
 		case link.Conflict:
 			problem.Cause = link.Edited
 		case link.Unstable:
@@ -106,11 +106,11 @@ func (p *puller) report(problems []delta.Problem, operation *undo.Operation) {
 
 // advance commits changes to the baseline. Those that no write brought have their content only in the workspace so far.
 func (p *puller) advance(changes []manifest.Change, e edit) error {
-	p.Pin(slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool {
+	p.Host.Pin(slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool {
 		_, written := manifest.Search(e.writes, c.Path)
 		return written
 	}))
-	return p.Advance(changes)
+	return p.Ledger.Advance(changes)
 }
 
 // save keeps previewed remote versions as undo data.
@@ -130,12 +130,12 @@ func (p *puller) save(keeper *undo.Keeper, versions []manifest.Change) error {
 
 // stage gets the content of the writes: what is at hand first, and the rest from the remote.
 func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) ([]delta.Problem, error) {
-	cursor := p.Tree.Root.Cursor()
+	cursor := p.Host.Tree.Root.Cursor()
 	defer cursor.Close()
 	inGit := p.committedContent(ctx)
 	defer inGit.Close()
-	receiver := newReceiver(p.Session, txn)
-	receiver.Progress = p.Meter("receiving", e.writes)
+	receiver := newReceiver(p.Operation, txn)
+	receiver.Progress = p.Progress.Meter(link.PhaseReceiving, e.writes)
 	var items, near []delta.Item
 	var problems []delta.Problem
 	for _, c := range e.writes {
@@ -174,9 +174,9 @@ func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) 
 		return problems, nil
 	case len(items) == 0:
 		// The local tree must not change before the remote's new generation is durable.
-		return problems, p.Peer().Call(protocol.KindPing, protocol.Empty, protocol.Empty)
+		return problems, p.Remote.Peer().Call(protocol.KindPing, protocol.Empty, protocol.Empty)
 	}
 	slices.SortFunc(items, func(a, b delta.Item) int { return manifest.ComparePaths(a.Path, b.Path) })
-	unfetched, err := fetch(ctx, p.Session, receiver, items, resume)
+	unfetched, err := fetch(ctx, p.Operation, receiver, items, resume)
 	return append(problems, unfetched...), err
 }

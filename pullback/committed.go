@@ -100,6 +100,6 @@ func (p *puller) warnOfHeld(held []heldPath) {
 	if len(held) > listed {
 		names = append(names, "and more")
 	}
-	p.note("git_holds_held", "the remote's commits change files that tools act on unasked: "+strings.Join(names, ", "),
-		"read them before a merge, checkout, stash or reset writes them", true)
+	p.Result.PendingNote("git_holds_held", "the remote's commits change files that tools act on unasked: "+strings.Join(names, ", "),
+		"read them before a merge, checkout, stash or reset writes them")
 }

@@ -65,7 +65,7 @@ type Differences struct {
 // Diff shows what push and pull would do. It changes neither tree, and shows no secret.
 func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
 	d := new(Differences)
-	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Operation{Connect: true}, func(p *puller, ctx context.Context) error {
+	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Mode{Connect: true}, func(p *puller, ctx context.Context) error {
 		c, err := p.compare(ctx, false)
 		if err != nil {
 			return err
@@ -128,7 +128,7 @@ func (p *puller) fetchShown(ctx context.Context, shown []shownChange) error {
 		if s.direction == ToPush {
 			version = s.Old
 		}
-		if s.needsContent() && p.remote != nil && p.remote.At(s.Path).Same(version) && (s.direction == ToPull || !p.Store.Has(version.Hash)) {
+		if s.needsContent() && p.remote != nil && p.remote.At(s.Path).Same(version) && (s.direction == ToPull || !p.Host.Store.Has(version.Hash)) {
 			wanted = append(wanted, manifest.Change{Path: s.Path, New: version})
 		}
 	}
@@ -151,7 +151,7 @@ func (p *puller) fileDiffs(ctx context.Context, shown []shownChange, binary bool
 	for i, s := range shown {
 		patch := patches[i]
 		if patch.Omitted {
-			p.note("diff_omitted", "the content of "+quote.Name(s.Path)+" is left out: it is over 64 MiB, or one version is no longer to be had", "", false)
+			p.Result.Note("diff_omitted", "the content of "+quote.Name(s.Path)+" is left out: it is over 64 MiB, or one version is no longer to be had", "")
 		}
 		var described report.Draft
 		described.Record([]manifest.Change{s.Change}, map[string]bool{s.Path: s.merged != nil})
@@ -181,11 +181,11 @@ func (p *puller) contentOf(path string, version manifest.Entry) []byte {
 	}
 	content, ok := p.previews.content(version)
 	if !ok {
-		content, ok = p.Tree.Content(path, version)
+		content, ok = p.Host.Tree.Content(path, version)
 	}
 	// The store serves other links too, so the remote's word is no key to it.
 	if !ok && p.Baseline.Tree.At(path).Hash == version.Hash {
-		content, ok = p.Store.Get(version.Hash)
+		content, ok = p.Host.Store.Get(version.Hash)
 	}
 	if !ok {
 		return nil

@@ -13,15 +13,15 @@ import (
 
 // fetch has the remote send the content of items, which are sorted, to the
 // receiver's sink. It accepts nothing else, and returns the items that did not arrive.
-func fetch(ctx context.Context, s *session.Session, receiver delta.Receiver, items []delta.Item, resume bool) ([]delta.Problem, error) {
-	request := protocol.Fetch{Paths: make([]string, len(items)), Resume: resume, Local: s.Target.Kind == transport.Local}
+func fetch(ctx context.Context, op *session.Operation, receiver delta.Receiver, items []delta.Item, resume bool) ([]delta.Problem, error) {
+	request := protocol.Fetch{Paths: make([]string, len(items)), Resume: resume, Local: op.Target.Kind == transport.Local}
 	for i, item := range items {
 		request.Paths[i] = item.Path
 	}
 	position := func(path string) (int, bool) {
 		return slices.BinarySearchFunc(request.Paths, path, manifest.ComparePaths)
 	}
-	receiver.Peer = s.Peer()
+	receiver.Peer = op.Remote.Peer()
 	receiver.Admit = func(offer delta.Item) (delta.Item, bool) {
 		i, asked := position(offer.Path)
 		if !asked || offer.New != items[i].New {
@@ -29,7 +29,7 @@ func fetch(ctx context.Context, s *session.Session, receiver delta.Receiver, ite
 		}
 		return items[i], true
 	}
-	if err := s.Peer().Put(protocol.KindFetch, &request); err != nil {
+	if err := op.Remote.Peer().Put(protocol.KindFetch, &request); err != nil {
 		return nil, err
 	}
 	reported, err := receiver.Receive(ctx, nil)
@@ -57,6 +57,6 @@ func fetch(ctx context.Context, s *session.Session, receiver delta.Receiver, ite
 	return problems, nil
 }
 
-func newReceiver(s *session.Session, sink delta.Sink) delta.Receiver {
-	return delta.Receiver{Root: s.Tree.Root, Store: s.Store, Base: s.Baseline.Tree, Sink: sink}
+func newReceiver(op *session.Operation, sink delta.Sink) delta.Receiver {
+	return delta.Receiver{Root: op.Host.Tree.Root, Store: op.Host.Store, Base: op.Baseline.Tree, Sink: sink}
 }

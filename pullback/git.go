@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/engine/hold"
-	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/state/undo"
 	"github.com/sow/sow/link"
@@ -35,32 +35,32 @@ func (p *puller) fetchCommits(ctx context.Context) (_ *pulledGit, blocked bool, 
 			return nil, false, err
 		}
 		if verdict.Behind {
-			p.note("git_to_pull", "the remote's git has commits, refs or staged changes to pull", "", false)
+			p.Result.Note("git_to_pull", "the remote's git has commits, refs or staged changes to pull", "")
 		}
 		if p.Switch {
 			reason = nil
 		} else if verdict.Diverged {
-			p.note("git_diverged", "both sides have new commits, whose files stay where they are until the histories are joined",
-				"run `sow pull`, which prints the command that joins them", true)
+			p.Result.PendingNote("git_diverged", "both sides have new commits, whose files stay where they are until the histories are joined",
+				"run `sow pull`, which prints the command that joins them")
 		}
 	} else {
 		if verdict.Pull {
-			p.Report(link.Progress{Phase: "git"})
+			p.Progress.Phase(link.PhaseGit)
 		}
 		if p.git, err = git.Pull(ctx, gitsync.PullOptions{Switch: p.Switch, Synced: synced}); err != nil {
 			return nil, false, err
 		}
-		if err := p.Inherit(ctx, p.git.Inherited, p.selection); err != nil {
+		if err := p.Ledger.Inherit(ctx, p.git.Inherited, p.selection); err != nil {
 			return nil, false, err
 		}
 		// Where git has nothing to switch, the flag lifts no guard.
 		p.Switch = p.git.Switching
 		if reason, err = p.git.Blocked, p.KeepGit(git); reason != nil {
-			p.result.GitNotes(p.git.Notes)
+			p.Result.GitNotes(p.git.Notes)
 		}
 	}
 	if reason != nil {
-		p.note(reason.Code, reason.Error(), reason.Next, true)
+		p.Result.PendingNote(reason.Code, reason.Error(), reason.Next)
 	}
 	return &pulledGit{git, p.Baseline.Tree}, reason != nil, err
 }
@@ -71,7 +71,7 @@ func (p *puller) synced(ctx context.Context, path string) bool {
 	if !base.IsLeaf() {
 		return false
 	}
-	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, []string{path})
+	local, err := p.Host.Tree.Peek(ctx, p.Baseline.Tree, []string{path})
 	return err == nil && local.At(path).Same(base)
 }
 
@@ -80,11 +80,11 @@ func (p *puller) prepareSwitch(ctx context.Context) error {
 	if p.git == nil || !p.git.Switching {
 		return nil
 	}
-	local, err := p.Scan(ctx, false)
+	local, err := p.Scan(ctx)
 	if err != nil {
 		return err
 	}
-	if err := p.Release(session.Takeover{Git: &p.git.Guidance, Receiver: local, Sender: p.remote, Selection: p.selection, Pull: true, Yes: p.Yes}); err != nil {
+	if err := p.Ledger.Release(ledger.Takeover{Git: &p.git.Guidance, Receiver: local, Sender: p.remote, Selection: p.selection, Pull: true, Yes: p.Yes}); err != nil {
 		return err
 	}
 	return p.read(ctx)
@@ -92,9 +92,9 @@ func (p *puller) prepareSwitch(ctx context.Context) error {
 
 // moveRefs advances the local branch and index, if every path that the commits touch came along.
 func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.Operation) error {
-	defer func() { p.result.GitNotes(p.git.Notes) }()
+	defer func() { p.Result.GitNotes(p.git.Notes) }()
 	var left []string
-	for _, problem := range p.result.Problems {
+	for _, problem := range p.Result.Problems {
 		if problem.Cause != link.Kept {
 			left = append(left, string(problem.Path))
 		}
@@ -134,7 +134,7 @@ func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.O
 		return err
 	}
 	if p.git.Moved {
-		p.note("git_moved", "the local branch and index now match the remote's", "", false)
+		p.Result.Note("git_moved", "the local branch and index now match the remote's", "")
 	}
 	return p.KeepGit(git.Link)
 }
@@ -164,12 +164,12 @@ func PullBranch(ctx context.Context, l *Link, branch string) (*Review, error) {
 			return err
 		}
 		review.Commit = made.Commit
-		p.result.GitNotes(made.Notes)
+		p.Result.GitNotes(made.Notes)
 		if err := p.KeepGit(git); err != nil {
 			return err
 		}
 		for _, c := range p.heldCommitted(ctx, made.Changes) {
-			p.result.Problem(c.path, link.Held, c.reason)
+			p.Result.Problem(c.path, link.Held, c.reason)
 		}
 		return nil
 	})

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/engine/hold"
-	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/link"
@@ -19,17 +19,17 @@ import (
 // those of their paths that are outside the local selection. Whatever the remote
 // says, a path comes in only if it is selected here, or the user asked for it.
 func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bool, err error) {
-	wanted, err := ignore.Compile(p.PullInclude())
+	wanted, err := ignore.Compile(p.Settings.PullInclude())
 	if err != nil {
 		return nil, nil, err
 	}
-	private, err := ignore.Compile(p.Private())
+	private, err := ignore.Compile(p.Settings.Private())
 	if err != nil {
 		return nil, nil, err
 	}
 	undone := map[string]bool{}
 	for _, path := range p.pending.Undone {
-		undone[path] = p.Watching
+		undone[path] = p.Automatic
 	}
 	all := manifest.Diff(manifest.Apply(p.Baseline.Tree, p.discarded()), p.remote)
 	unselected = map[string]bool{}
@@ -37,7 +37,7 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 	// needed holds the directories that admitted paths lie in, and thinned those that others do.
 	needed, thinned := map[string]bool{}, map[string]bool{}
 	for _, secret := range p.Link.Settings.Secrets {
-		if session.InWorkspace(secret.Remote) {
+		if settings.InWorkspace(secret.Remote) {
 			for dir := range manifest.Ancestors(secret.Remote) {
 				thinned[dir] = true
 			}
@@ -68,7 +68,7 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 			p.nameIfInTheWay(c.Path)
 		}
 		if admitted[c.Path] && c.New.Kind == manifest.Opaque {
-			p.result.Opaque(c.Path, c.New, "on the remote")
+			p.Result.Opaque(c.Path, c.New, "on the remote")
 			admitted[c.Path] = false
 		}
 		marks := thinned
@@ -82,7 +82,7 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 		}
 	}
 	if spared > 0 {
-		p.note("deletions_skipped", "kept "+english.Plural(spared, "file", "")+" that the remote deleted", "a pull without --no-delete deletes the same here", false)
+		p.Result.Note("deletions_skipped", "kept "+english.Plural(spared, "file", "")+" that the remote deleted", "a pull without --no-delete deletes the same here")
 	}
 	changes = manifest.Without(all, func(c manifest.Change) bool {
 		if c.MakesDir() && c.Old.Kind == manifest.Absent && !tree.Reserved(c.Path) && (needed[c.Path] || thinned[c.Path]) {
@@ -127,11 +127,11 @@ func (p *puller) nameIfInTheWay(path string) {
 	const enough = 100
 	parent, _ := manifest.Split(path)
 	// Below a directory that is left out, the two sides are expected to differ.
-	if len(p.result.Problems) >= enough || parent != "" && !p.selection.Selects(parent, true) {
+	if len(p.Result.Problems) >= enough || parent != "" && !p.selection.Selects(parent, true) {
 		return
 	}
 	if !p.absent(path) {
-		p.result.Problem(path, link.InTheWay, "")
+		p.Result.Problem(path, link.InTheWay, "")
 	}
 }
 
@@ -175,8 +175,8 @@ func (p *puller) widens(c manifest.Change) bool {
 
 // baseContent returns the baseline's version of a small file: from the workspace if it is still there, or else from the store.
 func (p *puller) baseContent(path string, version manifest.Entry) ([]byte, bool) {
-	if content, ok := p.Tree.Content(path, version); ok {
+	if content, ok := p.Host.Tree.Content(path, version); ok {
 		return content, true
 	}
-	return p.Store.Get(version.Hash)
+	return p.Host.Store.Get(version.Hash)
 }

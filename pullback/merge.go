@@ -30,7 +30,7 @@ func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entr
 	if !mergeable(s) {
 		return entry, nil, false, nil
 	}
-	ours, haveOurs := p.Tree.Content(s.Path, s.Have)
+	ours, haveOurs := p.Host.Tree.Content(s.Path, s.Have)
 	theirs, haveTheirs := p.previews.content(s.New)
 	switch {
 	case !haveOurs || !haveTheirs:
@@ -40,7 +40,7 @@ func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entr
 	case s.Have.Hash == s.Old.Hash:
 		content = theirs
 	default:
-		base, haveBase := p.Store.Get(s.Old.Hash)
+		base, haveBase := p.Host.Store.Get(s.Old.Hash)
 		if !haveBase && !markers || !gitcmd.Available() || slices.ContainsFunc([][]byte{ours, base, theirs}, func(b []byte) bool { return !store.IsText(b) }) {
 			return entry, nil, false, nil
 		}

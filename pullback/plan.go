@@ -7,7 +7,6 @@ import (
 
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/engine/hold"
-	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
@@ -56,13 +55,13 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 	if err != nil || len(changes) == 0 {
 		return new(plan), err
 	}
-	paths := session.PathsOf(changes)
+	paths := manifest.Paths(changes)
 	if p.fetching {
-		p.Store.Expect(manifest.ContentSize(changes))
+		p.Host.Store.Expect(manifest.ContentSize(changes))
 	}
 	var linking sync.WaitGroup
-	linking.Go(func() { p.policy.AddLinks(p.Tree.Symlinks()...) })
-	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, paths)
+	linking.Go(func() { p.policy.AddLinks(p.Host.Tree.Symlinks()...) })
+	local, err := p.Host.Tree.Peek(ctx, p.Baseline.Tree, paths)
 	if linking.Wait(); err != nil {
 		return nil, err
 	}
@@ -79,7 +78,7 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 			arriving = append(arriving, s.Change)
 		}
 		if s.Action != manifest.Agree && s.New.Kind == manifest.File &&
-			(hold.IsGitIgnore(s.Path) && s.New.Size <= ignore.MaxFileSize || s.Action == manifest.Clash && mergeable(*s) && !unselected[s.Path] && !p.Clashed(*s)) {
+			(hold.IsGitIgnore(s.Path) && s.New.Size <= ignore.MaxFileSize || s.Action == manifest.Clash && mergeable(*s) && !unselected[s.Path] && !p.Clashes.Has(*s)) {
 			previewed = append(previewed, s.Change)
 		}
 	}
@@ -122,7 +121,7 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, o obstacles)
 		case s.Action == manifest.Take:
 			writes[s.Path] = manifest.Change{Path: s.Path, Old: s.Have, New: s.New}
 			continue
-		case p.Clashed(s):
+		case p.Clashes.Has(s):
 		default:
 			entry, content, ok, err := p.merge(ctx, s, false)
 			if err != nil {
@@ -134,11 +133,11 @@ func (p *puller) decide(ctx context.Context, steps []manifest.Step, o obstacles)
 				}
 				continue
 			}
-			p.NoteClash(s)
+			p.Clashes.Add(s)
 		}
 		left[s.Path], result.waiting = true, append(result.waiting, d)
 		if below == "" || !manifest.Within(s.Path, below) {
-			p.result.Problem(s.Path, d.cause, d.detail())
+			p.Result.Problem(s.Path, d.cause, d.detail())
 			if s.MakesDir() && d.cause != link.Held {
 				below = s.Path
 			}

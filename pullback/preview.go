@@ -22,7 +22,7 @@ import (
 // merges, diffs and ignore files. It is a delta.Sink in the state directory, so
 // the workspace is not touched.
 type previews struct {
-	s *session.Session
+	op *session.Operation
 	// dir is nil until something is kept.
 	dir *rootfs.Root
 
@@ -41,8 +41,8 @@ type place struct{ at, size int64 }
 // apart is the offset of content that has a file of its own, named by its hash.
 const apart = -1
 
-func newPreviews(s *session.Session) *previews {
-	return &previews{s: s, spool: rootfs.NoFile, taken: map[string]bool{}, places: map[manifest.Hash]place{}}
+func newPreviews(op *session.Operation) *previews {
+	return &previews{op: op, spool: rootfs.NoFile, taken: map[string]bool{}, places: map[manifest.Hash]place{}}
 }
 
 // directory returns a scratch directory, which the workspace's lock makes this operation's own.
@@ -50,7 +50,7 @@ func (v *previews) directory() (string, error) {
 	if v.dir != nil {
 		return v.dir.Path, nil
 	}
-	path := filepath.Join(v.s.Dir, "previews")
+	path := filepath.Join(v.op.Host.Dir, "previews")
 	err := errors.Join(os.RemoveAll(path), os.MkdirAll(path, 0o700))
 	if err == nil {
 		v.dir, err = rootfs.Open(path)
@@ -87,7 +87,7 @@ func (v *previews) fetch(ctx context.Context, changes []manifest.Change) error {
 	if err != nil {
 		return err
 	}
-	_, err = fetch(ctx, v.s, newReceiver(v.s, v), items, false)
+	_, err = fetch(ctx, v.op, newReceiver(v.op, v), items, false)
 	return err
 }
 
@@ -167,7 +167,7 @@ func (v *previews) Partial(*rootfs.Cursor, string) (rootfs.File, error) {
 }
 
 func (v *previews) Holding(cursor *rootfs.Cursor, path string, hash manifest.Hash) (rootfs.File, bool) {
-	return v.s.Tree.Holding(cursor, path, hash)
+	return v.op.Host.Tree.Holding(cursor, path, hash)
 }
 
 // Staged yields nothing, since no content is asked for twice.

@@ -9,11 +9,13 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/guard"
 	"github.com/sow/sow/internal/engine/hold"
-	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/remote/client"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
@@ -21,9 +23,8 @@ import (
 
 // puller is one operation that reads the remote's tree.
 type puller struct {
-	*session.Session
+	*session.Operation
 	Options
-	result    *report.Draft
 	selection *tree.Selection
 	pending   *registry.Pending
 	policy    *hold.Policy
@@ -33,8 +34,8 @@ type puller struct {
 	// fetching means that the operation will want all that the remote edited.
 	fetching bool
 
-	standing session.Standing
-	scan     *session.RemoteScan
+	standing ledger.Standing
+	scan     *client.Scan
 	remote   *manifest.Node
 	// git is nil unless commits are being carried.
 	git *gitsync.Pull
@@ -43,31 +44,29 @@ type puller struct {
 }
 
 func run(ctx context.Context, l *Link, o Options, work func(*puller, context.Context) error) (*Result, error) {
-	return start(ctx, l, o, session.Operation{Connect: true}, work)
+	return start(ctx, l, o, session.Mode{Connect: true}, work)
 }
 
-func start(ctx context.Context, l *Link, o Options, operation session.Operation, work func(*puller, context.Context) error) (*Result, error) {
-	s := session.Of(l)
+func start(ctx context.Context, l *Link, o Options, mode session.Mode, work func(*puller, context.Context) error) (*Result, error) {
 	only, named, err := cleanPaths(o.Paths)
 	if err != nil {
 		return nil, err
 	}
-	operation.ScansRemote = len(named) == 0
-	return s.Do(ctx, operation, func(result *report.Draft) (err error) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		p := &puller{Session: s, Options: o, result: result, only: only, named: named, policy: hold.New(ctx, s.Root)}
-		p.policy.Known, result.DryRun = s.Tree.NotFiles, o.DryRun
-		if s.Link.Settings.Config != "" {
-			p.policy.AddConfig(s.Link.Settings.Config)
+	mode.ScansRemote = len(named) == 0
+	return session.Of(l).Do(ctx, mode, func(ctx context.Context, op *session.Operation) (err error) {
+		p := &puller{Operation: op, Options: o, only: only, named: named, policy: hold.New(ctx, op.Host.Root)}
+		p.policy.Known = op.Host.Tree.NotFiles
+		op.Result.DryRun = o.DryRun
+		if op.Link.Settings.Config != "" {
+			p.policy.AddConfig(op.Link.Settings.Config)
 		}
-		if p.pending, err = s.Link.Pending(); err != nil {
+		if p.pending, err = op.Link.Pending(); err != nil {
 			return err
 		}
-		if p.selection, err = s.Selection(ctx); err != nil {
+		if p.selection, err = op.Selection(ctx); err != nil {
 			return err
 		}
-		p.previews = newPreviews(s)
+		p.previews = newPreviews(op)
 		defer p.previews.close()
 		return work(p, ctx)
 	})
@@ -98,14 +97,14 @@ func outside(path string) error {
 
 // look makes sure of the remote, and starts to read its tree.
 func (p *puller) look(ctx context.Context) (err error) {
-	if access := p.Access(); access != link.ReadWrite {
+	if access := p.Settings.Access(); access != link.ReadWrite {
 		return fault.New(fault.Usage, "no_pull", "the link "+p.Link.Name+" has access "+access+", so it is never pulled",
 			"use `sow read PATH` for one file, or change that with `sow link edit --access rw`")
 	}
-	if p.scan, err = p.StartScan(ctx, session.ScanOptions{Inherited: p.selection.Inherited(), Named: p.named, Fetching: p.fetching}); err != nil {
+	if p.scan, err = p.ScanRemote(ctx, session.ScanOptions{Inherited: p.selection.Inherited(), Named: p.named, Fetching: p.fetching}); err != nil {
 		return err
 	}
-	p.standing, err = p.Ready(ctx, session.Purpose{Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.result)
+	p.standing, err = p.Ledger.Ready(ctx, guard.Purpose{Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.Result)
 	if err == nil && p.standing.Unclaimed {
 		err = fault.New(fault.Usage, "usage", "adopting cannot be previewed", "run it without --dry-run: it replaces and deletes nothing")
 	}
@@ -126,7 +125,7 @@ func (p *puller) read(ctx context.Context) (err error) {
 }
 
 func (p *puller) pull(ctx context.Context) error {
-	p.fetching = len(p.only) == 0 && !p.DryRun && !p.Watching
+	p.fetching = len(p.only) == 0 && !p.DryRun && !p.Automatic
 	if err := p.look(ctx); err != nil {
 		return err
 	}
@@ -145,7 +144,11 @@ func (p *puller) pull(ctx context.Context) error {
 		return err
 	}
 	if !p.Yes && !p.Switch {
-		if err := p.GuardRemovals(plan.writes, p.Removed, p.standing.Unmarked, "pull", "local"); err != nil {
+		removals := guard.Removals{
+			Baseline: p.Baseline.Tree, Changes: plan.writes, Earlier: p.Removed, Suspect: p.standing.Unmarked,
+			Command: "pull", Side: "local",
+		}
+		if err := removals.Check(); err != nil {
 			return err
 		}
 	}
@@ -153,7 +156,7 @@ func (p *puller) pull(ctx context.Context) error {
 		return err
 	}
 	if p.DryRun {
-		p.result.Record(plan.writes, plan.mergedPaths())
+		p.Result.Record(plan.writes, plan.mergedPaths())
 		return nil
 	}
 	operation, err := p.Undo.Start("pull")
@@ -173,7 +176,7 @@ func (p *puller) remember(plan *plan) error {
 		shown = append(shown, d.Change)
 	}
 	manifest.Sort(shown)
-	if p.pending.Shown = shown; !p.Watching && !p.DryRun {
+	if p.pending.Shown = shown; !p.Automatic && !p.DryRun {
 		p.pending.Undone = slices.DeleteFunc(p.pending.Undone, p.covers)
 	}
 	return p.pending.Save()
@@ -189,14 +192,10 @@ func within(path string, dirs []string) bool {
 // checkSpace refuses writes that cannot fit. The old versions stay, as undo data, so they free nothing.
 func (p *puller) checkSpace(writes []manifest.Change) error {
 	needed := manifest.ContentSize(writes)
-	free, err := p.Tree.Root.Free()
+	free, err := p.Host.Tree.Root.Free()
 	if err != nil || p.Yes || needed <= free {
 		return err
 	}
 	return fault.Transient("disk_full", "the pull needs "+humanize.Bytes(uint64(needed))+", and the disk has "+humanize.Bytes(uint64(free))+" free; nothing was changed",
 		"free some space, or pull fewer paths; if the files are sparse, add --yes")
-}
-
-func (p *puller) note(code, message, next string, pending bool) {
-	p.result.Notes = append(p.result.Notes, link.Note{Code: code, Message: message, Next: next, Pending: pending})
 }

@@ -12,15 +12,15 @@ package pullback
 import (
 	"context"
 
-	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/link"
+	"github.com/sow/sow/seed"
 )
 
 type (
 	// Link is an open link, the same as package seed's.
 	Link = link.Link
-	// LinkOptions say which link to open: Dir, Name, StateDir, Settings and Progress.
-	LinkOptions = session.Options
+	// LinkOptions say which link to open: see [seed.LinkOptions].
+	LinkOptions = seed.LinkOptions
 	// Result lists what changed, the Problems that were left, and Notes. Its Pending method reports whether any needs a decision.
 	Result = link.Result
 	// Change is one path that was changed, or would be.
@@ -38,7 +38,7 @@ type (
 )
 
 // Open opens an existing link of the workspace at or above o.Dir.
-func Open(o LinkOptions) (*Link, error) { return session.Open(o) }
+func Open(o LinkOptions) (*Link, error) { return seed.Open(o) }
 
 // Options adjust a pull.
 type Options struct {

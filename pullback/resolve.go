@@ -59,7 +59,7 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 	if err != nil {
 		return err
 	}
-	p.result.Problems = p.result.Problems[:0]
+	p.Result.Problems = p.Result.Problems[:0]
 	chosen, err := p.choose(plan.waiting, asked, side)
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 		return err
 	}
 	if p.DryRun {
-		p.result.Record(e.writes, e.mergedPaths())
+		p.Result.Record(e.writes, e.mergedPaths())
 		return nil
 	}
 	operation, err := p.Undo.Start("resolve")
@@ -84,7 +84,7 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 		return err
 	}
 	if next, ok := map[Side]string{Local: "`sow push` sends the local one", Merge: "edit out the <<<<<<< markers, then run `sow push`"}[side]; ok {
-		p.note("resolved", "the remote's version is saved as undo data", next, false)
+		p.Result.Note("resolved", "the remote's version is saved as undo data", next)
 	}
 	return nil
 }
@@ -170,7 +170,7 @@ func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decision, 
 	if err != nil {
 		return e, nil, err
 	}
-	p.result.Problems = p.result.Problems[:0]
+	p.Result.Problems = p.Result.Problems[:0]
 	e.baseline = manifest.Without(incoming, func(c manifest.Change) bool { return !inside(c) || passed[c.Path] })
 	if side == Local {
 		return e, slices.DeleteFunc(slices.Clone(e.baseline), func(c manifest.Change) bool { return c.New.Kind != manifest.File }), nil
@@ -189,7 +189,7 @@ func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decision, 
 
 // localTree scans the workspace, and adds the chosen paths that are outside the selection.
 func (p *puller) localTree(ctx context.Context, chosen []decision) (*manifest.Node, error) {
-	local, err := p.Scan(ctx, false)
+	local, err := p.Scan(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 		c.local, err = scan(ctx)
 		scanned <- err
 	}()
-	if localOnly = localOnly || p.Access() != link.ReadWrite; !localOnly {
+	if localOnly = localOnly || p.Settings.Access() != link.ReadWrite; !localOnly {
 		err = p.look(ctx)
 	}
 	if scanErr := <-scanned; err == nil {
@@ -71,7 +71,7 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 	if c.outgoing, err = p.Outgoing(c.local, p.selection, &unsent); err != nil {
 		return c, err
 	}
-	p.result.Problems = slices.DeleteFunc(append(p.result.Problems, unsent.Problems...), func(problem Problem) bool { return !p.covers(string(problem.Path)) })
+	p.Result.Problems = slices.DeleteFunc(append(p.Result.Problems, unsent.Problems...), func(problem Problem) bool { return !p.covers(string(problem.Path)) })
 	both := map[string]bool{}
 	// Nothing can be pushed below a path where the remote has put a file.
 	var walled []string
@@ -97,13 +97,13 @@ func (p *puller) forecast(ctx context.Context) (*plan, error) {
 		return new(plan), err
 	}
 	if git.Check().Ahead {
-		p.note("git_to_push", "git has commits, refs or staged changes to push", "", false)
+		p.Result.Note("git_to_push", "git has commits, refs or staged changes to push", "")
 	}
 	if p.remote, err = p.scan.Tree(ctx); err != nil {
 		return nil, err
 	}
 	for _, path := range p.only {
-		if _, err := os.Lstat(filepath.Join(p.Root, path)); err != nil && p.remote.Find(path) == nil && p.Baseline.Tree.Find(path) == nil && !p.isSecret(path) {
+		if _, err := os.Lstat(filepath.Join(p.Host.Root, path)); err != nil && p.remote.Find(path) == nil && p.Baseline.Tree.Find(path) == nil && !p.isSecret(path) {
 			return nil, fault.New(fault.Failed, "no_match", "neither side has "+quote.Name(path), "check the path; it starts at the current directory")
 		}
 	}
@@ -123,19 +123,25 @@ func (p *puller) secretsToPush(local bool) ([]Change, error) {
 	var result report.Draft
 	var err error
 	if local {
-		p.Secrets().Guess(&result, false)
+		p.Secrets.Guess(&result, false)
 	} else {
-		err = p.Secrets().Preview(&result)
+		err = p.Secrets.Preview(&result)
 	}
-	p.result.Notes = append(p.result.Notes, result.Notes...)
+	p.Result.Notes = append(p.Result.Notes, result.Notes...)
 	return slices.DeleteFunc(result.Changes, func(c Change) bool { return !p.covers(string(c.Path)) }), err
 }
 
 // Status reports what push and pull would do. It changes neither tree.
 func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
 	status := &Report{Withheld: []Path{}}
-	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Operation{Connect: !o.Local && session.Of(l).Access() == link.ReadWrite}, func(p *puller, ctx context.Context) error {
-		status.Local = o.Local || p.Access() != link.ReadWrite
+	var mode session.Mode
+	if !o.Local {
+		// What is wrong with the link is for the operation to report.
+		now, err := session.Of(l).Load()
+		mode.Connect = err == nil && now.Settings.Access() == link.ReadWrite
+	}
+	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, mode, func(p *puller, ctx context.Context) error {
+		status.Local = o.Local || p.Settings.Access() != link.ReadWrite
 		c, err := p.compare(ctx, o.Local)
 		if err != nil {
 			return err
@@ -146,9 +152,9 @@ func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
 		}
 		outgoing := report.Draft{Result: Result{Changes: []Change{}}}
 		outgoing.Record(c.outgoing, nil)
-		p.result.Record(c.plan.writes, c.plan.mergedPaths())
+		p.Result.Record(c.plan.writes, c.plan.mergedPaths())
 		status.ToPush = append(outgoing.Changes, secrets...)
-		for _, path := range p.Secrets().Unlisted(session.Home(c.local)).Withheld {
+		for _, path := range p.Secrets.Unlisted(report.Home(c.local)).Withheld {
 			if p.covers(string(path)) {
 				status.Withheld = append(status.Withheld, path)
 			}
@@ -177,16 +183,15 @@ type Explanation struct {
 // Why names the rule that decides whether a path, relative to the workspace, is carried. The path need not exist.
 func Why(ctx context.Context, l *Link, path string) (*Explanation, error) {
 	var why ignore.Reason
-	s := session.Of(l)
-	_, err := s.Do(ctx, session.Operation{}, func(*report.Draft) error {
+	_, err := session.Of(l).Do(ctx, session.Mode{}, func(ctx context.Context, op *session.Operation) error {
 		if !manifest.ValidPath(path) {
 			return outside(path)
 		}
-		selection, err := s.Selection(ctx)
+		selection, err := op.Selection(ctx)
 		if err != nil {
 			return err
 		}
-		cursor := s.Tree.Root.Cursor()
+		cursor := op.Host.Tree.Root.Cursor()
 		defer cursor.Close()
 		_, notDir := cursor.Enter(path)
 		why = selection.Why(path, notDir == nil)

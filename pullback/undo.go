@@ -27,7 +27,7 @@ type UndoOptions struct {
 // baseline goes back too, so the remote's work is not pushed over, and can be
 // pulled again. It needs no connection, unless a push was interrupted.
 func Undo(ctx context.Context, l *Link, o UndoOptions) (*Result, error) {
-	return start(ctx, l, Options{DryRun: o.DryRun}, session.Operation{}, (*puller).undo)
+	return start(ctx, l, Options{DryRun: o.DryRun}, session.Mode{}, (*puller).undo)
 }
 
 func (p *puller) undo(ctx context.Context) error {
@@ -41,18 +41,18 @@ func (p *puller) undo(ctx context.Context) error {
 		return fault.New(fault.Failed, "nothing_to_undo", "no pull of the link "+p.Link.Name+" is left to undo", "`sow log` lists what was done")
 	}
 	last := all[at]
-	if p.Interrupted() && !p.DryRun {
+	if p.Ledger.Interrupted() && !p.DryRun {
 		// The baseline is about to go back for these paths, whatever became of the push.
-		if err := p.SettleRemote(ctx, p.result); err != nil {
+		if err := p.Ledger.RecoverRemote(ctx, p.Result); err != nil {
 			return err
 		}
 	}
 	e, err := p.reversal(ctx, last)
 	if err != nil || p.DryRun {
-		p.result.Record(e.writes, nil)
+		p.Result.Record(e.writes, nil)
 		return err
 	}
-	p.pending.Undone = append(p.pending.Undone, session.PathsOf(e.baseline)...)
+	p.pending.Undone = append(p.pending.Undone, manifest.Paths(e.baseline)...)
 	slices.SortFunc(p.pending.Undone, manifest.ComparePaths)
 	p.pending.Undone = slices.Compact(p.pending.Undone)
 	if err := p.pending.Save(); err != nil {
@@ -65,8 +65,8 @@ func (p *puller) undo(ctx context.Context) error {
 	if err := p.apply(ctx, e, operation); err != nil {
 		return err
 	}
-	notes, err := gitsync.Revert(ctx, p.Root, &p.Link.Git, last.Git)
-	if p.result.GitNotes(notes); err != nil {
+	notes, err := gitsync.Revert(ctx, p.Host.Root, &p.Link.Git, last.Git)
+	if p.Result.GitNotes(notes); err != nil {
 		return err
 	}
 	if err := p.Link.Save(); err != nil {
@@ -74,14 +74,14 @@ func (p *puller) undo(ctx context.Context) error {
 	}
 	p.nameCopies(last)
 	// An operation whose files could not all be written stays, to be undone again.
-	last.Undone = !slices.ContainsFunc(p.result.Problems, func(problem link.Problem) bool { return problem.Cause == link.Unwritable })
+	last.Undone = !slices.ContainsFunc(p.Result.Problems, func(problem link.Problem) bool { return problem.Cause == link.Unwritable })
 	return p.Undo.Put(last, true)
 }
 
 // reversal returns the edit that takes an operation back, as far as its paths are untouched since.
 func (p *puller) reversal(ctx context.Context, last *undo.Operation) (edit, error) {
 	e := edit{source: undo.Source{Log: p.Undo, Operation: last}, attrs: map[string]delta.Attrs{}}
-	local, err := p.Tree.Peek(ctx, p.Baseline.Tree, session.PathsOf(last.Writes))
+	local, err := p.Host.Tree.Peek(ctx, p.Baseline.Tree, manifest.Paths(last.Writes))
 	if err != nil {
 		return e, err
 	}
@@ -95,7 +95,7 @@ func (p *puller) reversal(ctx context.Context, last *undo.Operation) (edit, erro
 	for _, s := range manifest.Plan(reversed, local) {
 		if done[s.Path] = s.Action == manifest.Agree; s.Action == manifest.Clash && !tree.Halfway(s.Change, s.Have) || s.Action == manifest.Skip {
 			edited[s.Path] = true
-			p.result.Problem(s.Path, link.Edited, "")
+			p.Result.Problem(s.Path, link.Edited, "")
 		}
 	}
 	isEdited := func(c manifest.Change) bool { return edited[c.Path] }
@@ -126,13 +126,13 @@ func (p *puller) gained(dir string, operation *undo.Operation) bool {
 
 // nameCopies says where the versions are that an undo could not put in place.
 func (p *puller) nameCopies(last *undo.Operation) {
-	for i, problem := range p.result.Problems {
+	for i, problem := range p.Result.Problems {
 		if at, ok := manifest.Search(last.Writes, string(problem.Path)); ok && problem.Cause == link.Edited && last.Writes[at].Reverse().NeedsContent() {
-			p.result.Problems[i].Detail = "its earlier version is in " + quote.Name(p.Undo.File(last, last.Writes[at].Reverse()))
+			p.Result.Problems[i].Detail = "its earlier version is in " + quote.Name(p.Undo.File(last, last.Writes[at].Reverse()))
 		}
 	}
 	for _, c := range last.Saved {
-		p.note("saved_copy", "the remote's version of "+quote.Name(c.Path)+" is in "+quote.Name(p.Undo.File(last, c)), "", false)
+		p.Result.Note("saved_copy", "the remote's version of "+quote.Name(c.Path)+" is in "+quote.Name(p.Undo.File(last, c)), "")
 	}
 }
 
@@ -158,7 +158,7 @@ type SavedFile struct {
 
 // Log returns the operations that changed something, newest first.
 func Log(l *Link) ([]Operation, error) {
-	log := session.Of(l).Undo
+	log := undo.Open(session.Of(l).Host.LinkDir(l.Name()))
 	all, err := log.All()
 	operations := make([]Operation, 0, len(all))
 	for _, o := range slices.Backward(all) {

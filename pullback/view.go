@@ -9,7 +9,7 @@ var holdKinds = [...]hold.Kind{manifest.Absent: hold.Absent, manifest.File: hold
 
 // onDisk is the view of the workspace as it is.
 func (p *puller) onDisk(path string) (hold.Kind, string) {
-	cursor := p.Tree.Root.Cursor()
+	cursor := p.Host.Tree.Root.Cursor()
 	defer cursor.Close()
 	dir, name, err := cursor.Parent(path)
 	if err != nil || !manifest.ValidPath(path) {

@@ -1,18 +1,14 @@
 package seed
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/remote/protocol"
 )
 
@@ -72,9 +68,8 @@ func Exec(ctx context.Context, l *Link, o ExecOptions) (result ExecResult, err e
 	if err := o.Check(); err != nil {
 		return result, err
 	}
-	err = converse(ctx, l, func(peer *protocol.Peer, _ *protocol.Welcome) error {
-		e := execution{ExecOptions: o, peer: peer, untaken: make(chan struct{}, protocol.InputWindow)}
-		exited, err := e.run(ctx)
+	err = session.Of(l).Call(ctx, func(ctx context.Context, peer *protocol.Peer, _ session.Snapshot) error {
+		exited, err := execute(ctx, peer, o)
 		if err != nil && fault.From(err).Class == fault.Failed {
 			// Ctrl-C also kills the transport's client, and that may show before ctx ends.
 			select {
@@ -82,121 +77,11 @@ func Exec(ctx context.Context, l *Link, o ExecOptions) (result ExecResult, err e
 			case <-time.After(500 * time.Millisecond):
 			}
 		}
-		if result = (ExecResult{Exit: int(exited.Status), TimedOut: exited.TimedOut}); result.TimedOut {
+		result = ExecResult{Exit: int(exited.Status), TimedOut: exited.TimedOut}
+		if result.TimedOut {
 			result.Exit = ExitTimeout
 		}
 		return err
 	})
 	return result, err
-}
-
-// execution is the host's side of one command.
-type execution struct {
-	ExecOptions
-	peer *protocol.Peer
-	// untaken has an item for each piece of input that the remote has not confirmed.
-	untaken chan struct{}
-}
-
-func (e *execution) run(ctx context.Context) (exited protocol.Exited, err error) {
-	if err := e.peer.Put(protocol.KindExec, &protocol.Exec{Args: e.Args, Env: e.Env, Dir: e.Dir, Timeout: e.Timeout}); err != nil {
-		return exited, err
-	}
-	feeding, stop := context.WithCancelCause(ctx)
-	received := make(chan struct{})
-	var helpers sync.WaitGroup
-	helpers.Go(func() {
-		if err := e.feed(feeding); err != nil {
-			stop(err)
-		}
-		// Some transports keep the agent's input open when their client dies, so hanging up would not do.
-		_ = e.peer.Put(protocol.KindStop, protocol.Empty)
-	})
-	helpers.Go(func() {
-		<-feeding.Done()
-		select {
-		case <-received:
-		case <-time.After(2 * protocol.StopGrace):
-			e.peer.Abort(context.Cause(feeding))
-		}
-	})
-	exited, err = e.receive(stop)
-	close(received)
-	stopped := context.Cause(feeding)
-	stop(nil)
-	helpers.Wait()
-	return exited, cmp.Or(stopped, err)
-}
-
-// feed sends the input, and returns once ctx ends.
-func (e *execution) feed(ctx context.Context) error {
-	type piece struct {
-		data protocol.Data
-		err  error
-	}
-	pieces := make(chan piece, 1)
-	buffer := make([]byte, 64<<10)
-	for more := true; more; {
-		select {
-		case e.untaken <- struct{}{}:
-		case <-ctx.Done():
-			return nil
-		}
-		// A Read cannot be interrupted, so it is left behind if the command ends first.
-		go func() {
-			n, err := 0, io.EOF
-			if e.Stdin != nil {
-				n, err = io.ReadAtLeast(e.Stdin, buffer, 1)
-			}
-			pieces <- piece{buffer[:n], err}
-		}()
-		select {
-		case p := <-pieces:
-			if p.err != nil && !errors.Is(p.err, io.EOF) {
-				return p.err
-			}
-			if err := e.peer.Put(protocol.KindStdin, &p.data); err != nil {
-				return err
-			}
-			more = p.err == nil
-		case <-ctx.Done():
-			return nil
-		}
-	}
-	<-ctx.Done()
-	return nil
-}
-
-// receive delivers output until the command has ended. It calls stop if that fails.
-func (e *execution) receive(stop context.CancelCauseFunc) (exited protocol.Exited, err error) {
-	for err == nil {
-		kind, body, recvErr := e.peer.Recv()
-		switch {
-		case recvErr != nil:
-			err = recvErr
-		case kind == protocol.KindExec:
-			err = protocol.Decode(body, &exited)
-			return exited, err
-		case kind == protocol.KindStdout:
-			err = deliver(e.Stdout, body, stop)
-		case kind == protocol.KindStderr:
-			err = deliver(e.Stderr, body, stop)
-		case kind == protocol.KindTaken && len(e.untaken) > 0:
-			<-e.untaken
-		default:
-			err = delta.Violation(fmt.Errorf("message %d while a command runs", kind))
-		}
-	}
-	return exited, err
-}
-
-func deliver(to io.Writer, body []byte, stop context.CancelCauseFunc) error {
-	var data protocol.Data
-	err := protocol.Decode(body, &data)
-	if err == nil && to != nil {
-		if _, err := to.Write(data); err != nil {
-			stop(err)
-		}
-	}
-	return err
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/host"
 )
 
 // Outcome is what became of one of several links.
@@ -13,9 +13,6 @@ type Outcome struct {
 	Result *Result
 	Err    error
 }
-
-// JoinAll is [Join] for several targets.
-func JoinAll(o LinkOptions, targets ...string) ([]*Link, error) { return session.Join(o, targets...) }
 
 // All seeds links that were opened together, all at once. One that is slow or
 // fails does not hold up the others: done is called for each as it ends, one call at a time.
@@ -31,16 +28,12 @@ func PushAll(ctx context.Context, links []*Link, o Options, done func(Outcome)) 
 func fanOut(ctx context.Context, links []*Link, o Options, send func(context.Context, *Link, Options) (*Result, error), done func(Outcome)) {
 	var group sync.WaitGroup
 	var mu sync.Mutex
-	var round *session.Round
 	if len(links) > 1 {
-		round = session.NewRound(len(links))
+		o.fanOut = host.NewFanOut(len(links))
 	}
 	for _, l := range links {
-		s := session.Of(l)
-		s.Round = round
 		group.Go(func() {
 			result, err := send(ctx, l, o)
-			s.Round = nil
 			mu.Lock()
 			defer mu.Unlock()
 			done(Outcome{Link: l, Result: result, Err: err})

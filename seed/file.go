@@ -3,7 +3,6 @@ package seed
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"io"
 	"path"
 
@@ -45,8 +44,7 @@ func Read(ctx context.Context, l *Link, name string, to io.Writer) (File, error)
 		return File{}, err
 	}
 	var got protocol.File
-	err = converse(ctx, l, func(peer *protocol.Peer, _ *protocol.Welcome) (err error) {
-		defer session.Of(l).Interruptible(ctx)()
+	err = call(ctx, l, func(peer *protocol.Peer, _ session.Snapshot) (err error) {
 		request := &protocol.Read{Path: name, HashOnly: to == nil}
 		if request.HashOnly {
 			return peer.Call(protocol.KindRead, request, &got)
@@ -72,15 +70,7 @@ func Write(ctx context.Context, l *Link, name string, content io.Reader, o Write
 		sent, err = protocol.Describe(io.Discard, content)
 		return fileAt(request.Path, sent, err)
 	}
-	s := session.Of(l)
-	err = converse(ctx, l, func(peer *protocol.Peer, remote *protocol.Welcome) (err error) {
-		if s.Access() == link.ReadOnly {
-			return fault.New(fault.Refused, "read_only", "the link "+l.Name()+" is a read-only copy; nothing was changed", "change that with `sow link edit --access rw`")
-		}
-		if !remote.Known && remote.Contents != protocol.NoRoot {
-			return fault.New(fault.Refused, "remote_replaced", quote.Name(l.Target())+" is not the workspace that was seeded; nothing was changed", "see what `sow status` advises")
-		}
-		defer s.Interruptible(ctx)()
+	err = callToChange(ctx, l, func(peer *protocol.Peer) (err error) {
 		input, release := whileConnected(peer, content)
 		defer release()
 		sent, err = peer.WriteFile(request, input)
@@ -100,10 +90,7 @@ func whileConnected(peer *protocol.Peer, content io.Reader) (_ io.Reader, releas
 	go func() {
 		select {
 		case <-peer.Done():
-			if _, _, err := peer.Recv(); err != nil && !errors.Is(err, io.EOF) {
-				writer.CloseWithError(err)
-			}
-			writer.CloseWithError(io.ErrUnexpectedEOF)
+			writer.CloseWithError(fault.From(peer.Err()))
 		case <-released:
 		}
 	}()

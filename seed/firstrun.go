@@ -8,6 +8,7 @@ import (
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
 )
 
@@ -15,7 +16,9 @@ import (
 // checkpoint, secrets. Each step looks at the remote to see whether it is due,
 // so that a run can be killed anywhere.
 type firstRun struct {
-	*session.Session
+	// Snapshot is read again after each step that may change the link.
+	session.Snapshot
+	session *session.Session
 	link    *Link
 	options Options
 	// held is the target, locked, if that is a Sprite.
@@ -30,9 +33,13 @@ func (f *firstRun) note(code, message, next string) {
 
 func (f *firstRun) run(ctx context.Context) (*Result, error) {
 	start := time.Now()
-	result, err := f.steps(ctx)
+	var result *Result
+	err := f.session.Use(ctx, func(ctx context.Context) (err error) {
+		result, err = f.steps(ctx)
+		return err
+	})
 	if result == nil {
-		result = &Result{Link: f.Link.Name, Target: link.Path(f.Link.Target)}
+		result = &report.New(f.link.Name(), f.link.Target()).Result
 	}
 	result.FirstRun, result.Notes, result.Seconds = f.done, append(result.Notes, f.notes...), time.Since(start).Seconds()
 	return result, err
@@ -45,13 +52,16 @@ func (f *firstRun) steps(ctx context.Context) (*Result, error) {
 	if f.options.DryRun {
 		return f.preview(ctx)
 	}
-	unlock, err := f.LockFirstRun(ctx)
+	unlock, err := f.session.LockFirstRun(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	if f.IsSprite() {
-		manager, err := f.Sprites()
+	if err := f.reload(); err != nil {
+		return nil, err
+	}
+	if f.isSprite() {
+		manager, err := f.manager()
 		if err != nil {
 			return nil, err
 		}
@@ -66,9 +76,21 @@ func (f *firstRun) steps(ctx context.Context) (*Result, error) {
 	return f.fill(ctx)
 }
 
+func (f *firstRun) reload() (err error) {
+	f.Snapshot, err = f.session.Load()
+	return err
+}
+
+func (f *firstRun) editLink(ctx context.Context, edit func(*registry.Link)) error {
+	if err := f.session.EditLink(ctx, edit); err != nil {
+		return err
+	}
+	return f.reload()
+}
+
 // check finds what is wrong with the request before anything is made.
 func (f *firstRun) check() error {
-	if err := f.LoadConfig(); err != nil {
+	if err := f.reload(); err != nil {
 		return err
 	}
 	if err := f.checkSprite(); err != nil || f.Link.Stored() {
@@ -82,9 +104,12 @@ func (f *firstRun) check() error {
 func (f *firstRun) fill(ctx context.Context) (*Result, error) {
 	files := f.options
 	files.holdSecrets = f.checkpointDue()
-	result, err := run(ctx, f.Session, files, true)
+	result, err := run(ctx, f.session, files, true)
+	if err == nil {
+		err = f.reload()
+	}
 	if err == nil && f.Link.Retired != 0 {
-		err = f.EditLink(ctx, func() { f.Link.Retired = 0 })
+		err = f.editLink(ctx, func(l *registry.Link) { l.Retired = 0 })
 	}
 	if err != nil {
 		return result, err
@@ -101,7 +126,7 @@ func (f *firstRun) fill(ctx context.Context) (*Result, error) {
 	if err := f.checkpoint(ctx); err != nil || len(f.Link.Settings.Secrets) == 0 {
 		return result, err
 	}
-	secrets, err := run(ctx, f.Session, f.options, true)
+	secrets, err := run(ctx, f.session, f.options, true)
 	if err == nil {
 		addTo(result, secrets)
 	}
@@ -110,7 +135,7 @@ func (f *firstRun) fill(ctx context.Context) (*Result, error) {
 
 // seal makes the top of a read-only copy read-only too. All below it arrived so.
 func (f *firstRun) seal(ctx context.Context) error {
-	if f.Access() != link.ReadOnly {
+	if f.Settings.Access() != link.ReadOnly {
 		return nil
 	}
 	sealed, err := Exec(ctx, f.link, ExecOptions{Args: []string{"chmod", "a-w", "."}})
@@ -156,12 +181,12 @@ func (f *firstRun) preview(ctx context.Context) (*Result, error) {
 	}
 	var result *Result
 	if missing {
-		result, err = f.Do(ctx, session.Operation{ReadsOnly: true}, func(result *report.Draft) error {
-			result.DryRun = true
-			return (&pusher{Session: f.Session, Options: f.options, result: result}).previewFirst(ctx)
+		result, err = f.session.Do(ctx, session.Mode{}, func(ctx context.Context, op *session.Operation) error {
+			op.Result.DryRun = true
+			return (&pusher{Operation: op, Options: f.options}).previewFirst(ctx)
 		})
 	} else {
-		result, err = run(ctx, f.Session, f.options, true)
+		result, err = run(ctx, f.session, f.options, true)
 	}
 	if err != nil {
 		return result, err

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/host"
 	"github.com/sow/sow/internal/remote/agent"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/internal/state/registry"
@@ -102,7 +102,7 @@ func collect(ctx context.Context, w registry.Workspace, o GCOptions) (Usage, err
 	}
 	kept := store.Open(w.StoreDir())
 	if !o.DryRun {
-		pinned, err := session.Pinned(w)
+		pinned, err := host.Pinned(w)
 		if err != nil {
 			return usage, err
 		}

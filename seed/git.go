@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/link"
@@ -39,7 +40,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 		}
 	}
 	if verdict.Push {
-		p.Report(link.Progress{Phase: "git"})
+		p.Progress.Phase(link.PhaseGit)
 	}
 	p.carried = verdict.Push || p.Switch
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -54,7 +55,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	if err := p.Inherit(ctx, p.git.Inherited, p.selection); err != nil {
+	if err := p.Ledger.Inherit(ctx, p.git.Inherited, p.selection); err != nil {
 		return err
 	}
 	// Where git has nothing to switch, the flag lifts no guard.
@@ -65,7 +66,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	if err := p.hashAll(ctx); err != nil {
 		return err
 	}
-	scan, err := p.StartScan(ctx, session.ScanOptions{Inherited: p.selection.Inherited()})
+	scan, err := p.ScanRemote(ctx, session.ScanOptions{Inherited: p.selection.Inherited()})
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	if err != nil {
 		return err
 	}
-	return p.Release(session.Takeover{Git: &p.git.Guidance, Receiver: remote, Sender: p.local, Selection: p.selection, Yes: p.Yes})
+	return p.Ledger.Release(ledger.Takeover{Git: &p.git.Guidance, Receiver: remote, Sender: p.local, Selection: p.selection, Yes: p.Yes})
 }
 
 // implied reports whether git objects went ahead, which may hold the content of files.
@@ -82,7 +83,7 @@ func (p *pusher) implied() bool { return p.carried && p.Link.Git.Mode == gitsync
 // moveRefs moves the remote's branch and index, now that their files are there.
 func (p *pusher) moveRefs(ctx context.Context, git *gitsync.Link) error {
 	var left []string
-	for _, problem := range p.result.Problems {
+	for _, problem := range p.Result.Problems {
 		if problem.Cause.Pending() {
 			left = append(left, string(problem.Path))
 		}
@@ -90,12 +91,12 @@ func (p *pusher) moveRefs(ctx context.Context, git *gitsync.Link) error {
 	err := p.git.Finish(ctx, func(path string) bool {
 		return !slices.ContainsFunc(left, func(dir string) bool { return manifest.Within(path, dir) })
 	})
-	p.result.GitNotes(p.git.Notes)
+	p.Result.GitNotes(p.git.Notes)
 	if err != nil {
 		return err
 	}
-	if p.git.Moved && !p.result.Seeded {
-		p.result.Notes = append(p.result.Notes, link.Note{Code: "git_moved", Message: "the remote's branch and index now match the local ones"})
+	if p.git.Moved && !p.Result.Seeded {
+		p.Result.Notes = append(p.Result.Notes, link.Note{Code: "git_moved", Message: "the remote's branch and index now match the local ones"})
 	}
 	return p.KeepGit(git)
 }

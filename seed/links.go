@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/internal/state/undo"
@@ -28,7 +28,7 @@ func describe(l *registry.Link) LinkInfo {
 
 // Links lists the links of the workspace at or above o.Dir. It connects to none.
 func Links(o LinkOptions) ([]LinkInfo, error) {
-	_, w, err := o.Locate()
+	_, w, err := o.session().Locate()
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func Links(o LinkOptions) ([]LinkInfo, error) {
 
 // locked runs work on the link that o chooses, while no other command uses the workspace.
 func locked(ctx context.Context, o LinkOptions, work func(w registry.Workspace, name string) error) error {
-	_, w, err := o.Locate()
+	_, w, err := o.session().Locate()
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings))
 			return err
 		}
 		edit(&l.Settings)
-		added, err := session.Checked(w.Root, o.Settings)
+		added, err := settings.Checked(w.Root, o.Settings)
 		if err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func Forget(ctx context.Context, o LinkOptions, dryRun bool) (forgotten string, 
 
 // HasUndoData reports whether forgetting a link would lose the means to undo a pull.
 func HasUndoData(o LinkOptions) bool {
-	_, w, err := o.Locate()
+	_, w, err := o.session().Locate()
 	if err != nil {
 		return false
 	}
@@ -105,6 +105,3 @@ func HasUndoData(o LinkOptions) bool {
 	operations, _ := undo.Open(w.LinkDir(name)).All()
 	return slices.ContainsFunc(operations, (*undo.Operation).Undoable)
 }
-
-// Unlinked opens the directory o.Dir with no target, for the operations that need only its selection.
-func Unlinked(o LinkOptions) (*Link, error) { return session.Unlinked(o) }

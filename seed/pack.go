@@ -14,6 +14,7 @@ import (
 	"github.com/sow/sow/internal/copy/pack"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -34,11 +35,11 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 	if !ok {
 		return nil, fault.New(fault.Usage, "usage", quote.Name(o.Level)+" is no level", "use fast, default, better or best")
 	}
-	s := session.Of(l)
-	return s.Do(ctx, session.Operation{ReadsOnly: true}, func(result *report.Draft) error {
+	return session.Of(l).Do(ctx, session.Mode{}, func(ctx context.Context, op *session.Operation) error {
+		result := op.Result
 		// Only a slow level saves a seed more than the disk that it takes.
 		keeping := level >= block.Better && !o.DryRun
-		local, err := s.Scan(ctx, !keeping)
+		local, err := op.Scanner(!keeping)(ctx)
 		if err != nil {
 			return err
 		}
@@ -47,10 +48,10 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 		if o.DryRun {
 			return nil
 		}
-		progress := s.Meter("packing", contents)
+		progress := op.Progress.Meter(link.PhasePacking, contents)
 		group, ctx := errgroup.WithContext(ctx)
 		if keeping {
-			keep := delta.Sender{Root: s.Tree.Root, Store: s.Store, Tree: local}
+			keep := delta.Sender{Root: op.Host.Tree.Root, Store: op.Host.Store, Tree: local}
 			if out == io.Discard {
 				keep.Progress = progress
 			}
@@ -58,7 +59,7 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 		}
 		if !keeping || out != io.Discard {
 			group.Go(func() error {
-				return pack.Archive{Root: s.Tree.Root, Tree: local, Level: level, Progress: progress}.Write(ctx, out)
+				return pack.Archive{Root: op.Host.Tree.Root, Tree: local, Level: level, Progress: progress}.Write(ctx, out)
 			})
 		}
 		return group.Wait()
@@ -71,7 +72,7 @@ func firstCopy(local *manifest.Node, result *report.Draft) []manifest.Change {
 		result.Opaque(c.Path, c.New, "")
 		return c.New.Kind == manifest.Opaque
 	})
-	result.Seeded, result.Home = true, session.Home(local)
+	result.Seeded, result.Home = true, report.Home(local)
 	result.Record(contents, nil)
 	return contents
 }

@@ -13,11 +13,11 @@ import (
 
 // previewFirst reports what a first copy would hold.
 func (p *pusher) previewFirst(ctx context.Context) error {
-	local, err := p.Scan(ctx, true)
+	local, err := p.Scanner(true)(ctx)
 	if err != nil {
 		return err
 	}
-	firstCopy(local, p.result)
+	firstCopy(local, p.Result)
 	return nil
 }
 
@@ -28,7 +28,7 @@ func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 		return verdict.Blocked
 	}
 	if verdict.Ahead {
-		p.result.Notes = append(p.result.Notes, link.Note{Code: "git_to_push", Message: "git has commits, refs or staged changes to push"})
+		p.Result.Notes = append(p.Result.Notes, link.Note{Code: "git_to_push", Message: "git has commits, refs or staged changes to push"})
 	}
 	changes, err := p.outgoing()
 	if err != nil || len(changes) == 0 {
@@ -56,9 +56,9 @@ func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 	for _, step := range manifest.Plan(conditions, remote) {
 		left[step.Path] = step.Action == manifest.Clash || step.Action == manifest.Skip
 	}
-	p.result.Record(manifest.Without(changes, func(c manifest.Change) bool {
+	p.Result.Record(manifest.Without(changes, func(c manifest.Change) bool {
 		if left[c.Path] {
-			p.result.Problem(c.Path, link.Conflict, "")
+			p.Result.Problem(c.Path, link.Conflict, "")
 		}
 		return left[c.Path]
 	}), nil)
@@ -80,7 +80,7 @@ func isFree(tree *manifest.Node, path string) bool {
 func (p *pusher) remoteAround(ctx context.Context, changes []manifest.Change) (*manifest.Node, error) {
 	remote := p.Baseline.Tree
 	if slices.ContainsFunc(changes, func(c manifest.Change) bool { return c.RemovesDir() && c.New.IsLeaf() }) {
-		scan, err := p.StartScan(ctx, session.ScanOptions{Inherited: p.selection.Inherited()})
+		scan, err := p.ScanRemote(ctx, session.ScanOptions{Inherited: p.selection.Inherited()})
 		if err == nil {
 			remote, err = scan.Tree(ctx)
 		}
@@ -96,7 +96,7 @@ func (p *pusher) remoteAround(ctx context.Context, changes []manifest.Change) (*
 		}
 	}
 	paths := slices.SortedFunc(maps.Keys(wanted), manifest.ComparePaths)
-	found, err := p.Peek(paths)
+	found, err := p.Remote.Peek(paths)
 	if err != nil {
 		return nil, err
 	}

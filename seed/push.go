@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/guard"
+	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/tree"
@@ -16,11 +18,10 @@ import (
 
 // pusher is one seed or push.
 type pusher struct {
-	*session.Session
+	*session.Operation
 	Options
 	seeding   bool
-	result    *report.Draft
-	standing  session.Standing
+	standing  ledger.Standing
 	selection *tree.Selection
 	// local is the scanned tree. If lazy, some of its files are not hashed yet.
 	local *manifest.Node
@@ -30,21 +31,21 @@ type pusher struct {
 	headStart *gitsync.HeadStart
 	// carried means that git had something to send.
 	carried bool
-	secrets *session.Secrets
 }
 
 func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Result, error) {
 	// A dry run of a new link has nothing to ask the remote, and must not install anything there.
-	offline := o.DryRun && !s.Link.Stored()
-	return s.Do(ctx, session.Operation{Connect: !offline, ReadsOnly: true}, func(result *report.Draft) (err error) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		p := &pusher{Session: s, Options: o, seeding: seeding, result: result}
-		p.secrets = s.Secrets()
-		if p.selection, err = s.Selection(ctx); err != nil {
+	offline := false
+	if o.DryRun {
+		now, err := s.Load()
+		offline = err == nil && !now.Link.Stored()
+	}
+	return s.Do(ctx, session.Mode{Connect: !offline, FanOut: o.fanOut}, func(ctx context.Context, op *session.Operation) (err error) {
+		p := &pusher{Operation: op, Options: o, seeding: seeding}
+		if p.selection, err = op.Selection(ctx); err != nil {
 			return err
 		}
-		result.DryRun = o.DryRun
+		op.Result.DryRun = o.DryRun
 		if offline {
 			err = p.previewFirst(ctx)
 		} else {
@@ -82,23 +83,27 @@ func (p *pusher) push(ctx context.Context) error {
 	if err := p.sendFiles(ctx); err != nil {
 		return err
 	}
-	if p.result.Seeded || p.seeding {
-		p.result.Home = session.Home(p.local)
+	if p.Result.Seeded || p.seeding {
+		p.Result.Home = report.Home(p.local)
 	}
-	if p.result.Counts != (link.Counts{}) {
-		p.Log(map[bool]string{true: "seed", false: "push"}[p.result.Seeded], p.result.Counts)
+	if p.Result.Counts != (link.Counts{}) {
+		kind := "push"
+		if p.Result.Seeded {
+			kind = "seed"
+		}
+		p.Log(kind, p.Result.Counts)
 	}
 	return p.moveRefs(ctx, git)
 }
 
 // prepare scans while the remote is dialled and greeted.
 func (p *pusher) prepare(ctx context.Context) (err error) {
-	p.lazy = !p.Link.Stored() && !p.Adopt && p.Round == nil
+	p.lazy = !p.Link.Stored() && !p.Adopt && p.FanOut == nil
 	greeted := make(chan error, 1)
 	asking, stop := context.WithCancel(ctx)
 	defer stop()
-	go func() { greeted <- p.secrets.Greet(asking) }()
-	if p.local, err = p.Scan(ctx, p.lazy); err != nil {
+	go func() { greeted <- p.Secrets.Greet(asking) }()
+	if p.local, err = p.Scanner(p.lazy)(ctx); err != nil {
 		stop()
 	}
 	if greetErr := <-greeted; err == nil {
@@ -107,9 +112,9 @@ func (p *pusher) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.standing, err = p.Ready(ctx, session.Purpose{Seed: p.seeding, Sends: true, Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.result)
+	p.standing, err = p.Ledger.Ready(ctx, guard.Purpose{Seed: p.seeding, Sends: true, Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.Result)
 	if err == nil {
-		p.result.Seeded = p.standing.Seeding
+		p.Result.Seeded = p.standing.Seeding
 	}
 	return err
 }
@@ -117,7 +122,7 @@ func (p *pusher) prepare(ctx context.Context) (err error) {
 // hashAll completes a lazy scan, for when content is to be named before it is sent.
 func (p *pusher) hashAll(ctx context.Context) (err error) {
 	if p.lazy {
-		p.local, err = p.Scan(ctx, false)
+		p.local, err = p.Scan(ctx)
 		p.lazy = false
 	}
 	return err
@@ -125,16 +130,19 @@ func (p *pusher) hashAll(ctx context.Context) (err error) {
 
 // outgoing returns the changes to send, unless they delete too much.
 func (p *pusher) outgoing() ([]manifest.Change, error) {
-	p.result.Problems = slices.DeleteFunc(p.result.Problems, func(problem link.Problem) bool {
+	p.Result.Problems = slices.DeleteFunc(p.Result.Problems, func(problem link.Problem) bool {
 		return p.local.At(string(problem.Path)).Kind == manifest.Opaque
 	})
-	changes, err := p.Outgoing(p.local, p.selection, p.result)
+	changes, err := p.Outgoing(p.local, p.selection, p.Result)
 	if p.git != nil {
 		changes = manifest.Without(changes, func(c manifest.Change) bool { return p.git.Leave(c.Path) })
 	}
 	if err == nil && !p.Yes && !p.Switch {
 		emptied := !slices.ContainsFunc(p.local.Children, func(n manifest.Node) bool { return n.Kind != manifest.Opaque })
-		err = p.GuardRemovals(changes, p.Removed, emptied && len(changes) > 1, "push", "remote")
+		err = guard.Removals{
+			Baseline: p.Baseline.Tree, Changes: changes, Earlier: p.Removed, Suspect: emptied && len(changes) > 1,
+			Command: "push", Side: "remote",
+		}.Check()
 	}
 	return changes, err
 }
@@ -169,7 +177,7 @@ func (p *pusher) sendFiles(ctx context.Context) error {
 			return err
 		}
 		again := map[string]bool{}
-		p.result.Troubles(slices.DeleteFunc(problems, func(problem delta.Problem) bool {
+		p.Result.Troubles(slices.DeleteFunc(problems, func(problem delta.Problem) bool {
 			if problem.Trouble == delta.Unstable && try < tries {
 				again[problem.Path] = true
 			}
@@ -179,7 +187,7 @@ func (p *pusher) sendFiles(ctx context.Context) error {
 			return nil
 		}
 		for path := range again {
-			p.Tree.Touch(path)
+			p.Host.Tree.Touch(path)
 		}
 		// What the last try left is what the same scan still differs by.
 		offered = slices.DeleteFunc(manifest.Diff(p.Baseline.Tree, p.local), func(c manifest.Change) bool { return again[c.Path] })
@@ -194,10 +202,10 @@ func (p *pusher) sendFiles(ctx context.Context) error {
 // Later, a new path gets its mode, and any path the time of arrival, so that make sees it.
 func (p *pusher) attrs(seeding bool) func(manifest.Change, manifest.Stat) delta.Attrs {
 	mask := uint16(0o777)
-	if p.Access() == link.ReadOnly {
+	if p.Settings.Access() == link.ReadOnly {
 		mask = 0o555
 	}
-	modes := p.Tree.KeepsModes()
+	modes := p.Host.Tree.KeepsModes()
 	return func(c manifest.Change, stat manifest.Stat) delta.Attrs {
 		a := delta.Attrs{HasMtime: seeding, HasPerm: c.New.Kind != manifest.Symlink && (seeding || c.Old.Kind != c.New.Kind)}
 		if !modes {

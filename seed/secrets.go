@@ -15,17 +15,17 @@ import (
 
 // pushSecrets comes last, when the remote has the repository that must ignore them. With blind, the remote cannot be asked.
 func (p *pusher) pushSecrets(blind bool) error {
-	p.result.Home = p.secrets.Unlisted(p.result.Home)
+	p.Result.Home = p.Secrets.Unlisted(p.Result.Home)
 	switch {
 	case p.holdSecrets:
 		return nil
 	case blind:
-		p.secrets.Guess(p.result, true)
+		p.Secrets.Guess(p.Result, true)
 		return nil
 	case p.DryRun:
-		return p.secrets.Preview(p.result)
+		return p.Secrets.Preview(p.Result)
 	}
-	return p.secrets.Send(p.result)
+	return p.Secrets.Send(p.Result)
 }
 
 // guardSecrets refuses to carry a secret that git tracks. Only an explicit history would: it goes as it is, whatever the selection.
@@ -34,7 +34,7 @@ func (p *pusher) guardSecrets(ctx context.Context, git *gitsync.Link) error {
 		return nil
 	}
 	for _, secret := range p.Link.Settings.Secrets {
-		if len(ignore.Inside(p.Root, secret.Local)) == 0 {
+		if len(ignore.Inside(p.Host.Root, secret.Local)) == 0 {
 			continue
 		}
 		// Outside a repository this fails, and nothing is tracked.

@@ -12,49 +12,32 @@ import (
 	"io"
 	"time"
 
-	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/host"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/link"
 )
 
+// The types that this package shares with the others. Package link documents them.
 type (
-	// Link is an open link. It has the methods Name, Root, Target and Close.
+	// Link is an open link: see [link.Link].
 	Link = link.Link
-	// LinkOptions say which link to open: Dir, Name, ScopeKey, StateDir, Settings and Progress.
-	LinkOptions = session.Options
-	// Settings are the selection and options that a link remembers.
+	// Settings are the selection and options that a link remembers: see [link.Settings].
 	Settings = link.Settings
-	// SpriteSettings are a Sprite's size, policy, timeouts and name, and whether it gets a Checkpoint.
+	// SpriteSettings are those of a sprite:// target: see [link.SpriteSettings].
 	SpriteSettings = link.SpriteSettings
-	// Network is a Sprite's egress policy: Allow, Deny and Defaults.
+	// Network is a Sprite's egress policy: see [link.Network].
 	Network = link.Network
-	// Privileges is a Sprite's privilege policy: Profile, Devices and NoNewPrivileges.
+	// Privileges is a Sprite's privilege policy: see [link.Privileges].
 	Privileges = link.Privileges
-	// Secret is a file that is sent with mode 0600 and never pulled: Local and Remote.
+	// Secret is a file that is sent with mode 0600 and never pulled: see [link.Secret].
 	Secret = link.Secret
-	// Result lists what changed, the Problems that were left, and Notes. Its Pending method reports whether any needs a decision.
+	// Result is what an operation did: see [link.Result].
 	Result = link.Result
-	// Progress is how far an operation has come.
+	// Progress is how far an operation has come: see [link.Progress].
 	Progress = link.Progress
-	// Error has a stable Code, a Message, the Next step, whether it is Retryable, and a Class, whose value is the exit code.
+	// Error is a failure with a stable code and a next step: see [link.Error].
 	Error = link.Error
 )
-
-// Open opens an existing link of the workspace at or above o.Dir.
-func Open(o LinkOptions) (*Link, error) { return session.Open(o) }
-
-// OpenAll opens all the links of the workspace at or above o.Dir.
-func OpenAll(o LinkOptions) ([]*Link, error) { return session.OpenAll(o) }
-
-// Join opens the link from the directory o.Dir to target, or prepares a new
-// one, which exists once [Seed] has gone ahead. It does not connect.
-func Join(o LinkOptions, target string) (*Link, error) {
-	links, err := session.Join(o, target)
-	if err != nil {
-		return nil, err
-	}
-	return links[0], nil
-}
 
 // Options adjust a seed or a push.
 type Options struct {
@@ -80,6 +63,8 @@ type Options struct {
 
 	// holdSecrets keeps the link's secrets home, since a checkpoint is still to be taken.
 	holdSecrets bool
+	// fanOut is shared with the pushes that run beside this one.
+	fanOut *host.FanOut
 }
 
 // Seed copies the workspace to a target that is missing or empty. Run again,
@@ -92,8 +77,7 @@ func Seed(ctx context.Context, l *Link, o Options) (*Result, error) {
 	if o.FilesOnly {
 		return run(ctx, session.Of(l), o, true)
 	}
-	result, err := (&firstRun{Session: session.Of(l), link: l, options: o}).run(ctx)
-	return result, fault.Typed(err)
+	return (&firstRun{session: session.Of(l), link: l, options: o}).run(ctx)
 }
 
 // Push sends local changes. A path that the remote changed too is a conflict, and stays as it is there.

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/state/config"
+	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
@@ -22,15 +23,15 @@ const (
 )
 
 // setup returns the link's setup. A local target is this machine, on which a project's files choose no command.
-func (f *firstRun) setup() session.Setup {
+func (f *firstRun) setup() settings.Setup {
 	if f.Target.Kind == transport.Local {
-		return session.SetupOf(f.Link.Settings, config.Setup{})
+		return settings.SetupOf(f.Link.Settings, config.Setup{})
 	}
-	return session.SetupOf(f.Link.Settings, f.Config.Setup)
+	return settings.SetupOf(f.Link.Settings, f.Settings.File.Setup)
 }
 
 func (f *firstRun) noteIgnoredSetup() {
-	if f.setup().Command == "" && f.Config.Setup.Command != "" {
+	if f.setup().Command == "" && f.Settings.File.Setup.Command != "" {
 		f.done.Setup = link.SetupSkipped
 		f.note("setup_not_local", "the setup command of sow.toml is not run, since the target is on this machine", "if you trust it, give it with --setup")
 	}
@@ -61,7 +62,7 @@ func (f *firstRun) runSetup(ctx context.Context) error {
 	}
 	env, err := f.setup().Environment()
 	if err == nil && f.Link.SetupNonce == "" {
-		err = f.EditLink(ctx, func() { f.Link.SetupNonce = rand.Text() })
+		err = f.editLink(ctx, func(l *registry.Link) { l.SetupNonce = rand.Text() })
 	}
 	if err != nil {
 		return err

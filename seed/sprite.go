@@ -8,14 +8,26 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
+	"github.com/sow/sow/transport"
 	"github.com/sow/sow/transport/sprite"
 )
 
+func (f *firstRun) isSprite() bool { return f.Target.Kind == transport.Sprite }
+
+func (f *firstRun) manager() (*sprites.Manager, error) {
+	client, err := spriteClient(f.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	return sprites.Open(client, f.session.Host.StateDir)
+}
+
 // checkSprite refuses Sprite settings that are wrong, or that the user gave for another kind of target.
 func (f *firstRun) checkSprite() error {
-	if f.IsSprite() {
-		return sprites.SettingsOf(f.SpriteSettings()).Validate()
+	if f.isSprite() {
+		return sprites.SettingsOf(f.Settings.Sprite()).Validate()
 	}
 	if !reflect.ValueOf(f.Link.Settings.Sprite).IsZero() {
 		return fault.New(fault.Usage, "not_a_sprite", quote.Name(f.Link.Target)+" is not a Sprite, so it can have no Sprite's size, policy or checkpoint",
@@ -26,7 +38,7 @@ func (f *firstRun) checkSprite() error {
 
 // provide creates the Sprite if it is missing, and applies its policy, before anything runs there.
 func (f *firstRun) provide(ctx context.Context) error {
-	settings := sprites.SettingsOf(f.SpriteSettings())
+	settings := sprites.SettingsOf(f.Settings.Sprite())
 	ensured, err := f.held.Ensure(ctx, settings)
 	if err != nil {
 		return err
@@ -54,7 +66,7 @@ func (f *firstRun) provide(ctx context.Context) error {
 
 // previewSprite reports whether the Sprite of a stored link is missing.
 func (f *firstRun) previewSprite(ctx context.Context) (missing bool, err error) {
-	if !f.IsSprite() {
+	if !f.isSprite() {
 		return false, nil
 	}
 	f.done.Sprite = &link.Sprite{Name: f.Target.Host}
@@ -62,7 +74,7 @@ func (f *firstRun) previewSprite(ctx context.Context) (missing bool, err error) 
 		f.note("would_create_sprite", "would create the Sprite "+f.Target.Host+", unless it exists", "")
 		return false, nil
 	}
-	manager, err := f.Sprites()
+	manager, err := f.manager()
 	if err != nil {
 		return false, err
 	}
@@ -76,8 +88,8 @@ func (f *firstRun) previewSprite(ctx context.Context) (missing bool, err error) 
 }
 
 func (f *firstRun) checkpointDue() bool {
-	wanted := f.SpriteSettings().Checkpoint
-	return f.IsSprite() && wanted != nil && *wanted && f.done.Sprite.Checkpoint == ""
+	wanted := f.Settings.Sprite().Checkpoint
+	return f.isSprite() && wanted != nil && *wanted && f.done.Sprite.Checkpoint == ""
 }
 
 func (f *firstRun) findCheckpoint(ctx context.Context) error {
@@ -109,7 +121,7 @@ func (f *firstRun) recallSecrets(ctx context.Context) error {
 	if len(f.Link.Settings.Secrets) == 0 {
 		return nil
 	}
-	if err := f.EditLink(ctx, func() { f.Link.Sent = nil }); err != nil {
+	if err := f.editLink(ctx, func(l *registry.Link) { l.Sent = nil }); err != nil {
 		return err
 	}
 	script := "rm -f --"

@@ -9,6 +9,7 @@ import (
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
 )
@@ -18,9 +19,9 @@ import (
 func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared bool) ([]delta.Problem, error) {
 	base, seeding := p.Baseline.Tree, p.standing.Seeding
 	sender := delta.Sender{
-		Peer: p.Peer(), Root: p.Tree.Root, Store: p.Store, Base: base, Tree: p.local,
+		Peer: p.Remote.Peer(), Root: p.Host.Tree.Root, Store: p.Host.Store, Base: base, Tree: p.local,
 		Attrs: p.attrs(seeding), Resume: p.standing.Leftovers, Local: p.Target.Kind == transport.Local,
-		Progress: p.Meter("sending", changes), Shared: p.Round.Segments(),
+		Progress: p.Progress.Meter(link.PhaseSending, changes), Shared: p.FanOut.Segments(),
 	}
 	// Taking files out of a large pack is slower than a fast link.
 	const largePack = 32 << 20
@@ -33,7 +34,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	sender.Changes = changes
 	sender.Moves, rest = p.moves(base, changes)
 	size := manifest.ContentSize(rest)
-	p.Store.Expect(size)
+	p.Host.Store.Expect(size)
 	if err := p.begin(&sender); err != nil {
 		return nil, err
 	}
@@ -41,18 +42,18 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	defer pinning.Wait()
 	if shared || fromGit && p.implied() {
 		pins := slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return !sender.Likely(c) })
-		pinning.Go(func() { p.Pin(pins) })
+		pinning.Go(func() { p.Host.Pin(pins) })
 	}
-	if err := p.Peer().Put(protocol.KindPush, &protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size}); err != nil {
+	if err := p.Remote.Peer().Put(protocol.KindPush, &protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size}); err != nil {
 		return nil, err
 	}
 	unsent, err := sender.Send(ctx)
 	if p.lazy {
-		p.Tree.Reseal(p.local)
+		p.Host.Tree.Reseal(p.local)
 	}
-	if !p.Watching {
+	if !p.FollowsEvents {
 		// While the remote flushes.
-		p.Tree.Save()
+		p.Host.Tree.Save()
 	}
 	if err != nil {
 		return nil, err
@@ -66,7 +67,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 		next = p.after(changes)
 	}
 	var answer protocol.Pushed
-	if err := p.Peer().Get(protocol.KindPush, &answer); err != nil {
+	if err := p.Remote.Peer().Get(protocol.KindPush, &answer); err != nil {
 		return nil, err
 	}
 	problems := known(changes, append(unsent, answer.Problems...))
@@ -74,9 +75,9 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	if next == nil || len(problems) > 0 {
 		next = p.after(accepted)
 	}
-	p.result.Record(accepted, nil)
+	p.Result.Record(accepted, nil)
 	p.standing.Fresh = false
-	return problems, p.CommitPush(next, accepted, answer.Baseline)
+	return problems, p.Ledger.CommitPush(next, accepted, answer.Baseline)
 }
 
 // after returns the baseline with changes made. After a whole first copy that is the local tree, which spares the memory of a second.
@@ -93,7 +94,7 @@ func (p *pusher) after(changes []manifest.Change) *manifest.Node {
 func (p *pusher) begin(sender *delta.Sender) error {
 	intent := registry.Intent{Changes: sender.Changes}
 	if p.lazy {
-		sender.Hashed = p.Intend
+		sender.Hashed = p.Ledger.Intend
 		intent.Changes = nil
 		for _, c := range sender.Changes {
 			if c.New.Kind != manifest.File || !c.New.Hash.IsZero() {
@@ -101,14 +102,14 @@ func (p *pusher) begin(sender *delta.Sender) error {
 			}
 		}
 	}
-	if err := p.SyncBaseline(); err != nil {
+	if err := p.Remote.SyncBaseline(); err != nil {
 		return err
 	}
 	if p.standing.Fresh {
 		// Claiming the remote began a generation already.
-		return p.Intend(intent.Changes)
+		return p.Ledger.Intend(intent.Changes)
 	}
-	return p.Begin(intent)
+	return p.Ledger.Begin(intent)
 }
 
 // withArrived adds the paths that an interrupted seed made, which may still be without their modes and times.

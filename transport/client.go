@@ -41,6 +41,9 @@ func New(t Target, o Options) (Transport, error) {
 		return newRSH(t, o.RSH)
 	}
 	switch t.Kind {
+	case Custom:
+		return nil, fault.New(fault.Usage, "no_transport", "only the program that made this link can reach "+t.Host,
+			"use that program, or give a command that reaches the sandbox with --rsh")
 	case Local:
 		return execClient(t, "/bin/sh"), nil
 	case SSH:

@@ -25,6 +25,8 @@ const (
 	Podman     Kind = "podman"
 	Kubernetes Kind = "k8s"
 	Sprite     Kind = "sprite"
+	// Custom is a place that only the caller's own [Transport] reaches. Its host is just a label.
+	Custom Kind = "sandbox"
 )
 
 // Target is a directory and the place where it is.
@@ -68,6 +70,7 @@ var (
 //	podman://[user@]container/path
 //	k8s://[namespace:]pod/path
 //	sprite://name[/path]
+//	sandbox://label/path
 //
 // An IPv6 address goes in brackets. A URL's path is absolute unless it starts
 // with /~/, and is taken as written, with no percent-decoding. Errors are
@@ -125,7 +128,7 @@ func parseURL(kind Kind, authority, path string) (Target, error) {
 		if namespace, pod, ok := strings.Cut(t.Host, ":"); ok {
 			t.Namespace, t.Host = namespace, pod
 		}
-	case Docker, Podman:
+	case Docker, Podman, Custom:
 	case Sprite:
 		if t.Path == "/" {
 			t.Path = ""

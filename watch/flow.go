@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/guard"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
@@ -46,7 +46,7 @@ func (f *flow) waits() bool {
 
 // disturb follows another command's work. If that was to confirm deletions, they count no longer.
 func (f *flow) disturb() {
-	if f.due = true; f.paused != nil && f.paused.Code == session.CodeMassDeletion {
+	if f.due = true; f.paused != nil && f.paused.Code == link.CodeMassDeletion {
 		f.removals.confirmed = true
 	}
 }
@@ -54,7 +54,7 @@ func (f *flow) disturb() {
 func (r *runner) pushes() bool { return r.Direction != PullOnly }
 
 func (r *runner) pulls() bool {
-	return r.Direction == PullOnly || r.Direction == Both && r.Access() == link.ReadWrite
+	return r.Direction == PullOnly || r.Direction == Both && r.seen.access == link.ReadWrite
 }
 
 // carry runs one batch. A guard's refusal is no error: it pauses the flow.
@@ -68,27 +68,27 @@ func (r *runner) carry(ctx context.Context, f *flow) error {
 	if err != nil {
 		refusal = fault.From(err)
 		// At the start, only what may pass in the course of work is waited out.
-		passing := refusal.Code == session.CodeMassDeletion || strings.HasPrefix(refusal.Code, "git_")
+		passing := refusal.Code == link.CodeMassDeletion || strings.HasPrefix(refusal.Code, "git_")
 		if refusal.Class != fault.Refused || !r.ready && !passing {
 			r.pushFirst = f == &r.pull
 			return err
 		}
 	}
-	if f == &r.push {
-		r.local.unsent = manifest.Diff(r.Baseline.Tree, r.Tree.Cached())
-	} else if r.pushes() && r.push.waits() {
+	if f == &r.pull && r.pushes() && r.push.waits() {
 		r.push.due = true
 	}
-	if r.HasNews() && (err == nil || f == &r.push) {
-		r.pull.due = true
-	}
-	if r.Disturbed() {
-		f.disturb()
-		r.local.glanced = time.Time{}
+	lookErr := r.look(ctx, func(_ context.Context, v session.View) error {
+		if f == &r.push {
+			r.local.unsent = manifest.Diff(v.Baseline.Tree, v.Host.Tree.Cached())
+		}
+		return nil
+	})
+	if err != nil && f == &r.pull {
+		// The same news would be refused again.
+		f.due = false
 	}
 	r.setPaused(f, refusal)
-	listenErr := r.Listen()
-	return cmp.Or(r.conclude(ctx, f, result), listenErr)
+	return cmp.Or(r.conclude(ctx, f, result), lookErr)
 }
 
 func (r *runner) batch(ctx context.Context, f *flow) (*seed.Result, error) {
@@ -97,10 +97,26 @@ func (r *runner) batch(ctx context.Context, f *flow) (*seed.Result, error) {
 	case f == &r.push:
 		return seed.Push(ctx, r.link, seed.Options{Yes: f.yes, Removed: removed})
 	case r.pulls():
-		r.watcher.AwaitGit(ctx)
+		r.follower.Local.AwaitGit(ctx)
 		return pullback.Pull(ctx, r.link, pullback.Options{Yes: f.yes, Removed: removed})
 	}
-	return r.LookAtRemote(ctx)
+	return session.Of(r.link).Do(ctx, session.Mode{}, scanRemote)
+}
+
+// scanRemote is a pull that stops once it has the remote's tree, for a watch that only pushes.
+func scanRemote(ctx context.Context, op *session.Operation) error {
+	selection, err := op.Selection(ctx)
+	if err != nil {
+		return err
+	}
+	scan, err := op.ScanRemote(ctx, session.ScanOptions{Inherited: selection.Inherited()})
+	if err == nil {
+		_, err = op.Ledger.Ready(ctx, guard.Purpose{Yes: true}, op.Result)
+	}
+	if err == nil {
+		_, err = scan.Tree(ctx)
+	}
+	return err
 }
 
 // blockedBy takes out of a pull's result the note that git let it bring no files, which for a push is an error.
@@ -123,7 +139,7 @@ func (r *runner) setPaused(f *flow, refusal *fault.Error) {
 	f.paused = refusal
 	known := func(e *fault.Error) bool { return e != nil && e.Code == refusal.Code }
 	switch {
-	case refusal != nil && !known(was) && (!known(other.paused) || refusal.Code == session.CodeMassDeletion):
+	case refusal != nil && !known(was) && (!known(other.paused) || refusal.Code == link.CodeMassDeletion):
 		r.emit(Event{Kind: Paused, Err: refusal})
 	case refusal == nil && was != nil && other.paused == nil:
 		r.emit(Event{Kind: Resumed, Message: "the pause is over"})
@@ -176,6 +192,8 @@ func (r *runner) thinUndo(ctx context.Context, pulled int64) error {
 		return nil
 	}
 	r.unthinned = 0
-	_, err := r.Do(ctx, session.Operation{ReadsOnly: true}, func(*report.Draft) error { return r.Undo.Thin(r.started, keptPassing) })
+	_, err := session.Of(r.link).Do(ctx, session.Mode{}, func(_ context.Context, op *session.Operation) error {
+		return op.Undo.Thin(r.started, keptPassing)
+	})
 	return err
 }

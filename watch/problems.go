@@ -70,6 +70,6 @@ func (r *runner) reportProblems() {
 
 func (r *runner) attend(problems []link.Problem, notes []link.Note) {
 	r.emit(Event{Kind: Attention, Result: &seed.Result{
-		Link: r.Link.Name, Target: link.Path(r.Link.Target), Changes: []link.Change{}, Problems: problems, Notes: notes,
+		Link: r.link.Name(), Target: link.Path(r.link.Target()), Changes: []link.Change{}, Problems: problems, Notes: notes,
 	}})
 }

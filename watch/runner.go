@@ -9,7 +9,8 @@ import (
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/remote/protocol"
-	"github.com/sow/sow/seed"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
 )
 
 const (
@@ -21,10 +22,13 @@ const (
 
 // runner watches one link, from one goroutine.
 type runner struct {
-	*session.Session
 	Options
-	link    *seed.Link
-	watcher *tree.Watcher
+	link     *link.Link
+	follower *session.Follower
+	// seen is the link as of the last look at it.
+	seen linkView
+	// release gives up the watch's hold on the connection.
+	release func()
 
 	push, pull flow
 	local      localView
@@ -46,22 +50,24 @@ type runner struct {
 	health map[Side]tree.Health
 }
 
-func newRunner(l *seed.Link, o Options) *runner {
-	s := session.Of(l)
+func newRunner(l *link.Link, follower *session.Follower, o Options) *runner {
 	return &runner{
-		Session: s, Options: o, link: l, watcher: s.StartWatching(o.Poll), started: time.Now(), health: map[Side]tree.Health{},
+		Options: o, link: l, follower: follower, started: time.Now(), health: map[Side]tree.Health{},
 		push: flow{kind: Pushed, due: true, yes: o.Yes}, pull: flow{kind: Pulled, due: true, yes: o.Yes},
 	}
 }
 
 func (r *runner) run(ctx context.Context) error {
+	ctx = session.Automatic(ctx)
+	r.release = session.Of(r.link).Client.Hold()
+	defer func() { r.release() }()
 	batches, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, cut) })()
 	for {
 		err := r.round(ctx, batches)
 		if err == nil {
-			r.succeeded()
+			r.succeeded(ctx)
 			err = r.wait(ctx)
 		}
 		if err != nil && ctx.Err() == nil {
@@ -79,7 +85,7 @@ func (r *runner) run(ctx context.Context) error {
 // round carries what is due. batches outlives ctx for a moment, so that a batch can finish.
 func (r *runner) round(ctx, batches context.Context) error {
 	// A pull does not depend on the survey, so news does not wait for that.
-	if r.backoff == 0 && r.pull.due && r.HasNews() && r.Connected() {
+	if r.backoff == 0 && r.pull.due && r.seen.hasNews {
 		if err := r.carry(batches, &r.pull); err != nil {
 			return err
 		}
@@ -90,7 +96,7 @@ func (r *runner) round(ctx, batches context.Context) error {
 	if r.sleep.asleep && !r.wakes(ctx) {
 		return nil
 	}
-	if err := r.Reach(ctx); err != nil {
+	if err := r.follower.Reach(ctx); err != nil {
 		return err
 	}
 	flows := []*flow{&r.pull, &r.push}
@@ -105,9 +111,6 @@ func (r *runner) round(ctx, batches context.Context) error {
 			return err
 		}
 	}
-	if err := r.Listen(); err != nil {
-		return err
-	}
 	r.considerSleep(ctx)
 	return nil
 }
@@ -115,21 +118,22 @@ func (r *runner) round(ctx, batches context.Context) error {
 // wait returns when there may be something to do.
 func (r *runner) wait(ctx context.Context) error {
 	pause(ctx, r.pace.rest(time.Now()))
-	stirred := r.watcher.Due()
-	if len(r.News()) > 0 {
-		// News goes first: it may forbid a push, and a pull that comes before any needs no scan.
-		stirred = nil
-	} else if !r.sleep.asleep && (r.pull.due || r.push.due) {
+	heard := r.follower.Heard
+	// News goes first: it may forbid a push, and a pull that comes before any needs no scan.
+	if len(heard) == 0 && !r.sleep.asleep && (r.pull.due || r.push.due) {
 		return nil
 	}
-	select {
-	case <-ctx.Done():
-	case <-stirred:
-	case body, open := <-r.News():
-		r.pull.due = true
-		return r.Hear(body, open)
+	if len(heard) > 0 {
+		<-heard
+	} else {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-r.follower.Local.Due():
+		case <-heard:
+		}
 	}
-	return nil
+	return r.look(ctx, nil)
 }
 
 func pause(ctx context.Context, d time.Duration) {
@@ -143,7 +147,7 @@ func pause(ctx context.Context, d time.Duration) {
 
 // isFatal reports an error that no waiting can help, or one that the user is there to see.
 func (r *runner) isFatal(e *fault.Error) bool {
-	return e.Code == session.CodeLinkChanged || e.Code == codeWorkspaceGone || !r.ready && !e.Retryable
+	return e.Code == link.CodeLinkChanged || e.Code == link.CodeLinkClosed || e.Code == codeWorkspaceGone || !r.ready && !e.Retryable
 }
 
 // failed says why the watch cannot go on, unless that is known, and waits longer each time.
@@ -153,29 +157,38 @@ func (r *runner) failed(ctx context.Context, e *fault.Error) {
 		r.failure = e
 		r.tell(Event{Kind: Retrying, Err: e})
 	}
-	r.Disconnect()
 	r.pull.due, r.push.due, r.local.glanced = true, true, time.Time{}
 	r.backoff = min(max(2*r.backoff, firstRetry), lastRetry)
 	pause(ctx, r.backoff/2+rand.N(r.backoff/2))
 }
 
-func (r *runner) succeeded() {
+func (r *runner) succeeded(ctx context.Context) {
 	failure := r.failure
 	if r.failure, r.backoff = nil, 0; failure != nil && r.ready {
 		r.emit(Event{Kind: Resumed, Message: "working again"})
 	}
 	if !r.ready {
 		r.ready = true
-		r.WarmUp()
-		r.tell(Event{Kind: Ready, Message: "watching " + r.Root + r.arrow() + r.Link.Target})
+		r.warmUp(ctx)
+		r.tell(Event{Kind: Ready, Message: "watching " + r.link.Root() + r.arrow() + r.link.Target()})
 		for _, e := range r.early {
 			r.tell(e)
 		}
 		r.early = nil
 	}
-	r.reportHealth(Local, r.watcher.Health())
-	r.reportHealth(Remote, r.RemoteHealth())
+	r.reportHealth(Local, r.follower.Local.Health())
+	r.reportHealth(Remote, r.seen.remoteHealth)
 	r.reportProblems()
+}
+
+// warmUp does now what the first batch would have to wait for, and saves the hash cache for other commands.
+func (r *runner) warmUp(ctx context.Context) {
+	_ = r.follower.Look(ctx, func(_ context.Context, v session.View) error {
+		v.Host.Store.Has(manifest.Hash{})
+		v.Host.Tree.Symlinks()
+		v.Host.Tree.Save()
+		return nil
+	})
 }
 
 func (r *runner) arrow() string {
@@ -222,6 +235,8 @@ func (r *runner) emit(e Event) {
 }
 
 func (r *runner) tell(e Event) {
-	e.Time, e.Link = time.Now(), r.Link.Name
-	r.Options.Report(e)
+	e.Time, e.Link = time.Now(), r.link.Name()
+	if r.Report != nil {
+		r.Report(e)
+	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/manifest"
@@ -21,11 +22,22 @@ const codeWorkspaceGone = "workspace_gone"
 type localView struct {
 	tree *manifest.Node
 	git  gitsync.State
+	// inherited are the ignore patterns from outside the workspace.
+	inherited []string
 	// unsent is what still differed from the baseline after the last push.
 	unsent  []manifest.Change
 	secrets []fileStamp
 	// glanced is when the link's state and settings were last read.
 	glanced time.Time
+}
+
+// linkView is what the watch has to know of the link between batches.
+type linkView struct {
+	access       string
+	hasNews      bool
+	remoteHealth tree.Health
+	// told and disturbances count the remote's news, and other commands' changes.
+	told, disturbances int
 }
 
 type fileStamp struct {
@@ -37,22 +49,58 @@ type fileStamp struct {
 // The watch's own writes do not, since they are in the baseline.
 func (r *runner) survey(ctx context.Context) error {
 	if time.Since(r.local.glanced) > tree.Heartbeat/2 {
-		if err := r.glance(ctx); err != nil {
+		if _, err := session.Of(r.link).Do(ctx, session.Mode{}, r.glance); err != nil {
 			return err
 		}
 	}
-	local, err := r.Scan(ctx, false)
+	return r.look(ctx, r.scan)
+}
+
+// look catches up with the remote's news and with other commands' work, and then runs more, unless that is nil.
+func (r *runner) look(ctx context.Context, more func(context.Context, session.View) error) error {
+	return r.follower.Look(ctx, func(ctx context.Context, v session.View) error {
+		if v.Disturbances != r.seen.disturbances {
+			r.disturb()
+		}
+		// News that a pause has turned down waits until more is heard, or something else changes.
+		if v.Remote.HasNews() && (r.pull.paused == nil || v.Remote.Told() != r.seen.told) {
+			r.pull.due = true
+		}
+		r.seen = linkView{
+			access: v.Settings.Access(), hasNews: v.Remote.HasNews(), told: v.Remote.Told(),
+			remoteHealth: v.Remote.Health, disturbances: v.Disturbances,
+		}
+		if more == nil {
+			return nil
+		}
+		return more(ctx, v)
+	})
+}
+
+func (r *runner) disturb() {
+	r.push.disturb()
+	r.pull.disturb()
+}
+
+func (r *runner) scan(ctx context.Context, v session.View) error {
+	local, err := v.Scan(ctx)
 	if err != nil {
 		return err
 	}
-	if git := r.ScannedGit(); !reflect.DeepEqual(git, r.local.git) {
+	if git := v.Host.Git.Read(ctx); !reflect.DeepEqual(git, r.local.git) {
 		r.local.git, r.push.due = git, true
 		r.pull.due = r.pull.due || r.pull.waits()
 	}
-	if !slices.Equal(manifest.Diff(r.Baseline.Tree, local), r.local.unsent) {
+	if !slices.Equal(manifest.Diff(v.Baseline.Tree, local), r.local.unsent) {
 		r.push.due = true
 	}
-	if r.local.tree != nil && slices.ContainsFunc(manifest.Diff(r.local.tree, local), r.bearsOnPull) {
+	// A local change may let in a remote one that has had to wait.
+	bearsOnPull := func(c manifest.Change) bool {
+		_, name := manifest.Split(c.Path)
+		_, waits := v.Remote.Incoming(c.Path)
+		return waits || tree.IsRuleFile(name)
+	}
+	if r.pulls() && r.local.tree != nil && slices.ContainsFunc(manifest.Diff(r.local.tree, local), bearsOnPull) {
 		r.pull.due = true
 	}
 	r.local.tree = local
@@ -60,36 +108,29 @@ func (r *runner) survey(ctx context.Context) error {
 	return nil
 }
 
-// bearsOnPull reports a local change that may let in a remote one which has had to wait.
-func (r *runner) bearsOnPull(c manifest.Change) bool {
-	_, name := manifest.Split(c.Path)
-	_, waits := r.Incoming(c.Path)
-	return r.pulls() && (waits || tree.IsRuleFile(name))
-}
-
 // glance looks at what no event reports: other commands' work, the settings and the secrets.
-func (r *runner) glance(ctx context.Context) error {
-	opened, err := r.Tree.Root.Stat()
-	if now := stamp(r.Root); err == nil && (now.inode != opened.Inode || opened.Links == 0) {
-		return fault.New(fault.Failed, codeWorkspaceGone, quote.Name(r.Root)+" was moved or removed", "run `sow watch` again once it is back")
+func (r *runner) glance(ctx context.Context, op *session.Operation) error {
+	opened, err := op.Host.Tree.Root.Stat()
+	if now := stamp(op.Host.Root); err == nil && (now.inode != opened.Inode || opened.Links == 0) {
+		return fault.New(fault.Failed, codeWorkspaceGone, quote.Name(op.Host.Root)+" was moved or removed", "run `sow watch` again once it is back")
 	}
-	disturbed, err := r.Glance(ctx)
+	selection, err := op.Selection(ctx)
 	if err != nil {
 		return err
 	}
-	if r.local.glanced = time.Now(); disturbed {
-		for _, f := range []*flow{&r.push, &r.pull} {
-			f.disturb()
-		}
+	if inherited := selection.Inherited(); !slices.Equal(inherited, r.local.inherited) {
+		r.local.inherited = inherited
+		r.disturb()
 	}
+	r.local.glanced = time.Now()
 	var secrets []fileStamp
-	for _, secret := range r.Link.Settings.Secrets {
+	for _, secret := range op.Link.Settings.Secrets {
 		secrets = append(secrets, stamp(secret.Local))
 	}
 	if !slices.Equal(secrets, r.local.secrets) {
 		r.local.secrets, r.push.due = secrets, true
 	}
-	return nil
+	return selection.Err()
 }
 
 func stamp(path string) fileStamp {

@@ -12,10 +12,12 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
 
-// DefaultIdle is how long a Sprite is kept awake after the last change, unless [Options] say otherwise.
+// DefaultIdle is how long a remote that can sleep, such as a Sprite, is kept awake after the last change, unless [Options] say otherwise.
 const DefaultIdle = 2 * time.Minute
 
 // Direction says which way changes are carried.
@@ -31,13 +33,13 @@ const (
 // Options adjust a watch.
 type Options struct {
 	Direction Direction
-	// AllLinks watches every link of the workspace. One that is slow or away does not stop the others.
+	// AllLinks has [Run] watch every link of the workspace. One that is slow or away does not stop the others.
 	AllLinks bool
 	// Poll scans both sides now and then, for a disk that gives no events.
 	Poll bool
 	// Yes allows the first push and pull, and no later one, to delete most of a side's files.
 	Yes bool
-	// Idle is how long nothing must change before a Sprite is let sleep. Zero is [DefaultIdle].
+	// Idle is how long nothing must change before a [transport.Sleeper] is let sleep. Zero is [DefaultIdle].
 	Idle time.Duration
 	// Report is told what happens, one call at a time. It holds the watch up until it returns, and may be nil.
 	Report func(Event)
@@ -57,7 +59,7 @@ const (
 	Resumed   Kind = "resumed"   // a pause, a failure or a sleep is over
 	Polling   Kind = "polling"   // Side is scanned now and then, for the reason in Message
 	Rescanned Kind = "rescanned" // Side lost events, so all of it was scanned
-	Asleep    Kind = "asleep"    // the watch has let go of an idle Sprite
+	Asleep    Kind = "asleep"    // the watch has let go of an idle remote, which may sleep
 	Stopped   Kind = "stopped"   // the link's watch is over; Err is set unless it was asked to stop
 )
 
@@ -78,24 +80,19 @@ type Event struct {
 	Side Side      `json:"side,omitempty"`
 	// Message may hold remote text.
 	Message string       `json:"message,omitempty"`
-	Result  *seed.Result `json:"result,omitempty"`
-	Err     *seed.Error  `json:"-"`
+	Result  *link.Result `json:"result,omitempty"`
+	Err     *link.Error  `json:"-"`
 }
 
-// Run watches the link that choice names until ctx ends, and then returns nil.
-// It returns a [*seed.Error] if the link cannot be used at the start, or ceases to exist.
+// Run opens the link that choice names, or with o.AllLinks all that are not retired, and watches them as [Link] does.
 func Run(ctx context.Context, choice seed.LinkOptions, o Options) error {
-	if o.Idle < 0 || o.Direction > PullOnly {
-		return fault.New(fault.Usage, "usage", "the idle time is negative, or the direction unknown", "give a time such as 5m")
-	}
 	links, err := open(choice, o.AllLinks)
 	if err != nil {
 		return err
 	}
-	var mu sync.Mutex
-	report := o.Report
-	o.Idle, o.Report = cmp.Or(o.Idle, DefaultIdle), func(e Event) {
-		if report != nil {
+	if report := o.Report; report != nil {
+		var mu sync.Mutex
+		o.Report = func(e Event) {
 			mu.Lock()
 			defer mu.Unlock()
 			report(e)
@@ -106,24 +103,39 @@ func Run(ctx context.Context, choice seed.LinkOptions, o Options) error {
 	for i, l := range links {
 		group.Go(func() {
 			defer l.Close()
-			errs[i] = newRunner(l, o).run(ctx)
+			errs[i] = Link(ctx, l, o)
 		})
 	}
 	group.Wait()
 	return cmp.Or(errs...)
 }
 
+// Link watches an open link until ctx ends, and then returns nil. Other calls may use the link meanwhile.
+// It returns a [*link.Error] if the link cannot be used at the start, is closed, or ceases to exist.
+func Link(ctx context.Context, l *link.Link, o Options) error {
+	if o.Idle < 0 || o.Direction > PullOnly {
+		return fault.New(fault.Usage, "usage", "the idle time is negative, or the direction unknown", "give a time such as 5m")
+	}
+	o.Idle = cmp.Or(o.Idle, DefaultIdle)
+	follower, stop, err := session.Of(l).Follow(ctx, o.Poll)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	return newRunner(l, follower, o).run(ctx)
+}
+
 // open opens each link by itself: their selections differ, so each needs a scan and events of its own.
-func open(choice seed.LinkOptions, all bool) ([]*seed.Link, error) {
+func open(choice seed.LinkOptions, all bool) ([]*link.Link, error) {
 	names := []string{choice.Name}
 	if all {
-		_, workspace, err := choice.Locate()
+		_, workspace, err := session.Options{Dir: choice.Dir, StateDir: choice.StateDir}.Locate()
 		if err != nil {
 			return nil, err
 		}
-		names = workspace.Names()
+		names = workspace.Current()
 	}
-	var links []*seed.Link
+	var links []*link.Link
 	for _, choice.Name = range names {
 		l, err := seed.Open(choice)
 		if err != nil {

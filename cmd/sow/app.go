@@ -16,7 +16,8 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/settings"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
 
@@ -138,7 +139,7 @@ func (a *app) inWorkspace(l *seed.Link, args []string) ([]string, error) {
 	for i := 0; i < len(args) && err == nil; i++ {
 		path := filepath.Join(start, args[i])
 		if filepath.IsAbs(args[i]) {
-			path = filepath.Join(session.RealPath(filepath.Dir(args[i])), filepath.Base(args[i]))
+			path = filepath.Join(settings.RealPath(filepath.Dir(args[i])), filepath.Base(args[i]))
 		}
 		paths[i], err = filepath.Rel(l.Root(), path)
 	}
@@ -169,7 +170,7 @@ func (a *app) confirm(what string) error {
 // guarded runs an operation, and again with yes if it would delete too much and the user agrees.
 func (a *app) guarded(operation func(yes bool) (*seed.Result, error)) error {
 	result, err := operation(a.yes)
-	if e, ok := errors.AsType[*fault.Error](err); ok && e.Code == session.CodeMassDeletion && !e.Remote && !a.dryRun && a.agrees(e.Message+". Go on?") {
+	if e, ok := errors.AsType[*fault.Error](err); ok && e.Code == link.CodeMassDeletion && !e.Remote && !a.dryRun && a.agrees(e.Message+". Go on?") {
 		result, err = operation(true)
 	}
 	if err == nil {

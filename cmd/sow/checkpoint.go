@@ -43,10 +43,11 @@ func (a *app) chosenSprite(choice *spriteChoice) (f fleet, name string, err erro
 	}
 	err = a.withLink(choice.Settings, func(l *seed.Link) (err error) {
 		s := session.Of(l)
-		if err = s.LoadConfig(); err == nil {
-			f.Manager, err = s.Sprites()
+		now, err := s.Load()
+		if err == nil {
+			f, err = linkFleet(s, now)
 		}
-		f.stateDir, name = s.StateDir, s.Target.Host
+		name = now.Target.Host
 		return err
 	})
 	return f, name, err

@@ -10,10 +10,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/sprites"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
+	"github.com/sow/sow/transport"
 )
 
 // ephemeralFlags are --ephemeral, and the flags that describe its Sprite.
@@ -100,9 +102,9 @@ func (a *app) joinEphemeral(flags *ephemeralFlags) (*seed.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := session.Of(l)
-	if err = s.LoadConfig(); err == nil && s.Access() != link.ReadWrite {
-		err = usage("sow.toml sets access "+s.Access()+", so nothing could be pulled from an ephemeral Sprite", "set access to rw, or seed a named Sprite")
+	now, err := session.Of(l).Load()
+	if err == nil && now.Settings.Access() != link.ReadWrite {
+		err = usage("sow.toml sets access "+now.Settings.Access()+", so nothing could be pulled from an ephemeral Sprite", "set access to rw, or seed a named Sprite")
 	}
 	if err != nil {
 		l.Close()
@@ -114,14 +116,18 @@ func (a *app) joinEphemeral(flags *ephemeralFlags) (*seed.Link, error) {
 // dispose destroys the Sprite if the pull left nothing there, and says what it did.
 func (a *app) dispose(ctx context.Context, l *seed.Link, pull *seed.Result) (_ *ephemeralSprite, err error) {
 	s := session.Of(l)
-	fate := &ephemeralSprite{Name: s.Target.Host, Link: l.Name()}
+	now, err := s.Load()
+	if err != nil {
+		return nil, err
+	}
+	fate := &ephemeralSprite{Name: now.Target.Host, Link: l.Name()}
 	switch {
 	case pull == nil:
 		fate.Kept = "nothing has been pulled from it"
 	case pull.Pending():
 		fate.Kept = "the pull left something to decide"
 	default:
-		if fate.Destroyed, err = destroyEphemeral(ctx, s); !fate.Destroyed {
+		if fate.Destroyed, err = destroyEphemeral(ctx, s, now); !fate.Destroyed {
 			fate.Kept = "destroying it failed"
 		}
 	}
@@ -130,11 +136,11 @@ func (a *app) dispose(ctx context.Context, l *seed.Link, pull *seed.Result) (_ *
 	case !fate.Destroyed:
 		a.say("Kept the Sprite " + fate.Name + ", since " + fate.Kept + ".")
 		next := "`sow sprite destroy " + fate.Name + " --yes`"
-		if s.Link.Stored() {
+		if now.Link.Stored() {
 			next = "`sow pull --target " + fate.Link + "`, then " + next
 		}
 		a.say("  next: " + next)
-	case slices.Contains(s.Names(), fate.Link):
+	case slices.Contains(s.Host.Names(), fate.Link):
 		a.tell("Destroyed the Sprite " + fate.Name + ". `sow undo --target " + fate.Link + "` reverts the pull.")
 	default:
 		a.tell("Destroyed the Sprite " + fate.Name + ".")
@@ -142,13 +148,13 @@ func (a *app) dispose(ctx context.Context, l *seed.Link, pull *seed.Result) (_ *
 	return fate, err
 }
 
-func destroyEphemeral(ctx context.Context, s *session.Session) (destroyed bool, err error) {
-	s.Disconnect()
-	f := fleet{stateDir: s.StateDir}
-	if f.Manager, err = s.Sprites(); err != nil {
+func destroyEphemeral(ctx context.Context, s *session.Session, now session.Snapshot) (destroyed bool, err error) {
+	s.Client.Close()
+	f, err := linkFleet(s, now)
+	if err != nil {
 		return false, err
 	}
-	held, err := f.Lock(ctx, s.Target.Host)
+	held, err := f.Lock(ctx, now.Target.Host)
 	if err != nil {
 		return false, err
 	}
@@ -157,4 +163,16 @@ func destroyEphemeral(ctx context.Context, s *session.Session) (destroyed bool, 
 		return false, err
 	}
 	return true, f.disk(held.Name).Drop(ctx)
+}
+
+func linkFleet(s *session.Session, now session.Snapshot) (f fleet, err error) {
+	if now.Target.Kind != transport.Sprite {
+		return f, fault.New(fault.Usage, "not_a_sprite", quote.Name(now.Link.Target)+" is not a Sprite", "choose a link whose target starts with sprite://")
+	}
+	client, err := sprites.NewClient(now.Settings.Sprite(), now.Link.Settings.ProviderCLI)
+	if err == nil {
+		f.stateDir = s.Host.StateDir
+		f.Manager, err = sprites.Open(client, f.stateDir)
+	}
+	return f, err
 }

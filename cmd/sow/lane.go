@@ -13,6 +13,7 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/sprites"
 	"github.com/sow/sow/internal/sprites/discard"
 	"github.com/sow/sow/internal/sprites/lane"
@@ -38,7 +39,7 @@ type laneRun struct {
 func (a *app) openLanes(flags *settingsFlags, arg string) (*laneRun, error) {
 	r := &laneRun{loss: loss{Sprite: spriteName(arg), DryRun: a.dryRun, Unpulled: []discard.Work{}}, root: a.workspaceRoot()}
 	var err error
-	if r.settings, err = session.Checked(r.root, a.settings(flags)); err != nil {
+	if r.settings, err = settings.Checked(r.root, a.settings(flags)); err != nil {
 		return nil, err
 	}
 	if r.file, err = config.Load(r.root, r.settings.Config); err != nil {
@@ -73,14 +74,14 @@ func clonedWork(unpushed []lane.Unpushed) []discard.Work {
 
 // workspaceRoot returns the linked workspace that the current directory is in, or else that directory.
 func (a *app) workspaceRoot() string {
-	if _, w, err := a.options(seed.Settings{}).Locate(); err == nil {
+	if _, w, err := (session.Options{Dir: a.dir}).Locate(); err == nil {
 		return w.Root
 	}
 	return cmp.Or(a.dir, ".")
 }
 
 func (r *laneRun) setup(file config.Setup, output io.Writer) (lane.Setup, error) {
-	setup := session.SetupOf(r.settings, file)
+	setup := settings.SetupOf(r.settings, file)
 	env, err := setup.Environment()
 	return lane.Setup{Command: setup.Command, Env: env, Output: output}, err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
@@ -50,7 +50,7 @@ that without compressing again.`,
 func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, options seed.PackOptions) error {
 	path, _ := filepath.Abs(a.path(output))
 	root, _ := filepath.Abs(o.Dir)
-	root = session.RealPath(root)
+	root = settings.RealPath(root)
 	o.Settings.Exclude = append(o.Settings.Exclude, ignore.Inside(root, path)...)
 	l, err := openForPack(o, root)
 	if err != nil {
@@ -107,7 +107,7 @@ func openForPack(o seed.LinkOptions, root string) (*seed.Link, error) {
 
 // replaceFile gives path the whole of what write produces, or leaves it as it is. A device or a pipe is written directly.
 func replaceFile(path string, write func(io.Writer) error) error {
-	path = session.RealPath(path)
+	path = settings.RealPath(path)
 	temp := filepath.Join(filepath.Dir(path), ".sow-tmp-"+filepath.Base(path))
 	info, err := os.Stat(path)
 	direct := err == nil && !info.Mode().IsRegular()

@@ -10,6 +10,7 @@ import (
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
+	"github.com/sow/sow/seed"
 )
 
 // Status is how a check came out.
@@ -47,14 +48,14 @@ func (r *Report) Healthy() bool {
 // Options say what to check.
 type Options struct {
 	// Link finds the workspace. Its Name, if set, is a link's name or any target; if not, every link is checked.
-	Link session.Options
+	Link seed.LinkOptions
 	// DryRun leaves out the check of the agent, which installs it.
 	DryRun bool
 }
 
 // Run makes the checks. What it finds wrong is in the report: an error means that the request was.
 func Run(ctx context.Context, o Options) (*Report, error) {
-	stateDir, w, err := o.Link.Locate()
+	stateDir, w, err := session.Options{Dir: o.Link.Dir, StateDir: o.Link.StateDir}.Locate()
 	if err != nil && !fault.Is(err, registry.CodeNoLink) {
 		return nil, err
 	}
@@ -79,15 +80,15 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	return r, fault.Typed(ctx.Err())
 }
 
-func open(o session.Options, w registry.Workspace) ([]*link.Link, error) {
+func open(o seed.LinkOptions, w registry.Workspace) ([]*link.Link, error) {
 	if o.Name == "" && len(w.Names()) == 0 {
 		return nil, nil
 	}
 	if o.Name == "" {
-		return session.OpenAll(o)
+		return seed.OpenAll(o)
 	}
 	if _, err := w.Choose(o.Name); err == nil {
-		l, err := session.Open(o)
+		l, err := seed.Open(o)
 		if err != nil {
 			return nil, err
 		}
@@ -95,7 +96,7 @@ func open(o session.Options, w registry.Workspace) ([]*link.Link, error) {
 	}
 	target := o.Name
 	o.Name = ""
-	return session.Join(o, target)
+	return seed.JoinAll(o, target)
 }
 
 // side is one machine under examination.

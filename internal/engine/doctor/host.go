@@ -7,17 +7,17 @@ import (
 	"os/exec"
 
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/internal/state/config"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/manifest"
+	"github.com/sow/sow/seed"
 )
 
 // checkHost checks this machine, and reports whether links can be opened on it.
-func (s *side) checkHost(ctx context.Context, o session.Options, stateDir string, w registry.Workspace) bool {
+func (s *side) checkHost(ctx context.Context, o seed.LinkOptions, stateDir string, w registry.Workspace) bool {
 	usable, root := true, w.Root
 	if err := writable(stateDir); err != nil {
 		s.add("state", Failed, err.Error(), "make "+quote.Name(stateDir)+" a directory that you can write, or set SOW_STATE_DIR to one")
@@ -56,13 +56,12 @@ func writable(dir string) error {
 }
 
 // countDirectories scans the workspace, without hashing it.
-func (s *side) countDirectories(ctx context.Context, o session.Options) {
-	l, err := session.Unlinked(o)
+func (s *side) countDirectories(ctx context.Context, o seed.LinkOptions) {
+	l, err := seed.Unlinked(o)
 	if err == nil {
 		defer l.Close()
-		workspace := session.Of(l)
-		_, err = workspace.Do(ctx, session.Operation{ReadsOnly: true}, func(*report.Draft) error {
-			tree, err := workspace.Scan(ctx, true)
+		_, err = session.Of(l).Do(ctx, session.Mode{}, func(ctx context.Context, op *session.Operation) error {
+			tree, err := op.Scanner(true)(ctx)
 			if err != nil {
 				return err
 			}

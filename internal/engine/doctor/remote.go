@@ -4,22 +4,23 @@ import (
 	"context"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/sprites"
 	"github.com/sow/sow/transport"
 	"github.com/sow/sow/transport/sprite"
 )
 
 // checkRemote goes as far as each check lets the next one be made.
 func (s *side) checkRemote(ctx context.Context, l *session.Session, dryRun bool) {
-	if err := l.LoadConfig(); err != nil {
+	now, err := l.Load()
+	if err != nil {
 		s.fail("config", err)
 		return
 	}
-	if l.IsSprite() && !s.checkSprite(ctx, l) {
+	if now.Target.Kind == transport.Sprite && !s.checkSprite(ctx, now) {
 		return
 	}
-	output, err := run(ctx, l, probe(l.Target.Path))
+	output, err := run(ctx, l, now, probe(now.Target.Path))
 	m := parseMachine(output)
 	if err == nil && m["system"] == "" {
 		err = fault.New(fault.Failed, "remote_garbled", "the remote did not run sow's command", "check that its login runs commands, and has sh and uname")
@@ -36,13 +37,13 @@ func (s *side) checkRemote(ctx context.Context, l *session.Session, dryRun bool)
 }
 
 // checkSprite asks the control plane, and reports whether the Sprite is there.
-func (s *side) checkSprite(ctx context.Context, l *session.Session) bool {
-	client, err := l.Sprite()
+func (s *side) checkSprite(ctx context.Context, now session.Snapshot) bool {
+	client, err := sprites.NewClient(now.Settings.Sprite(), now.Link.Settings.ProviderCLI)
 	if err != nil {
 		s.fail("credentials", err)
 		return false
 	}
-	_, err = client.Get(ctx, l.Target.Host)
+	_, err = client.Get(ctx, now.Target.Host)
 	missing := fault.Is(err, sprite.CodeNotFound)
 	switch {
 	case fault.Is(err, sprite.CodeUnauthorized), fault.Is(err, sprite.CodeCLI):
@@ -58,24 +59,24 @@ func (s *side) checkSprite(ctx context.Context, l *session.Session) bool {
 	}
 	if missing {
 		status := Warning
-		if l.Link.Stored() {
+		if now.Link.Stored() {
 			status = Failed
 		}
-		s.add("reachability", status, "there is no Sprite "+l.Target.Host, "create it with `sow seed . sprite://"+l.Target.Host+"`")
+		s.add("reachability", status, "there is no Sprite "+now.Target.Host, "create it with `sow seed . sprite://"+now.Target.Host+"`")
 	}
 	return !missing
 }
 
 // run runs a script with no agent. A Sprite's output needs a checksum.
-func run(ctx context.Context, l *session.Session, script string) ([]byte, error) {
-	if l.IsSprite() {
-		client, err := l.Sprite()
+func run(ctx context.Context, l *session.Session, now session.Snapshot, script string) ([]byte, error) {
+	if now.Target.Kind == transport.Sprite {
+		client, err := sprites.NewClient(now.Settings.Sprite(), now.Link.Settings.ProviderCLI)
 		if err != nil {
 			return nil, err
 		}
-		return client.Run(ctx, l.Target.Host, script, nil)
+		return client.Run(ctx, now.Target.Host, script, nil)
 	}
-	t, err := l.Transport()
+	t, err := l.Transport(now)
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +84,8 @@ func run(ctx context.Context, l *session.Session, script string) ([]byte, error)
 }
 
 func (s *side) checkAgent(ctx context.Context, l *session.Session) {
-	_, err := l.Do(ctx, session.Operation{Connect: true, ReadsOnly: true}, func(*report.Draft) error {
-		_, err := l.Greet(ctx)
+	_, err := l.Do(ctx, session.Mode{Connect: true}, func(ctx context.Context, op *session.Operation) error {
+		_, err := op.Remote.Greet(ctx)
 		return err
 	})
 	if err != nil {

@@ -13,6 +13,11 @@ import (
 // Draft is a result that an operation is still adding to.
 type Draft struct{ link.Result }
 
+// New returns the empty result of an operation on a link.
+func New(name, target string) *Draft {
+	return &Draft{link.Result{Link: name, Target: link.Path(target), Changes: []link.Change{}, Problems: []link.Problem{}, Notes: []link.Note{}}}
+}
+
 // Note adds a note.
 func (r *Draft) Note(code, message, next string) {
 	r.Notes = append(r.Notes, link.Note{Code: code, Message: message, Next: next})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
@@ -82,25 +83,25 @@ func Unlinked(o Options) (*link.Link, error) {
 
 // target reads a target, and refuses a local one that overlaps the workspace.
 func (o Options) target(stateDir, root, text string, existing []*registry.Link) (transport.Target, error) {
-	if strings.HasPrefix(text, spriteScheme) {
-		return o.spriteTarget(stateDir, root, text, existing)
+	scheme, _, _ := strings.Cut(text, "://")
+	if provider, ok := o.Providers[transport.Kind(scheme)]; ok && scheme != text {
+		in, err := settings.Load(root, stateDir, o.Settings)
+		if err != nil {
+			return transport.Target{}, err
+		}
+		return provider.Target(text, stateDir, in, existing)
+	}
+	if o.Transport != nil && strings.HasPrefix(text, "/") {
+		text = string(transport.Custom) + "://sandbox" + text
 	}
 	target, err := transport.ParseTarget(text)
 	if err != nil || target.Kind != transport.Local {
 		return target, err
 	}
-	target.Path = RealPath(target.Path)
+	target.Path = settings.RealPath(target.Path)
 	if target.Path == "/" || root == "/" || manifest.Within(target.Path, root) || manifest.Within(root, target.Path) {
 		return target, fault.New(fault.Usage, "target_overlaps", "the target "+quote.Name(target.Path)+" and the workspace "+quote.Name(root)+" lie one inside the other",
 			"choose a target outside the workspace")
 	}
 	return target, nil
-}
-
-// RealPath resolves the symlinks in as much of an absolute path as exists.
-func RealPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-		return cmp.Or(resolved, path)
-	}
-	return filepath.Join(RealPath(filepath.Dir(path)), filepath.Base(path))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -42,6 +43,8 @@ func (h *Health) Code(c *codec.Codec) {
 type Watcher struct {
 	w    *Workspace
 	dirs *watchedDirs
+	// barrier is nil without events.
+	barrier *barrier
 	// due and stirred hold one signal each: for the scanning side, and for [Watcher.pace].
 	due, stirred chan struct{}
 	stop         chan struct{}
@@ -55,9 +58,9 @@ type Watcher struct {
 	// rescanAt is when everything is to be scanned again.
 	rescanAt time.Time
 
-	// rules and base are those of the last scan. Only scans use them.
-	rules string
-	base  *manifest.Node
+	// rules, index and base are those of the last scan. Only scans use them.
+	rules, index string
+	base         *manifest.Node
 }
 
 // touches has the paths that may have changed, each with whether its name came or went. "" is everything.
@@ -74,25 +77,36 @@ func (t touches) add(path string, replaced bool) {
 // Watch starts to follow the workspace, until that is closed, and returns the
 // same Watcher from then on. With poll it uses no events. It must not run beside a scan.
 func (w *Workspace) Watch(poll bool) *Watcher {
-	if w.watcher != nil {
-		return w.watcher
+	if w.watcher == nil {
+		w.watcher = &Watcher{
+			w: w, due: make(chan struct{}, 1), stirred: make(chan struct{}, 1), stop: make(chan struct{}),
+			fresh: touches{}, touched: touches{},
+		}
+		w.watcher.running.Go(w.watcher.pace)
+		if !poll {
+			w.watcher.listen()
+		}
 	}
-	x := &Watcher{w: w, due: make(chan struct{}, 1), stirred: make(chan struct{}, 1), stop: make(chan struct{}), fresh: touches{}, touched: touches{}}
-	w.watcher = x
-	x.running.Go(x.pace)
-	if poll {
-		x.health.Polling = "polling was asked for"
-		return x
+	if poll && w.watcher.Health().Polling == "" {
+		w.watcher.fallBack("polling was asked for")
 	}
+	return w.watcher
+}
+
+// listen starts to collect events.
+func (x *Watcher) listen() {
 	events, err := fsnotify.NewWatcher()
 	if err != nil {
-		x.health.Polling = whyNoEvents(err)
-		return x
+		x.fallBack(whyNoEvents(err))
+		return
 	}
-	x.dirs = newWatchedDirs(w.Root, events, x.fallBack)
+	x.dirs = newWatchedDirs(x.w.Root, events, x.fallBack)
+	x.barrier = newBarrier(filepath.Join(x.w.stateDir, "barrier"), events)
 	x.running.Go(func() {
 		for event := range events.Events {
-			x.note(x.dirs.relative(event.Name), event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename))
+			if !x.barrier.takes(event) {
+				x.note(x.dirs.relative(event.Name), event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename))
+			}
 		}
 	})
 	// fsnotify may hold its lock while it hands over an error, so this takes none of its own.
@@ -101,7 +115,6 @@ func (w *Workspace) Watch(poll bool) *Watcher {
 			x.noteError(err)
 		}
 	})
-	return x
 }
 
 func (x *Watcher) close() {
@@ -186,8 +199,28 @@ func (x *Watcher) release() {
 	x.fresh = touches{}
 }
 
-// scan is [Workspace.Scan], for where something may have changed.
+// FollowIndex has the next scan look at everything if key, which stands for what git
+// tracks, has changed: a tracked file is selected although ignored, and no event tells of that.
+func (x *Watcher) FollowIndex(key string) {
+	if key != x.index {
+		x.index = key
+		x.w.Touch("")
+	}
+}
+
+// scan is [Workspace.Scan] for a watched workspace. It sees every change that
+// was made before the call: where events cannot promise that, it looks at everything.
 func (x *Watcher) scan(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
+	if x.rules == "" || !x.w.native || x.Health().Polling != "" || !x.barrier.pass(ctx) {
+		x.w.Touch("")
+	}
+	x.release()
+	return x.scanOnce(ctx, o)
+}
+
+// ScanSettled scans for a watch. It looks at the paths whose bursts of events are
+// over, and leaves those of a burst that still goes on for a later scan.
+func (x *Watcher) ScanSettled(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
 	const tries = 3
 	for try := 1; ; try++ {
 		before := x.w.Cached()

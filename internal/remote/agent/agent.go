@@ -7,14 +7,11 @@ package agent
 
 import (
 	"context"
-	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/sow/sow/internal/base/codec"
-	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/protocol"
@@ -25,6 +22,7 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
+// server answers the requests of one channel at a time: a link's syncs, or a single call.
 type server struct {
 	peer     *protocol.Peer
 	stateDir string
@@ -48,56 +46,39 @@ type server struct {
 	told *sight
 }
 
-// Serve answers one host on stream until that closes, keeping state in stateDir.
-func Serve(ctx context.Context, stream io.ReadWriteCloser, stateDir string) error {
-	return newServer(stateDir).run(ctx, stream)
-}
-
 func newServer(stateDir string) *server {
 	return &server{stateDir: stateDir, store: OpenStore(stateDir), stopAhead: func() {}}
 }
 
-func (s *server) run(ctx context.Context, stream io.ReadWriteCloser) error {
-	s.peer = protocol.Agent(stream)
-	defer context.AfterFunc(ctx, func() { s.peer.Abort(context.Cause(ctx)) })()
-	err := s.serve(ctx)
-	if err != nil {
-		s.peer.Fail(err)
-	}
-	s.peer.Close()
+// close saves the caches.
+func (s *server) close() {
 	if s.workspace != nil {
 		s.workspace.Close()
 	}
 	if s.store.Close() {
 		Trim(s.stateDir, store.Limit)
 	}
-	return err
 }
 
-func (s *server) serve(ctx context.Context) error {
-	for {
-		kind, body, err := s.peer.Recv()
-		// While it waits for any other answer, the host drops them.
-		if s.stopAhead(); kind != protocol.KindBegin && kind != protocol.KindBaseline && kind != protocol.KindFetch {
+// serveSyncs answers the requests of a channel, starting with its greeting, until one fails or the channel ends.
+func (s *server) serveSyncs(ctx context.Context, peer *protocol.Peer, hello []byte) (err error) {
+	s.peer, s.told = peer, nil
+	defer func() { s.stopAhead() }()
+	for kind, body := protocol.KindHello, hello; err == nil; kind, body, err = peer.Recv() {
+		s.stopAhead()
+		// While it waits for any other answer, the host drops the patches that went ahead.
+		if kind != protocol.KindBegin && kind != protocol.KindBaseline && kind != protocol.KindFetch {
 			s.ahead = nil
 		}
 		s.early = s.early.before(kind)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = s.handle(ctx, kind, body)
-		}
-		if err != nil {
+		if err := s.handle(ctx, kind, body); err != nil {
 			return err
 		}
 	}
+	return err
 }
 
 func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error {
-	if !s.greeted && kind != protocol.KindHello {
-		return delta.Violation(errors.New("a request before the greeting"))
-	}
 	switch kind {
 	case protocol.KindHello:
 		return decoded(ctx, body, s.hello)

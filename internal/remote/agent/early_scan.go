@@ -34,7 +34,7 @@ func (s *server) lastScanPath() string { return filepath.Join(s.linkDir(), "scan
 
 // terms encodes what a scan request selects.
 func terms(m protocol.Scan) []byte {
-	m.Baseline, m.Ahead = manifest.Hash{}, false
+	m.Baseline, m.Ahead, m.FollowEvents = manifest.Hash{}, false, false
 	return codec.Append(nil, &m)
 }
 

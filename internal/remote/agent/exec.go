@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -14,12 +13,11 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/remote/wire"
 )
 
-// exec runs a command, and carries its streams until the host says stop.
+// exec runs a command, and carries its streams until it ends. It ends the command if the host cancels it, or goes away.
 func (s *server) exec(ctx context.Context, m *protocol.Exec) error {
 	dir, err := s.locate(m.Dir)
 	if err != nil {
@@ -29,40 +27,18 @@ func (s *server) exec(ctx context.Context, m *protocol.Exec) error {
 		return fault.New(fault.Usage, "no_directory", quote.Name(dir)+" is not a directory", "give --dir one that exists there")
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "SOW_STATE_DIR=") })
-	ctx, stop := context.WithCancel(ctx)
-	input := make(chan protocol.Data, protocol.InputWindow)
-	var running sync.WaitGroup
-	running.Go(func() {
-		p, err := startProcess(m.Args, slices.Concat(inherited, []string{"PWD=" + dir}, m.Env), dir)
-		var exited protocol.Exited
-		if err == nil {
-			exited = s.attend(ctx, p, input, m.Timeout)
-		} else {
-			exited = s.notStarted(m.Args[0], err)
-		}
-		// A broken connection is for the receiving loop to report.
-		_ = s.peer.Put(protocol.KindExec, &exited)
-	})
-	defer running.Wait()
-	defer stop()
-	return s.receiveInput(input)
-}
-
-func (s *server) receiveInput(input chan<- protocol.Data) error {
-	for {
-		kind, body, err := s.peer.Recv()
-		if err != nil || kind == protocol.KindStop {
-			return err
-		}
-		if kind != protocol.KindStdin || len(input) == cap(input) {
-			return delta.Violation(fmt.Errorf("message %d while a command runs", kind))
-		}
-		var data protocol.Data
-		if err := protocol.Decode(body, &data); err != nil {
-			return err
-		}
-		input <- data
+	p, err := startProcess(m.Args, slices.Concat(inherited, []string{"PWD=" + dir}, m.Env), dir)
+	if err != nil {
+		return s.peer.Put(protocol.KindExec, new(s.notStarted(m.Args[0], err)))
 	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		// The channel is closed once this function has returned, if the host has not gone before.
+		<-s.peer.Done()
+		stop()
+	}()
+	return s.peer.Put(protocol.KindExec, new(s.attend(ctx, p, m.Timeout)))
 }
 
 // notStarted reports a command that cannot be run, as a shell does.
@@ -77,11 +53,11 @@ func (s *server) notStarted(name string, err error) protocol.Exited {
 }
 
 // attend carries the streams of a process until it has ended.
-func (s *server) attend(ctx context.Context, p *process, input <-chan protocol.Data, timeout time.Duration) protocol.Exited {
+func (s *server) attend(ctx context.Context, p *process, timeout time.Duration) protocol.Exited {
 	// linger is how long children may still write, once the command itself has ended.
 	const linger = 250 * time.Millisecond
 	var streams sync.WaitGroup
-	streams.Go(func() { s.feed(p, input) })
+	streams.Go(func() { s.feed(p) })
 	streams.Go(func() { s.forward(protocol.KindStdout, p.stdout) })
 	streams.Go(func() { s.forward(protocol.KindStderr, p.stderr) })
 	exited := p.wait(ctx, timeout)
@@ -93,17 +69,16 @@ func (s *server) attend(ctx context.Context, p *process, input <-chan protocol.D
 	return exited
 }
 
-// feed passes input on. Once the process takes no more, nothing is confirmed, so the host stops reading too.
-func (s *server) feed(p *process, input <-chan protocol.Data) {
+// feed passes input on. Once the process takes no more, the channel's window fills, and the host stops reading too.
+func (s *server) feed(p *process) {
 	defer func() { _ = p.stdin.Close() }()
-	for {
-		select {
-		case <-p.ended:
+	for s.peer.Await(p.ended) {
+		var data protocol.Data
+		if err := s.peer.Get(protocol.KindStdin, &data); err != nil || len(data) == 0 {
 			return
-		case data := <-input:
-			if _, err := p.stdin.Write(data); len(data) == 0 || err != nil || s.peer.Put(protocol.KindTaken, protocol.Empty) != nil {
-				return
-			}
+		}
+		if _, err := p.stdin.Write(data); err != nil {
+			return
 		}
 	}
 }

@@ -65,11 +65,7 @@ func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
 		return s.peer.Put(protocol.KindScan, &protocol.Scanned{Stale: true})
 	}
 	if s.scanned = early; early == nil {
-		options, err := s.scanOptions(m)
-		if err == nil {
-			s.scanned, err = s.workspace.Scan(ctx, options)
-		}
-		if err != nil {
+		if err := s.scanWorkspace(ctx, m); err != nil {
 			return err
 		}
 		defer s.rememberScan(m)
@@ -78,6 +74,20 @@ func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
 	if err == nil && m.Ahead {
 		s.sendAhead(ctx)
 	}
+	return err
+}
+
+func (s *server) scanWorkspace(ctx context.Context, m *protocol.Scan) error {
+	options, err := s.scanOptions(m)
+	if err != nil {
+		return err
+	}
+	// Named paths change what is selected for this scan alone, which events know nothing of.
+	if m.FollowEvents && len(m.Named) == 0 {
+		s.workspace.Watch(false).FollowIndex(s.git.Read(ctx).IndexKey())
+		options.FollowEvents = true
+	}
+	s.scanned, err = s.workspace.Scan(ctx, options)
 	return err
 }
 

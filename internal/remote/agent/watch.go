@@ -69,8 +69,8 @@ func (s *server) observe(ctx context.Context, m *protocol.Watch) (*sight, error)
 	if scanned {
 		watcher := workspace.Watch(m.Poll)
 		options, err := s.scanOptions(&m.Scan)
-		if options.FollowEvents = true; err == nil {
-			s.scanned, err = workspace.Scan(ctx, options)
+		if err == nil {
+			s.scanned, err = watcher.ScanSettled(ctx, options)
 		}
 		if err != nil {
 			return nil, err

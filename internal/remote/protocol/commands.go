@@ -7,28 +7,18 @@ import (
 	"github.com/sow/sow/internal/remote/wire"
 )
 
-// FirstCommand is the first kind of message that is about commands and single files, not the sync.
-const FirstCommand wire.Kind = 20
-
-// The kinds of message about commands and single files.
-//
-// While a command runs, both ends speak at will. The agent's last message is Exited, and the host's KindStop.
+// The kinds of message about commands and single files. While a command runs, both ends speak at will.
 const (
-	KindExec    = FirstCommand + iota // Exec, answered by Exited
+	KindCall    wire.Kind = 64 + iota // Hello, with no answer: one of the requests below follows
+	KindExec                          // Exec, answered by Exited
 	KindStdin                         // Data, empty at the end
-	KindTaken                         // empty: the command is done with one KindStdin
 	KindStdout                        // Data
 	KindStderr                        // Data
-	KindStop                          // empty: ends the command, if it still runs
 	KindRead                          // Read, answered by the content as KindData, and then its File
 	KindWrite                         // Write, the content as KindData, and then its File; answered by Empty
 	KindData                          // Data, empty at the end
 	KindSecrets                       // Secrets, answered by Places
 )
-
-// InputWindow is how many KindStdin may be without their KindTaken. It lets the
-// agent always read on, and so hear of a stop, whatever the command does.
-const InputWindow = 128
 
 // StopGrace is how long a command has between SIGTERM and SIGKILL.
 const StopGrace = 2 * time.Second

@@ -1,6 +1,9 @@
-// Package protocol defines what the host asks of the agent. The host leads:
-// the agent handles one request at a time, and speaks only to answer.
-// Any failure on the agent ends the connection, with a message that says why.
+// Package protocol defines what the host asks of the agent.
+//
+// One [Conn] carries several channels, each a conversation with its own errors,
+// cancellation and flow control. The host opens them, and leads. A channel that
+// starts with [KindHello] serves the syncs of a link, one request at a time. One
+// that starts with [KindCall] serves a single command or file call.
 package protocol
 
 import (
@@ -16,11 +19,9 @@ import (
 // Version is the protocol's. Both ends are always of one build, so it only guards against accidents.
 const Version = 1
 
-// The kinds of message. From 32 on they are package delta's.
+// The kinds of message in a sync. From 32 on they are package delta's.
 const (
-	kindFailure  wire.Kind = iota // the agent's last
-	kindPart                      // the start of a message too large for one
-	KindHello                     // Hello, answered by Welcome
+	KindHello    wire.Kind = iota // Hello, answered by Welcome
 	KindPing                      // empty, answered in kind once all before it is done
 	KindBaseline                  // Baseline
 	KindBegin                     // Begin
@@ -127,6 +128,8 @@ type Scan struct {
 	Named, Wanted []string
 	// Ahead means that the edited files will most likely be fetched next, so their patches may follow the answer.
 	Ahead bool
+	// FollowEvents means that more scans will follow, so that the agent is to look only where events point.
+	FollowEvents bool
 }
 
 // Code implements codec.Value.
@@ -136,6 +139,7 @@ func (m *Scan) Code(c *codec.Codec) {
 	c.Paths(&m.Named)
 	c.Strings(&m.Wanted)
 	c.Bool(&m.Ahead)
+	c.Bool(&m.FollowEvents)
 }
 
 // Scanned is the remote's tree.

@@ -1,39 +1,50 @@
 package protocol
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"sync/atomic"
+	"sync"
 
 	"github.com/sow/sow/internal/base/bufpool"
 	"github.com/sow/sow/internal/base/codec"
-	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/copy/block"
 	"github.com/sow/sow/internal/copy/delta"
-	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/wire"
 )
 
 // MaxMessage is the size of the largest message: room for a diff of ten million paths.
 const MaxMessage = 640 << 20
 
-// Peer is one end of a connection. It implements delta.Peer.
+// Peer is one end of a channel. Any goroutine may send, and one at a time receive. It implements delta.Peer.
 type Peer struct {
-	conn  *wire.Conn
-	inbox chan message
-	// awaited is the message that Await came upon.
-	awaited *message
-	// news holds the latest KindNews, which may come at any time.
-	news chan []byte
-	sent atomic.Uint64
-	// fetching means that the last message sent was a KindFetch. Otherwise delta.KindAhead is dropped.
-	fetching atomic.Bool
-	// err says why inbox was closed.
-	err error
-	// explain improves on the error of a stream that broke.
-	explain func(error) error
+	conn   *Conn
+	id     uint64
+	window int
+	// announced means that both ends know of the channel. The connection's lock guards it.
+	announced bool
+
+	// arrived has a signal when inbox has grown, and done is closed when err is set.
+	arrived, done chan struct{}
+	cancelled     chan struct{}
+	cancel        func()
+	// sending keeps the parts of one message together.
+	sending sync.Mutex
+
+	mu      sync.Mutex
+	changed sync.Cond // Send or AwaitNews may go on
+	inbox   []message
+	err     error
+	// unread is what the other end has yet to read of this one's messages.
+	unread int
+	// owed is the cost of the messages that have arrived and not been credited, and read the part of it that Recv has taken.
+	owed, read int
+	// sent counts messages, and fetching means that the last was a KindFetch.
+	sent     uint64
+	fetching bool
+	// news is the body of the latest KindNews, which may come at any time. heard is told of it.
+	news  []byte
+	heard chan<- struct{}
 }
 
 type message struct {
@@ -41,244 +52,258 @@ type message struct {
 	body []byte
 }
 
-// Host starts the host's end. explain is given the errors of the stream, to say what lies behind them.
-func Host(stream io.ReadWriteCloser, explain func(error) error) *Peer {
-	return newPeer(wire.Client(stream, wire.Options{Version: Version}), explain)
+// cost is what a message takes of its channel's window.
+func (m message) cost() int {
+	const overhead, leastOfAStream = 64, 32 << 10
+	// A piece of a command's stream may compress to nothing, and its writer is still to wait for its reader.
+	if m.kind == KindStdin || m.kind == KindStdout || m.kind == KindStderr {
+		return max(len(m.body), leastOfAStream)
+	}
+	return len(m.body) + overhead
 }
 
-// Agent starts the agent's end.
-func Agent(stream io.ReadWriteCloser) *Peer {
-	return newPeer(wire.Server(stream, wire.Options{Version: Version}), func(err error) error { return err })
-}
-
-func newPeer(conn *wire.Conn, explain func(error) error) *Peer {
-	p := &Peer{conn: conn, inbox: make(chan message, 1), news: make(chan []byte, 1), explain: explain}
-	go func() {
-		defer close(p.news)
-		defer close(p.inbox)
-		p.err = p.read()
-	}()
+func newPeer(c *Conn, id uint64, window int) *Peer {
+	p := &Peer{conn: c, id: id, window: window, arrived: make(chan struct{}, 1), done: make(chan struct{}), cancelled: make(chan struct{})}
+	p.changed.L = &p.mu
+	p.cancel = sync.OnceFunc(func() { close(p.cancelled) })
 	return p
 }
 
-// read runs ahead of Recv, so that a failure ends a sender that is not listening.
-func (p *Peer) read() error {
-	var parts []byte
-	for {
-		kind, body, err := p.conn.Recv()
-		if err != nil {
-			return p.explain(err)
-		}
-		switch {
-		case kind == kindFailure:
-			err = decodeFailure(body)
-		case len(parts)+len(body) > MaxMessage:
-			err = delta.Violation(errors.New("a message past the size limit"))
-		case kind == kindPart:
-			parts = append(parts, body...)
-			bufpool.Put(body)
-		case parts != nil:
-			p.deliver(message{kind, append(parts, body...)})
-			parts = nil
-		default:
-			p.deliver(message{kind, body})
-		}
-		if err != nil {
-			p.conn.Abort(err)
-			return err
-		}
-	}
-}
-
-func (p *Peer) deliver(m message) {
-	if m.kind != KindNews {
-		p.inbox <- m
-		return
-	}
+func signal(c chan<- struct{}) {
 	select {
-	case <-p.news:
+	case c <- struct{}{}:
 	default:
 	}
-	p.news <- m.body
 }
 
-// News returns the channel that has the body of the latest KindNews. It is closed once Recv can say why the connection ended.
-func (p *Peer) News() <-chan []byte { return p.news }
-
-// Messages returns how many messages have been sent.
-func (p *Peer) Messages() uint64 { return p.sent.Load() }
-
-// Send queues a message, and takes ownership of body.
-func (p *Peer) Send(kind wire.Kind, body []byte) error {
-	p.sent.Add(1)
-	p.fetching.Store(kind == KindFetch)
-	var err error
-	for ; len(body) > wire.MaxMessage && err == nil; body = body[wire.MaxMessage:] {
-		err = p.conn.Send(kindPart, slices.Clone(body[:wire.MaxMessage]))
+// deliver takes a message from the connection. An error means that the other end breaks the rules.
+func (p *Peer) deliver(m message) error {
+	switch m.kind {
+	case kindCancel:
+		p.cancel()
+		return nil
+	case kindFailure:
+		p.conn.abandon(p)
+		p.end(decodeFailure(m.body))
+		p.cancel()
+		return nil
 	}
-	if err == nil {
-		err = p.conn.Send(kind, body)
-	}
-	if err != nil {
-		// The reader has the better story, once it gets to the end.
-		return p.drain()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.err != nil:
+		bufpool.Put(m.body)
+	case m.kind == kindCredit:
+		var credit int
+		if err := codec.Decode(m.body, number(&credit)); err != nil || credit > p.unread {
+			return errors.New("credit for what was never sent")
+		}
+		p.unread -= credit
+		p.changed.Broadcast()
+	case m.kind == KindNews:
+		p.news = m.body
+		p.changed.Broadcast()
+		signal(p.heard)
+	case p.owed >= p.window:
+		return errors.New("messages past the channel's window")
+	default:
+		p.owed += m.cost()
+		p.inbox = append(p.inbox, m)
+		signal(p.arrived)
 	}
 	return nil
 }
 
-func (p *Peer) drain() error {
-	for m := range p.inbox {
-		bufpool.Put(m.body)
+// end stops the channel, and reports whether it was still open. Recv returns err after the messages that have arrived.
+func (p *Peer) end(err error) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.err != nil {
+		return false
 	}
-	return p.err
+	p.err = err
+	close(p.done)
+	p.changed.Broadcast()
+	signal(p.heard)
+	return true
 }
 
-// Recv returns the next message. It returns io.EOF once the other end has closed in order.
+// Send queues a message, and takes ownership of body. It blocks while the other end has a window's worth to read.
+func (p *Peer) Send(kind wire.Kind, body []byte) error {
+	p.sending.Lock()
+	defer p.sending.Unlock()
+	p.mu.Lock()
+	p.sent++
+	p.fetching = kind == KindFetch
+	p.mu.Unlock()
+	for ; len(body) > wire.MaxMessage; body = body[wire.MaxMessage:] {
+		if err := p.transmit(message{kindPart, slices.Clone(body[:wire.MaxMessage])}); err != nil {
+			return err
+		}
+	}
+	return p.transmit(message{kind, body})
+}
+
+func (p *Peer) transmit(m message) error {
+	p.mu.Lock()
+	for p.err == nil && p.unread >= p.window {
+		p.changed.Wait()
+	}
+	if m.kind != KindNews {
+		p.unread += m.cost()
+	}
+	open := p.err == nil
+	p.mu.Unlock()
+	if open && p.conn.send(p, m.kind, m.body) == nil {
+		return nil
+	}
+	// The reader has the better story, once it gets to the end.
+	<-p.done
+	return p.Err()
+}
+
+// Recv returns the next message. It returns io.EOF once the other end has closed the connection in order.
 func (p *Peer) Recv() (wire.Kind, []byte, error) {
-	if p.Await(nil); p.awaited == nil {
-		return 0, nil, p.err
+	var parts []byte
+	for {
+		p.Await(nil)
+		m, err := p.take()
+		switch {
+		case err != nil:
+			return 0, nil, err
+		case len(parts)+len(m.body) > MaxMessage:
+			return 0, nil, delta.Violation(errors.New("a message past the size limit"))
+		case m.kind == kindPart:
+			parts = append(parts, m.body...)
+			bufpool.Put(m.body)
+		case parts != nil:
+			return m.kind, append(parts, m.body...), nil
+		case m.kind == delta.KindAhead && !p.isFetching():
+			// It was sent on the guess that a Fetch would come next.
+			bufpool.Put(m.body)
+		default:
+			return m.kind, m.body, nil
+		}
 	}
-	m := p.awaited
-	p.awaited = nil
-	return m.kind, m.body, nil
 }
 
-// Await reports true once Recv would not block, or false once other has a signal. It is for the goroutine that calls Recv.
+func (p *Peer) isFetching() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.fetching
+}
+
+// take returns the oldest message, and credits the other end once enough has been read.
+func (p *Peer) take() (message, error) {
+	p.mu.Lock()
+	if len(p.inbox) == 0 {
+		defer p.mu.Unlock()
+		return message{}, p.err
+	}
+	m := p.inbox[0]
+	p.inbox[0] = message{}
+	p.inbox = p.inbox[1:]
+	p.read += m.cost()
+	credit := 0
+	if p.read >= p.window/8 && p.err == nil {
+		credit, p.owed, p.read = p.read, p.owed-p.read, 0
+	}
+	p.mu.Unlock()
+	if credit > 0 {
+		// A connection that has ended is for the next Recv to report.
+		_ = p.conn.send(p, kindCredit, codec.Append(nil, number(&credit)))
+	}
+	return m, nil
+}
+
+// Await reports true once a message has begun to arrive or the channel has ended, or false once other has a signal.
+// It is for the goroutine that calls Recv.
 func (p *Peer) Await(other <-chan struct{}) bool {
-	for p.awaited == nil {
+	for {
+		p.mu.Lock()
+		ready := len(p.inbox) > 0 || p.err != nil
+		p.mu.Unlock()
+		if ready {
+			return true
+		}
 		select {
-		case m, ok := <-p.inbox:
-			if !ok {
-				return true
-			}
-			if m.kind != delta.KindAhead || p.fetching.Load() {
-				p.awaited = &m
-			}
+		case <-p.arrived:
+		case <-p.done:
 		case <-other:
 			return false
 		}
 	}
-	return true
+}
+
+// Notify has heard signalled when news arrives, and when the channel ends.
+func (p *Peer) Notify(heard chan<- struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.heard = heard
+}
+
+// AwaitNews returns once there is news to take, or the channel has ended.
+func (p *Peer) AwaitNews() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.news == nil && p.err == nil {
+		p.changed.Wait()
+	}
+}
+
+// TakeNews returns the body of the latest KindNews, once, or else nil.
+func (p *Peer) TakeNews() []byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	news := p.news
+	p.news = nil
+	return news
+}
+
+// Messages returns how many messages have been sent.
+func (p *Peer) Messages() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.sent
 }
 
 // Stats returns the connection's counters.
 func (p *Peer) Stats() wire.Stats { return p.conn.Stats() }
 
-// Done is closed once the connection has ended.
-func (p *Peer) Done() <-chan struct{} { return p.conn.Done() }
+// Done is closed once the channel has ended.
+func (p *Peer) Done() <-chan struct{} { return p.done }
 
-// Put sends a value, compressed.
-func (p *Peer) Put(kind wire.Kind, v codec.Value) error {
-	// A pooled buffer would waste memory on a smaller message, for as long as it waits.
-	const worthCompressing, worthPooling, framing = 512, 32 << 10, 32
-	encoded := codec.Append(bufpool.Get(dataPiece)[:0], v)
-	defer bufpool.Put(encoded)
-	var body []byte
-	for raw := range slices.Chunk(encoded, block.MaxSize) {
-		b := block.Block{Size: len(raw), Data: raw}
-		if len(raw) >= worthCompressing && block.Promising(raw) {
-			b = block.Compress(raw, block.Light)
-			defer bufpool.Put(b.Data)
-		}
-		if body == nil && len(b.Data) >= worthPooling {
-			body = bufpool.Get(len(b.Data) + framing)[:0]
-		}
-		body = codec.Append(body, &b)
-	}
-	return p.Send(kind, body)
+// Err returns why the channel has ended, or nil.
+func (p *Peer) Err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err
 }
 
-// Decode reads the body of a message from [Peer.Put], and gives it up.
-func Decode(body []byte, into codec.Value) error {
-	defer bufpool.Put(body)
-	var raw []byte
-	for len(body) > 0 {
-		var b block.Block
-		var part []byte
-		var err error
-		if body, err = codec.DecodePrefix(body, &b); err == nil {
-			part, err = b.Decompress()
-		}
-		if err == nil && len(raw)+len(part) > MaxMessage {
-			err = errors.New("a message past the size limit")
-		}
-		if err != nil {
-			return delta.Violation(err)
-		}
-		raw = append(raw, part...)
-		bufpool.Put(part)
-	}
-	return delta.Violation(codec.Decode(raw, into))
-}
+// Cancel asks the other end to wind the request up. It overtakes the messages that wait to be read there.
+func (p *Peer) Cancel() { _ = p.conn.send(p, kindCancel, nil) }
 
-func (p *Peer) next(kind wire.Kind) ([]byte, error) {
-	got, body, err := p.Recv()
-	if err == nil && got != kind {
-		err = delta.Violation(fmt.Errorf("message %d where %d was due", got, kind))
-	}
-	return body, err
-}
+// Cancelled is closed once the other end has cancelled the request, or given the channel up.
+func (p *Peer) Cancelled() <-chan struct{} { return p.cancelled }
 
-// Get receives a value, which must be of the given kind.
-func (p *Peer) Get(kind wire.Kind, into codec.Value) error {
-	body, err := p.next(kind)
-	if err != nil {
-		return err
-	}
-	return Decode(body, into)
-}
-
-// Call sends a request and receives its answer, which has the same kind.
-func (p *Peer) Call(kind wire.Kind, request, answer codec.Value) error {
-	if err := p.Put(kind, request); err != nil {
-		return err
-	}
-	return p.Get(kind, answer)
-}
-
-// Git returns the channel for git's exchanges.
-func (p *Peer) Git() gitsync.Channel { return gitChannel{p} }
-
-type gitChannel struct{ peer *Peer }
-
-func (g gitChannel) Send(body []byte) error { return g.peer.Send(KindGit, body) }
-func (g gitChannel) Recv() ([]byte, error)  { return g.peer.next(KindGit) }
-
-// Close ends the connection in order.
+// Close releases a channel whose conversation is over. It sends nothing.
 func (p *Peer) Close() {
-	_ = p.conn.Close()
-	_ = p.drain()
+	p.conn.forget(p)
+	p.end(io.ErrClosedPipe)
 }
 
-// Abort ends the connection at once, failing every call with cause.
-func (p *Peer) Abort(cause error) { p.conn.Abort(cause) }
-
-// Fail tells the other end why this one stops.
-func (p *Peer) Fail(cause error) {
-	e := fault.From(cause)
-	f := failure{Class: e.Class, Code: e.Code, Message: e.Error(), Next: e.Next, Retryable: e.Retryable}
-	_ = p.conn.Send(kindFailure, codec.Append(nil, codec.Func(f.fields)))
-}
-
-type failure fault.Error
-
-func (f *failure) fields(c *codec.Codec) {
-	codec.Uint(c, &f.Class)
-	c.Bool(&f.Retryable)
-	for _, text := range []*string{&f.Code, &f.Message, &f.Next} {
-		c.String(text)
+// Abort gives the channel up: every call at this end fails with cause, and the other end is told. The connection goes on.
+func (p *Peer) Abort(cause error) {
+	if !p.end(cause) {
+		return
 	}
-}
-
-func decodeFailure(body []byte) error {
-	const maxText = 64 << 10
-	var f failure
-	if err := codec.Decode(body, codec.Func(f.fields)); err != nil || len(body) > maxText {
-		return delta.Violation(errors.New("a malformed failure"))
+	p.mu.Lock()
+	p.inbox = nil
+	p.mu.Unlock()
+	p.conn.abandon(p)
+	// The host's reasons may name its own paths, and are none of the remote's business.
+	if p.conn.accept == nil {
+		cause = context.Canceled
 	}
-	if f.Class != fault.Usage && f.Class != fault.Refused {
-		f.Class = fault.Failed
-	}
-	f.Message, f.Remote = "on the remote: "+f.Message, true
-	return (*fault.Error)(&f)
+	_ = p.conn.send(p, kindFailure, encodeFailure(cause))
 }

@@ -25,7 +25,7 @@ func (m *Watch) Code(c *codec.Codec) {
 	c.Bool(&m.Poll)
 }
 
-// News is all that a pull would ask before it fetches. It arrives through [Peer.News].
+// News is all that a pull would ask before it fetches. It arrives through [Peer.TakeNews].
 type News struct {
 	Serial  uint64
 	Welcome Welcome

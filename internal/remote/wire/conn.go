@@ -73,7 +73,7 @@ type Conn struct {
 	mu       sync.Mutex
 	writable sync.Cond // the write loop may have work
 	readable sync.Cond // Recv may go on
-	drained  sync.Cond // Send or Close may go on
+	drained  sync.Cond // Close may go on
 	salt     uint32    // of the frames that this end sends
 	out      outbox
 	in       inbox
@@ -134,8 +134,8 @@ func (c *Conn) start(peerSalt uint32) {
 }
 
 // Send queues a message and takes ownership of body, which goes to bufpool once
-// acknowledged. It blocks only while the backlog is over about 16 MB. It is safe
-// for concurrent use.
+// acknowledged. It never blocks, so the caller must bound what it has queued.
+// It is safe for concurrent use.
 func (c *Conn) Send(kind Kind, body []byte) error {
 	if len(body) > MaxMessage {
 		return fault.New(fault.Failed, "message_too_large",
@@ -144,9 +144,6 @@ func (c *Conn) Send(kind Kind, body []byte) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.sendErr() == nil && c.out.backlog() >= maxBacklog {
-		c.drained.Wait()
-	}
 	if err := c.sendErr(); err != nil {
 		bufpool.Put(body)
 		return err

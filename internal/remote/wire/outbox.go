@@ -17,8 +17,6 @@ const (
 )
 
 const (
-	maxBacklog = 16 << 20
-
 	minWindow     = 4 << 10
 	initialWindow = 1 << 20 // twice what a 100 Mbit/s, 40 ms link holds
 	maxWindow     = 8 << 20

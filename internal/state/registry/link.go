@@ -23,7 +23,7 @@ import (
 
 const linkFile = "link"
 
-var linkFormat = durable.Format{Name: "link", Version: 1}
+var linkFormat = durable.Format{Name: "link", Version: 2}
 
 // SentSecret is the version of a secret that the remote was last given.
 type SentSecret struct {
@@ -68,6 +68,10 @@ func (l *Link) Code(c *codec.Codec) {
 	codeSettings(c, &l.Settings)
 	l.Git.Code(c)
 	codec.Values(c, &l.Sent)
+	// A record of version 1 ends here, and leaves the rest zero.
+	if !c.Decoding() || c.Remaining() > 0 {
+		l.codeVersion2(c)
+	}
 }
 
 // A name must also do as a directory's, and as part of a git ref's.

@@ -186,7 +186,7 @@ func TestChunkListsAreOnlyOfTheBaseline(t *testing.T) {
 			_ = host.Send(kindBases, forgeBases(path, partial))
 			_, body, _ := host.Recv()
 			_ = codec.Decode(body, &signature)
-			host.Fail(os.ErrClosed)
+			host.Abort(os.ErrClosed)
 		}), "pull").Exits(1)
 		return signature.Size()
 	}
@@ -247,7 +247,7 @@ func TestFailureNeverReadsAsSuccess(t *testing.T) {
 	w := newWorld(t)
 	for _, class := range []fault.Class{0, fault.Pending, 200} {
 		failing := mock{intercept: func(host *conversation, _ wire.Kind, _ []byte) bool {
-			host.Fail(fault.New(class, escapes, escapes, escapes))
+			host.Abort(fault.New(class, escapes, escapes, escapes))
 			return true
 		}}
 		w.against(failing, "pull").Exits(1).Says("sow: on the remote", "next: (from the remote)")

@@ -103,12 +103,22 @@ func (m mock) serve(in *bufio.Reader, out io.WriteCloser, stateDir string, hangU
 	if m.loses != nil {
 		out = &lossy{WriteCloser: out, loses: m.loses}
 	}
-	host := &conversation{Peer: protocol.Agent(struct {
+	// A push or a pull opens one channel.
+	channels := make(chan *protocol.Peer, 1)
+	toHost := protocol.Agent(struct {
 		io.Reader
 		io.WriteCloser
-	}{in, out})}
+	}{in, out}, func(p *protocol.Peer) { channels <- p })
+	defer toHost.Close()
+	host := new(conversation)
+	select {
+	case host.Peer = <-channels:
+	case <-toHost.Done():
+		return nil
+	}
 	near, far := net.Pipe()
-	honest := protocol.Host(near, func(err error) error { return err })
+	toAgent := protocol.Host(near, func(err error) error { return err })
+	honest := toAgent.Open(protocol.SyncWindow)
 	var running sync.WaitGroup
 	running.Go(func() { _ = agent.Serve(context.Background(), far, stateDir) })
 	// answered gets a value for each greeting that the agent has answered.
@@ -130,8 +140,7 @@ func (m mock) serve(in *bufio.Reader, out io.WriteCloser, stateDir string, hangU
 			<-answered
 		}
 	}
-	honest.Abort(io.EOF)
-	host.Close()
+	toAgent.Abort(io.EOF)
 	running.Wait()
 	return host.heard
 }
@@ -140,7 +149,7 @@ func (m mock) relayAnswers(honest, host *protocol.Peer, answered chan<- struct{}
 	for {
 		kind, body, err := honest.Recv()
 		if err != nil {
-			host.Fail(err)
+			host.Abort(err)
 			return
 		}
 		if m.tamper != nil {

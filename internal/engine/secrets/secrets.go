@@ -1,4 +1,6 @@
-package session
+// Package secrets sends the files that --secret names. They travel beside the
+// sync, so no manifest or store has them, and the host keeps only their hashes.
+package secrets
 
 import (
 	"bytes"
@@ -15,39 +17,39 @@ import (
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/remote/client"
 	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/state/journal"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
-// Secrets is one operation's view of the link's secrets. They travel beside the
-// sync, so no manifest or store has them, and the host keeps only their hashes.
-type Secrets struct {
-	s *Session
+// Sender serves one operation.
+type Sender struct {
+	Link     *registry.Link
+	Baseline *journal.Journal
+	Remote   *client.Remote
 	// places is nil until the remote has answered.
 	places protocol.Places
 }
 
-// Secrets starts a view.
-func (s *Session) Secrets() *Secrets { return &Secrets{s: s} }
+func (v *Sender) list() []link.Secret { return v.Link.Settings.Secrets }
 
-func (v *Secrets) list() []link.Secret { return v.s.Link.Settings.Secrets }
-
-// Greet is [Session.Ask], and if a greeting is due, learns about the secrets in the same round trip.
-func (v *Secrets) Greet(ctx context.Context) error {
-	if err := v.s.Ask(ctx); err != nil || len(v.list()) == 0 || !v.s.remote.asked {
+// Greet is [client.Remote.Ask], and if a greeting is due, learns about the secrets in the same round trip.
+func (v *Sender) Greet(ctx context.Context) error {
+	if asked, err := v.Remote.Ask(ctx); err != nil || !asked || len(v.list()) == 0 {
 		return err
 	}
-	defer v.s.Interruptible(ctx)()
+	defer v.Remote.Interruptible(ctx)()
 	return v.ask(func() error {
-		_, err := v.s.Greet(ctx)
+		_, err := v.Remote.Greet(ctx)
 		return err
 	})
 }
 
 // ask learns what the remote has. earlier takes the answers that come first.
-func (v *Secrets) ask(earlier func() error) error {
+func (v *Sender) ask(earlier func() error) error {
 	if v.places != nil || len(v.list()) == 0 {
 		return nil
 	}
@@ -55,12 +57,12 @@ func (v *Secrets) ask(earlier func() error) error {
 	for _, secret := range v.list() {
 		request.Paths = append(request.Paths, secret.Remote)
 	}
-	err := v.s.Peer().Put(protocol.KindSecrets, &request)
+	err := v.Remote.Peer().Put(protocol.KindSecrets, &request)
 	if err == nil && earlier != nil {
 		err = earlier()
 	}
 	if err == nil {
-		err = v.s.Peer().Get(protocol.KindSecrets, &v.places)
+		err = v.Remote.Peer().Get(protocol.KindSecrets, &v.places)
 	}
 	if err == nil && len(v.places) != len(request.Paths) {
 		err = delta.Violation(fmt.Errorf("%d places for %d secrets", len(v.places), len(request.Paths)))
@@ -69,7 +71,7 @@ func (v *Secrets) ask(earlier func() error) error {
 }
 
 // Guess adds to result the secrets that changed since they were sent, or with fresh, all. It does not ask the remote.
-func (v *Secrets) Guess(result *report.Draft, fresh bool) {
+func (v *Sender) Guess(result *report.Draft, fresh bool) {
 	for _, secret := range v.list() {
 		var place protocol.Place
 		if sent := v.sent(secret); len(sent) > 0 && !fresh {
@@ -81,8 +83,8 @@ func (v *Secrets) Guess(result *report.Draft, fresh bool) {
 	}
 }
 
-// Preview adds to result what [Secrets.Send] would do.
-func (v *Secrets) Preview(result *report.Draft) error {
+// Preview adds to result what [Sender.Send] would do.
+func (v *Sender) Preview(result *report.Draft) error {
 	if err := v.ask(nil); err != nil {
 		return err
 	}
@@ -95,7 +97,7 @@ func (v *Secrets) Preview(result *report.Draft) error {
 }
 
 // Send gives the remote the secrets that it lacks. It replaces only versions that it sent itself.
-func (v *Secrets) Send(result *report.Draft) error {
+func (v *Sender) Send(result *report.Draft) error {
 	if err := v.ask(nil); err != nil {
 		return err
 	}
@@ -112,7 +114,7 @@ func (v *Secrets) Send(result *report.Draft) error {
 			continue
 		}
 		request := protocol.Write{Path: secret.Remote, Secret: true, Conditional: true, Old: place.Hash}
-		if _, err := v.s.Peer().WriteFile(request, bytes.NewReader(content)); err != nil {
+		if _, err := v.Remote.Peer().WriteFile(request, bytes.NewReader(content)); err != nil {
 			e := fault.From(err)
 			return &fault.Error{
 				Class: fault.Failed, Code: "secret_not_sent", Message: "the files were pushed, but not the secret " + quote.Name(secret.Remote),
@@ -125,7 +127,7 @@ func (v *Secrets) Send(result *report.Draft) error {
 }
 
 // decide returns a secret's content, and whether it is to be sent. If something keeps it back, result says what.
-func (v *Secrets) decide(secret link.Secret, place protocol.Place, result *report.Draft) (content []byte, due bool) {
+func (v *Sender) decide(secret link.Secret, place protocol.Place, result *report.Draft) (content []byte, due bool) {
 	name, sent := quote.Name(secret.Remote), v.sent(secret)
 	note := func(code, message, next string, pending bool) {
 		result.Notes = append(result.Notes, link.Note{Code: code, Message: message, Next: next, Pending: pending})
@@ -145,7 +147,7 @@ func (v *Secrets) decide(secret link.Secret, place protocol.Place, result *repor
 		note("secret_blocked", "the secret "+name+" cannot be written on the remote: "+place.Obstacle, "clear that path, or give --secret another", true)
 	case place.Hash == hash:
 		due = place.Exposed
-	case place.Hash.IsZero() || slices.Contains(sent, place.Hash) || place.Hash == v.s.Baseline.Tree.At(secret.Remote).Hash:
+	case place.Hash.IsZero() || slices.Contains(sent, place.Hash) || place.Hash == v.Baseline.Tree.At(secret.Remote).Hash:
 		due = true
 	case len(sent) > 0 && sent[len(sent)-1] == hash:
 		note("secret_edited", "the secret "+name+" was edited on the remote, and stays as it is there", replace, false)
@@ -182,8 +184,8 @@ func recordSecret(secret link.Secret, place protocol.Place, result *report.Draft
 }
 
 // sent returns the versions of a secret that the remote was given, oldest first. A restore may bring any of them back.
-func (v *Secrets) sent(secret link.Secret) (hashes []manifest.Hash) {
-	for _, sent := range v.s.Link.Sent {
+func (v *Sender) sent(secret link.Secret) (hashes []manifest.Hash) {
+	for _, sent := range v.Link.Sent {
 		if sent.Remote == secret.Remote {
 			hashes = append(hashes, sent.Hash)
 		}
@@ -191,9 +193,9 @@ func (v *Secrets) sent(secret link.Secret) (hashes []manifest.Hash) {
 	return hashes
 }
 
-func (v *Secrets) remember(secret link.Secret, hash manifest.Hash) error {
+func (v *Sender) remember(secret link.Secret, hash manifest.Hash) error {
 	const versions = 256
-	l, sent := v.s.Link, v.sent(secret)
+	l, sent := v.Link, v.sent(secret)
 	if len(sent) > 0 && sent[len(sent)-1] == hash {
 		return nil
 	}
@@ -205,9 +207,9 @@ func (v *Secrets) remember(secret link.Secret, hash manifest.Hash) error {
 }
 
 // Unlisted returns home less the secrets, which do not stay there.
-func (v *Secrets) Unlisted(home link.Home) link.Home {
+func (v *Sender) Unlisted(home link.Home) link.Home {
 	isSecret := func(path link.Path) bool {
-		return slices.ContainsFunc(v.list(), func(s link.Secret) bool { return s.Local == filepath.Join(v.s.Root, string(path)) })
+		return slices.ContainsFunc(v.list(), func(s link.Secret) bool { return s.Local == filepath.Join(v.Link.Root, string(path)) })
 	}
 	home.Ignored, home.Withheld = slices.DeleteFunc(home.Ignored, isSecret), slices.DeleteFunc(home.Withheld, isSecret)
 	return home

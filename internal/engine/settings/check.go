@@ -1,8 +1,7 @@
-package session
+package settings
 
 import (
 	"cmp"
-	"context"
 	"os"
 	"path"
 	"path/filepath"
@@ -64,55 +63,10 @@ func checkedSecret(root string, secret link.Secret) (link.Secret, error) {
 // InWorkspace reports whether a remote path is relative to the workspace.
 func InWorkspace(remote string) bool { return !path.IsAbs(remote) && !strings.HasPrefix(remote, "~/") }
 
-// Access returns the link's kind of access.
-func (s *Session) Access() string {
-	return cmp.Or(s.Link.Settings.Access, s.Config.Access, link.ReadWrite)
-}
-
-// PullInclude returns the patterns of paths that are fetched although ignored, and never pushed.
-func (s *Session) PullInclude() []string {
-	return slices.Concat(s.Config.PullInclude, s.Link.Settings.PullInclude)
-}
-
-// Private returns the patterns of paths that no sync may touch: secrets, and sow's own state.
-func (s *Session) Private() []string {
-	patterns := ignore.Inside(s.Root, s.StateDir)
-	for _, secret := range s.Link.Settings.Secrets {
-		if patterns = append(patterns, ignore.Inside(s.Root, secret.Local)...); InWorkspace(secret.Remote) {
-			patterns = append(patterns, ignore.Literal(secret.Remote))
-		}
+// RealPath resolves the symlinks in as much of an absolute path as exists.
+func RealPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+		return cmp.Or(resolved, path)
 	}
-	return patterns
-}
-
-// Rules returns the link's selection: what is pushed.
-func (s *Session) Rules() ignore.Options {
-	own := s.Link.Settings
-	rules := ignore.Options{
-		All:     own.All,
-		Exclude: slices.Concat(s.Config.Exclude, own.Exclude, s.PullInclude(), s.Private()),
-		Include: slices.Concat(s.Config.Include, own.Include),
-	}
-	if s.Access() == link.NoAccess {
-		rules.Exclude = append(rules.Exclude, "*")
-	}
-	return rules
-}
-
-// Selection returns the link's selection, to be asked about single paths.
-func (s *Session) Selection(ctx context.Context) (*tree.Selection, error) {
-	return s.Tree.Selection(ctx, s.Rules())
-}
-
-// Git returns the link's git, as it stands on both sides. The remote must have been greeted.
-func (s *Session) Git(ctx context.Context, selection *tree.Selection) (*gitsync.Link, error) {
-	git, err := s.LocalGit(ctx, selection)
-	git.Remote, git.Channel = s.remote.welcome.Git, s.Peer().Git()
-	return git, err
-}
-
-// KeepGit stores what git has learnt and done.
-func (s *Session) KeepGit(git *gitsync.Link) error {
-	s.remote.welcome.Git = git.Remote
-	return s.Link.Save()
+	return filepath.Join(RealPath(filepath.Dir(path)), filepath.Base(path))
 }

@@ -1,4 +1,4 @@
-package session
+package ledger
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/guard"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/manifest"
@@ -23,9 +24,9 @@ type Takeover struct {
 // Release lets the sender's files replace those of the receiver that are
 // committed and safe, by taking them into the baseline. A switch of branch is
 // refused if the receiver has any other change that the sender lacks.
-func (s *Session) Release(t Takeover) error {
+func (l *Ledger) Release(t Takeover) error {
 	var uncarried string
-	released := manifest.Without(manifest.Diff(s.Baseline.Tree, t.Receiver), func(c manifest.Change) bool {
+	released := manifest.Without(manifest.Diff(l.Baseline.Tree, t.Receiver), func(c manifest.Change) bool {
 		isDir := !c.Old.IsLeaf() && !c.New.IsLeaf()
 		switch {
 		case c.New.Kind == manifest.Opaque || !t.Selection.Selects(c.Path, isDir):
@@ -44,7 +45,7 @@ func (s *Session) Release(t Takeover) error {
 		return err
 	}
 	if t.Git.Switching {
-		if err := s.guardSwitch(t, uncarried); err != nil {
+		if err := l.guardSwitch(t, uncarried); err != nil {
 			return err
 		}
 	}
@@ -56,32 +57,32 @@ func (s *Session) Release(t Takeover) error {
 			files = append(files, c)
 		}
 	}
-	return s.Advance(files)
+	return l.Advance(files)
 }
 
 // Inherit takes the local versions of paths into the baseline. See [gitsync.Guidance].
-func (s *Session) Inherit(ctx context.Context, paths []string, selection *tree.Selection) error {
+func (l *Ledger) Inherit(ctx context.Context, paths []string, selection *tree.Selection) error {
 	if len(paths) == 0 {
 		return nil
 	}
 	paths = slices.SortedFunc(slices.Values(paths), manifest.ComparePaths)
-	local, err := s.Tree.Peek(ctx, s.Baseline.Tree, paths)
+	local, err := l.Host.Tree.Peek(ctx, l.Baseline.Tree, paths)
 	if err != nil {
 		return err
 	}
 	var changes []manifest.Change
 	for _, path := range paths {
-		c := manifest.Change{Path: path, Old: s.Baseline.Tree.At(path), New: local.At(path)}
+		c := manifest.Change{Path: path, Old: l.Baseline.Tree.At(path), New: local.At(path)}
 		if (c.New.IsLeaf() || c.New.Kind == manifest.Absent) && c.Old.Kind != manifest.Dir && !c.Old.Same(c.New) && selection.Selects(path, false) {
 			changes = append(changes, c)
 		}
 	}
-	s.Pin(changes)
-	return s.Advance(changes)
+	l.Host.Pin(changes)
+	return l.Advance(changes)
 }
 
 // guardSwitch refuses a switch over uncarried work, or one that deletes most files although the commits do not.
-func (s *Session) guardSwitch(t Takeover, uncarried string) error {
+func (l *Ledger) guardSwitch(t Takeover, uncarried string) error {
 	command, side, git := "push", "remote", "sow exec --no-push -- git"
 	if t.Pull {
 		command, side, git = "pull", "local", "git"
@@ -96,5 +97,5 @@ func (s *Session) guardSwitch(t Takeover, uncarried string) error {
 	unexplained := slices.DeleteFunc(manifest.Diff(t.Receiver, t.Sender), func(c manifest.Change) bool {
 		return c.Old.Kind == manifest.Opaque || c.New.Kind == manifest.Opaque || t.Git.Switched(c.Path)
 	})
-	return s.GuardRemovals(unexplained, 0, false, command+" --switch", side)
+	return guard.Removals{Baseline: l.Baseline.Tree, Changes: unexplained, Command: command + " --switch", Side: side}.Check()
 }

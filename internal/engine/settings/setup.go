@@ -1,4 +1,4 @@
-package session
+package settings
 
 import (
 	"cmp"
@@ -20,13 +20,13 @@ type Setup struct {
 	variables []string
 }
 
-// SetupOf returns the setup that settings, or else file, ask for.
-func SetupOf(settings link.Settings, file config.Setup) Setup {
-	setup := Setup{Command: cmp.Or(settings.Setup, file.Command)}
+// SetupOf returns the setup that the link's own settings, or else file, ask for.
+func SetupOf(own link.Settings, file config.Setup) Setup {
+	setup := Setup{Command: cmp.Or(own.Setup, file.Command)}
 	for _, name := range slices.Sorted(maps.Keys(file.Env)) {
 		setup.variables = append(setup.variables, name+"="+file.Env[name])
 	}
-	setup.variables = append(setup.variables, settings.SetupEnv...)
+	setup.variables = append(setup.variables, own.SetupEnv...)
 	return setup
 }
 

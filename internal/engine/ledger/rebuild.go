@@ -1,0 +1,110 @@
+package ledger
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/state/journal"
+	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/internal/state/store"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+)
+
+// rewind follows a remote that was restored to an earlier generation. A version
+// there that the baseline has held since is no edit, however it got there.
+func (l *Ledger) rewind(past *journal.Past, result *report.Draft) error {
+	unsettled, _ := l.intended(false)
+	for _, c := range unsettled {
+		past.Seen[c.Path] = append(past.Seen[c.Path], c.Old, c.New)
+	}
+	paths := slices.SortedFunc(maps.Keys(past.Seen), manifest.ComparePaths)
+	found, err := l.Remote.Peek(paths)
+	if err != nil {
+		return err
+	}
+	var seen []manifest.Change
+	for i, path := range paths {
+		if slices.ContainsFunc(past.Seen[path], found[i].Same) {
+			seen = append(seen, manifest.Change{Path: path, New: found[i]})
+		}
+	}
+	next := manifest.Apply(past.Tree, seen)
+	if next.Hash != l.Baseline.Tree.Hash {
+		result.Notes = append(result.Notes, link.Note{Code: "remote_restored",
+			Message: "the remote was restored to an earlier state; what it lost is not read as an edit", Next: "`sow push` brings it up to date"})
+		l.Link.Sent = nil
+	}
+	l.Link.Git.Rewound()
+	if err := l.Link.Save(); err != nil {
+		return err
+	}
+	l.open = []registry.Intent{{Generation: l.Remote.Welcome.Generation}}
+	return l.Commit(next)
+}
+
+// adopt takes over a remote with no baseline but the paths on which both sides agree.
+func (l *Ledger) adopt(ctx context.Context) error {
+	l.forgetRemote()
+	if err := l.restart(protocol.Begin{Claim: true}); err != nil {
+		return err
+	}
+	return l.agree(ctx, func(manifest.Change, manifest.Entry) bool { return false })
+}
+
+// resumeSeed works out how far an interrupted seed came. Its files were
+// written in place and not flushed, so none is believed until it is hashed.
+// Without sending, the seed is given up where it stands.
+func (l *Ledger) resumeSeed(ctx context.Context, sending bool) error {
+	_, sent := l.intended(false)
+	if err := l.begin(registry.Intent{}, protocol.Begin{Seeding: true}); err != nil {
+		return err
+	}
+	err := l.agree(ctx, func(c manifest.Change, found manifest.Entry) bool {
+		return found.Same(sent[c.Path].New) || found.Same(l.Baseline.Tree.At(c.Path)) || sending && l.cutShort(c, found)
+	}, slices.Collect(maps.Keys(sent))...)
+	if err != nil || sending {
+		return err
+	}
+	if err := l.begin(registry.Intent{}, protocol.Begin{}); err != nil {
+		return err
+	}
+	return l.Commit(l.Baseline.Tree)
+}
+
+// cutShort reports whether the remote's file is the start of the local one, or zeros, as a kill or a crash leaves it.
+func (l *Ledger) cutShort(local manifest.Change, found manifest.Entry) bool {
+	if found.Kind != manifest.File || local.New.Kind != manifest.File || found.Size > min(local.New.Size, store.MaxFile) {
+		return false
+	}
+	_, prefix := l.Host.Tree.Content(local.Path, found)
+	return prefix || found.Hash == manifest.Sum(make([]byte, found.Size))
+}
+
+// agree makes the baseline the remote's version of each local path, where that
+// is the local version too, or ours says that sow put it there. It looks at the extra paths as well.
+func (l *Ledger) agree(ctx context.Context, ours func(local manifest.Change, found manifest.Entry) bool, extra ...string) error {
+	local, err := l.Scan(ctx)
+	if err != nil {
+		return err
+	}
+	paths := slices.Concat(manifest.Paths(manifest.Diff(nil, local)), manifest.Paths(manifest.Diff(nil, l.Baseline.Tree)), extra)
+	slices.SortFunc(paths, manifest.ComparePaths)
+	paths = slices.Compact(paths)
+	found, err := l.Remote.Peek(paths)
+	if err != nil {
+		return err
+	}
+	var agreed []manifest.Change
+	for i, path := range paths {
+		c := manifest.Change{Path: path, New: local.At(path)}
+		if e := found[i]; (e.IsLeaf() || e.Kind == manifest.Dir) && (e.Same(c.New) || ours(c, e)) {
+			agreed = append(agreed, manifest.Change{Path: path, New: e})
+		}
+	}
+	l.Host.Pin(agreed)
+	return l.Commit(manifest.Apply(manifest.Empty(), agreed))
+}

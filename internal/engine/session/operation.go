@@ -1,0 +1,116 @@
+package session
+
+import (
+	"context"
+
+	"github.com/sow/sow/internal/engine/host"
+	"github.com/sow/sow/internal/engine/ledger"
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/engine/secrets"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/remote/client"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/state/journal"
+	"github.com/sow/sow/internal/state/undo"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+)
+
+// Operation has the parts that one sync works with. They are its own until it returns.
+type Operation struct {
+	Snapshot
+	Mode
+	Host     *host.Host
+	Remote   *client.Remote
+	Ledger   *ledger.Ledger
+	Baseline *journal.Journal
+	Undo     *undo.Log
+	Secrets  *secrets.Sender
+	Progress *report.Progress
+	Result   *report.Draft
+	// Automatic means that a watch runs the operation, and no person. It goes by what events have told of both sides.
+	Automatic bool
+	// Clashes is nil unless the operation is automatic.
+	Clashes Clashes
+	// FollowsEvents means that the link stays open, and keeps both sides' scans current by events.
+	FollowsEvents bool
+}
+
+// Selection returns the link's selection, to be asked about single paths.
+func (op *Operation) Selection(ctx context.Context) (*tree.Selection, error) {
+	return op.Host.Tree.Selection(ctx, op.Settings.Rules())
+}
+
+// Scan returns the local tree, under the link's selection.
+func (op *Operation) Scan(ctx context.Context) (*manifest.Node, error) { return op.Scanner(false)(ctx) }
+
+// Scanner returns [Operation.Scan] as a function that may run beside the operation's other work.
+// A lazy scan leaves files for the sender to hash.
+func (op *Operation) Scanner(lazy bool) func(context.Context) (*manifest.Node, error) {
+	options := tree.ScanOptions{Rules: op.Settings.Rules(), Base: op.Baseline.Tree, Lazy: lazy, FollowEvents: op.FollowsEvents && !lazy}
+	return func(ctx context.Context) (*manifest.Node, error) {
+		if op.Automatic {
+			return op.Host.ScanSettled(ctx, options)
+		}
+		return op.FanOut.Scan(ctx, op.Host, op.Link.ID, options)
+	}
+}
+
+// ScanOptions adjust a scan of the remote.
+type ScanOptions struct {
+	// Inherited are the ignore patterns from outside the workspace.
+	Inherited []string
+	// Named are paths to report although the rules leave them out.
+	Named []string
+	// Fetching means that all edited files are to be fetched next.
+	Fetching bool
+}
+
+// ScanRemote asks for the remote's tree, in the round trip of the greeting if the baseline can be trusted yet.
+func (op *Operation) ScanRemote(ctx context.Context, o ScanOptions) (*client.Scan, error) {
+	request := protocol.Scan{
+		Rules: op.Settings.Rules(), Named: o.Named, Wanted: op.Settings.PullInclude(),
+		Ahead: o.Fetching, FollowEvents: op.FollowsEvents,
+	}
+	request.Rules.Inherited = o.Inherited
+	scan := op.Remote.Scan(request)
+	if op.Ledger.Interrupted() || !op.Link.Stored() {
+		_, err := op.Remote.Ask(ctx)
+		return scan, err
+	}
+	return scan, scan.Ask(ctx)
+}
+
+// LocalGit returns the link's git with only this side filled in, which needs no connection.
+func (op *Operation) LocalGit(ctx context.Context, selection *tree.Selection) (*gitsync.Link, error) {
+	history, err := op.Settings.History()
+	if err == nil {
+		err = op.Link.Git.SetHistory(history)
+	}
+	return &gitsync.Link{
+		Root: op.Host.Root, Name: op.Link.Name, ScratchDir: op.Host.CacheDir(), Memory: &op.Link.Git, Local: op.Host.Git.Read(ctx),
+		Selected: func(path string) bool { return selection.Selects(path, false) },
+	}, err
+}
+
+// Git returns the link's git, as it stands on both sides. The remote must have been greeted.
+func (op *Operation) Git(ctx context.Context, selection *tree.Selection) (*gitsync.Link, error) {
+	git, err := op.LocalGit(ctx, selection)
+	git.Remote, git.Channel = op.Remote.Welcome.Git, op.Remote.Peer().Git()
+	return git, err
+}
+
+// KeepGit stores what git has learnt and done.
+func (op *Operation) KeepGit(git *gitsync.Link) error {
+	op.Remote.Welcome.Git = git.Remote
+	return op.Link.Save()
+}
+
+// Log records an operation that has no undo data. The log is for people, so failing to write it fails nothing.
+func (op *Operation) Log(kind string, counts link.Counts) {
+	if entry, err := op.Undo.Start(kind); err == nil {
+		entry.Counts = counts
+		_ = op.Undo.Put(entry, false)
+	}
+}

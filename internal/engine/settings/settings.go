@@ -1,0 +1,71 @@
+// Package settings checks what a link is told, and works out what is in force: its own settings, and sow.toml where they are silent.
+package settings
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/state/config"
+	"github.com/sow/sow/link"
+)
+
+// Effective is a link's settings, joined with its workspace's sow.toml.
+type Effective struct {
+	Own  link.Settings
+	File config.Config
+	// root is the workspace, and stateDir sow's own directory, which may lie in it.
+	root, stateDir string
+}
+
+// Load reads sow.toml for a link with the given settings.
+func Load(root, stateDir string, own link.Settings) (Effective, error) {
+	file, err := config.Load(root, own.Config)
+	return Effective{Own: own, File: file, root: root, stateDir: stateDir}, err
+}
+
+// History returns how many commits are carried. A copy that is never pulled gets none.
+func (e Effective) History() (gitsync.History, error) {
+	if e.Access() != link.ReadWrite {
+		return gitsync.ParseHistory("none")
+	}
+	return gitsync.ParseHistory(cmp.Or(e.Own.History, e.File.History))
+}
+
+// Sprite returns the settings of a sprite:// target.
+func (e Effective) Sprite() link.SpriteSettings { return e.Own.Sprite.Over(e.File.Sprite) }
+
+// Access returns the link's kind of access.
+func (e Effective) Access() string {
+	return cmp.Or(e.Own.Access, e.File.Access, link.ReadWrite)
+}
+
+// PullInclude returns the patterns of paths that are fetched although ignored, and never pushed.
+func (e Effective) PullInclude() []string {
+	return slices.Concat(e.File.PullInclude, e.Own.PullInclude)
+}
+
+// Private returns the patterns of paths that no sync may touch: secrets, and sow's own state.
+func (e Effective) Private() []string {
+	patterns := ignore.Inside(e.root, e.stateDir)
+	for _, secret := range e.Own.Secrets {
+		if patterns = append(patterns, ignore.Inside(e.root, secret.Local)...); InWorkspace(secret.Remote) {
+			patterns = append(patterns, ignore.Literal(secret.Remote))
+		}
+	}
+	return patterns
+}
+
+// Rules returns the link's selection: what is pushed.
+func (e Effective) Rules() ignore.Options {
+	rules := ignore.Options{
+		All:     e.Own.All,
+		Exclude: slices.Concat(e.File.Exclude, e.Own.Exclude, e.PullInclude(), e.Private()),
+		Include: slices.Concat(e.File.Include, e.Own.Include),
+	}
+	if e.Access() == link.NoAccess {
+		rules.Exclude = append(rules.Exclude, "*")
+	}
+	return rules
+}

@@ -1,0 +1,103 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/remote/protocol"
+)
+
+// Serve answers one host on stream until that closes, keeping state in stateDir.
+func Serve(ctx context.Context, stream io.ReadWriteCloser, stateDir string) error {
+	return newServer(stateDir).run(ctx, stream)
+}
+
+// run serves each channel of a connection in a goroutine of its own. The syncs are s's to answer.
+func (s *server) run(ctx context.Context, stream io.ReadWriteCloser) error {
+	defer s.close()
+	var channels sync.WaitGroup
+	defer channels.Wait()
+	// A sync that the host has given up may still be at work when the next one's channel opens.
+	var syncing sync.Mutex
+	conn := protocol.Agent(stream, func(peer *protocol.Peer) {
+		channels.Go(func() {
+			if err := s.serveChannel(ctx, peer, &syncing); err != nil {
+				peer.Abort(err)
+			}
+			peer.Close()
+		})
+	})
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Abort(context.Cause(ctx)) })()
+	if err := conn.Wait(); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (s *server) serveChannel(ctx context.Context, peer *protocol.Peer, syncing *sync.Mutex) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-peer.Cancelled():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	kind, hello, err := peer.Recv()
+	switch {
+	case err != nil:
+		return err
+	case kind == protocol.KindHello:
+		syncing.Lock()
+		defer syncing.Unlock()
+		return s.serveSyncs(ctx, peer, hello)
+	case kind == protocol.KindCall:
+		// A call shares nothing with the syncs, so that neither waits for the other.
+		call := newServer(s.stateDir)
+		defer call.close()
+		call.peer = peer
+		return decoded(ctx, hello, call.serveCall)
+	}
+	return delta.Violation(errors.New("a request before the greeting"))
+}
+
+// serveCall answers the one request that follows a KindCall.
+func (s *server) serveCall(ctx context.Context, m *protocol.Hello) (err error) {
+	if !validLink(m.Link) {
+		return delta.Violation(errors.New("a malformed link id"))
+	}
+	s.link = m.Link
+	if s.root, err = fromHome(m.Root); err != nil {
+		return err
+	}
+	if err := s.openRoot(); err != nil {
+		return err
+	}
+	kind, body, err := s.peer.Recv()
+	if err != nil {
+		return err
+	}
+	if kind == protocol.KindWrite {
+		if err := s.checkSeeded(); err != nil {
+			return err
+		}
+	}
+	return s.command(ctx, kind, body)
+}
+
+// checkSeeded refuses to change a directory that stands where the link's workspace was.
+func (s *server) checkSeeded() error {
+	_, known, _, err := s.identify()
+	if err == nil && !known && s.workspace != nil {
+		return fault.New(fault.Refused, "remote_replaced", quote.Name(s.root)+" is not the workspace that was seeded; nothing was changed",
+			"see what `sow status` advises")
+	}
+	return err
+}

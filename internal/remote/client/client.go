@@ -1,0 +1,154 @@
+// Package client is the host's end of a link's connection: it dials the agent
+// when there is something to ask, and knows how the remote stands.
+package client
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sow/sow/internal/remote/bootstrap"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/transport"
+)
+
+// Route is the way to an agent.
+type Route struct {
+	// Transport is nil for a directory on this machine, whose agent runs in this process.
+	Transport transport.Transport
+	Agent     bootstrap.Options
+}
+
+// Traffic counts the bytes on a link's connections, the agent's upload included.
+type Traffic struct{ Sent, Received int64 }
+
+// Client keeps at most one connection, which all calls on a link share. It is safe for concurrent use.
+type Client struct {
+	// IdleTimeout, unless zero, ends a connection that has not been held for that long.
+	IdleTimeout time.Duration
+
+	mu      sync.Mutex
+	current *connection
+	// ended counts the traffic of earlier connections.
+	ended   Traffic
+	holders int
+	idle    *time.Timer
+	closing sync.WaitGroup
+}
+
+// Hold keeps the connection from being let go, until release is called.
+func (c *Client) Hold() (release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.holders++
+	if c.idle != nil {
+		c.idle.Stop()
+	}
+	return sync.OnceFunc(c.release)
+}
+
+func (c *Client) release() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.holders--
+	switch {
+	case c.holders > 0 || c.current == nil:
+	case !closed(c.current.ready):
+		// Nobody waits for it, and the next call is not to inherit a dial that hangs.
+		c.drop()
+	case c.IdleTimeout > 0:
+		c.idle = time.AfterFunc(c.IdleTimeout, func() { c.LetGo() })
+	}
+}
+
+// LetGo ends the connection unless it is held, and reports whether there is none now. The next call dials again.
+func (c *Client) LetGo() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.holders == 0 {
+		c.drop()
+	}
+	return c.current == nil
+}
+
+// drop closes the connection in the background. The caller holds mu.
+func (c *Client) drop() {
+	if c.current != nil {
+		c.ended = c.ended.plus(c.current.traffic())
+		c.closing.Go(c.current.close)
+		c.current = nil
+	}
+}
+
+// Close ends the connection, and returns once all earlier ones have ended too.
+func (c *Client) Close() {
+	c.mu.Lock()
+	if c.idle != nil {
+		c.idle.Stop()
+	}
+	c.drop()
+	c.mu.Unlock()
+	c.closing.Wait()
+}
+
+// Dial starts to connect, unless there is a connection. route is asked only if there is none.
+func (c *Client) Dial(route func() (Route, error)) { c.dial(route) }
+
+func (c *Client) dial(route func() (Route, error)) *connection {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current == nil || c.current.broken() {
+		c.drop()
+		c.current = dial(route)
+	}
+	return c.current
+}
+
+// Open returns a new channel to the agent, dialling if need be.
+func (c *Client) Open(ctx context.Context, route func() (Route, error), window int) (*protocol.Peer, error) {
+	conn := c.dial(route)
+	if err := conn.await(ctx); err != nil {
+		return nil, err
+	}
+	return conn.Open(window), nil
+}
+
+// established returns the connection if it has been made, or else nil.
+func (c *Client) established() *connection {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current == nil || !closed(c.current.ready) || c.current.err != nil {
+		return nil
+	}
+	return c.current
+}
+
+// Transport returns the way that the connection took, or nil.
+func (c *Client) Transport() transport.Transport {
+	if conn := c.established(); conn != nil {
+		return conn.route.Transport
+	}
+	return nil
+}
+
+// Platform returns the remote's, or "" if that is not known.
+func (c *Client) Platform() string {
+	if conn := c.established(); conn != nil && conn.agent != nil {
+		return conn.agent.Platform()
+	}
+	return ""
+}
+
+// Traffic returns the totals so far.
+func (c *Client) Traffic() Traffic {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current == nil {
+		return c.ended
+	}
+	return c.ended.plus(c.current.traffic())
+}
+
+func (t Traffic) plus(more Traffic) Traffic {
+	return Traffic{Sent: t.Sent + more.Sent, Received: t.Received + more.Received}
+}

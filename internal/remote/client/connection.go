@@ -1,0 +1,119 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/sow/sow/internal/remote/agent"
+	"github.com/sow/sow/internal/remote/bootstrap"
+	"github.com/sow/sow/internal/remote/protocol"
+)
+
+// connection is one run of the agent.
+type connection struct {
+	// ready is closed once Conn, or else err, is set.
+	ready chan struct{}
+	*protocol.Conn
+	err   error
+	route Route
+	// agent is nil if it runs in this process.
+	agent *bootstrap.Agent
+	// stop cuts the connection off. inProcess is done once an agent in this process has ended.
+	stop      context.CancelFunc
+	inProcess sync.WaitGroup
+}
+
+func dial(route func() (Route, error)) *connection {
+	ctx, stop := context.WithCancel(context.Background())
+	c := &connection{ready: make(chan struct{}), stop: stop}
+	c.route, c.err = route()
+	go func() {
+		defer close(c.ready)
+		if c.err == nil {
+			c.err = c.start(ctx)
+		}
+	}()
+	return c
+}
+
+func (c *connection) start(ctx context.Context) (err error) {
+	if c.route.Transport == nil {
+		return c.startInProcess(ctx)
+	}
+	if c.agent, err = bootstrap.Start(ctx, c.route.Transport, c.route.Agent); err != nil {
+		return err
+	}
+	c.Conn = protocol.Host(c.agent, c.agent.Explain)
+	return nil
+}
+
+// startInProcess serves a local target, which thus needs no binary.
+func (c *connection) startInProcess(ctx context.Context) error {
+	stateDir, err := filepath.Abs(c.route.Agent.RemoteState)
+	if err != nil {
+		return err
+	}
+	hostIn, agentOut := io.Pipe()
+	agentIn, hostOut := io.Pipe()
+	c.inProcess.Go(func() { _ = agent.Serve(ctx, duplex{agentIn, agentOut}, stateDir) })
+	c.Conn = protocol.Host(duplex{hostIn, hostOut}, func(err error) error { return err })
+	return nil
+}
+
+type duplex struct {
+	*io.PipeReader
+	*io.PipeWriter
+}
+
+func (d duplex) Close() error {
+	return errors.Join(d.PipeReader.CloseWithError(os.ErrClosed), d.PipeWriter.Close())
+}
+
+func closed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+// await returns once the connection is made, or why it was not.
+func (c *connection) await(ctx context.Context) error {
+	select {
+	case <-c.ready:
+		return c.err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (c *connection) broken() bool { return closed(c.ready) && (c.err != nil || closed(c.Done())) }
+
+func (c *connection) traffic() (total Traffic) {
+	if !closed(c.ready) || c.err != nil {
+		return total
+	}
+	stats := c.Stats()
+	total.Sent, total.Received = stats.Sent, stats.Received
+	if c.agent != nil {
+		total.Sent += c.agent.Uploaded()
+	}
+	return total
+}
+
+func (c *connection) close() {
+	defer c.stop()
+	if !closed(c.ready) {
+		c.stop()
+	}
+	<-c.ready
+	if c.Conn != nil {
+		c.Conn.Close()
+	}
+	c.inProcess.Wait()
+}

@@ -1,0 +1,7 @@
+package registry
+
+import "github.com/sow/sow/internal/base/codec"
+
+// codeVersion2 codes the fields that version 2 of the link's record adds.
+func (l *Link) codeVersion2(c *codec.Codec) {
+}

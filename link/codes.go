@@ -1,0 +1,31 @@
+package link
+
+// The values of [Error.Code] that programs most often act on. docs/json.md describes them and the rest.
+const (
+	// The run was cut short. The next one resumes.
+	CodeConnectionLost = "connection_lost"
+	CodeStalled        = "stalled"
+	CodeInterrupted    = "interrupted"
+	CodeTimeout        = "timeout"
+
+	// The call goes on with the option Yes.
+	CodeMassDeletion = "mass_deletion"
+	CodeNeedsYes     = "needs_yes"
+
+	// The remote is not this link's. The call goes on with the option Adopt.
+	CodeTargetNotEmpty = "target_not_empty"
+	CodeRemoteReplaced = "remote_replaced"
+	CodeRemoteUnknown  = "remote_unknown"
+
+	// A seed fills the remote.
+	CodeRemoteMissing  = "remote_missing"
+	CodeRemoteEmptied  = "remote_emptied"
+	CodeSeedIncomplete = "seed_incomplete"
+
+	CodeNoLink       = "no_link"       // the directory has no such link
+	CodeSeveralLinks = "several_links" // it has several, and none was named
+	CodeLinkClosed   = "link_closed"   // the Link has been closed
+	CodeLinkChanged  = "link_changed"  // the link was forgotten, or made anew, while it was open
+	CodeNoMatch      = "no_match"      // there is no such path; the error is also an fs.ErrNotExist
+	CodeFileChanged  = "file_changed"  // a conditional write found another version
+)

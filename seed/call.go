@@ -1,0 +1,29 @@
+package seed
+
+import (
+	"context"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/link"
+)
+
+// call runs talk on a channel of its own, which is given up if ctx ends.
+func call(ctx context.Context, l *Link, talk func(*protocol.Peer, session.Snapshot) error) error {
+	return session.Of(l).Call(ctx, func(ctx context.Context, peer *protocol.Peer, now session.Snapshot) error {
+		defer context.AfterFunc(ctx, func() { peer.Abort(context.Cause(ctx)) })()
+		return talk(peer, now)
+	})
+}
+
+// callToChange is call for a request that changes the remote's files.
+func callToChange(ctx context.Context, l *Link, talk func(*protocol.Peer) error) error {
+	return call(ctx, l, func(peer *protocol.Peer, now session.Snapshot) error {
+		if now.Settings.Access() == link.ReadOnly {
+			return fault.New(fault.Refused, "read_only", "the link "+l.Name()+" is a read-only copy; nothing was changed",
+				"change that with `sow link edit --access rw`")
+		}
+		return talk(peer)
+	})
+}

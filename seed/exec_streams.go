@@ -1,0 +1,87 @@
+package seed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/sow/sow/internal/base/bufpool"
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/remote/wire"
+)
+
+// execute runs a command on a channel. If it is to stop early, it still waits for the command's end, though not for long.
+func execute(ctx context.Context, peer *protocol.Peer, o ExecOptions) (protocol.Exited, error) {
+	request := protocol.Exec{Args: o.Args, Env: o.Env, Dir: o.Dir, Timeout: o.Timeout}
+	if err := peer.Put(protocol.KindExec, &request); err != nil {
+		return protocol.Exited{}, err
+	}
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer context.AfterFunc(running, func() {
+		peer.Cancel()
+		select {
+		case <-peer.Done():
+		case <-time.After(2 * protocol.StopGrace):
+			peer.Abort(context.Cause(running))
+		}
+	})()
+	if o.Stdin == nil {
+		feed(peer, strings.NewReader(""), stop)
+	} else {
+		// A Read cannot be interrupted, so this is left behind if the command ends first.
+		go feed(peer, o.Stdin, stop)
+	}
+	exited, err := receive(peer, o, stop)
+	return exited, cmp.Or(context.Cause(running), err)
+}
+
+// feed sends the input until it or the channel ends. It calls stop if the input cannot be read.
+func feed(peer *protocol.Peer, input io.Reader, stop context.CancelCauseFunc) {
+	buffer := bufpool.Get(64 << 10)
+	defer bufpool.Put(buffer)
+	for {
+		n, err := io.ReadAtLeast(input, buffer, 1)
+		if err != nil && !errors.Is(err, io.EOF) {
+			stop(err)
+			return
+		}
+		if peer.Put(protocol.KindStdin, new(protocol.Data(buffer[:n]))) != nil || n == 0 {
+			return
+		}
+	}
+}
+
+// receive delivers output until the command has ended. It calls stop if the output cannot be written.
+func receive(peer *protocol.Peer, o ExecOptions, stop context.CancelCauseFunc) (exited protocol.Exited, err error) {
+	outputs := map[wire.Kind]io.Writer{protocol.KindStdout: o.Stdout, protocol.KindStderr: o.Stderr}
+	for {
+		kind, body, err := peer.Recv()
+		if err != nil {
+			return exited, err
+		}
+		if kind == protocol.KindExec {
+			err = protocol.Decode(body, &exited)
+			return exited, err
+		}
+		output, isOutput := outputs[kind]
+		if !isOutput {
+			return exited, delta.Violation(fmt.Errorf("message %d while a command runs", kind))
+		}
+		var data protocol.Data
+		if err := protocol.Decode(body, &data); err != nil {
+			return exited, err
+		}
+		if output == nil {
+			continue
+		}
+		if _, err := output.Write(data); err != nil {
+			stop(err)
+		}
+	}
+}
