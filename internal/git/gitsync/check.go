@@ -26,15 +26,20 @@ type Verdict struct {
 	Diverged bool
 	// Blocked, if set, says why no files may be mixed.
 	Blocked *fault.Error
+	// Apart reports that the link is a fork, or that the sides are on different branches.
+	// Busy reports that a git command is unfinished on one side, which Blocked then names.
+	Apart, Busy bool
 }
 
 // Check compares Memory with the two States. It does no I/O.
 func (l *Link) Check() Verdict {
 	m := l.Memory
+	apart := l.apart()
 	if !l.active() {
-		return Verdict{}
+		return Verdict{Blocked: apart, Apart: apart != nil}
 	}
-	v := Verdict{Blocked: cmp.Or(l.busy(), l.apart())}
+	busy := l.busy()
+	v := Verdict{Blocked: cmp.Or(busy, apart), Apart: apart != nil, Busy: busy != nil}
 	if m.Mode == ModeSnapshot {
 		remote, _ := l.Remote.own("")
 		v.Push = remote.Head == "" || m.Branch != l.Local.Repos[0].Branch
@@ -118,12 +123,20 @@ func (l *Link) busy() *fault.Error {
 			return fault.New(fault.Refused, codeBusy, "git has unresolved conflicts "+side+where(r.Path),
 				"resolve and stage the files that `"+git+" status` names, then run the same command again")
 		}
-		return fault.New(fault.Refused, codeBusy, fmt.Sprintf("a git %s is unfinished %s%s", r.Busy, side, where(r.Path)),
-			fmt.Sprintf("finish it with `%[1]s %[2]s --continue` or give it up with `%[1]s %[2]s --abort`", git, r.Busy))
+		// Git's --abort would take uncommitted edits with it, so it is never advised.
+		next := "resolve and stage what `" + git + " status` lists, then finish it with `" + git + " " + r.Busy.String() + " --continue`"
+		if r.Busy.String() == "merge" {
+			next = "resolve and stage what `" + git + " status` lists, then finish it with `" + git + " commit --no-edit`"
+		}
+		return fault.New(fault.Refused, codeBusy, fmt.Sprintf("a git %s is unfinished %s%s", r.Busy, side, where(r.Path)), next)
 	}
 	for _, local := range l.Local.Repos {
 		if local.Busy != 0 {
-			return refuse("here", local, gitIn(l.Root, local.Path))
+			refusal := refuse("here", local, gitIn(l.Root, local.Path))
+			if l.Memory.merging {
+				refusal.Next = concludeOrUndo(gitIn(l.Root, local.Path))
+			}
+			return refusal
 		}
 		if remote, _ := l.Remote.own(local.Path); remote.Busy != 0 {
 			return refuse("on the remote", remote, remoteGit(remote.Path))
@@ -153,30 +166,6 @@ func needRoom(branches []ref, branch, git string) error {
 		}
 	}
 	return nil
-}
-
-// apart refuses sides that are on different branches.
-func (l *Link) apart() *fault.Error {
-	m, local := l.Memory, l.Local.Repos[0]
-	remote, ok := l.Remote.own("")
-	next := "run `sow push --switch` to take the remote to " + describe(local.Branch)
-	switch {
-	case m.Mode == ModeSnapshot && remote.Head != "":
-		remote.Branch = m.Branch
-	case m.Mode == ModeSnapshot || !ok || l.Local.Enclosed:
-		return nil
-	case remote.Head == "" && (m.Mode == ModeUndecided || remote.Index == 0 || local.Branch == ""):
-		return nil // the first push has not finished
-	default:
-		next += ", or `sow pull --switch` to follow it to " + describe(remote.Branch)
-	}
-	if local.Branch == remote.Branch {
-		return nil
-	}
-	if m.Mode != ModeUndecided && remote.Branch == m.Branch && m.Branch != "" {
-		next += ", or go back with `git switch " + quote.Shell(m.Branch) + "`"
-	}
-	return fault.New(fault.Refused, "git_branch", "this side is on "+describe(local.Branch)+" and the remote has the files of "+describe(remote.Branch), next)
 }
 
 func describe(branch string) string {

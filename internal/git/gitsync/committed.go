@@ -16,8 +16,15 @@ type Committed struct {
 // Version is a file or symlink in git's objects, or its absence.
 type Version struct {
 	repo *repo
+	// dir is where the repository starts in the workspace.
+	dir string
 	entry
+	// labels has pairs of strings to replace in the conflict markers that git wrote.
+	labels []string
 }
+
+// Same reports whether v and o are one version.
+func (v Version) Same(o Version) bool { return v.entry == o.entry }
 
 // Absent reports that there is no content: nothing, a submodule, or an intent to add.
 func (v Version) Absent() bool { return v.id == "" || v.mode == modeGitlink }
@@ -48,7 +55,9 @@ func (v Version) Content(ctx context.Context, limit int64) (content []byte, err 
 func (p pair) committed(changes []change) []Committed {
 	files := make([]Committed, len(changes))
 	for i, ch := range changes {
-		files[i] = Committed{under(p.local.Path, ch.path), Version{p.repo, ch.from}, Version{p.repo, ch.to}}
+		files[i] = Committed{under(p.local.Path, ch.path), p.version(ch.from), p.version(ch.to)}
 	}
 	return files
 }
+
+func (p pair) version(e entry) Version { return Version{repo: p.repo, dir: p.local.Path, entry: e} }

@@ -7,6 +7,8 @@
 //
 //	push:   Link.Push, the engine sends files, Push.Finish
 //	pull:   Link.Pull, the engine applies files, Pull.Prepare, store the Undo, Pull.Finish
+//	join:   Link.Compare, Comparison.Join, Join.Prepare, store the Undo, the engine applies files, Join.Finish
+//	apart:  Link.Follows or Link.Leads; else Link.NameWork or Link.Give
 //	review: Link.Review
 //	undo:   Revert
 //

@@ -22,13 +22,38 @@ type fetched struct {
 	staged []change
 	// ownTags are the user's.
 	ownTags []ref
+	// had holds the commits that both sides were known to have, and arrived names the branches that are at none of them.
+	had, arrived []string
 }
 
 // fetch brings the remote's branches, new tags and HEAD to the link's side refs.
-func (l *Link) fetch(ctx context.Context, p pair, q order) (f fetched, err error) {
-	if q.haves, err = l.commonTips(ctx, p); err != nil {
+func (l *Link) fetch(ctx context.Context, p pair, q order) (fetched, error) {
+	f, err := l.fetchObjects(ctx, p, q)
+	if err == nil && f.lfs {
+		err = l.fetchLFS(ctx, p, f)
+	}
+	if err != nil {
 		return f, err
 	}
+	side := slices.Clone(f.branches)
+	if f.branch == "" && f.head != "" {
+		side = append(side, ref{detachedSide, f.head})
+	}
+	for _, branch := range f.branches {
+		if !slices.Contains(f.had, branch.id) {
+			f.arrived = append(f.arrived, branch.name)
+		}
+	}
+	p.memory.crossed(append([]string{f.head}, targets(f.branches)...)...)
+	return f, errors.Join(p.setRefs(ctx, l.sideRefs(), side), p.setRefs(ctx, l.sideTags(), f.tags))
+}
+
+// fetchObjects is fetch without the refs. q may name more commits that the remote has sent before.
+func (l *Link) fetchObjects(ctx context.Context, p pair, q order) (f fetched, err error) {
+	if f.had, err = l.commonTips(ctx, p); err != nil {
+		return f, err
+	}
+	q.haves = distinct(append(q.haves, f.had...)...)
 	q.cuts = p.shallow()
 	if f.ownTags, err = p.refsUnder(ctx, tagsPrefix); err != nil {
 		return f, err
@@ -43,23 +68,11 @@ func (l *Link) fetch(ctx context.Context, p pair, q order) (f fetched, err error
 	if err := l.ask(header{verbFetch, p.local.Path}, &q, &f.offer); err != nil {
 		return f, err
 	}
-	if err := receiveRun(l.Channel, func(pack io.Reader) (err error) {
+	err = receiveRun(l.Channel, func(pack io.Reader) (err error) {
 		f.staged, err = p.admit(ctx, pack, f.offer, q.haves)
 		return err
-	}); err != nil {
-		return f, err
-	}
-	if f.lfs {
-		if err := l.fetchLFS(ctx, p, f); err != nil {
-			return f, err
-		}
-	}
-	side := slices.Clone(f.branches)
-	if f.branch == "" && f.head != "" {
-		side = append(side, ref{detachedSide, f.head})
-	}
-	p.memory.crossed(append([]string{f.head}, targets(f.branches)...)...)
-	return f, errors.Join(p.setRefs(ctx, l.sideRefs(), side), p.setRefs(ctx, l.sideTags(), f.tags))
+	})
+	return f, err
 }
 
 // commonTips returns the commits that the remote may build on.

@@ -17,6 +17,8 @@ type Link struct {
 	Name string
 	// ScratchDir is where a first pack is made, with its index. It may be "".
 	ScratchDir string
+	// Fork means that the sides are always apart, once the first push has finished.
+	Fork bool
 	// Memory is updated in place.
 	Memory *Memory
 	// Local and Remote are the States read at the start. Steps that move a side update its State.

@@ -66,6 +66,42 @@ type Memory struct {
 	fetched uint64
 	// reviews holds the tips that Review gave to branches.
 	reviews []ref
+
+	// taken is about the remote's commits that last came into a local branch. See lastTaken.
+	taken taken
+	// given is the branch that the remote last got to rebase on.
+	given position
+	// previewed is the remote's HEAD that was last fetched only to be looked at.
+	previewed string
+	// merging means that a join has left a merge to the user.
+	merging bool
+}
+
+// taken tells the remote's own commits from those that it was sent, in the workspace's own repository.
+type taken struct {
+	// head is the remote's commit, and sent the newest in its history that came from this side.
+	head, sent string
+	// from is the remote's branch, and into the local one.
+	from, into string
+}
+
+func (t *taken) Code(c *codec.Codec) {
+	codeOptional(c, &t.head, validID)
+	codeOptional(c, &t.sent, validID)
+	codeOptional(c, &t.from, validName)
+	codeOptional(c, &t.into, validName)
+}
+
+// lastTaken describes the commit that the sides agreed on. If a push has moved that since, all of it was sent.
+func (m *Memory) lastTaken() taken {
+	agreed := ""
+	if m.knows("") {
+		agreed = m.of("").head
+	}
+	if agreed != "" && m.taken.head == agreed {
+		return m.taken
+	}
+	return taken{head: agreed, sent: agreed, from: m.Branch, into: m.Branch}
 }
 
 // carried is what both sides of one repository have been known to hold.
@@ -93,21 +129,20 @@ func (m *mark) Code(c *codec.Codec) {
 	codec.Uint(c, &m.heads)
 }
 
-const formatVersion = 1
+// formatVersion 2 added what joins need to a Memory and to an Undo.
+const formatVersion = 2
 
-// codeVersion reports whether the fields that follow are in this release's format.
-func codeVersion(c *codec.Codec) bool {
+// codeVersion returns the version of the fields that follow.
+func codeVersion(c *codec.Codec) int {
 	version := formatVersion
 	codec.Uint(c, &version)
-	c.Require(version == formatVersion)
-	return !c.Failed()
+	c.Require(version >= 1 && version <= formatVersion)
+	return version
 }
 
 // Code implements codec.Value.
 func (m *Memory) Code(c *codec.Codec) {
-	if !codeVersion(c) {
-		return
-	}
+	version := codeVersion(c)
 	codeOptional(c, &m.Branch, validName)
 	c.Int((*int64)(&m.History))
 	codec.Uint(c, &m.Mode)
@@ -123,6 +158,12 @@ func (m *Memory) Code(c *codec.Codec) {
 	m.pulled.Code(c)
 	codec.Uint(c, &m.fetched)
 	codec.Values(c, &m.reviews)
+	if version >= 2 {
+		m.taken.Code(c)
+		m.given.Code(c)
+		codeOptional(c, &m.previewed, validID)
+		c.Bool(&m.merging)
+	}
 }
 
 func (r *carried) Code(c *codec.Codec) {

@@ -10,12 +10,15 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/link"
 )
 
 // PullOptions are the flags of a pull that concern git.
 type PullOptions struct {
 	// Switch takes the local HEAD to the remote's, whatever it is on.
 	Switch bool
+	// Follow takes it to the remote's new branch. [Link.Follows] must hold.
+	Follow bool
 	// Synced reports that the local file at path is the one that both sides last had.
 	Synced func(path string) bool
 }
@@ -27,8 +30,9 @@ type Pull struct {
 	Blocked *fault.Error
 	// Arriving holds what the incoming commits change, and then what the remote has staged.
 	Arriving []Committed
-	// Moved reports, after Finish, that a local HEAD has moved.
+	// Moved reports, after Finish, that a local HEAD has moved. Move says how, if that is the workspace's own.
 	Moved bool
+	Move  *link.GitMove
 
 	link    *Link
 	options PullOptions
@@ -64,12 +68,12 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 		if busy := l.busy(); busy != nil {
 			return nil, busy
 		}
-	} else if verdict.Blocked != nil {
+	} else if verdict.Blocked != nil && !options.Follow {
 		blocked := *verdict.Blocked
 		blocked.Class, blocked.Message = fault.Pending, blocked.Message+", so no files were pulled"
 		p.Blocked = &blocked
 	}
-	if !verdict.Pull && !options.Switch {
+	if !verdict.Pull && !options.Switch && !options.Follow {
 		return p, nil
 	}
 	p.open = p.Blocked == nil
@@ -85,10 +89,10 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.noteTags(local.Path, f)
+		p.Notes = append(p.Notes, l.arrivals(local.Path, f)...)
 		if p.Blocked != nil {
 			if local.Path == "" && f.head != "" && f.head != pair.memory.head {
-				p.note("git_fetched", "the remote's commits are on "+quote.Name(l.sideName(f.branch)),
+				p.note(codeFetched, "the remote's commits are on "+quote.Name(l.sideName(f.branch)),
 					"see them with `git log "+quote.Shell(l.sideName(f.branch))+" --`")
 			}
 			continue
@@ -99,18 +103,6 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 	}
 	l.Memory.fetched = l.Remote.refsSum()
 	return p, nil
-}
-
-func (p *Pull) noteTags(path string, f fetched) {
-	for _, t := range f.tags {
-		side := strings.TrimPrefix(p.link.sideTags(), "refs/") + t.name
-		next := "make it yours with `" + gitIn(p.link.Root, path) + " tag "
-		if lookup(f.ownTags, t.name) != "" {
-			next = "replace your own tag of that name with `" + gitIn(p.link.Root, path) + " tag --force "
-		}
-		p.note("git_tag", "the remote's tag "+quote.Name(t.name)+where(path)+" is at "+quote.Name(side),
-			next+quote.Shell(t.name)+" "+quote.Shell(side)+"`")
-	}
 }
 
 // needCommits refuses a flag that has no meaning unless the link carries commits.
@@ -131,7 +123,7 @@ func (l *Link) sideName(branch string) string {
 func (p *Pull) relate(ctx context.Context, pair pair, f fetched) error {
 	local, remote, memory, options := pair.local.Head, f.head, pair.memory, p.options
 	submodule := pair.local.Path != ""
-	if !submodule && f.branch != pair.local.Branch && !options.Switch && remote != "" {
+	if !submodule && f.branch != pair.remote.Branch && !options.Switch && remote != "" {
 		return errMoved("the remote changed branch while sow was running")
 	}
 	if f.tree == "" {
@@ -143,13 +135,17 @@ func (p *Pull) relate(ctx context.Context, pair pair, f fetched) error {
 		return err
 	}
 	leg := &pullLeg{pair: pair, goal: goal{from: pair.local.position(), to: position{pair.local.Branch, remote}, staged: f.staged, shared: memory.staged}}
-	if options.Switch && !submodule {
+	if (options.Switch || options.Follow) && !submodule {
 		leg.goal.to.branch = f.branch
 	}
 	unmoved := memory.stays(remote, local, base)
 	switch {
 	case options.Switch && (base != local || leg.goal.to.branch != pair.local.Branch):
 		return p.prepareSwitch(ctx, leg)
+	case options.Follow && !submodule && base != local:
+		return errMoved("the remote's branch changed while sow was running")
+	case options.Follow && !submodule:
+		return p.follow(ctx, leg)
 	case remote == "" && pair.remote.Index == 0: // the first push has not finished
 	case local == remote, base == local && (!unmoved || options.Switch),
 		submodule && pair.local.Branch == "" && local == memory.head && remote != "":
@@ -270,7 +266,7 @@ func (p *Pull) prepareSwitch(ctx context.Context, leg *pullLeg) error {
 		return err
 	}
 	if len(o.unsafe) > 0 {
-		return refuse("the switch would replace your staged "+some(o.unsafe), "commit or stash that, then run the same command again")
+		return refuse("the switch would replace your staged "+some(o.unsafe), "commit that, then run the same command again")
 	}
 	if shadowed := leg.shadowedIn(leg.commits); len(shadowed) > 0 {
 		return refuse("the remote has committed "+some(shadowed)+", which exists here outside the selection", "move that away, then run the same command again")
@@ -279,7 +275,7 @@ func (p *Pull) prepareSwitch(ctx context.Context, leg *pullLeg) error {
 		return err
 	} else if !kept && m.displaced != leg.memory.head && !slices.Contains(leg.memory.tips, m.displaced) {
 		return refuse(describe(m.to.branch)+" has commits here that the remote lacks",
-			"keep both sides' work with `sow pull --branch NAME`, and merge that branch")
+			"join both sides' work with `sow pull --merge`, or put the remote's on another branch with `sow pull --branch NAME`")
 	}
 	if m.to.branch != m.from.branch && m.to.branch != "" {
 		if err := leg.needUnused(ctx, m.to.branch); err != nil {
@@ -329,7 +325,7 @@ func (p *Pull) Blobs(ctx context.Context) *Blobs {
 // a held one. A commit can differ from the remote's tree, so it is also false
 // where the version in Arriving would be held or left out.
 func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Undo, error) {
-	undo := Undo{pushed: p.link.Memory.pushed}
+	undo := Undo{pushed: p.link.Memory.pushed, taken: p.link.Memory.taken}
 	for _, leg := range p.legs {
 		stay := func(why, next string) {
 			p.unsettled = true
@@ -360,7 +356,7 @@ func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Und
 		p.unsettled = p.unsettled || len(leg.goal.skipped) > 0
 		p.behind = p.behind || len(leg.outcome.kept) > 0
 		if leg.move.from != leg.move.to || len(leg.move.edits) > 0 {
-			undo.steps = append(undo.steps, undoStep{*leg.memory, leg.move})
+			undo.steps = append(undo.steps, undoStep{before: *leg.memory, move: leg.move})
 		}
 	}
 	return undo, nil
@@ -378,11 +374,19 @@ func (p *Pull) Finish(ctx context.Context) error {
 			return err
 		}
 		leg.ready = false
+		sent := l.Memory.lastTaken().sent
 		leg.memory.met(leg.goal, leg.outcome)
-		if leg.local.Path == "" {
-			l.Memory.Branch = leg.goal.to.branch
-		}
 		p.Moved = p.Moved || leg.move.from != leg.move.to
+		if leg.local.Path != "" {
+			continue
+		}
+		to := leg.goal.to
+		l.Memory.Branch, l.Memory.taken = to.branch, taken{head: to.head, sent: sent, from: to.branch, into: to.branch}
+		if leg.move.from != to {
+			if err := p.describeMove(ctx, leg); err != nil {
+				return err
+			}
+		}
 	}
 	before := l.Local
 	l.Local = StateReader{Root: l.Root}.Read(ctx)
@@ -393,6 +397,19 @@ func (p *Pull) Finish(ctx context.Context) error {
 		l.Memory.pushed = l.pushMark()
 	}
 	return nil
+}
+
+func (p *Pull) describeMove(ctx context.Context, leg *pullLeg) (err error) {
+	to := leg.move.to
+	p.Move = &link.GitMove{Action: link.FastForwarded, Branch: to.branch, From: to.branch, Commit: to.head}
+	switch {
+	case p.options.Follow:
+		p.Move.Action = link.Followed
+	case p.Switching:
+		p.Move.Action = link.Switched
+	}
+	p.Move.Commits, err = leg.countCommits(ctx, distinct(to.head), distinct(leg.move.from.head))
+	return err
 }
 
 // reached reports that nothing was committed, staged or tagged here while the pull ran, which found git at before.

@@ -8,12 +8,15 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/link"
 )
 
 // PushOptions are the flags of a seed or push that concern git.
 type PushOptions struct {
 	// Switch takes the remote to the local HEAD, whatever it is on.
 	Switch bool
+	// Lead takes it to the branch that was made here. [Link.Leads] must hold.
+	Lead bool
 	// FromOrigin has the remote fetch what it can from a public origin.
 	FromOrigin bool
 	// HeadStart is taken over if its guess holds, and stopped otherwise.
@@ -51,7 +54,7 @@ type pushLeg struct {
 
 // Push sends the objects that the remote lacks, and creates its repositories
 // and their directories. It moves nothing. If Check is Blocked, so is Push,
-// unless it switches.
+// unless it switches or leads.
 func (l *Link) Push(ctx context.Context, options PushOptions) (*Push, error) {
 	if !options.Switch && !options.FromOrigin && options.HeadStart.fits(l) {
 		return options.HeadStart.finish(l)
@@ -60,10 +63,11 @@ func (l *Link) Push(ctx context.Context, options PushOptions) (*Push, error) {
 	p := &Push{Guidance: newGuidance(), link: l, options: options, implied: map[string]int64{}}
 	l.noteMissingGit(&p.Guidance)
 	verdict := l.Check()
-	if verdict.Blocked != nil && (!options.Switch || isBusy(verdict.Blocked)) {
+	crossesOver := options.Switch || options.Lead
+	if verdict.Busy || verdict.Apart && !crossesOver {
 		return nil, verdict.Blocked
 	}
-	if !verdict.Push && (!options.Switch || !l.active()) {
+	if !verdict.Push && (!crossesOver || !l.active()) {
 		return p, nil
 	}
 	if l.Memory.Mode == ModeUndecided {
@@ -252,7 +256,7 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 		// An adopted clone that has the local commits, and more.
 	default:
 		p.Diverged, p.unsettled = true, true
-		p.pending("git_diverged", "both sides have new commits"+where(leg.local.Path)+", so the local ones and their files stay here",
+		p.pending(link.CodeDiverged, "both sides have new commits"+where(leg.local.Path)+", so the local ones and their files stay here",
 			"run `sow pull`, join the histories as it says, and push again")
 		own, err := leg.parted(ctx, local, base)
 		for _, path := range pathsOf(leg.local.Path, own) {

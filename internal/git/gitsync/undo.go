@@ -10,13 +10,18 @@ import (
 // Undo records how to take back what one pull did to branches and indexes.
 type Undo struct {
 	steps []undoStep
-	// pushed is the link's mark from before the pull.
+	// pushed and taken are the link's from before the pull.
 	pushed mark
+	taken  taken
 }
 
 type undoStep struct {
 	before carried
 	move   move
+	// merging is the remote's commit, if the step leaves a merge for the user to
+	// conclude. conflicts then has, as from, the index entries that unmerged paths had.
+	merging   string
+	conflicts []change
 }
 
 // Empty reports that the pull moves nothing.
@@ -24,12 +29,18 @@ func (u Undo) Empty() bool { return len(u.steps) == 0 }
 
 // Code implements codec.Value.
 func (u *Undo) Code(c *codec.Codec) {
-	if codeVersion(c) {
-		u.pushed.Code(c)
-		codec.Slice(c, &u.steps, func(s *undoStep) {
-			s.before.Code(c)
-			s.move.Code(c)
-		})
+	version := codeVersion(c)
+	u.pushed.Code(c)
+	codec.Slice(c, &u.steps, func(s *undoStep) {
+		s.before.Code(c)
+		s.move.Code(c)
+		if version >= 2 {
+			codeOptional(c, &s.merging, validID)
+			codec.Values(c, &s.conflicts)
+		}
+	})
+	if version >= 2 {
+		u.taken.Code(c)
 	}
 }
 
@@ -44,6 +55,11 @@ func Revert(ctx context.Context, root string, memory *Memory, undo Undo) (Notes,
 			return notes, err
 		}
 		m := step.move
+		if step.merging != "" {
+			if m, err = r.abandon(ctx, step); err != nil {
+				return notes, err
+			}
+		}
 		branch, head := readHead(ctx, r.Repo)
 		now := position{branch, head}
 		if now != m.from && now != m.to {
@@ -54,24 +70,34 @@ func Revert(ctx context.Context, root string, memory *Memory, undo Undo) (Notes,
 		if err := r.reverse(ctx, m, now); err != nil {
 			return notes, err
 		}
-		record := memory.of(step.before.path)
-		record.position, record.staged, record.sent = step.before.position, step.before.staged, step.before.sent
-		record.earlier = step.before.earlier
-		if step.before.path == "" {
-			memory.Branch = step.before.branch
-		}
-		memory.pushed, memory.pulled = mark{sender: undo.pushed.sender, refs: undo.pushed.refs}, mark{}
+		memory.restore(undo, step)
 	}
 	return notes, nil
 }
 
+// restore takes the memory of one repository back to before a step.
+func (m *Memory) restore(undo Undo, step undoStep) {
+	record := m.of(step.before.path)
+	record.position, record.staged, record.sent = step.before.position, step.before.staged, step.before.sent
+	record.earlier = step.before.earlier
+	if step.before.path == "" {
+		m.Branch, m.taken = step.before.branch, undo.taken
+	}
+	m.pushed, m.pulled = mark{sender: undo.pushed.sender, refs: undo.pushed.refs}, mark{}
+	m.merging = m.merging && step.merging == ""
+}
+
+func reversed(edits []change) []change {
+	back := make([]change, len(edits))
+	for i, edit := range edits {
+		back[i] = change{edit.path, edit.to, edit.from}
+	}
+	return back
+}
+
 // reverse undoes m, with HEAD now at either of its ends.
 func (r *repo) reverse(ctx context.Context, m move, now position) error {
-	edits := make([]change, len(m.edits))
-	for i, edit := range m.edits {
-		edits[i] = change{edit.path, edit.to, edit.from}
-	}
-	if err := r.editIndex(ctx, edits); err != nil {
+	if err := r.editIndex(ctx, reversed(m.edits)); err != nil {
 		return err
 	}
 	if now != m.from {

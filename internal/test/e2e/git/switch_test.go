@@ -12,9 +12,9 @@ const reshape = "git rm -qr dir b; git commit -qm gone; commit dir file; commit 
 func TestUnfinishedOperationsBlock(t *testing.T) {
 	const clash = "git switch -qc side; commit a side; git switch -q main; commit a main; "
 	for name, c := range map[string]struct{ script, way string }{
-		"merge":       {clash + "git merge side || true", "--abort"},
+		"merge":       {clash + "git merge side || true", "commit --no-edit"},
 		"rebase":      {clash + "git rebase side || true", "--continue"},
-		"cherry-pick": {clash + "git cherry-pick side || true", "--abort"},
+		"cherry-pick": {clash + "git cherry-pick side || true", "--continue"},
 		"am":          {clash + "git format-patch -1 --stdout side | git am || true", "--continue"},
 		"stash pop":   {"echo x > a; git stash -q; commit a y; git stash pop || true", "status"},
 	} {
@@ -30,9 +30,7 @@ func TestUnfinishedOperationsBlock(t *testing.T) {
 					w.Sow(4, "push", "--switch")
 					w.Sow(4, "pull", "--switch")
 				})
-				if c.way != "--abort" {
-					w.in(busy, "echo z > a; git add a")
-				}
+				w.in(busy, "echo z > a; git add a")
 				w.follow(out, c.way)
 				w.Sow(0, "pull")
 				w.Sow(0, "push")

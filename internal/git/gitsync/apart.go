@@ -1,0 +1,194 @@
+package gitsync
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/git/join"
+	"github.com/sow/sow/link"
+)
+
+// apart says why no file crosses unasked, or returns nil.
+func (l *Link) apart() *fault.Error {
+	if l.Fork && !l.unsettled() {
+		return fault.New(fault.Refused, link.CodeFork, "the link "+l.Name+" is a fork", "take its work with `sow pull --merge`")
+	}
+	if !l.active() {
+		return nil
+	}
+	m, local := l.Memory, l.Local.Repos[0]
+	remote, ok := l.Remote.own("")
+	switch {
+	case m.Mode == ModeSnapshot && remote.Head != "":
+		remote.Branch = m.Branch
+	case m.Mode == ModeSnapshot || !ok || l.Local.Enclosed:
+		return nil
+	case remote.Head == "" && (m.Mode == ModeUndecided || remote.Index == 0 || local.Branch == ""):
+		return nil // the first push has not finished
+	}
+	if local.Branch != remote.Branch {
+		return fault.New(fault.Refused, link.CodeApart,
+			"this side is on "+describe(local.Branch)+" and the remote has the files of "+describe(remote.Branch), l.waysTogether(remote.Branch))
+	}
+	if taken := m.lastTaken(); taken.into != m.Branch && local.Branch == m.Branch && local.Head != taken.head {
+		// A push would read the missing commits as an amend, and take them from the remote.
+		return fault.New(fault.Refused, link.CodeApart,
+			"the remote's work was joined into "+describe(taken.into)+", and this side is on "+describe(local.Branch),
+			"join it into this branch too with `sow pull --merge`")
+	}
+	return nil
+}
+
+// unsettled reports that the link's first push has yet to give the remote its HEAD.
+func (l *Link) unsettled() bool {
+	remote, _ := l.Remote.own("")
+	return l.active() && remote.Head == "" && l.Memory.pushed == mark{}
+}
+
+// waysTogether returns the next steps for sides on different branches.
+func (l *Link) waysTogether(theirs string) string {
+	m, ours := l.Memory, l.Local.Repos[0].Branch
+	ways := []string{"join the remote's work into yours with `sow pull --merge`"}
+	if m.Mode != ModeSnapshot {
+		ways = append(ways, "go to its branch with `sow pull --switch`")
+	}
+	ways = append(ways, "take the remote to "+describe(ours)+" with `sow push --switch`")
+	if m.Mode != ModeUndecided && theirs == m.Branch && m.Branch != "" {
+		ways = append(ways, "go back with `git switch "+quote.Shell(m.Branch)+"`")
+	}
+	last := len(ways) - 1
+	return strings.Join(ways[:last], ", ") + ", or " + ways[last]
+}
+
+// parting returns what is known without I/O of a leader that is on another branch than its follower.
+func (l *Link) parting(leader, follower RepoState) join.Parting {
+	return join.Parting{
+		Fork:          l.Fork,
+		Detached:      leader.Branch == "",
+		FollowerMoved: follower.position() != position{l.Memory.Branch, l.Memory.of("").head},
+		NameTaken:     leader.Branch == follower.Branch,
+	}
+}
+
+// mayFollow reports that the sides share commits, and that neither is in the middle of a git command.
+func (l *Link) mayFollow() bool { return l.pullable() && l.Memory.knows("") && l.busy() == nil }
+
+// Follows reports whether the local HEAD is to follow the remote to a branch that it made. It moves no ref.
+func (l *Link) Follows(ctx context.Context) (bool, error) {
+	if !l.mayFollow() {
+		return false, nil
+	}
+	parting := l.parting(l.Remote.Repos[0], l.Local.Repos[0])
+	if !parting.Follows() {
+		return false, nil
+	}
+	p, err := l.openPair(ctx, l.Local.Repos[0])
+	if err != nil {
+		return false, err
+	}
+	branches, err := p.branches(ctx)
+	if parting.NameTaken = takesName(branches, p.remote.Branch); err != nil || !parting.Follows() {
+		return false, err
+	}
+	theirs, err := l.preview(ctx, p)
+	if err != nil {
+		return false, err
+	}
+	builds, err := p.contains(ctx, theirs.head, p.memory.head)
+	parting.BuildsElsewhere = !builds
+	return parting.Follows(), err
+}
+
+// Leads reports whether the remote is to follow the local HEAD to a branch that was made here.
+func (l *Link) Leads(ctx context.Context) (bool, error) {
+	if !l.mayFollow() {
+		return false, nil
+	}
+	parting := l.parting(l.Local.Repos[0], l.Remote.Repos[0])
+	if !parting.Follows() {
+		return false, nil
+	}
+	p, err := l.openPair(ctx, l.Local.Repos[0])
+	if err != nil {
+		return false, err
+	}
+	builds, err := p.contains(ctx, p.local.Head, p.memory.head)
+	if parting.BuildsElsewhere = !builds; err != nil || !parting.Follows() {
+		return false, err
+	}
+	var a report
+	err = l.ask(header{verb: verbInspect}, &inspection{}, &a)
+	parting.NameTaken = takesName(a.branches, p.local.Branch)
+	return parting.Follows(), err
+}
+
+// takesName reports whether one of branches has name, or is in its way. Some disks fold the case of names.
+func takesName(branches []ref, name string) bool {
+	name = strings.ToLower(name) + "/"
+	return slices.ContainsFunc(branches, func(b ref) bool {
+		other := strings.ToLower(b.name) + "/"
+		return strings.HasPrefix(name, other) || strings.HasPrefix(other, name)
+	})
+}
+
+// preview makes sure that the remote's HEAD is among the local objects, and returns it. It sets no ref.
+func (l *Link) preview(ctx context.Context, p pair) (position, error) {
+	head := p.remote.Head
+	// Only a commit that has crossed is taken on the remote's word: it could name a private one.
+	if head == "" || head == p.memory.head || head == l.Memory.previewed || slices.Contains(p.memory.tips, head) {
+		if found, err := p.present(ctx, "commit", distinct(head)); err != nil || len(found) == len(distinct(head)) {
+			return p.remote.position(), err
+		}
+	}
+	seen, err := p.present(ctx, "commit", distinct(l.Memory.previewed))
+	if err != nil {
+		return position{}, err
+	}
+	f, err := l.fetchObjects(ctx, p, order{haves: seen})
+	if err == nil && p.local.Path == "" {
+		l.Memory.previewed = f.head
+	}
+	return f.position, err
+}
+
+// uncommittedRef returns the ref that holds the remote's commits and one more of its uncommitted work.
+func (l *Link) uncommittedRef() string {
+	return "refs/" + strings.TrimPrefix(l.sideRefs(), remotesPrefix) + "uncommitted"
+}
+
+// NameWork says where the remote's work is, after a [Link.Pull] that was blocked. If isNew holds
+// for one of the files that are uncommitted there, it first fetches those too, as one more commit.
+// It returns nil if the link carries no commits, or the remote has none.
+func (l *Link) NameWork(ctx context.Context, isNew func(path string) bool) (*link.GitMove, error) {
+	if !l.pullable() {
+		return nil, nil
+	}
+	p, err := l.openPair(ctx, l.Local.Repos[0])
+	if err != nil {
+		return nil, err
+	}
+	dirty, err := l.remoteDirty("")
+	if err != nil {
+		return nil, err
+	}
+	at := ref{l.sideName(p.remote.Branch), p.remote.Head}
+	script := "delete " + l.uncommittedRef() + "\n"
+	if slices.ContainsFunc(dirty, isNew) {
+		f, err := l.fetch(ctx, p, order{commit: true, paths: filter(dirty, l.Selected)})
+		if err != nil {
+			return nil, err
+		}
+		if f.work != f.head && f.work != "" {
+			at = ref{strings.TrimPrefix(l.uncommittedRef(), "refs/"), f.work}
+			script = "update " + l.uncommittedRef() + " " + f.work + "\n"
+		}
+	}
+	if err := p.run(ctx, script, "update-ref", "--no-deref", "--stdin"); err != nil || at.id == "" {
+		return nil, err
+	}
+	commits, err := p.countCommits(ctx, distinct(p.remote.Head), distinct(p.local.Head))
+	return &link.GitMove{Action: link.Fetched, Branch: p.local.Branch, From: p.remote.Branch, Commit: at.id, Commits: commits, Ref: at.name}, err
+}

@@ -1,0 +1,69 @@
+package gitsync
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sow/sow/internal/base/quote"
+)
+
+const (
+	codeFetched = "git_fetched"
+	// fewRefs is how many tags get a note each, and how many names one note lists.
+	fewRefs = 3
+)
+
+// arrivals names the tags that a fetch brought, and the branches other than that of the remote's HEAD.
+func (l *Link) arrivals(path string, f fetched) Notes {
+	notes := l.tagNotes(path, f)
+	var branches []string
+	for _, branch := range f.arrived {
+		if branch != f.branch {
+			branches = append(branches, l.sideName(branch))
+		}
+	}
+	if len(branches) == 0 {
+		return notes
+	}
+	what := "another branch of the remote"
+	if len(branches) > 1 {
+		what = fmt.Sprintf("%d other branches of the remote", len(branches))
+	}
+	return append(notes, Note{Code: codeFetched, Message: "fetched " + what + where(path) + ": " + listNames(branches),
+		Next: "see the commits with `" + gitIn(l.Root, path) + " log " + quote.Shell(branches[0]) + " --`"})
+}
+
+func (l *Link) tagNotes(path string, f fetched) Notes {
+	prefix, git := strings.TrimPrefix(l.sideTags(), "refs/"), gitIn(l.Root, path)
+	if len(f.tags) > fewRefs {
+		names := make([]string, len(f.tags))
+		for i, t := range f.tags {
+			names[i] = t.name
+		}
+		return Notes{{Code: "git_tag",
+			Message: fmt.Sprintf("%d tags of the remote%s are under %s: %s", len(names), where(path), quote.Name(prefix), listNames(names)),
+			Next:    "list them with `" + git + " for-each-ref " + quote.Shell(l.sideTags()) + "`"}}
+	}
+	var notes Notes
+	for _, t := range f.tags {
+		next := "make it yours with `" + git + " tag "
+		if lookup(f.ownTags, t.name) != "" {
+			next = "replace your own tag of that name with `" + git + " tag --force "
+		}
+		notes = append(notes, Note{Code: "git_tag",
+			Message: "the remote's tag " + quote.Name(t.name) + where(path) + " is at " + quote.Name(prefix+t.name),
+			Next:    next + quote.Shell(t.name) + " " + quote.Shell(prefix+t.name) + "`"})
+	}
+	return notes
+}
+
+func listNames(names []string) string {
+	var shown []string
+	for _, name := range names[:min(len(names), fewRefs)] {
+		shown = append(shown, quote.Name(name))
+	}
+	if len(names) > fewRefs {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-fewRefs))
+	}
+	return strings.Join(shown, ", ")
+}
