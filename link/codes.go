@@ -22,6 +22,9 @@ const (
 	CodeRemoteEmptied  = "remote_emptied"
 	CodeSeedIncomplete = "seed_incomplete"
 
+	// The command was not run. The call goes on with the option AllowConflicts.
+	CodePushIncomplete = "push_incomplete"
+
 	CodeNoLink       = "no_link"       // the directory has no such link
 	CodeSeveralLinks = "several_links" // it has several, and none was named
 	CodeLinkClosed   = "link_closed"   // the Link has been closed

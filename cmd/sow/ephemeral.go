@@ -14,6 +14,7 @@ import (
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/sprites"
 	"github.com/sow/sow/link"
+	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 	"github.com/sow/sow/transport"
 )
@@ -52,11 +53,11 @@ type ephemeralSprite struct {
 	Kept string `json:"kept,omitempty"`
 }
 
-func (a *app) execEphemeral(ctx context.Context, request execRequest, flags *ephemeralFlags) error {
+func (a *app) execEphemeral(ctx context.Context, request pullback.RunOptions, flags *ephemeralFlags) error {
 	switch {
 	case !flags.on:
 		return usage("those flags describe the Sprite of --ephemeral", "add --ephemeral, or change a link with `sow link edit`")
-	case request.noPush || a.target != "":
+	case request.NoPush || a.target != "":
 		return usage("--ephemeral seeds a Sprite of its own", "leave out --no-push and --target")
 	}
 	l, err := a.joinEphemeral(flags)
@@ -79,8 +80,10 @@ func (a *app) execEphemeral(ctx context.Context, request execRequest, flags *eph
 		if seeded.Pending() {
 			err = fault.New(fault.Pending, "push_incomplete", "the seed left something to decide, so the command was not run", "settle the paths that it names")
 		} else {
-			request.noPush, request.pull = true, true
-			outcome, err = a.runExec(ctx, l, request)
+			request.NoPush, request.NoPull = true, false
+			outcome, err = a.runExec(request, "seed", func(o pullback.RunOptions) (*pullback.RunResult, error) {
+				return pullback.Run(ctx, l, o)
+			})
 		}
 		outcome.Push = seeded
 	}

@@ -3,16 +3,14 @@ package main
 import (
 	"bufio"
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 )
@@ -21,28 +19,20 @@ import (
 const (
 	exitOwnFailure  = 125
 	exitInterrupted = 130
-	exitBrokenPipe  = 141
 )
-
-// execRequest is what `sow exec` was asked to do.
-type execRequest struct {
-	seed.ExecOptions
-	pull, noPush bool
-}
 
 // execOutcome has a part for each step that was completed.
 type execOutcome struct {
-	Push *seed.Result `json:"push,omitempty"`
-	*seed.ExecResult
-	Stdout *captured    `json:"stdout,omitempty"`
-	Stderr *captured    `json:"stderr,omitempty"`
-	Pull   *seed.Result `json:"pull,omitempty"`
+	pullback.RunResult
+	Stdout *captured `json:"stdout,omitempty"`
+	Stderr *captured `json:"stderr,omitempty"`
 	// Sprite is there with --ephemeral, whose Push is the seed.
 	Sprite *ephemeralSprite `json:"sprite,omitempty"`
 }
 
 func (a *app) execCommand() *cobra.Command {
-	var request execRequest
+	var request pullback.RunOptions
+	var pull bool
 	var ephemeral ephemeralFlags
 	var env, envFiles []string
 	cmd := &cobra.Command{
@@ -58,7 +48,8 @@ CMD succeeded but --pull left paths that need a decision.`,
 			if a.failure = exitOwnFailure; !a.json {
 				a.out = bufio.NewWriter(os.Stderr)
 			}
-			request.Args = args
+			request.Args, request.NoPull = args, !pull
+			request.DryRun, request.Yes = a.dryRun, a.yes
 			if request.Env, err = a.environment(envFiles, env); err != nil {
 				return err
 			}
@@ -71,7 +62,9 @@ CMD succeeded but --pull left paths that need a decision.`,
 				return a.execEphemeral(ctx, request, &ephemeral)
 			}
 			return a.withLink(seed.Settings{}, func(l *seed.Link) error {
-				outcome, err := a.runExec(ctx, l, request)
+				outcome, err := a.runExec(request, "push", func(o pullback.RunOptions) (*pullback.RunResult, error) {
+					return pullback.Run(ctx, l, o)
+				})
 				return a.finishExec(ctx, outcome, err)
 			})
 		},
@@ -82,8 +75,9 @@ CMD succeeded but --pull left paths that need a decision.`,
 	})
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.BoolVar(&request.pull, "pull", false, "pull afterwards, even if CMD fails")
-	flags.BoolVar(&request.noPush, "no-push", false, "do not push first")
+	flags.BoolVar(&pull, "pull", false, "pull afterwards, even if CMD fails")
+	flags.BoolVar(&request.NoPush, "no-push", false, "do not push first")
+	flags.BoolVar(&request.AllowConflicts, "allow-conflicts", false, "run CMD although the push left something to decide")
 	flags.StringVar(&request.Dir, "dir", "", "run in `DIR`: relative to the remote workspace, absolute, or ~/")
 	flags.DurationVar(&request.Timeout, "timeout", 0, "end CMD and its children after `TIME`, such as 90s or 10m")
 	flags.StringArrayVar(&env, "env", nil, "set `NAME[=VALUE]`; without a value, pass on the local one")
@@ -92,61 +86,37 @@ CMD succeeded but --pull left paths that need a decision.`,
 	return cmd
 }
 
-// runExec pushes, runs and pulls, and prints each step as text. With an error, the outcome has the steps before it.
-func (a *app) runExec(ctx context.Context, l *seed.Link, r execRequest) (o execOutcome, err error) {
-	if !r.noPush {
-		if o.Push, err = seed.Push(ctx, l, seed.Options{DryRun: a.dryRun, Yes: a.yes}); err != nil {
-			o.Push = nil
-			return o, err
-		}
-		if a.printStep("push", o.Push); o.Push.Pending() {
-			return o, fault.New(fault.Pending, "push_incomplete", "the push left something to decide, so the command was not run",
-				"settle what `sow status` lists, or run it on the remote as it is with --no-push")
-		}
+// runExec gives run this process's streams, or with --json, captures the output. It prints each
+// step as text, the first under the given name. With an error, the outcome has the steps before it.
+func (a *app) runExec(options pullback.RunOptions, first string, run func(pullback.RunOptions) (*pullback.RunResult, error)) (execOutcome, error) {
+	var stdout, stderr capture
+	endStdout, endStderr := func() {}, func() {}
+	options.Stdin, options.Stdout, options.Stderr = os.Stdin, &stdout, &stderr
+	if !a.json {
+		options.Stdout, endStdout = remoteOutput(os.Stdout)
+		options.Stderr, endStderr = remoteOutput(os.Stderr)
 	}
-	if a.dryRun {
-		if !a.json {
-			a.say("Would run: " + shellWords(r.Args))
+	options.Pushed = func(pushed *seed.Result) { a.printStep(first, pushed) }
+	result, err := run(options)
+	endStdout()
+	endStderr()
+	o := execOutcome{RunResult: *result}
+	if a.json {
+		if !a.dryRun && !fault.Is(err, link.CodePushIncomplete) && (options.NoPush || o.Push != nil) {
+			o.Stdout, o.Stderr = stdout.result(), stderr.result()
 		}
-		return o, nil
-	}
-	if err := a.runRemote(ctx, l, r.ExecOptions, &o); err != nil || !r.pull {
 		return o, err
 	}
-	pulled, err := pullback.Pull(ctx, l, pullback.Options{Yes: a.yes})
-	if err == nil {
-		o.Pull = pulled
-		a.printStep("pull", pulled)
+	if a.dryRun && err == nil {
+		a.say("Would run: " + shellWords(options.Args))
+	}
+	if o.ExecResult != nil && o.TimedOut {
+		a.complain("sow", fault.New(fault.Failed, link.CodeTimeout, "the command was ended after "+options.Timeout.String(), "give it a longer --timeout"))
+	}
+	if o.Pull != nil {
+		a.printStep("pull", o.Pull)
 	}
 	return o, err
-}
-
-// runRemote runs a command on this process's streams, or with --json, captures its output.
-func (a *app) runRemote(ctx context.Context, l *seed.Link, options seed.ExecOptions, o *execOutcome) error {
-	options.Stdin = os.Stdin
-	if a.json {
-		var stdout, stderr capture
-		options.Stdout, options.Stderr = &stdout, &stderr
-		defer func() { o.Stdout, o.Stderr = stdout.result(), stderr.result() }()
-	} else {
-		stdout, endStdout := remoteOutput(os.Stdout)
-		defer endStdout()
-		stderr, endStderr := remoteOutput(os.Stderr)
-		defer endStderr()
-		options.Stdout, options.Stderr = stdout, stderr
-	}
-	result, err := seed.Exec(ctx, l, options)
-	if broken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(broken, syscall.EPIPE) && (broken.Path == os.Stdout.Name() || broken.Path == os.Stderr.Name()) {
-		// The reader has had enough, as in `sow exec -- yes | head`.
-		result, err = seed.ExecResult{Exit: exitBrokenPipe}, nil
-	}
-	if err != nil {
-		return err
-	}
-	if o.ExecResult = &result; result.TimedOut && !a.json {
-		a.complain("sow", fault.New(fault.Failed, "timeout", "the command was ended after "+options.Timeout.String(), "give it a longer --timeout"))
-	}
-	return nil
 }
 
 // printStep prints a push or a pull, unless it has nothing to say.

@@ -1,0 +1,111 @@
+package pullback
+
+import (
+	"context"
+	"errors"
+	"io"
+	"syscall"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/seed"
+)
+
+// ExitBrokenPipe is the exit code of a command that was ended because the reader of its output had gone.
+const ExitBrokenPipe = 128 + int(syscall.SIGPIPE)
+
+// RunOptions describe a command, and the push and the pull around it.
+type RunOptions struct {
+	seed.ExecOptions
+	// NoPush and NoPull leave those steps out.
+	NoPush, NoPull bool
+	// AllowConflicts runs the command although the push left something to decide.
+	// For those paths the command sees the remote's version.
+	AllowConflicts bool
+	// DryRun reports what the push would send, and runs nothing.
+	DryRun bool
+	// Yes allows the push and the pull to delete most of a side's files.
+	Yes bool
+	// Pushed, if set, is given the push's result before the command starts.
+	Pushed func(*Result)
+}
+
+// RunResult has a part for each step that was completed.
+type RunResult struct {
+	Push *Result `json:"push,omitempty"`
+	// ExecResult is nil if the command did not run to its end.
+	*seed.ExecResult
+	Pull *Result `json:"pull,omitempty"`
+}
+
+// Run pushes, runs a command on the remote, and pulls, even if the command failed.
+//
+// A command that fails is no error, and neither is a conflict: each step's result
+// lists its own. But unless AllowConflicts is set, the command does not run after
+// a push that left something to decide, and the error is [link.CodePushIncomplete].
+// The result is never nil. With an error, it has the steps before that.
+func Run(ctx context.Context, l *Link, o RunOptions) (*RunResult, error) {
+	result := new(RunResult)
+	if err := o.Check(); err != nil {
+		return result, err
+	}
+	if !o.NoPush {
+		pushed, err := seed.Push(ctx, l, seed.Options{DryRun: o.DryRun, Yes: o.Yes})
+		if err != nil {
+			return result, err
+		}
+		result.Push = pushed
+		if o.Pushed != nil {
+			o.Pushed(pushed)
+		}
+		if pushed.Pending() && !o.AllowConflicts {
+			return result, fault.New(fault.Pending, link.CodePushIncomplete, "the push left something to decide, so the command was not run",
+				"settle what `sow status` lists, or run it all the same with --allow-conflicts")
+		}
+	}
+	if o.DryRun {
+		return result, nil
+	}
+	ran, err := execute(ctx, l, o.ExecOptions)
+	if err != nil {
+		return result, err
+	}
+	result.ExecResult = &ran
+	if o.NoPull {
+		return result, nil
+	}
+	pulled, err := Pull(ctx, l, Options{Yes: o.Yes})
+	if err == nil {
+		result.Pull = pulled
+	}
+	return result, err
+}
+
+// execute is seed.Exec, except that a reader who has had enough, as in `sow exec -- yes | head`, is no error.
+func execute(ctx context.Context, l *Link, o seed.ExecOptions) (seed.ExecResult, error) {
+	var broken bool
+	for _, output := range []*io.Writer{&o.Stdout, &o.Stderr} {
+		if *output != nil {
+			*output = pipeWriter{*output, &broken}
+		}
+	}
+	ran, err := seed.Exec(ctx, l, o)
+	if broken && errors.Is(err, syscall.EPIPE) {
+		return seed.ExecResult{Exit: ExitBrokenPipe}, nil
+	}
+	return ran, err
+}
+
+// pipeWriter notes that its reader has gone.
+type pipeWriter struct {
+	io.Writer
+	broken *bool
+}
+
+func (w pipeWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		*w.broken = true
+	}
+	return n, err
+}
