@@ -29,6 +29,24 @@ type ExecOptions struct {
 	Stdin io.Reader
 	// Stdout and Stderr get the remote's bytes as they are, from one goroutine. Nil discards them.
 	Stdout, Stderr io.Writer
+	// Terminal, if set, gives the command one. All its output then goes to Stdout.
+	Terminal *Terminal
+}
+
+// Terminal describes the terminal that a remote command runs in.
+type Terminal struct {
+	// Type is the command's TERM. Empty is xterm-256color.
+	Type string
+	// Size is the size at the start. Zero is 24 rows of 80 columns.
+	Size WindowSize
+	// Resized, which may be nil, has each new size.
+	Resized <-chan WindowSize
+}
+
+// WindowSize is the size of a terminal, in characters.
+type WindowSize struct {
+	Rows    uint16 `json:"rows"`
+	Columns uint16 `json:"columns"`
 }
 
 // ExecResult is how a command ended.

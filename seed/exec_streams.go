@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/sow/sow/internal/base/bufpool"
@@ -18,8 +17,15 @@ import (
 // execute runs a command on a channel. If it is to stop early, it still waits for the command's end, though not for long.
 func execute(ctx context.Context, peer *protocol.Peer, o ExecOptions) (protocol.Exited, error) {
 	request := protocol.Exec{Args: o.Args, Env: o.Env, Dir: o.Dir, Timeout: o.Timeout}
+	if t := o.Terminal; t != nil {
+		request.Terminal = protocol.WindowSize{Rows: cmp.Or(t.Size.Rows, 24), Columns: cmp.Or(t.Size.Columns, 80)}
+		request.Env = append([]string{"TERM=" + cmp.Or(t.Type, "xterm-256color")}, o.Env...)
+	}
 	if err := peer.Put(protocol.KindExec, &request); err != nil {
 		return protocol.Exited{}, err
+	}
+	if o.Terminal != nil {
+		go followSize(peer, o.Terminal.Resized)
 	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -31,12 +37,8 @@ func execute(ctx context.Context, peer *protocol.Peer, o ExecOptions) (protocol.
 			peer.Abort(context.Cause(running))
 		}
 	})()
-	if o.Stdin == nil {
-		feed(peer, strings.NewReader(""), stop)
-	} else {
-		// A Read cannot be interrupted, so this is left behind if the command ends first.
-		go feed(peer, o.Stdin, stop)
-	}
+	// A Read cannot be interrupted, so this is left behind if the command ends first.
+	go feed(peer, o.Stdin, stop)
 	exited, err := receive(peer, o, stop)
 	return exited, cmp.Or(context.Cause(running), err)
 }
@@ -46,12 +48,29 @@ func feed(peer *protocol.Peer, input io.Reader, stop context.CancelCauseFunc) {
 	buffer := bufpool.Get(64 << 10)
 	defer bufpool.Put(buffer)
 	for {
-		n, err := io.ReadAtLeast(input, buffer, 1)
+		n, err := 0, io.EOF
+		if input != nil {
+			n, err = io.ReadAtLeast(input, buffer, 1)
+		}
 		if err != nil && !errors.Is(err, io.EOF) {
 			stop(err)
 			return
 		}
 		if peer.Put(protocol.KindStdin, new(protocol.Data(buffer[:n]))) != nil || n == 0 {
+			return
+		}
+	}
+}
+
+// followSize passes each new size of the terminal on, until the channel ends.
+func followSize(peer *protocol.Peer, sizes <-chan WindowSize) {
+	for {
+		select {
+		case size, open := <-sizes:
+			if !open || peer.Put(protocol.KindResize, new(protocol.WindowSize(size))) != nil {
+				return
+			}
+		case <-peer.Done():
 			return
 		}
 	}

@@ -22,8 +22,6 @@ const codeWorkspaceGone = "workspace_gone"
 type localView struct {
 	tree *manifest.Node
 	git  gitsync.State
-	// inherited are the ignore patterns from outside the workspace.
-	inherited []string
 	// unsent is what still differed from the baseline after the last push.
 	unsent  []manifest.Change
 	secrets []fileStamp
@@ -118,8 +116,7 @@ func (r *runner) glance(ctx context.Context, op *session.Operation) error {
 	if err != nil {
 		return err
 	}
-	if inherited := selection.Inherited(); !slices.Equal(inherited, r.local.inherited) {
-		r.local.inherited = inherited
+	if !slices.Equal(selection.Inherited(), op.Remote.Watched().Rules.Inherited) {
 		r.disturb()
 	}
 	r.local.glanced = time.Now()

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -17,8 +18,8 @@ import (
 // events of all watched directories together, so the earlier ones have arrived by then.
 type barrier struct {
 	dir string
-	// usable is false if the directory cannot be watched.
-	usable bool
+	// usable starts to watch the directory, and reports whether that could be done.
+	usable func() bool
 	// prefix starts the names of this barrier's cookies, since other processes share the directory.
 	prefix  string
 	cookies int
@@ -27,7 +28,7 @@ type barrier struct {
 
 func newBarrier(dir string, events *fsnotify.Watcher) *barrier {
 	b := &barrier{dir: dir, prefix: filepath.Join(dir, rand.Text()), seen: make(chan string, 8)}
-	b.usable = os.MkdirAll(dir, 0o700) == nil && events.Add(dir) == nil
+	b.usable = sync.OnceValue(func() bool { return os.MkdirAll(dir, 0o700) == nil && events.Add(dir) == nil })
 	return b
 }
 
@@ -47,7 +48,7 @@ func (b *barrier) pass(ctx context.Context) bool {
 	const longest = 500 * time.Millisecond
 	b.cookies++
 	cookie := b.prefix + strconv.Itoa(b.cookies)
-	if !b.usable || os.WriteFile(cookie, nil, 0o600) != nil {
+	if !b.usable() || os.WriteFile(cookie, nil, 0o600) != nil {
 		return false
 	}
 	defer func() { _ = os.Remove(cookie) }()

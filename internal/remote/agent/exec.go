@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sow/sow/internal/base/bufpool"
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/remote/protocol"
@@ -27,7 +28,12 @@ func (s *server) exec(ctx context.Context, m *protocol.Exec) error {
 		return fault.New(fault.Usage, "no_directory", quote.Name(dir)+" is not a directory", "give --dir one that exists there")
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "SOW_STATE_DIR=") })
-	p, err := startProcess(m.Args, slices.Concat(inherited, []string{"PWD=" + dir}, m.Env), dir)
+	streams, err := openStdio(m.Terminal)
+	if err != nil {
+		return err
+	}
+	defer streams.closeOurs()
+	p, err := startProcess(m.Args, slices.Concat(inherited, []string{"PWD=" + dir}, m.Env), dir, streams)
 	if err != nil {
 		return s.peer.Put(protocol.KindExec, new(s.notStarted(m.Args[0], err)))
 	}
@@ -58,12 +64,13 @@ func (s *server) attend(ctx context.Context, p *process, timeout time.Duration) 
 	const linger = 250 * time.Millisecond
 	var streams sync.WaitGroup
 	streams.Go(func() { s.feed(p) })
-	streams.Go(func() { s.forward(protocol.KindStdout, p.stdout) })
-	streams.Go(func() { s.forward(protocol.KindStderr, p.stderr) })
+	for kind, output := range p.stdio.outputs {
+		streams.Go(func() { s.forward(kind, output) })
+	}
 	exited := p.wait(ctx, timeout)
-	_ = p.stdin.Close()
-	for _, pipe := range []*os.File{p.stdout, p.stderr} {
-		_ = pipe.SetReadDeadline(time.Now().Add(linger))
+	_ = p.stdio.input.SetWriteDeadline(time.Now())
+	for _, output := range p.stdio.outputs {
+		_ = output.SetReadDeadline(time.Now().Add(linger))
 	}
 	streams.Wait()
 	return exited
@@ -71,23 +78,42 @@ func (s *server) attend(ctx context.Context, p *process, timeout time.Duration) 
 
 // feed passes input on. Once the process takes no more, the channel's window fills, and the host stops reading too.
 func (s *server) feed(p *process) {
-	defer func() { _ = p.stdin.Close() }()
 	for s.peer.Await(p.ended) {
-		var data protocol.Data
-		if err := s.peer.Get(protocol.KindStdin, &data); err != nil || len(data) == 0 {
-			return
-		}
-		if _, err := p.stdin.Write(data); err != nil {
+		if err := s.feedOnce(p.stdio); err != nil {
 			return
 		}
 	}
 }
 
-// forward sends what comes out of pipe until its end or its deadline, and closes it.
+func (s *server) feedOnce(streams stdio) error {
+	kind, body, err := s.peer.Recv()
+	if err != nil {
+		return err
+	}
+	if kind == protocol.KindResize {
+		var size protocol.WindowSize
+		if err = protocol.Decode(body, &size); err == nil {
+			streams.resize(size)
+		}
+		return err
+	}
+	var data protocol.Data
+	if err := protocol.Decode(body, &data); err != nil {
+		return err
+	}
+	if len(data) == 0 {
+		streams.endInput()
+		return nil
+	}
+	_, err = streams.input.Write(data)
+	return err
+}
+
+// forward sends what comes out of pipe until its end or its deadline.
 func (s *server) forward(kind wire.Kind, pipe *os.File) {
 	const largestPipe = 1 << 20
-	defer func() { _ = pipe.Close() }()
-	buffer := make(protocol.Data, largestPipe)
+	buffer := protocol.Data(bufpool.Get(largestPipe))
+	defer bufpool.Put(buffer)
 	for {
 		n, err := pipe.Read(buffer)
 		if errors.Is(err, os.ErrDeadlineExceeded) {

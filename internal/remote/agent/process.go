@@ -3,10 +3,11 @@ package agent
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -16,38 +17,38 @@ import (
 
 // process is a running command that leads a session, and so a process group, of its own.
 type process struct {
-	cmd                   *exec.Cmd
-	stdin, stdout, stderr *os.File
-	ended                 chan struct{}
+	cmd   *exec.Cmd
+	stdio stdio
+	ended chan struct{}
+	// dismiss ends the watchdog, and leaves the process group alone.
+	dismiss func()
 }
 
-func startProcess(args, env []string, dir string) (*process, error) {
+// startProcess runs args with the given streams, and closes the command's ends of them.
+func startProcess(args, env []string, dir string, streams stdio) (*process, error) {
+	defer streams.closeTheirs()
 	path, err := findProgram(args[0], env, dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &process{ended: make(chan struct{})}
-	var in, out, errs *os.File
-	var pipeErrs [3]error
-	in, p.stdin, pipeErrs[0] = os.Pipe()
-	p.stdout, out, pipeErrs[1] = os.Pipe()
-	p.stderr, errs, pipeErrs[2] = os.Pipe()
-	defer closeAll(in, out, errs)
+	p := &process{stdio: streams, ended: make(chan struct{})}
 	start := func(path string, args []string) error {
-		p.cmd = &exec.Cmd{Path: path, Args: args, Env: env, Dir: dir, Stdin: in, Stdout: out, Stderr: errs, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+		p.cmd = &exec.Cmd{
+			Path: path, Args: args, Env: env, Dir: dir,
+			Stdin: streams.theirs[0], Stdout: streams.theirs[1], Stderr: streams.theirs[2],
+			SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: streams.terminal},
+		}
 		return p.cmd.Start()
 	}
-	if err = errors.Join(pipeErrs[:]...); err == nil {
-		err = start(path, args)
-	}
+	err = start(path, args)
 	if errors.Is(err, syscall.ENOEXEC) {
 		// As with execvp, a file without #! is a shell script.
 		err = start("/bin/sh", append([]string{"sh", path}, args[1:]...))
 	}
 	if err != nil {
-		closeAll(p.stdin, p.stdout, p.stderr)
 		return nil, err
 	}
+	p.dismiss = startWatchdog(p.cmd.Process.Pid)
 	go func() {
 		defer close(p.ended)
 		_ = p.cmd.Wait()
@@ -55,9 +56,19 @@ func startProcess(args, env []string, dir string) (*process, error) {
 	return p, nil
 }
 
-func closeAll(files ...*os.File) {
-	for _, file := range files {
-		_ = file.Close()
+// startWatchdog has a process group ended if the agent is killed. A provider
+// kills only the agent's own group, and the command would run on, unseen and billed.
+func startWatchdog(group int) (dismiss func()) {
+	const script = `read -r _ || { kill -s TERM -- "-$1" && sleep 2 && kill -s KILL -- "-$1"; }`
+	watchdog := exec.Command("/bin/sh", "-c", script, "sow-watchdog", strconv.Itoa(group))
+	watchdog.Dir, watchdog.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	leash, err := watchdog.StdinPipe()
+	if err != nil || watchdog.Start() != nil {
+		return func() {}
+	}
+	return func() {
+		_, _ = io.WriteString(leash, "\n")
+		go func() { _ = watchdog.Wait() }()
 	}
 }
 
@@ -85,6 +96,7 @@ func findProgram(name string, env []string, dir string) (string, error) {
 
 // wait returns once the process has ended. It ends the whole group when ctx does, or after a timeout other than 0.
 func (p *process) wait(ctx context.Context, timeout time.Duration) (exited protocol.Exited) {
+	defer p.dismiss()
 	var expired <-chan time.Time
 	if timeout > 0 {
 		expired = time.After(timeout)
@@ -99,7 +111,8 @@ func (p *process) wait(ctx context.Context, timeout time.Duration) (exited proto
 	}
 	<-p.ended
 	status := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	if exited.Status = uint8(status.ExitStatus()); status.Signaled() {
+	exited.Status = uint8(status.ExitStatus())
+	if status.Signaled() {
 		exited.Status = 128 + uint8(status.Signal())
 	}
 	return exited
@@ -107,6 +120,10 @@ func (p *process) wait(ctx context.Context, timeout time.Duration) (exited proto
 
 func (p *process) kill() {
 	group := -p.cmd.Process.Pid
+	if p.stdio.terminal {
+		// An interactive shell ignores SIGTERM, and passes a hangup on to its jobs.
+		_ = syscall.Kill(group, syscall.SIGHUP)
+	}
 	deadline := time.Now().Add(protocol.StopGrace)
 	for err := syscall.Kill(group, syscall.SIGTERM); err == nil; err = syscall.Kill(group, 0) {
 		if time.Now().After(deadline) {

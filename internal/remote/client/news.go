@@ -41,6 +41,9 @@ func (r *Remote) Heard() <-chan struct{} { return r.heard }
 // HasNews reports whether the remote has told something that no pull has acted on.
 func (r *Remote) HasNews() bool { return r.unheeded }
 
+// Watched returns the scan that the agent makes on each change.
+func (r *Remote) Watched() protocol.Scan { return r.watched }
+
 // Told counts the news so far.
 func (r *Remote) Told() int { return r.told }
 

@@ -12,6 +12,7 @@ const (
 	KindCall    wire.Kind = 64 + iota // Hello, with no answer: one of the requests below follows
 	KindExec                          // Exec, answered by Exited
 	KindStdin                         // Data, empty at the end
+	KindResize                        // WindowSize
 	KindStdout                        // Data
 	KindStderr                        // Data
 	KindRead                          // Read, answered by the content as KindData, and then its File
@@ -29,6 +30,8 @@ type Exec struct {
 	// Dir is relative to the root, or absolute, or starts with ~/.
 	Dir     string
 	Timeout time.Duration
+	// Terminal, unless zero, is the size of the terminal that the command gets in place of pipes.
+	Terminal WindowSize
 }
 
 // Code implements codec.Value.
@@ -37,7 +40,17 @@ func (m *Exec) Code(c *codec.Codec) {
 	c.Strings(&m.Env)
 	c.String(&m.Dir)
 	codec.Uint(c, &m.Timeout)
+	m.Terminal.Code(c)
 	c.Require(len(m.Args) > 0)
+}
+
+// WindowSize is a terminal's, in characters.
+type WindowSize struct{ Rows, Columns uint16 }
+
+// Code implements codec.Value.
+func (m *WindowSize) Code(c *codec.Codec) {
+	codec.Uint(c, &m.Rows)
+	codec.Uint(c, &m.Columns)
 }
 
 // Exited is how a command ended.

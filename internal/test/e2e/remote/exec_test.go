@@ -180,7 +180,7 @@ func TestInputWaitsForASlowReader(t *testing.T) {
 	eventually(t, "the input stalls", func() bool {
 		time.Sleep(500 * time.Millisecond)
 		now := zeros.Load()
-		stalled := now == last
+		stalled := now > 0 && now == last
 		last = now
 		return stalled || now > limit
 	})
