@@ -19,6 +19,8 @@ type Change struct {
 	Action Action `json:"action"`
 	// Type is "file", "directory" or "symlink".
 	Type string `json:"type"`
+	// Size is that of a file's new version, in bytes.
+	Size int64 `json:"size,omitempty"`
 }
 
 // Cause is why a path was left as it is.
@@ -33,6 +35,7 @@ const (
 	Unreadable Cause = "unreadable" // the sender cannot read it
 	Unwritable Cause = "unwritable" // the receiver cannot write it
 	Unstable   Cause = "unstable"   // it keeps being rewritten
+	Busy       Cause = "busy"       // it is a SQLite database that is in use on either side
 	Edited     Cause = "edited"     // it was edited since the operation that is undone
 	Kept       Cause = "kept"       // a removed directory stays, as it holds other files
 	InTheWay   Cause = "in_the_way" // the remote has a file where an unselected local one is
@@ -79,6 +82,19 @@ type Home struct {
 	OutsideLinks []Path `json:"outside_links,omitempty"`
 }
 
+// LeftOut is a file with work in it that sow does not carry.
+type LeftOut struct {
+	Path Path `json:"path"`
+	// Remote means that the work is on the remote. Otherwise it is here.
+	Remote bool `json:"remote"`
+	// Size is in bytes. It is 0 for a file that only a commit holds.
+	Size int64 `json:"size"`
+	// Committed means that the remote's commits, or its index, are known to hold the file.
+	Committed bool `json:"committed,omitempty"`
+	// Reason names the rule that leaves it out, for people.
+	Reason string `json:"reason"`
+}
+
 // Result is what an operation did, or with DryRun, would do.
 type Result struct {
 	Link   string `json:"link"`
@@ -91,6 +107,9 @@ type Result struct {
 	Problems []Problem `json:"problems"`
 	Notes    []Note    `json:"notes"`
 	Home
+	// RemoteWithheld has what a pull leaves on the remote: the secrets that were made
+	// or edited there, and the files committed there that the selection leaves out.
+	RemoteWithheld []LeftOut `json:"remote_withheld,omitempty"`
 	FirstRun
 	// Removed counts the deleted files that were not renamed.
 	Removed int `json:"-"`

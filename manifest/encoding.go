@@ -101,7 +101,7 @@ func (r *reader) path(previous string) string {
 func (r *reader) entry(e *Entry) {
 	tag := r.bytes(1)[0]
 	kind, exec, why := Kind(tag&kindMask), tag&execBit != 0, Reason(tag>>reasonShift)
-	r.require(kind <= Opaque && why <= Unstable && (!exec || kind == File) && (why == 0 || kind == Opaque))
+	r.require(kind <= Opaque && why <= Busy && (!exec || kind == File) && (why == 0 || kind == Opaque))
 	if r.err != nil {
 		return
 	}

@@ -35,6 +35,7 @@ const (
 	Special                  // a socket, FIFO or device
 	Unreadable               // denied, or nested past the limits
 	Unstable                 // rewritten whenever it was read
+	Busy                     // a database that is in use
 )
 
 // Entry is the state of one path, as far as sow compares it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"syscall"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -58,7 +59,7 @@ func Run(ctx context.Context, l *Link, o RunOptions) (*RunResult, error) {
 		if o.Pushed != nil {
 			o.Pushed(pushed)
 		}
-		if pushed.Pending() && !o.AllowConflicts {
+		if blocksCommand(pushed) && !o.AllowConflicts {
 			return result, fault.New(fault.Pending, link.CodePushIncomplete, "the push left something to decide, so the command was not run",
 				"settle what `sow status` lists, or run it all the same with --allow-conflicts")
 		}
@@ -79,6 +80,20 @@ func Run(ctx context.Context, l *Link, o RunOptions) (*RunResult, error) {
 		result.Pull = pulled
 	}
 	return result, err
+}
+
+// blocksCommand reports whether a push left something that a command must not run without.
+// A database in use does not count, nor does work that the remote discarded, nor a branch that waits for those.
+func blocksCommand(pushed *Result) bool {
+	excused := false
+	for _, problem := range pushed.Problems {
+		if problem.Cause == link.Busy || problem.Cause == link.Discarded {
+			excused = true
+		} else if problem.Cause.Pending() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(pushed.Notes, func(n link.Note) bool { return n.Pending && (!excused || n.Code != "git_not_moved") })
 }
 
 // execute is seed.Exec, except that a reader who has had enough, as in `sow exec -- yes | head`, is no error.

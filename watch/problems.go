@@ -26,7 +26,8 @@ func (f *flow) keepProblems(problems []link.Problem, now time.Time) {
 		if known[withoutDetail(p)] == nil {
 			known[withoutDetail(p)] = &standing{since: now}
 		}
-		if f.problems[p] = known[withoutDetail(p)]; p.Cause == link.Unstable || p.Cause == link.Unwritable {
+		f.problems[p] = known[withoutDetail(p)]
+		if p.Cause == link.Unstable || p.Cause == link.Unwritable || p.Cause == link.Busy {
 			f.retryAt = now.Add(retryPaths)
 		}
 	}

@@ -16,6 +16,9 @@ import (
 // listed is how many lines of one list are printed, unless the list is what was asked for.
 const listed = 20
 
+// notable is the size from which a file's is printed beside its name.
+const notable = 100_000
+
 func name(path link.Path) string { return quote.Name(string(path)) }
 
 func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }
@@ -40,6 +43,7 @@ func (a *app) printResult(command string, r *link.Result) {
 			a.say(line)
 		}
 		a.printHome(r.Home)
+		a.printRemoteWithheld(r.RemoteWithheld)
 	}
 	a.printProblems(r.Problems)
 	a.printNotes(r.Notes)
@@ -75,6 +79,9 @@ func headline(command string, r *link.Result) string {
 	what, target := tally(r.Counts), name(r.Target)
 	if what == "" && len(r.Changes) > 0 {
 		what = count(len(r.Changes), "directory")
+	}
+	if r.Bytes >= notable {
+		what += ", " + size(r.Bytes)
 	}
 	if r.Seeded {
 		command, what = "first", count(r.Added+r.Modified, "file")+", "+size(r.Bytes)
@@ -112,6 +119,9 @@ func (a *app) printChanges(changes []link.Change, all bool) {
 				continue
 			}
 			path += "/"
+		}
+		if c.Size >= notable {
+			path += " (" + size(c.Size) + ")"
 		}
 		lines = append(lines, fmt.Sprintf("  %-9s %s", c.Action, path))
 	}
@@ -151,6 +161,29 @@ func (a *app) printHome(home link.Home) {
 	}
 }
 
+func (a *app) printRemoteWithheld(files []link.LeftOut) {
+	if len(files) == 0 {
+		return
+	}
+	a.say("Left on the remote, since sow withholds them:")
+	a.printLeftOut(files)
+	a.say("  next: read one with `sow read PATH`, or fetch it with `sow pull PATH`")
+}
+
+func (a *app) printLeftOut(files []link.LeftOut) {
+	var lines []string
+	for _, file := range files {
+		where := "here"
+		if file.Committed {
+			where = "committed there"
+		} else if file.Remote {
+			where = "there"
+		}
+		lines = append(lines, fmt.Sprintf("  %s (%s, %s; %s)", name(file.Path), size(file.Size), where, file.Reason))
+	}
+	a.printLines(lines, a.command == "status")
+}
+
 // causes gives the heading for each cause of problem, and the step that goes on.
 var causes = []struct {
 	cause         link.Cause
@@ -162,6 +195,7 @@ var causes = []struct {
 	{link.Unreadable, "Cannot be read, so left as they are on the other side", "fix the permissions, or leave the path out with --exclude"},
 	{link.Unwritable, "Cannot be written", "fix the cause, then run the same command again"},
 	{link.Unstable, "Skipped, since they keep being rewritten", "run the same command again when they are still, or leave them out with --exclude"},
+	{link.Busy, "Skipped, since these databases are in use", "close the program that has one open, then run the same command again; after a crash, `sqlite3 PATH .tables` on that side takes in its journal"},
 	{link.Edited, "Edited since, so not undone", ""},
 	{link.Kept, "Directories that stay, since they hold other files", ""},
 	{link.InTheWay, "Not pulled, since a local file that sow does not carry has the name", ""},

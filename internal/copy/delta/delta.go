@@ -82,6 +82,8 @@ const (
 	Unreadable
 	// Unwritable means that the receiver could not write the path.
 	Unwritable
+	// Busy means that the path is a database that is in use on the receiver.
+	Busy
 )
 
 // Problem is a path that was not changed, while the rest went on.
@@ -97,7 +99,7 @@ func (p *Problem) Code(c *codec.Codec) {
 	c.Path(&p.Path)
 	codec.Uint(c, &p.Trouble)
 	c.String(&p.Detail)
-	c.Require(p.Trouble <= Unwritable)
+	c.Require(p.Trouble <= Busy)
 }
 
 // Accepted returns the sorted changes that the baseline takes on, given their problems. It reuses the slice.

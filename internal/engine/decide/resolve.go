@@ -62,7 +62,7 @@ const (
 func (c Case) Objection(shown []manifest.Change) Objection {
 	at, wasShown := manifest.Search(shown, c.Path)
 	switch situation := c.Situation(); {
-	case situation == Occupied || situation == LocalUnreadable || situation == LocalUnstable:
+	case situation == Occupied || situation == LocalUnreadable || situation == LocalUnstable || situation == LocalBusy:
 		return InTheWay
 	case situation == NameTaken:
 		return NameClash

@@ -46,6 +46,8 @@ const (
 	LocalUnreadable
 	// LocalUnstable is a file that keeps being rewritten here.
 	LocalUnstable
+	// LocalBusy is a database that is in use here.
+	LocalBusy
 )
 
 // Situation classifies the case. The first reason that applies counts.
@@ -57,6 +59,8 @@ func (c Case) Situation() Situation {
 		return LocalUnreadable
 	case c.Action == manifest.Skip && c.Have.Why == manifest.Unstable:
 		return LocalUnstable
+	case c.Action == manifest.Skip && c.Have.Why == manifest.Busy:
+		return LocalBusy
 	case c.Action == manifest.Skip:
 		return Occupied
 	case c.Action == manifest.Clash && c.Unselected && c.Have.Kind != manifest.Absent:
@@ -87,6 +91,7 @@ var waits = map[Situation]struct {
 	Occupied:        {link.Blocked, says("a local file that sow does not carry is there")},
 	LocalUnreadable: {link.Unwritable, says("the local one, or a directory above it, cannot be read")},
 	LocalUnstable:   {link.Unstable, says("here")},
+	LocalBusy:       {link.Busy, says("here")},
 }
 
 // Cause returns why the change waits, or "" if it does not.

@@ -44,11 +44,12 @@ func (r *Draft) Record(changes []manifest.Change, merged map[string]bool) {
 		if !c.Old.IsLeaf() && !c.New.IsLeaf() {
 			count = &discard
 		}
-		if *count++; c.NeedsContent() {
+		*count++
+		if c.NeedsContent() {
 			r.Bytes += c.New.Size
 		}
 		if !r.Seeded || r.DryRun {
-			r.Changes = append(r.Changes, link.Change{Path: link.Path(c.Path), Action: action, Type: kind.String()})
+			r.Changes = append(r.Changes, link.Change{Path: link.Path(c.Path), Action: action, Type: kind.String(), Size: c.New.Size})
 		}
 	}
 	r.Removed += manifest.Removals(changes)
@@ -59,11 +60,20 @@ func (r *Draft) Problem(path string, cause link.Cause, detail string) {
 	r.Problems = append(r.Problems, link.Problem{Path: link.Path(path), Cause: cause, Detail: detail})
 }
 
+var (
+	troubleCauses = [...]link.Cause{
+		delta.Conflict: link.Conflict, delta.Occupied: link.Kept, delta.Unstable: link.Unstable,
+		delta.Unreadable: link.Unreadable, delta.Unwritable: link.Unwritable, delta.Busy: link.Busy,
+	}
+	opaqueCauses = map[manifest.Reason]link.Cause{
+		manifest.Special: link.Special, manifest.Unreadable: link.Unreadable, manifest.Unstable: link.Unstable, manifest.Busy: link.Busy,
+	}
+)
+
 // Troubles adds the problems of a transfer.
 func (r *Draft) Troubles(problems []delta.Problem) {
-	causes := [...]link.Cause{delta.Conflict: link.Conflict, delta.Occupied: link.Kept, delta.Unstable: link.Unstable, delta.Unreadable: link.Unreadable, delta.Unwritable: link.Unwritable}
 	for _, p := range problems {
-		r.Problem(p.Path, causes[p.Trouble], p.Detail)
+		r.Problem(p.Path, troubleCauses[p.Trouble], p.Detail)
 	}
 }
 
@@ -72,7 +82,7 @@ func (r *Draft) Opaque(path string, e manifest.Entry, where string) {
 	if e.Why == manifest.Unreadable && !manifest.HasRoom(path) {
 		where = fmt.Sprintf("nested past sow's limit of %d levels or %d bytes", manifest.MaxDepth, manifest.MaxPath)
 	}
-	if cause, ok := map[manifest.Reason]link.Cause{manifest.Special: link.Special, manifest.Unreadable: link.Unreadable, manifest.Unstable: link.Unstable}[e.Why]; ok {
+	if cause, ok := opaqueCauses[e.Why]; ok {
 		r.Problem(path, cause, where)
 	}
 }

@@ -70,5 +70,5 @@ func builtByName(name string) *rule {
 	return nil
 }
 
-// IsClutter reports a name that a system leaves in a directory by itself, so that the directory still counts as empty.
-func IsClutter(name string) bool { return name == finderSettings.text || name == "lost+found" }
+// Clutter has the names that a system leaves in a directory by itself. One that holds nothing else counts as empty.
+var Clutter = []string{finderSettings.text, "lost+found"}

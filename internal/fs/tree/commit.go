@@ -135,7 +135,9 @@ func (c *committer) fail(s *step, err error) error {
 		return fmt.Errorf("%s: %w", s.Path, err)
 	}
 	problem := delta.Problem{Path: s.Path, Trouble: delta.Conflict}
-	if !errors.Is(err, ErrConflict) && !errors.Is(err, errUnstable) && !errors.Is(err, fs.ErrExist) && !rootfs.Missing(err) {
+	if errors.Is(err, errDatabaseBusy) {
+		problem.Trouble = delta.Busy
+	} else if !errors.Is(err, ErrConflict) && !errors.Is(err, errUnstable) && !errors.Is(err, fs.ErrExist) && !rootfs.Missing(err) {
 		problem.Trouble, problem.Detail = delta.Unwritable, delta.Detail(err)
 	}
 	s.state, c.problems = failed, append(c.problems, problem)

@@ -26,6 +26,9 @@ func (c *committer) current(s *step) (dir rootfs.Dir, n manifest.Node, info root
 
 // verify checks that each old version is still there, and tells the keeper of it.
 func (c *committer) verify() error {
+	if err := c.inParallel(c.mayAddDatabase, (*committer).checkDatabase); err != nil {
+		return err
+	}
 	return c.inParallel(func(s *step) bool { return s.Old.Kind != manifest.Absent }, (*committer).verifyStep)
 }
 
@@ -37,6 +40,8 @@ func (c *committer) verifyStep(s *step) error {
 		s.state, s.stat = applied, n.Stat
 	case n.Kind == manifest.Absent && s.Old.Kind != s.New.Kind:
 		// Both sides took the old one away, which leaves a plain creation.
+	case mayBeInDatabase(s.Path, n.Size) && inBusyDatabase(dir, n.Name):
+		err = errDatabaseBusy
 	case !n.Same(s.Old):
 		err = ErrConflict
 	default:
@@ -68,6 +73,9 @@ func (c *committer) recheck(s *step) (location, error) {
 		return location{dir, name}, err
 	}
 	info, err := dir.Lstat(name)
+	if err == nil && mayBeInDatabase(name, info.Size) && inBusyDatabase(dir, name) {
+		err = errDatabaseBusy
+	}
 	if err != nil || s.displaces.looksAsSeen(info) {
 		return location{dir, name}, err
 	}

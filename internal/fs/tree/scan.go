@@ -71,6 +71,8 @@ type scanner struct {
 	cache *manifest.Node
 	// byInode finds the cached directories that have moved.
 	byInode func() map[uint64]*manifest.Node
+	// opened has the files that other processes have open.
+	opened  func() map[string]bool
 	slots   chan struct{}
 	changed atomic.Bool
 	entries atomic.Int64
@@ -80,6 +82,7 @@ type scanner struct {
 func (w *Workspace) newScanner(ctx context.Context, o ScanOptions, rules *ignore.Rules, only *pathSet) *scanner {
 	// A goroutine keeps its slot while it waits for its subdirectories, so there are more slots than cores.
 	s := &scanner{ScanOptions: o, ctx: ctx, w: w, rules: rules, only: only, cache: w.Cached(), slots: make(chan struct{}, 3*min(runtime.GOMAXPROCS(0), 16))}
+	s.opened = sync.OnceValue(openFiles)
 	s.byInode = sync.OnceValue(func() map[uint64]*manifest.Node {
 		dirs := map[uint64]*manifest.Node{}
 		only.directories(s.cache, dirs)
@@ -97,6 +100,10 @@ type place struct {
 	only         *pathSet
 	// partial means that the rules leave the directory out, but for what is tracked or included.
 	partial bool
+	// listed is a time from before its entries were looked at.
+	listed time.Time
+	// journaled has the names that may be databases with a journal.
+	journaled map[string]bool
 }
 
 // scan runs a scanner that has rules, and makes its tree the hash cache.
@@ -145,7 +152,8 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p *place) error 
 	if s.dirs.enter(p.path, info.Inode) {
 		p.only = nil
 	}
-	info.Settle(time.Now())
+	p.listed = time.Now()
+	info.Settle(p.listed)
 	n.Entry, n.Stat = manifest.Entry{Kind: manifest.Dir}, info.Stat
 	l, err := s.list(info, p)
 	if err != nil {
@@ -158,6 +166,7 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p *place) error 
 			return err
 		}
 	}
+	p.journaled = journaled(l.before)
 	const batch = 256
 	var group sync.WaitGroup
 	for from := 0; from < len(l.before); from += batch {
@@ -251,11 +260,12 @@ func (s *scanner) visit(l *listing, from, to int, p *place, group *sync.WaitGrou
 	if s.ctx.Err() != nil || s.failure.Load() != nil {
 		return
 	}
-	now := time.Now()
 	for i := from; i < to; i++ {
 		name, cached := l.at(i)
 		only, due := p.only.child(name)
 		switch {
+		case s.rules != nil && p.journaled[name] && !ignore.IsReserved(name):
+			// An event for its journal is one for it.
 		case !due && cached != nil:
 			continue
 		case !due && s.rules == nil:
@@ -292,12 +302,14 @@ func (s *scanner) visit(l *listing, from, to int, p *place, group *sync.WaitGrou
 			s.spawn(group, func() { l.set(i, s.subdirectory(name, info, p, below)) })
 		case verdict.CommittedOnly():
 			l.set(i, s.secret(name, info, p, cached))
+		case info.Kind == manifest.File && s.mayBeDatabase(name, info, p, cached):
+			s.spawn(group, func() { l.set(i, s.database(name, info, p, cached)) })
 		case info.Kind == manifest.File && s.w.native && info.Unchanged(cached) && !cached.Hash.IsZero() && cached.Exec == info.Exec():
 			// It stays as it is, like most.
 		case info.Size > 1<<20:
-			s.spawn(group, func() { l.set(i, s.leaf(name, info, p, cached, now)) })
+			s.spawn(group, func() { l.set(i, s.leaf(name, info, p, cached)) })
 		default:
-			l.set(i, s.leaf(name, info, p, cached, now))
+			l.set(i, s.leaf(name, info, p, cached))
 		}
 	}
 }
@@ -365,9 +377,9 @@ func (s *scanner) subdirectory(name string, info rootfs.Info, parent *place, p p
 	return n
 }
 
-func (s *scanner) leaf(name string, info rootfs.Info, p *place, cached *manifest.Node, now time.Time) manifest.Node {
+func (s *scanner) leaf(name string, info rootfs.Info, p *place, cached *manifest.Node) manifest.Node {
 	if s.Lazy && info.Kind == manifest.File && (!info.Unchanged(cached) || cached.Hash.IsZero()) {
-		if info.Settle(now); info.Settled {
+		if info.Settle(p.listed); info.Settled {
 			return manifest.Node{Entry: manifest.Entry{Kind: manifest.File, Size: info.Size, Exec: info.Exec() && s.w.KeepsModes()}, Stat: info.Stat}
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
@@ -193,8 +194,7 @@ func contents(root string) (protocol.Contents, error) {
 		return protocol.NoRoot, err
 	}
 	defer func() { _ = dir.Close() }()
-	// A freshly made filesystem has lost+found, and nothing else.
-	blank := []string{markerDir, "lost+found"}
+	blank := append([]string{markerDir}, ignore.Clutter...)
 	names, _ := dir.Readdirnames(len(blank) + 2)
 	switch names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(blank, name) }); {
 	case len(names) == 0:
