@@ -26,6 +26,8 @@ type Settings struct {
 	Include     []string `json:"include,omitempty"`
 	PullInclude []string `json:"pull_include,omitempty"`
 	Secrets     []Secret `json:"secrets,omitempty"`
+	// Hold has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait for the user's word.
+	Hold []string `json:"hold,omitempty"`
 	// Config is a file to read in place of the workspace's sow.toml.
 	Config string `json:"config,omitempty"`
 	// RSH replaces ssh, and RemoteState the remote's state directory.
@@ -48,6 +50,7 @@ type Settings struct {
 func (s *Settings) Add(more Settings) {
 	s.All = s.All || more.All
 	s.Exclude, s.Include, s.PullInclude = union(s.Exclude, more.Exclude), union(s.Include, more.Include), union(s.PullInclude, more.PullInclude)
+	s.Hold = union(s.Hold, more.Hold)
 	s.SetupEnv, s.Sprite = union(s.SetupEnv, more.SetupEnv), more.Sprite.Over(s.Sprite)
 	for _, secret := range more.Secrets {
 		s.Secrets = append(slices.DeleteFunc(s.Secrets, func(old Secret) bool { return old.Remote == secret.Remote }), secret)

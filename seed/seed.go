@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/engine/host"
+	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/link"
 )
@@ -43,7 +44,7 @@ type (
 type Options struct {
 	// DryRun reports what would be sent, and sends nothing.
 	DryRun bool
-	// Yes allows the deletion of most of the remote's files.
+	// Yes allows the deletion of most of the remote's files, and the first copy of a home directory or one above it.
 	Yes bool
 	// Adopt takes over a directory that is not this link's. It keeps what
 	// matches, deletes nothing, and reports files that differ as conflicts.
@@ -74,6 +75,9 @@ type Options struct {
 // is missing, and applies its policy. After it, it runs the setup command once,
 // and takes the checkpoint, if the settings ask for those. Secrets follow the checkpoint.
 func Seed(ctx context.Context, l *Link, o Options) (*Result, error) {
+	if err := guardHome(l, o); err != nil {
+		return &report.New(l.Name(), l.Target()).Result, err
+	}
 	if o.FilesOnly {
 		return run(ctx, session.Of(l), o, true)
 	}
@@ -82,5 +86,8 @@ func Seed(ctx context.Context, l *Link, o Options) (*Result, error) {
 
 // Push sends local changes. A path that the remote changed too is a conflict, and stays as it is there.
 func Push(ctx context.Context, l *Link, o Options) (*Result, error) {
+	if err := guardHome(l, o); err != nil {
+		return &report.New(l.Name(), l.Target()).Result, err
+	}
 	return run(ctx, session.Of(l), o, false)
 }

@@ -64,6 +64,7 @@ func (a *app) printLink(l seed.LinkInfo) {
 	add("exclude", s.Exclude...)
 	add("include", s.Include...)
 	add("pull-include", s.PullInclude...)
+	add("hold", s.Hold...)
 	for _, secret := range s.Secrets {
 		add("secret", secret.Local+":"+secret.Remote)
 	}
@@ -106,7 +107,7 @@ func (a *app) linkEditCommand() *cobra.Command {
 			info, err := seed.Edit(cmd.Context(), a.chosen(a.settings(&settings), args), a.dryRun, func(s *seed.Settings) {
 				if reset {
 					s.All, s.Exclude, s.Include, s.PullInclude, s.Secrets, s.Config = false, nil, nil, nil, nil, ""
-					s.SetupEnv, s.Sprite = nil, seed.SpriteSettings{}
+					s.Hold, s.SetupEnv, s.Sprite = nil, nil, seed.SpriteSettings{}
 				}
 				for flag, value := range map[string]*string{"config": &s.Config, "history": &s.History, "access": &s.Access, "rsh": &s.RSH, "remote-state": &s.RemoteState, "provider-cli": &s.ProviderCLI, "setup": &s.Setup} {
 					if cmd.Flags().Changed(flag) {

@@ -33,6 +33,7 @@ func (f *settingsFlags) add(flags *pflag.FlagSet) {
 func (f *settingsFlags) addContent(flags *pflag.FlagSet) {
 	f.addSelection(flags)
 	flags.StringArrayVar(&f.PullInclude, "pull-include", nil, "fetch paths that match `PATTERN`, although ignored, and never push them")
+	flags.StringArrayVar(&f.Hold, "hold", nil, "make the remote's changes to paths that match `PATTERN` wait for sow resolve")
 	flags.StringArrayVar(&f.secrets, "secret", nil, "send the file `LOCAL[:REMOTE]` with mode 0600, keep it current, and never pull it")
 	flags.StringVar(&f.History, "history", "", "how much git history the remote gets: `N`, all or none")
 }

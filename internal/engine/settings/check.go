@@ -19,7 +19,7 @@ import (
 
 // Checked refuses bad settings, and returns the rest in the form in which a link keeps them.
 func Checked(root string, s link.Settings) (link.Settings, error) {
-	if _, err := ignore.Compile(slices.Concat(s.Exclude, s.Include, s.PullInclude)); err != nil {
+	if err := ignore.Check(slices.Concat(s.Exclude, s.Include, s.PullInclude, s.Hold)); err != nil {
 		return s, err
 	}
 	if _, err := gitsync.ParseHistory(s.History); err != nil {
