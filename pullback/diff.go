@@ -104,10 +104,10 @@ func (c comparison) shown(only Direction) []shownChange {
 	for _, change := range c.plan.writes {
 		shown = append(shown, shownChange{Change: change, direction: ToPull, merged: c.plan.merged[change.Path]})
 	}
-	for _, d := range c.plan.waiting {
+	for _, d := range c.plan.Waiting {
 		// What blocks a path is a local file outside the selection, which may be a secret.
-		if d.cause != link.Blocked {
-			shown = append(shown, shownChange{Change: manifest.Change{Path: d.Path, Old: d.Have, New: d.New}, direction: ToPull, waits: d.cause})
+		if d.Cause() != link.Blocked {
+			shown = append(shown, shownChange{Change: manifest.Change{Path: d.Path, Old: d.Have, New: d.New}, direction: ToPull, waits: d.Cause()})
 		}
 	}
 	return slices.DeleteFunc(shown, func(s shownChange) bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/guard"
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/internal/engine/ledger"
@@ -172,7 +173,7 @@ func (p *puller) pull(ctx context.Context) error {
 // remember stores which remote versions the user is being shown. An explicit pull also releases the paths that were undone.
 func (p *puller) remember(plan *plan) error {
 	shown := slices.DeleteFunc(p.pending.Shown, func(c manifest.Change) bool { return p.covers(c.Path) })
-	for _, d := range plan.waiting {
+	for _, d := range plan.Waiting {
 		shown = append(shown, d.Change)
 	}
 	manifest.Sort(shown)
@@ -185,9 +186,7 @@ func (p *puller) remember(plan *plan) error {
 // covers reports whether path is among those that the operation is limited to.
 func (p *puller) covers(path string) bool { return len(p.only) == 0 || within(path, p.only) }
 
-func within(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return manifest.Within(path, dir) })
-}
+func within(path string, dirs []string) bool { return decide.Within(path, dirs) }
 
 // checkSpace refuses writes that cannot fit. The old versions stay, as undo data, so they free nothing.
 func (p *puller) checkSpace(writes []manifest.Change) error {

@@ -6,8 +6,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/link"
-	"github.com/sow/sow/manifest"
+	"github.com/sow/sow/internal/engine/decide"
 )
 
 // Side is how a conflict or a held path is settled.
@@ -60,7 +59,7 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 		return err
 	}
 	p.Result.Problems = p.Result.Problems[:0]
-	chosen, err := p.choose(plan.waiting, asked, side)
+	chosen, err := p.choose(plan, asked, side)
 	if err != nil {
 		return err
 	}
@@ -83,45 +82,48 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 	if err := p.apply(ctx, e, operation); err != nil {
 		return err
 	}
-	if next, ok := map[Side]string{Local: "`sow push` sends the local one", Merge: "edit out the <<<<<<< markers, then run `sow push`"}[side]; ok {
+	if next, ok := afterResolving[side]; ok {
 		p.Result.Note("resolved", "the remote's version is saved as undo data", next)
 	}
 	return nil
 }
 
-// choose returns the decisions that the paths ask for.
-func (p *puller) choose(waiting []decision, asked []string, side Side) ([]decision, error) {
-	for _, path := range asked {
-		if !slices.ContainsFunc(waiting, func(d decision) bool { return manifest.Within(d.Path, path) }) {
-			return nil, fault.New(fault.Failed, "nothing_to_resolve", quote.Name(path)+" is neither in conflict nor held", "`sow status` lists what is; `sow pull` takes the rest")
-		}
-	}
-	var chosen []decision
-	for _, d := range waiting {
-		if len(asked) > 0 && !within(d.Path, asked) {
-			continue
-		}
-		at, wasShown := manifest.Search(p.pending.Shown, d.Path)
-		switch {
-		case side == Local:
-		case d.cause == link.Blocked || d.Action == manifest.Skip:
-			return nil, inTheWay(d.Path)
-		case d.twin:
-			return nil, hasTwin(d.Path)
-		case wasShown && !p.pending.Shown[at].New.Same(d.New):
-			return nil, changedMeanwhile(d.Path)
-		case !wasShown && d.held != "":
-			return nil, fault.New(fault.Refused, "not_shown", quote.Name(d.Path)+" is held, and has not been shown yet; nothing was changed",
-				"read it with `sow diff "+quote.Operand(d.Path)+"`, then resolve it")
-		case side == Merge && d.held != "":
-			return nil, fault.New(fault.Refused, "held", quote.Name(d.Path)+" is held: "+d.held+"; nothing was changed", "settle it with --remote or --local")
-		}
-		chosen = append(chosen, d)
-	}
-	if len(chosen) == 0 {
+// afterResolving has the next step for the sides that pass over the remote's version.
+var afterResolving = map[Side]string{Local: "`sow push` sends the local one", Merge: "edit out the <<<<<<< markers, then run `sow push`"}
+
+// choose returns the cases that the paths ask for.
+func (p *puller) choose(plan *plan, asked []string, side Side) ([]decide.Case, error) {
+	chosen, unmatched := plan.Choose(asked)
+	switch {
+	case len(unmatched) > 0 && len(asked) == 0:
 		return nil, fault.New(fault.Failed, "nothing_to_resolve", "nothing is in conflict or held", "`sow pull` takes the remote's changes")
+	case len(unmatched) > 0:
+		return nil, fault.New(fault.Failed, "nothing_to_resolve", quote.Name(unmatched[0])+" is neither in conflict nor held",
+			"`sow status` lists what is; `sow pull` takes the rest")
+	case side == Local:
+		return chosen, nil
+	}
+	for _, c := range chosen {
+		if refuse, ok := objections[c.Objection(p.pending.Shown)]; ok {
+			return nil, refuse(c.Path)
+		}
+		if side == Merge && c.Held != "" {
+			return nil, fault.New(fault.Refused, "held", quote.Name(c.Path)+" is held: "+c.Held+"; nothing was changed", "settle it with --remote or --local")
+		}
 	}
 	return chosen, nil
+}
+
+var objections = map[decide.Objection]func(path string) error{
+	decide.InTheWay:          inTheWay,
+	decide.NameClash:         hasTwin,
+	decide.ChangedSinceShown: changedMeanwhile,
+	decide.NotShown:          notShown,
+}
+
+func notShown(path string) error {
+	return fault.New(fault.Refused, "not_shown", quote.Name(path)+" is held, and has not been shown yet; nothing was changed",
+		"read it with `sow diff "+quote.Operand(path)+"`, then resolve it")
 }
 
 func inTheWay(path string) error {
@@ -131,95 +133,4 @@ func inTheWay(path string) error {
 func changedMeanwhile(path string) error {
 	return fault.New(fault.Refused, "changed_since_shown", "the remote's "+quote.Name(path)+" has changed since it was shown; nothing was changed",
 		"read it again with `sow diff "+quote.Operand(path)+"`, then resolve it")
-}
-
-// settlement returns the edit that settles the chosen decisions, and the remote versions that it passes over.
-func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decision, side Side) (e edit, saved []manifest.Change, err error) {
-	if side == Merge {
-		return p.withMarkers(ctx, chosen)
-	}
-	local, err := p.localTree(ctx, chosen)
-	if err != nil {
-		return e, nil, err
-	}
-	// A file against a directory is settled as a whole, from where they meet.
-	roots, above := map[string]bool{}, map[string]bool{}
-	for _, d := range chosen {
-		root := d.Path
-		for dir := range manifest.Ancestors(d.Path) {
-			if local.At(dir).IsLeaf() {
-				root = dir
-			}
-		}
-		roots[root] = true
-		for dir := range manifest.Ancestors(root) {
-			above[dir] = true
-		}
-	}
-	// The directories above come with their first file, and go with their last.
-	inside := func(c manifest.Change) bool {
-		return roots[c.Path] || above[c.Path] && (c.MakesDir() || side == Remote && c.New.Kind == manifest.Absent) ||
-			slices.ContainsFunc(slices.Collect(manifest.Ancestors(c.Path)), func(dir string) bool { return roots[dir] })
-	}
-	// What the host's rules let in is all that may be written, and a held path only if it was chosen.
-	passed := map[string]bool{}
-	for _, d := range plan.waiting {
-		passed[d.Path] = side == Remote && d.held != "" && !slices.ContainsFunc(chosen, func(c decision) bool { return c.Path == d.Path })
-	}
-	incoming, _, err := p.incoming()
-	if err != nil {
-		return e, nil, err
-	}
-	p.Result.Problems = p.Result.Problems[:0]
-	e.baseline = manifest.Without(incoming, func(c manifest.Change) bool { return !inside(c) || passed[c.Path] })
-	if side == Local {
-		return e, slices.DeleteFunc(slices.Clone(e.baseline), func(c manifest.Change) bool { return c.New.Kind != manifest.File }), nil
-	}
-	for _, c := range manifest.Diff(local, manifest.Apply(p.Baseline.Tree, e.baseline)) {
-		if !inside(c) {
-			continue
-		}
-		if c.Old.Kind == manifest.Opaque {
-			return e, nil, inTheWay(c.Path)
-		}
-		e.writes = append(e.writes, c)
-	}
-	return e, nil, nil
-}
-
-// localTree scans the workspace, and adds the chosen paths that are outside the selection.
-func (p *puller) localTree(ctx context.Context, chosen []decision) (*manifest.Node, error) {
-	local, err := p.Scan(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var outside []manifest.Change
-	for _, d := range chosen {
-		if local.At(d.Path).Kind == manifest.Opaque && d.Action == manifest.Take {
-			outside = append(outside, manifest.Change{Path: d.Path, New: d.Have})
-		}
-	}
-	return manifest.Apply(local, outside), nil
-}
-
-func (p *puller) withMarkers(ctx context.Context, chosen []decision) (e edit, saved []manifest.Change, err error) {
-	for _, d := range chosen {
-		e.baseline = append(e.baseline, d.Change)
-	}
-	if err := p.previews.fetch(ctx, e.baseline); err != nil {
-		return e, nil, err
-	}
-	e.merged = map[string][]byte{}
-	for _, d := range chosen {
-		entry, content, ok, err := p.merge(ctx, d.Step, true)
-		if err != nil {
-			return e, nil, err
-		}
-		if !ok {
-			return e, nil, fault.New(fault.Failed, "not_mergeable", quote.Name(d.Path)+" cannot be merged: that takes git, and text files of up to 1 MiB on both sides",
-				"settle it with --local or --remote")
-		}
-		e.writes, e.merged[d.Path] = append(e.writes, manifest.Change{Path: d.Path, Old: d.Have, New: entry}), content
-	}
-	return e, e.baseline, nil
 }

@@ -72,21 +72,7 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 		return c, err
 	}
 	p.Result.Problems = slices.DeleteFunc(append(p.Result.Problems, unsent.Problems...), func(problem Problem) bool { return !p.covers(string(problem.Path)) })
-	both := map[string]bool{}
-	// Nothing can be pushed below a path where the remote has put a file.
-	var walled []string
-	for _, d := range c.plan.waiting {
-		both[d.Path] = d.Action == manifest.Clash
-		if d.New.IsLeaf() && d.Have.Kind == manifest.Dir && both[d.Path] {
-			walled = append(walled, d.Path)
-		}
-	}
-	for _, agreed := range c.plan.agreed {
-		both[agreed.Path] = true
-	}
-	c.outgoing = slices.DeleteFunc(c.outgoing, func(change manifest.Change) bool {
-		return both[change.Path] || within(change.Path, walled) || !p.covers(change.Path)
-	})
+	c.outgoing = slices.DeleteFunc(c.plan.Unopposed(c.outgoing), func(change manifest.Change) bool { return !p.covers(change.Path) })
 	return c, nil
 }
 

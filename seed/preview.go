@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/link"
@@ -39,22 +40,9 @@ func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 		return err
 	}
 	moves, _ := p.moves(p.Baseline.Tree, changes)
-	for _, move := range moves {
-		// A directory moves with whatever the remote has made of its contents.
-		if remote.At(move.From).Kind == manifest.Dir && isFree(remote, move.To) {
-			remote = manifest.Apply(remote, []manifest.Change{{Path: move.From}})
-		}
-	}
-	conditions := slices.Clone(changes)
-	for i, c := range conditions {
-		// Where both sides took the old kind of thing away, the new one is simply made.
-		if c.Old.Kind != c.New.Kind && remote.At(c.Path).Kind == manifest.Absent {
-			conditions[i].Old = manifest.Entry{}
-		}
-	}
 	left := map[string]bool{}
-	for _, step := range manifest.Plan(conditions, remote) {
-		left[step.Path] = step.Action == manifest.Clash || step.Action == manifest.Skip
+	for _, step := range decide.Conflicts(changes, moves, remote) {
+		left[step.Path] = true
 	}
 	p.Result.Record(manifest.Without(changes, func(c manifest.Change) bool {
 		if left[c.Path] {
@@ -63,16 +51,6 @@ func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 		return left[c.Path]
 	}), nil)
 	return nil
-}
-
-// isFree reports whether tree has nothing at path, and no file above it.
-func isFree(tree *manifest.Node, path string) bool {
-	for dir := range manifest.Ancestors(path) {
-		if tree.At(dir).IsLeaf() {
-			return false
-		}
-	}
-	return tree.At(path).Kind == manifest.Absent
 }
 
 // remoteAround returns a tree that is the remote's at the changed paths, above

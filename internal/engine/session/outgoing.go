@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/remote/client"
@@ -26,7 +27,7 @@ func (op *Operation) Outgoing(local *manifest.Node, selection *tree.Selection, r
 			result.Problem(c.Path, link.Conflict, foreseenConflict)
 			return true
 		}
-		return c.New.Kind == manifest.Absent && !selection.Selects(c.Path, c.Old.Kind == manifest.Dir)
+		return c.New.Kind == manifest.Absent && decide.Frozen(c, selection.Selects(c.Path, decide.IsDir(c)), local)
 	})
 	return changes, selection.Err()
 }
