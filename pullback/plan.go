@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/authorship"
 	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/internal/fs/ignore"
@@ -83,10 +84,18 @@ func (p *puller) cases(ctx context.Context, changes []manifest.Change, unselecte
 	if err := p.previews.fetch(ctx, previewed); err != nil {
 		return nil, err
 	}
+	discards, err := p.Discards(ctx, authorship.Incoming{
+		Steps: steps, Local: local, Waiting: p.pending.Discarded, Fetch: p.previews.fetch, Fetched: p.previews.content,
+	})
+	if err != nil {
+		return nil, err
+	}
 	held, twins := p.held(arriving), p.twins(steps, local)
 	cases := make([]decide.Case, len(steps))
 	for i, s := range steps {
-		cases[i] = decide.Case{Step: s, Held: held[s.Path], Unselected: unselected[s.Path], Twin: twins[s.Path]}
+		cases[i] = decide.Case{Step: s, Held: held[s.Path], Twin: twins[s.Path], Discards: discards[s.Path]}
+		// The rules may leave out a directory, and carry a file of its name.
+		cases[i].Unselected = unselected[s.Path] && !p.selection.Selects(s.Path, s.Have.Kind == manifest.Dir)
 	}
 	return cases, nil
 }

@@ -96,12 +96,17 @@ func outside(path string) error {
 	return fault.New(fault.Usage, "bad_path", quote.Name(path)+" is not inside the workspace", "name a path inside it")
 }
 
-// look makes sure of the remote, and starts to read its tree.
-func (p *puller) look(ctx context.Context) (err error) {
+// look makes sure that the link may be pulled, and then reaches the remote.
+func (p *puller) look(ctx context.Context) error {
 	if access := p.Settings.Access(); access != link.ReadWrite {
 		return fault.New(fault.Usage, "no_pull", "the link "+p.Link.Name+" has access "+access+", so it is never pulled",
-			"use `sow read PATH` for one file, or change that with `sow link edit --access rw`")
+			"use `sow read PATH` for one file, settle a conflict with `sow resolve --local PATH`, or run `sow link edit --access rw`")
 	}
+	return p.reach(ctx)
+}
+
+// reach makes sure of the remote, and starts to read its tree.
+func (p *puller) reach(ctx context.Context) (err error) {
 	if p.scan, err = p.ScanRemote(ctx, session.ScanOptions{Inherited: p.selection.Inherited(), Named: p.named, Fetching: p.fetching}); err != nil {
 		return err
 	}
@@ -146,7 +151,7 @@ func (p *puller) pull(ctx context.Context) error {
 	}
 	if !p.Yes && !p.Switch {
 		removals := guard.Removals{
-			Baseline: p.Baseline.Tree, Changes: plan.writes, Earlier: p.Removed, Suspect: p.standing.Unmarked,
+			Baseline: p.Baseline.Tree, Changes: plan.Removing(), Earlier: p.Removed, Suspect: p.standing.Unmarked,
 			Command: "pull", Side: "local",
 		}
 		if err := removals.Check(); err != nil {
@@ -172,12 +177,18 @@ func (p *puller) pull(ctx context.Context) error {
 
 // remember stores which remote versions the user is being shown. An explicit pull also releases the paths that were undone.
 func (p *puller) remember(plan *plan) error {
-	shown := slices.DeleteFunc(p.pending.Shown, func(c manifest.Change) bool { return p.covers(c.Path) })
-	for _, d := range plan.Waiting {
-		shown = append(shown, d.Change)
+	update := func(earlier, now []manifest.Change) []manifest.Change {
+		all := append(slices.DeleteFunc(earlier, func(c manifest.Change) bool { return p.covers(c.Path) }), now...)
+		manifest.Sort(all)
+		return all
 	}
-	manifest.Sort(shown)
-	if p.pending.Shown = shown; !p.Automatic && !p.DryRun {
+	shown := make([]manifest.Change, len(plan.Waiting))
+	for i, c := range plan.Waiting {
+		shown[i] = c.Change
+	}
+	p.pending.Shown = update(p.pending.Shown, shown)
+	p.pending.Discarded = update(p.pending.Discarded, plan.Discarding())
+	if !p.Automatic && !p.DryRun {
 		p.pending.Undone = slices.DeleteFunc(p.pending.Undone, p.covers)
 	}
 	return p.pending.Save()

@@ -7,6 +7,8 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/decide"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/manifest"
 )
 
 // Side is how a conflict or a held path is settled.
@@ -47,23 +49,31 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 			p.named = append(p.named, c.Path)
 		}
 	}
-	if err := p.look(ctx); err != nil {
+	look := p.look
+	if side == Local {
+		// Nothing of the remote's is written, so this also serves a link that is never pulled.
+		look = p.reach
+	}
+	if err := look(ctx); err != nil {
 		return err
 	}
-	var err error
-	if p.remote, err = p.scan.Tree(ctx); err != nil {
+	local, err := p.Scan(ctx)
+	if err != nil {
 		return err
 	}
-	plan, err := p.plan(ctx)
+	plan, err := p.planWithPush(ctx, local, asked)
 	if err != nil {
 		return err
 	}
 	p.Result.Problems = p.Result.Problems[:0]
-	chosen, err := p.choose(plan, asked, side)
-	if err != nil {
+	chosen, unmatched := plan.Choose(asked)
+	if len(unmatched) > 0 {
+		return nothingToResolve(local, unmatched[0])
+	}
+	if err := p.checkChosen(chosen, side); err != nil {
 		return err
 	}
-	e, saved, err := p.settlement(ctx, plan, chosen, side)
+	e, saved, err := p.settlement(ctx, plan, withUnselected(local, chosen), chosen, side)
 	if err != nil {
 		return err
 	}
@@ -91,27 +101,69 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 // afterResolving has the next step for the sides that pass over the remote's version.
 var afterResolving = map[Side]string{Local: "`sow push` sends the local one", Merge: "edit out the <<<<<<< markers, then run `sow push`"}
 
-// choose returns the cases that the paths ask for.
-func (p *puller) choose(plan *plan, asked []string, side Side) ([]decide.Case, error) {
-	chosen, unmatched := plan.Choose(asked)
-	switch {
-	case len(unmatched) > 0 && len(asked) == 0:
-		return nil, fault.New(fault.Failed, "nothing_to_resolve", "nothing is in conflict or held", "`sow pull` takes the remote's changes")
-	case len(unmatched) > 0:
-		return nil, fault.New(fault.Failed, "nothing_to_resolve", quote.Name(unmatched[0])+" is neither in conflict nor held",
-			"`sow status` lists what is; `sow pull` takes the rest")
-	case side == Local:
-		return chosen, nil
+// planWithPush plans a pull that also sees what stands in a push's way at the asked paths, although the rules leave it out.
+func (p *puller) planWithPush(ctx context.Context, local *manifest.Node, asked []string) (*plan, error) {
+	var err error
+	if p.remote, err = p.scan.Tree(ctx); err != nil {
+		return nil, err
+	}
+	outgoing, err := p.Outgoing(local, p.selection, p.Result)
+	if err != nil {
+		return nil, err
+	}
+	refused, err := p.refusedCreations(ctx, outgoing)
+	if err != nil {
+		return nil, err
+	}
+	refused = slices.DeleteFunc(refused, func(path string) bool {
+		above := slices.ContainsFunc(asked, func(below string) bool { return manifest.Within(below, path) })
+		return len(asked) > 0 && !within(path, asked) && !above
+	})
+	if len(refused) > 0 {
+		p.named = append(p.named, refused...)
+		if p.scan, err = p.ScanRemote(ctx, session.ScanOptions{Inherited: p.selection.Inherited(), Named: p.named}); err != nil {
+			return nil, err
+		}
+		if p.remote, err = p.scan.Tree(ctx); err != nil {
+			return nil, err
+		}
+	}
+	plan, err := p.plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if stuck := plan.unexplained(refused); len(stuck) > 0 {
+		return nil, inTheWayThere(stuck[0])
+	}
+	return plan, nil
+}
+
+// nothingToResolve explains that nothing waits at path, or with "", at all.
+func nothingToResolve(local *manifest.Node, path string) error {
+	if path == "" {
+		return fault.New(fault.Failed, "nothing_to_resolve", "nothing is in conflict or held", "`sow pull` takes the remote's changes")
+	}
+	next := "`sow status` lists what is; `sow pull` takes the rest"
+	if twin := twinOf(local, path); twin != "" {
+		next = "if a push names it, the remote's disk cannot tell it from " + quote.Name(twin) + ": rename one of the two here, then run `sow push`"
+	}
+	return fault.New(fault.Failed, "nothing_to_resolve", quote.Name(path)+" is neither in conflict nor held", next)
+}
+
+// checkChosen refuses to settle a case in a way that is not safe.
+func (p *puller) checkChosen(chosen []decide.Case, side Side) error {
+	if side == Local {
+		return nil
 	}
 	for _, c := range chosen {
 		if refuse, ok := objections[c.Objection(p.pending.Shown)]; ok {
-			return nil, refuse(c.Path)
+			return refuse(c.Path)
 		}
 		if side == Merge && c.Held != "" {
-			return nil, fault.New(fault.Refused, "held", quote.Name(c.Path)+" is held: "+c.Held+"; nothing was changed", "settle it with --remote or --local")
+			return fault.New(fault.Refused, "held", quote.Name(c.Path)+" is held: "+c.Held+"; nothing was changed", "settle it with --remote or --local")
 		}
 	}
-	return chosen, nil
+	return nil
 }
 
 var objections = map[decide.Objection]func(path string) error{

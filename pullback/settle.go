@@ -11,13 +11,9 @@ import (
 )
 
 // settlement returns the edit that settles the chosen decisions, and the remote versions that it passes over.
-func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decide.Case, side Side) (e edit, saved []manifest.Change, err error) {
+func (p *puller) settlement(ctx context.Context, plan *plan, local *manifest.Node, chosen []decide.Case, side Side) (e edit, saved []manifest.Change, err error) {
 	if side == Merge {
 		return p.withMarkers(ctx, chosen)
-	}
-	local, err := p.localTree(ctx, chosen)
-	if err != nil {
-		return e, nil, err
 	}
 	// A file against a directory is settled as a whole, from where they meet.
 	roots, above := map[string]bool{}, map[string]bool{}
@@ -64,19 +60,15 @@ func (p *puller) settlement(ctx context.Context, plan *plan, chosen []decide.Cas
 	return e, nil, nil
 }
 
-// localTree scans the workspace, and adds the chosen paths that are outside the selection.
-func (p *puller) localTree(ctx context.Context, chosen []decide.Case) (*manifest.Node, error) {
-	local, err := p.Scan(ctx)
-	if err != nil {
-		return nil, err
-	}
+// withUnselected adds to a local scan the chosen paths that are outside the selection.
+func withUnselected(local *manifest.Node, chosen []decide.Case) *manifest.Node {
 	var outside []manifest.Change
 	for _, d := range chosen {
 		if local.At(d.Path).Kind == manifest.Opaque && d.Action == manifest.Take {
 			outside = append(outside, manifest.Change{Path: d.Path, New: d.Have})
 		}
 	}
-	return manifest.Apply(local, outside), nil
+	return manifest.Apply(local, outside)
 }
 
 func (p *puller) withMarkers(ctx context.Context, chosen []decide.Case) (e edit, saved []manifest.Change, err error) {

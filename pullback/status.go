@@ -73,7 +73,15 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 	}
 	p.Result.Problems = slices.DeleteFunc(append(p.Result.Problems, unsent.Problems...), func(problem Problem) bool { return !p.covers(string(problem.Path)) })
 	c.outgoing = slices.DeleteFunc(c.plan.Unopposed(c.outgoing), func(change manifest.Change) bool { return !p.covers(change.Path) })
-	return c, nil
+	if p.remote == nil {
+		return c, nil
+	}
+	refused, err := p.refusedCreations(ctx, c.outgoing)
+	for _, path := range c.plan.unexplained(refused) {
+		p.Result.Problem(path, link.Conflict, "the remote has something there that sow does not carry")
+	}
+	c.outgoing = manifest.Without(c.outgoing, func(change manifest.Change) bool { return slices.Contains(refused, change.Path) })
+	return c, err
 }
 
 // forecast plans a pull, and takes note of what it shows.

@@ -83,6 +83,9 @@ func (p *pusher) push(ctx context.Context) error {
 	if err := p.sendFiles(ctx); err != nil {
 		return err
 	}
+	if err := p.NameDiscards(ctx, p.local); err != nil {
+		return err
+	}
 	if p.Result.Seeded || p.seeding {
 		p.Result.Home = report.Home(p.local)
 	}

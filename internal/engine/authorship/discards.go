@@ -13,14 +13,6 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-// Remote reads the remote's versions of files.
-type Remote interface {
-	// Fetch gets the new content of sorted changes, of which some may fail to arrive.
-	Fetch(ctx context.Context, changes []manifest.Change) error
-	// Content returns what was fetched.
-	Content(version manifest.Entry) ([]byte, bool)
-}
-
 // Incoming are the remote's changes, to be checked for discards.
 type Incoming struct {
 	// Steps are sorted, and planned against Local.
@@ -30,8 +22,10 @@ type Incoming struct {
 	Waiting []manifest.Change
 	// Unstaged reports that git's index is known to have HEAD's version of a path. It spares running git.
 	Unstaged func(path string) bool
-	// Remote may be nil. Then only a removal, or the committed version itself, is found to discard work.
-	Remote Remote
+	// Fetch gets the new content of sorted changes, and Fetched returns what of that has arrived. If they
+	// are nil, only a removal, or the committed version itself, is found to discard work.
+	Fetch   func(context.Context, []manifest.Change) error
+	Fetched func(manifest.Entry) ([]byte, bool)
 }
 
 // Discards returns the paths at which the remote has thrown away this side's uncommitted work.
@@ -66,18 +60,18 @@ func (s *search) readLog() error {
 }
 
 func (s *search) fetched(version manifest.Entry) ([]byte, bool) {
-	if s.Remote == nil {
+	if s.Fetched == nil {
 		return nil, false
 	}
-	return s.Remote.Content(version)
+	return s.Fetched(version)
 }
 
 // fetch gets the small files among the new versions of changes.
 func (s *search) fetch(ctx context.Context, changes []manifest.Change) error {
-	if s.Remote == nil {
+	if s.Fetch == nil {
 		return nil
 	}
-	return s.Remote.Fetch(ctx, slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return c.New.Size > store.MaxFile }))
+	return s.Fetch(ctx, slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return c.New.Size > store.MaxFile }))
 }
 
 // suspects returns the steps that only git can clear. Most pulls have none.

@@ -109,3 +109,23 @@ func (p Plan) Unopposed(outgoing []manifest.Change) []manifest.Change {
 func Within(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return manifest.Within(path, dir) })
 }
+
+// Discarding returns the changes that wait since they throw away this side's uncommitted work.
+func (p Plan) Discarding() []manifest.Change {
+	var changes []manifest.Change
+	for _, c := range p.Waiting {
+		if c.Discards {
+			changes = append(changes, c.Change)
+		}
+	}
+	return changes
+}
+
+// Removing returns the changes by which a mass deletion is judged. Once any file is to go, those that wait count too.
+func (p Plan) Removing() []manifest.Change {
+	discarding := p.Discarding()
+	if len(discarding) == 0 || manifest.Removals(p.Writes) == 0 {
+		return p.Writes
+	}
+	return append(discarding, p.Writes...)
+}

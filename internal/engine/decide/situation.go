@@ -11,7 +11,7 @@ type Case struct {
 	manifest.Step
 	// Held says why the change needs the user's word, if it does.
 	Held string
-	// Unselected means that the path was asked for, and is outside the selection.
+	// Unselected means that the path was asked for, and that what stands there locally is outside the selection.
 	Unselected bool
 	// Twin means that the local disk has the path under another spelling.
 	Twin bool

@@ -49,7 +49,8 @@ func newSession(h *host.Host, record *registry.Link, target transport.Target, o 
 		name: record.Name, target: target, options: o, record: *record, stored: record.Stored(), turn: make(chan struct{}, 1),
 	}
 	s.open, s.close = context.WithCancelCause(context.Background())
-	s.state = syncState{remote: client.NewRemote(s.Client), undo: undo.Open(record.Dir)}
+	log := undo.Open(record.Dir)
+	s.state = syncState{remote: client.NewRemote(s.Client), undo: log, pulled: log.Pulled()}
 	return s
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/authorship"
 	"github.com/sow/sow/internal/engine/host"
 	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/engine/report"
@@ -20,6 +21,7 @@ import (
 type syncState struct {
 	remote *client.Remote
 	undo   *undo.Log
+	pulled *undo.Pulled
 	// baseline is nil until it has been read.
 	baseline *journal.Journal
 	// last is the latest operation, or nil, and position the baseline's at its end.
@@ -133,6 +135,7 @@ func (s *Session) start(ctx context.Context, mode Mode, result *report.Draft) (*
 		Progress: s.Progress, Result: result, Automatic: isAutomatic(ctx), FollowsEvents: s.options.FollowEvents || state.watched,
 	}
 	op.Ledger = &ledger.Ledger{Link: op.Link, Baseline: op.Baseline, Undo: op.Undo, Host: op.Host, Remote: op.Remote, Scan: op.Scan}
+	op.authorship = authorship.Records{Tree: op.Host.Tree, Store: op.Host.Store, Pulled: state.pulled}
 	op.Secrets = &secrets.Sender{Link: op.Link, Baseline: op.Baseline, Remote: op.Remote}
 	if err := op.Ledger.Load(); err != nil {
 		return nil, err

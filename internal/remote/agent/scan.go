@@ -109,25 +109,6 @@ func (s *server) sender(changes []manifest.Change) delta.Sender {
 	}
 }
 
-func (s *server) peek(ctx context.Context, m *protocol.Peek) error {
-	if s.workspace == nil {
-		return stale()
-	}
-	found, err := s.workspace.Peek(ctx, s.baseline.Tree, m.Paths)
-	if err == nil {
-		// The baseline is about to rest on what was found, which a killed agent may not have flushed.
-		err = s.workspace.Root.SyncAll()
-	}
-	if err != nil {
-		return err
-	}
-	answer := protocol.Peeked{Entries: make([]manifest.Entry, len(m.Paths))}
-	for i, path := range m.Paths {
-		answer.Entries[i] = found.At(path)
-	}
-	return s.peer.Put(protocol.KindPeek, &answer)
-}
-
 func (s *server) fetch(ctx context.Context, m *protocol.Fetch) error {
 	changes := make([]manifest.Change, len(m.Paths))
 	for i, path := range m.Paths {

@@ -150,10 +150,15 @@ func (r *Remote) Pushed(baseline manifest.Hash) {
 	r.Welcome.Seeding, r.Welcome.Leftovers, r.Welcome.Contents = false, false, protocol.Files
 }
 
-// Peek returns what the remote holds at each of paths, whatever its rules say.
+// Peek returns what the remote holds at each of paths, whatever its rules say, and makes that durable.
 func (r *Remote) Peek(paths []string) ([]manifest.Entry, error) {
+	return r.PeekAt(protocol.Durable, paths)
+}
+
+// PeekAt returns what a view of the remote has at each of paths.
+func (r *Remote) PeekAt(view protocol.View, paths []string) ([]manifest.Entry, error) {
 	var answer protocol.Peeked
-	if err := r.Peer().Call(protocol.KindPeek, &protocol.Peek{Paths: paths}, &answer); err != nil {
+	if err := r.Peer().Call(protocol.KindPeek, &protocol.Peek{View: view, Paths: paths}, &answer); err != nil {
 		return nil, err
 	}
 	if len(answer.Entries) != len(paths) {

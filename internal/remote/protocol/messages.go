@@ -155,13 +155,30 @@ func (m *Scanned) Code(c *codec.Codec) {
 	c.Bytes(&m.Diff)
 }
 
-// Peek asks what stands at some paths, whatever the rules, and makes that durable.
+// View is what a Peek looks at.
+type View uint8
+
+// The views.
+const (
+	// Durable is the working files, which are flushed so that a baseline can rest on them.
+	Durable View = iota
+	// Working is the working files.
+	Working
+	// Committed is the files of git's HEAD.
+	Committed
+)
+
+// Peek asks what stands at some paths, whatever the rules.
 type Peek struct {
+	View  View
 	Paths []string
 }
 
 // Code implements codec.Value.
-func (m *Peek) Code(c *codec.Codec) { c.Paths(&m.Paths) }
+func (m *Peek) Code(c *codec.Codec) {
+	codec.Uint(c, &m.View)
+	c.Paths(&m.Paths)
+}
 
 // Peeked has an entry for each path of a Peek.
 type Peeked struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-var pendingFormat = durable.Format{Name: "pending", Version: 1}
+var pendingFormat = durable.Format{Name: "pending", Version: 2}
 
 // Pending is what waits for the user's word.
 type Pending struct {
@@ -19,6 +19,8 @@ type Pending struct {
 	Shown []manifest.Change
 	// Undone has the paths whose pull was undone. A watch leaves them alone until an explicit pull.
 	Undone []string
+	// Discarded has those of Shown that throw away this side's uncommitted work.
+	Discarded []manifest.Change
 
 	path   string
 	stored []byte
@@ -28,6 +30,10 @@ type Pending struct {
 func (p *Pending) Code(c *codec.Codec) {
 	c.Changes(&p.Shown)
 	c.Paths(&p.Undone)
+	// A record of version 1 ends here.
+	if !c.Decoding() || c.Remaining() > 0 {
+		c.Changes(&p.Discarded)
+	}
 }
 
 // Pending reads what is pending. A damaged file reads as nothing, so that held paths must be shown again.

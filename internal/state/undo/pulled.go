@@ -27,7 +27,7 @@ type Pulled struct {
 	paths map[int64][]string
 }
 
-// Pulled returns the index of the remote's changes, which is empty until it is refreshed.
+// Pulled returns a new index of the remote's changes, which is empty until it is refreshed.
 func (l *Log) Pulled() *Pulled {
 	return &Pulled{log: durable.Log{Format: logFormat, Path: l.log.Path, Salvage: true}}
 }

@@ -1,0 +1,101 @@
+package session
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/sow/sow/internal/engine/authorship"
+	"github.com/sow/sow/internal/engine/decide"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+)
+
+// Conflicts returns those of a push's sorted changes that the remote would refuse, with its version
+// of each. Unlike a scan of the remote, it also sees what the rules leave out there.
+func (op *Operation) Conflicts(ctx context.Context, changes []manifest.Change, moves []manifest.Move, selection *tree.Selection) ([]manifest.Step, error) {
+	wanted := map[string]bool{}
+	for _, c := range changes {
+		wanted[c.Path] = true
+		for dir := range manifest.Ancestors(c.Path) {
+			wanted[dir] = true
+		}
+	}
+	there, err := op.remoteVersions(slices.SortedFunc(maps.Keys(wanted), manifest.ComparePaths))
+	if err != nil {
+		return nil, err
+	}
+	remote := manifest.Apply(op.Baseline.Tree, there)
+	// A directory gives way to a file only if it holds nothing else.
+	var replaced []string
+	for _, c := range changes {
+		if c.RemovesDir() && c.New.IsLeaf() && remote.At(c.Path).Kind == manifest.Dir {
+			replaced = append(replaced, c.Path)
+		}
+	}
+	if len(replaced) > 0 {
+		scan, err := op.ScanRemote(ctx, ScanOptions{Inherited: selection.Inherited(), Named: replaced})
+		if err == nil {
+			remote, err = scan.Tree(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		remote = manifest.Apply(remote, there)
+	}
+	return decide.Conflicts(changes, moves, remote), nil
+}
+
+// remoteVersions returns, for each of sorted paths, the change from the baseline's version to the remote's.
+func (op *Operation) remoteVersions(paths []string) ([]manifest.Change, error) {
+	found, err := op.Remote.PeekAt(protocol.Working, paths)
+	changes := make([]manifest.Change, len(found))
+	for i, entry := range found {
+		changes[i] = manifest.Change{Path: paths[i], Old: op.Baseline.Tree.At(paths[i]), New: entry}
+	}
+	return changes, err
+}
+
+// Discards returns the paths at which the remote has thrown away this side's uncommitted work.
+func (op *Operation) Discards(ctx context.Context, in authorship.Incoming) (map[string]bool, error) {
+	unstaged := sync.OnceValue(func() func(string) bool {
+		return (&gitsync.Link{Memory: &op.Link.Git, Local: op.Host.Git.Read(ctx)}).Unstaged()
+	})
+	in.Unstaged = func(path string) bool { return unstaged()(path) }
+	return op.authorship.Discards(ctx, in)
+}
+
+// NameDiscards gives the cause link.Discarded to those of a push's conflicts that a pull would give it to.
+func (op *Operation) NameDiscards(ctx context.Context, local *manifest.Node) error {
+	var paths []string
+	for _, problem := range op.Result.Problems {
+		if problem.Cause == link.Conflict {
+			paths = append(paths, string(problem.Path))
+		}
+	}
+	// In a watch, the pull names them.
+	if len(paths) == 0 || op.Automatic {
+		return nil
+	}
+	slices.SortFunc(paths, manifest.ComparePaths)
+	changes, err := op.remoteVersions(slices.Compact(paths))
+	if err != nil {
+		return err
+	}
+	pending, err := op.Link.Pending()
+	if err != nil {
+		return err
+	}
+	steps := manifest.Plan(slices.DeleteFunc(changes, func(c manifest.Change) bool { return c.Old.Same(c.New) }), local)
+	discards, err := op.Discards(ctx, authorship.Incoming{Steps: steps, Local: local, Waiting: pending.Discarded})
+	for i, problem := range op.Result.Problems {
+		if problem.Cause == link.Conflict && discards[string(problem.Path)] {
+			op.Result.Problems[i] = link.Problem{Path: problem.Path, Cause: link.Discarded}
+		}
+	}
+	return err
+}
