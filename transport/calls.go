@@ -1,10 +1,13 @@
 package transport
 
 import (
+	"cmp"
 	"context"
+	"sync"
 	"time"
 
-	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/remote/install"
+	"github.com/sow/sow/internal/remote/relay"
 )
 
 // Sandbox is a place that is reached by separate calls, as through a provider's SDK.
@@ -25,24 +28,63 @@ type Sandbox struct {
 	// MaxCalls is how many calls one Conn may have under way. 0 means 8.
 	MaxCalls int
 	// Patience is how long a call may keep failing. 0 means 45 seconds.
+	// Until one has succeeded, a third of that applies.
 	Patience time.Duration
 }
 
 // Calls is the Transport of a Sandbox.
-type Calls struct{ sandbox Sandbox }
+//
+// It installs sow's agent, which stays detached in the sandbox and runs the
+// script. Each call hands it input and waits for output, so the stream is
+// part of the scripts that Run is given, and of any log that is kept of them.
+type Calls struct {
+	sandbox Sandbox
 
-// NewCalls returns the Transport that reaches s. It does not connect.
-func NewCalls(s Sandbox) *Calls { return &Calls{s} }
-
-// Start implements Transport.
-func (c *Calls) Start(context.Context, string) (Conn, error) {
-	return nil, fault.New(fault.Failed, "unsupported", "this sow cannot reach a sandbox by calls", "give it a byte stream")
+	mu      sync.Mutex
+	running map[*callConn]struct{}
 }
 
-// Shutdown waits until every closed Conn has made its last call, or ctx ends.
-// Call it before the Sandbox's functions stop working.
-func (c *Calls) Shutdown(context.Context) error { return nil }
+// NewCalls returns the Transport that reaches s. It does not connect.
+func NewCalls(s Sandbox) *Calls {
+	s.MaxCalls = cmp.Or(max(s.MaxCalls, 0), 8)
+	s.Patience = cmp.Or(s.Patience, 45*time.Second)
+	return &Calls{sandbox: s, running: map[*callConn]struct{}{}}
+}
 
-// NewText returns a Transport that carries bytes over spawn, whose streams
-// need carry only lines of ASCII text.
-func NewText(spawn Transport) Transport { return spawn }
+// Start implements Transport.
+func (t *Calls) Start(ctx context.Context, script string) (Conn, error) {
+	if err := cmp.Or(checkScript(script), ctx.Err()); err != nil {
+		return nil, err
+	}
+	c := newCallConn(ctx, t.sandbox, install.From(ctx), relay.Script(script))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.running[c] = struct{}{}
+	go func() {
+		c.run()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.running, c)
+	}()
+	return c, nil
+}
+
+// Shutdown waits until every Conn has been closed and has made its last call,
+// or ctx ends. Call it before the Sandbox's functions stop working. Without
+// that last call, the agent cleans up after a minute or two.
+func (t *Calls) Shutdown(ctx context.Context) error {
+	t.mu.Lock()
+	var ends []chan struct{}
+	for c := range t.running {
+		ends = append(ends, c.finished)
+	}
+	t.mu.Unlock()
+	for _, end := range ends {
+		select {
+		case <-end:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}

@@ -6,10 +6,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/sow/sow/internal/remote/relay"
 )
 
 const (
@@ -25,7 +28,7 @@ type process struct {
 	ctx           context.Context
 	client        client
 	stdin, stdout *os.File
-	stderr        tail
+	stderr        relay.Tail
 	kill          context.CancelFunc
 	unwatch       func() bool
 
@@ -92,11 +95,7 @@ func (p *process) outcome(err error) error {
 	if !ok {
 		return err
 	}
-	code := exit.ExitCode()
-	if status := exit.Sys().(syscall.WaitStatus); status.Signaled() {
-		code = 128 + int(status.Signal())
-	}
-	return &ExitError{Code: code, Stderr: string(p.stderr)}
+	return &ExitError{Code: relay.ExitCode(exit.ProcessState), Stderr: string(p.stderr)}
 }
 
 func (p *process) Read(b []byte) (int, error) {
@@ -129,6 +128,9 @@ func (p *process) cause(err error) error {
 	}
 	return err
 }
+
+// Untimed reports whether the client is ssh, which may prompt, and never holds output back.
+func (p *process) Untimed() bool { return filepath.Base(p.client.program) == "ssh" }
 
 func (p *process) CloseWrite() error {
 	closeFiles(p.stdin)
@@ -175,13 +177,4 @@ func closeFiles(files ...*os.File) {
 	for _, f := range files {
 		_ = f.Close()
 	}
-}
-
-// tail keeps the last MaxStderr bytes written to it.
-type tail []byte
-
-func (t *tail) Write(b []byte) (int, error) {
-	all := append(*t, b...)
-	*t = append(all[:0], all[max(len(all)-MaxStderr, 0):]...)
-	return len(b), nil
 }

@@ -27,20 +27,25 @@ const (
 var streamOptions = []string{
 	"-T", "-a", "-x",
 	"-o", "ClearAllForwardings=yes", "-o", "Tunnel=no",
-	"-o", "RemoteCommand=none", "-o", "PermitLocalCommand=no",
+	"-o", "PermitLocalCommand=no",
 	"-o", "ServerAliveInterval=15", "-o", "ServerAliveCountMax=4",
 }
 
 // antidotes undo settings that only newer clients know, so each is passed only
 // to a client that reports the setting.
 var antidotes = map[string]string{
+	ownCommand:                    "RemoteCommand=none",
 	"stdinnull yes":               "StdinNull=no",
 	"sessiontype none":            "SessionType=default",
 	"sessiontype subsystem":       "SessionType=default",
 	"forkafterauthentication yes": "ForkAfterAuthentication=no",
 }
 
-const ownSharing = "controlpath"
+// Settings that count whatever their value is.
+const (
+	ownSharing = "controlpath"
+	ownCommand = "remotecommand"
+)
 
 func (t Target) login() string {
 	if t.User == "" {
@@ -95,8 +100,9 @@ func userSettings(ctx context.Context, t Target) []string {
 	out, _ := cmd.Output()
 	var settings []string
 	for line := range strings.SplitSeq(string(out), "\n") {
-		if strings.HasPrefix(line, ownSharing+" ") && line != ownSharing+" none" {
-			settings = append(settings, ownSharing)
+		name, value, _ := strings.Cut(line, " ")
+		if (name == ownSharing || name == ownCommand) && value != "none" {
+			settings = append(settings, name)
 		} else if _, ok := antidotes[line]; ok {
 			settings = append(settings, line)
 		}

@@ -1,9 +1,10 @@
 // Package transport runs a command somewhere and presents it as a byte stream.
 //
 // It reaches this machine, ssh hosts, Docker and Podman containers and
-// Kubernetes pods through the user's own client programs. Package
-// transport/sprite adds Fly.io Sprites, and transport/transporttest checks any
-// implementation against the contract.
+// Kubernetes pods through the user's own client programs. NewCalls and NewText
+// reach a sandbox that offers only separate calls, or only streams of text.
+// Package transport/sprite adds Fly.io Sprites, and transport/transporttest
+// checks any implementation against the contract.
 package transport
 
 import (
@@ -71,6 +72,13 @@ const (
 	MaxStderr = 4 << 10  // bytes kept in an ExitError
 	MaxOutput = 16 << 20 // bytes that Output accepts
 )
+
+func checkScript(script string) error {
+	if strings.ContainsRune(script, 0) {
+		return fault.New(fault.Usage, "bad_command", "the command holds a NUL byte", "send binary data on standard input")
+	}
+	return nil
+}
 
 // Output runs script to its end and returns its standard output, also when it
 // fails. stdin may be nil; the script need not read all of it. More than

@@ -9,17 +9,17 @@ import (
 
 	"github.com/sow/sow/internal/base/heap"
 	"github.com/sow/sow/internal/remote/agent"
-	"github.com/sow/sow/internal/remote/bootstrap"
+	"github.com/sow/sow/internal/remote/install"
 )
 
 func main() { os.Exit(run()) }
 
 func run() int {
 	heap.Tune()
-	if len(os.Args) == 2 && os.Args[1] == "agent" {
+	if agent.Invoked() {
 		return agent.Main()
 	}
-	bootstrap.UseSelf()
+	install.UseSelf()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// The first signal stops in order, and a second at once.

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -25,12 +26,19 @@ func (s *server) warm(ctx context.Context, link string) {
 func validLink(id string) bool { return id != "" && strings.Trim(id, "0123456789abcdef") == "" }
 
 // answerForScript does what the launch script leaves to an agent that it starts before the
-// client has spoken: it reads the client's first line, and answers under the token there.
-func answerForScript(stream io.ReadWriter, reply string) error {
-	var token, hash string
-	if _, err := fmt.Fscanln(stream, &token, &hash); err != nil {
-		return err
+// host has spoken: it checks that the host's greeting arrives unchanged, and says so under token.
+func answerForScript(stream io.ReadWriter, token string) error {
+	for _, want := range []byte("\xff\r\x80.\n") {
+		var got [1]byte
+		if _, err := io.ReadFull(stream, got[:]); err != nil {
+			return err
+		}
+		if got[0] != want {
+			fmt.Fprintf(stream, "\n%s fail mangled\n", token)
+			_, _ = io.Copy(io.Discard, stream) // Some transports lose the output of a command that ends at once.
+			return errors.New("the channel changes bytes")
+		}
 	}
-	_, err := fmt.Fprintf(stream, "\n%s %s\n", token, reply)
+	_, err := fmt.Fprintf(stream, "\n%s ok\n", token)
 	return err
 }

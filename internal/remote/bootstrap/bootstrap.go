@@ -1,26 +1,25 @@
 // Package bootstrap starts sow's agent on a remote, and installs it there on first use.
 //
-// One command does both. The client sends a token and the hash of the agent
-// that it expects, with the caller's first bytes right behind. If that agent
-// is there, launch.sh runs it, at no cost in round trips. Otherwise the script
-// reports its platform and skips input up to the token; the client then sends
-// install.sh, the gzipped agent, and the caller's bytes once more, all without
-// waiting. So an install costs one round trip.
+// One command does both. It names the agents that would do, and the caller's
+// first bytes follow right behind. If one is there, launch.sh runs it, at no
+// cost in round trips. Otherwise the script reports its platform and skips
+// input up to the host's orders. Those come with the packed agent and the
+// caller's bytes once more, all without waiting.
+//
+// If the channel proves to change bytes, the command is run again over text.
 package bootstrap
 
 import (
-	"bufio"
-	"cmp"
+	"bytes"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
-	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/remote/install"
 	"github.com/sow/sow/transport"
 )
 
@@ -37,244 +36,258 @@ type Options struct {
 	Link string
 	// Scan means that the caller will first ask for a scan, which that agent then starts too.
 	Scan bool
-
-	// patience replaces defaultPatience in tests.
-	patience time.Duration
 }
 
-// maxAhead bounds the bytes sent before the agent is known to be there: if it
-// is not, the remote's shell skips them one at a time.
-const maxAhead = 256 << 10
+const (
+	// maxAhead bounds the bytes sent before the agent is known to be there: if it
+	// is not, the remote's shell skips them one at a time.
+	maxAhead = 256 << 10
+	// overText ends the platform of a remote whose channel carries only text.
+	overText = " over text"
+)
 
-// Agent is a stream to the running agent. One goroutine may read while another
-// writes, and any may call the other methods.
+// padding follows an upload, since the head -c of busybox, BSD and uutils reads
+// past its count. The wire skips what is left, and sends again what a still larger buffer takes.
+var padding = bytes.Repeat([]byte{'\n'}, 8<<10)
+
+// Agent is a stream to the running agent, for a wire.Conn: as it starts, it may
+// add bytes or lose some. One goroutine may read while another writes, and any
+// may call the other methods.
 type Agent struct {
-	conn     transport.Conn
-	reports  reportReader
-	caller   context.Context
-	cancel   context.CancelFunc
-	workers  sync.WaitGroup
-	platform atomic.Pointer[string]
-	uploaded atomic.Int64
-	watchdog watchdog
+	options   Options
+	installer *install.Installer
+	watchdog  *install.Watchdog
+	caller    context.Context
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
+	channel   atomic.Pointer[channel]
+	platform  atomic.Pointer[string]
 
 	writing  sync.Mutex
-	ahead    []byte        // the caller's bytes, kept until it is known who gets them
-	open     chan struct{} // closed once writes need no keeping
-	reported chan struct{} // closed once the platform is known
-	started  chan struct{} // closed once the agent runs, or startErr is set
+	ahead    []byte // the caller's bytes, kept until it is known who gets them
+	open     signal // writes need no keeping
+	reported signal // the platform is known
+	started  signal // the agent runs, or startErr is set
 	startErr error
 }
 
-// Start runs the agent through t. With o.Platform it returns at once, and a
-// failure shows in Read and Write; without, it waits for the remote's first
-// answer. ctx bounds the Agent's life.
-func Start(ctx context.Context, t transport.Transport, o Options) (*Agent, error) {
-	return start(ctx, t, o, newFinder(o.CacheDir))
+// signal is a channel that may be closed more than once.
+type signal struct {
+	done  chan struct{}
+	raise func()
 }
 
-func start(caller context.Context, t transport.Transport, o Options, f finder) (*Agent, error) {
-	ctx, cancel := context.WithCancel(caller)
-	hash := ""
-	if o.Link != "" && o.Platform != "" {
-		if expected := f.ready(o.Platform); expected != nil {
-			hash = expected.hash
-		}
-	}
-	conn, err := t.Start(ctx, launchScript(o, hash))
-	if err != nil {
-		cancel()
-		return nil, err
-	}
-	a := &Agent{
-		conn: conn, caller: caller, cancel: cancel,
-		reports: reportReader{in: bufio.NewReader(conn), token: rand.Text()},
-		open:    make(chan struct{}), reported: make(chan struct{}), started: make(chan struct{}),
-	}
-	a.platform.Store(&o.Platform)
-	a.watchdog.patience, a.watchdog.cut = cmp.Or(o.patience, defaultPatience), func() { _ = conn.Close() }
-	a.writing.Lock() // greet unlocks it: the greeting goes first.
-	a.workers.Go(func() {
-		defer close(a.started)
-		if a.startErr = a.watchdog.explain(a.launch(ctx, f)); a.startErr != nil {
-			_ = conn.Close()
-		}
-	})
-	if o.Platform == "" {
-		select {
-		case <-a.reported:
-		case <-a.started:
-			if a.startErr != nil {
-				_ = a.Close()
-				return nil, a.startErr
-			}
-		}
-	}
-	return a, nil
+func newSignal() signal {
+	done := make(chan struct{})
+	return signal{done, sync.OnceFunc(func() { close(done) })}
 }
 
-func (a *Agent) launch(ctx context.Context, f finder) error {
-	guess := a.Platform()
-	expected := a.greet(ctx, f, guess)
-	if guess == "" {
-		// A new remote most likely needs this agent: compress it while connecting.
-		guess = "linux/" + runtime.GOARCH
-		if expected = f.ready(guess); expected != nil {
-			a.workers.Go(func() { _, _ = expected.gzipped(ctx) })
-		}
-	}
-	r, err := a.nextReport()
-	if err != nil {
-		return err
-	}
-	platform, err := r.platform()
-	if err != nil {
-		return err
-	}
-	a.platform.Store(&platform)
-	if r.running {
-		a.watchdog.start(0)
-		close(a.reported)
-		close(a.open)
-		return nil
-	}
-	if expected == nil || platform != guess {
-		if expected, err = f.find(ctx, platform); err != nil {
-			return err
-		}
-	}
-	close(a.reported)
-	return a.supply(ctx, r, expected)
-}
-
-// greet names the agent for platform to the script and returns it, if there is one.
-func (a *Agent) greet(ctx context.Context, f finder, platform string) *program {
-	defer a.writing.Unlock()
-	var expected *program
-	hash := "none"
-	if platform != "" {
-		// An error matters only if the remote confirms this platform, and recurs then.
-		if expected, _ = f.find(ctx, platform); expected != nil {
-			hash = expected.hash
-		}
-	}
-	// If the remote is gone, reading finds out why.
-	_, _ = fmt.Fprintf(a.conn, "%s %s\n", a.reports.token, hash)
-	return expected
-}
-
-// supply has the script run b, and uploads b first unless r lists it.
-func (a *Agent) supply(ctx context.Context, r report, b *program) error {
-	orders, gzipped := runOrders(a.reports.token, b), []byte(nil)
-	if !r.has(b) {
-		var err error
-		if gzipped, err = b.gzipped(ctx); err != nil {
-			return err
-		}
-		orders = installOrders(a.reports.token, b, len(gzipped))
-		a.uploaded.Store(int64(len(gzipped)))
-	}
-	a.watchdog.start(len(gzipped))
-	// Sent aside, since the agent may answer before it has read all of this.
-	a.workers.Go(func() {
-		a.writing.Lock()
-		defer a.writing.Unlock()
-		defer close(a.open)
-		for _, part := range [][]byte{orders, gzipped, a.ahead} {
-			if len(part) == 0 {
-				continue
-			}
-			if _, err := a.conn.Write(part); err != nil {
-				return
-			}
-		}
-	})
-	r, err := a.nextReport()
-	if fault.Is(err, codeUpload) {
-		b.forget()
-	}
-	if err == nil && !r.running {
-		return garbled()
-	}
-	return err
-}
-
-func (a *Agent) nextReport() (report, error) {
-	r, err := a.reports.next()
-	if streamEnded(err) {
-		err = a.whyEnded(false)
-	}
-	return r, err
-}
-
-// Read reads the agent's output, once the agent runs.
-func (a *Agent) Read(p []byte) (int, error) {
-	<-a.started
-	if a.startErr != nil {
-		return 0, a.startErr
-	}
-	n, err := a.reports.in.Read(p)
-	a.watchdog.stop()
-	return n, a.watchdog.explain(err)
-}
-
-// Write writes the agent's input, and need not wait until the agent runs.
-func (a *Agent) Write(p []byte) (int, error) {
-	a.writing.Lock()
-	if !isClosed(a.open) && len(a.ahead)+len(p) <= maxAhead {
-		a.ahead = append(a.ahead, p...)
-	} else if !isClosed(a.open) {
-		a.writing.Unlock()
-		if err := a.awaitOpen(); err != nil {
-			return 0, err
-		}
-		a.writing.Lock()
-	}
-	n, err := a.conn.Write(p)
-	a.writing.Unlock()
-	if err != nil && isClosed(a.started) && a.startErr != nil {
-		err = a.startErr
-	}
-	return n, err
-}
-
-func (a *Agent) awaitOpen() error {
+func (s signal) raised() bool {
 	select {
-	case <-a.open:
-	case <-a.started:
-		if a.startErr != nil {
-			return a.startErr
-		}
-		<-a.open
-	}
-	return nil
-}
-
-func isClosed(c chan struct{}) bool {
-	select {
-	case <-c:
+	case <-s.done:
 		return true
 	default:
 		return false
 	}
 }
 
-// Close releases the stream without waiting for the remote. An agent that has
-// answered still gets all that was written.
-func (a *Agent) Close() error {
-	a.watchdog.stop()
-	err := a.conn.Close()
-	a.cancel()
-	a.workers.Wait()
+// Start runs the agent through t. With o.Platform it returns at once, and a
+// failure shows in Read and Write; without, it waits for the remote's first
+// answer. ctx bounds the Agent's life.
+func Start(ctx context.Context, t transport.Transport, o Options) (*Agent, error) {
+	return start(ctx, t, o, &install.Installer{Finder: install.NewFinder(o.CacheDir)})
+}
+
+func start(caller context.Context, t transport.Transport, o Options, installer *install.Installer) (*Agent, error) {
+	platform, text := strings.CutSuffix(o.Platform, overText)
+	installer.Platform, installer.RemoteState = platform, o.RemoteState
+	ctx, cancel := context.WithCancel(install.With(caller, installer))
+	a := &Agent{
+		options: o, installer: installer, caller: caller, cancel: cancel,
+		open: newSignal(), reported: newSignal(), started: newSignal(),
+	}
+	a.platform.Store(&o.Platform)
+	a.watchdog = installer.Watchdog(a.hangUp)
+	if err := a.connect(ctx, t, text || installer.Finder.Noted(a.textNote())); err != nil {
+		cancel()
+		return nil, err
+	}
+	a.workers.Go(func() {
+		defer a.started.raise()
+		if a.startErr = a.watchdog.Explain(a.launch(ctx, t)); a.startErr != nil {
+			a.hangUp()
+		}
+	})
+	if o.Platform != "" {
+		return a, nil
+	}
+	a.workers.Go(installer.Prepare)
+	if err := a.await(a.reported); err != nil {
+		_ = a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+// connect starts the script, in place of any earlier run.
+func (a *Agent) connect(ctx context.Context, t transport.Transport, text bool) error {
+	c, err := dial(ctx, t, a.options, text)
+	if err != nil {
+		return err
+	}
+	a.watchdog.AwaitLogin(c.conn)
+	a.writing.Lock()
+	a.channel.Store(c)
+	if a.options.Platform == "" && !text {
+		// A terminal would act on bytes, so an untried channel gets none until the probe has come.
+		a.writing.Unlock()
+		return nil
+	}
+	a.sendAndUnlock(c, []byte(greeting), a.ahead)
+	return nil
+}
+
+// sendAndUnlock writes in the background, since the remote may answer before it
+// has read all. The caller's writes come next.
+func (a *Agent) sendAndUnlock(c *channel, parts ...[]byte) {
+	a.workers.Go(func() {
+		defer a.writing.Unlock()
+		writeAll(c.conn, parts)
+	})
+}
+
+func (a *Agent) hangUp() { _ = a.channel.Load().conn.Close() }
+
+func (a *Agent) textNote() string { return a.options.Link + ".text" }
+
+// launch returns once the agent runs.
+func (a *Agent) launch(ctx context.Context, t transport.Transport) error {
+	c := a.channel.Load()
+	r, err := c.reports.Next()
+	if err == nil {
+		err = c.checkProbe()
+	}
+	if fault.Is(err, install.CodeMangled) && r.Installed && a.options.Platform != "" {
+		// The agent may have acted on what was sent ahead, so that must not be sent again.
+		a.installer.Finder.Note(a.textNote())
+		return err
+	}
+	if err == nil {
+		err = a.answer(ctx, c, r)
+	}
+	if fault.Is(err, install.CodeMangled) && !c.text {
+		a.hangUp()
+		if err := a.connect(ctx, t, true); err != nil {
+			return err
+		}
+		return a.launch(ctx, t)
+	}
+	if streamEnded(err) {
+		return a.whyEnded(r.Platform != "")
+	}
 	return err
 }
 
-// Platform returns the remote's platform, such as "linux/amd64". Until the
-// remote has answered, it is Options.Platform.
+// answer acts on the script's report, and waits for the agent.
+func (a *Agent) answer(ctx context.Context, c *channel, r install.Report) error {
+	platform := r.Platform
+	if c.text {
+		platform += overText
+	}
+	a.platform.Store(&platform)
+	if a.options.Platform == "" && !c.text {
+		a.writing.Lock()
+		a.sendAndUnlock(c, []byte(greeting))
+	}
+	if r.Installed {
+		a.watchdog.AwaitAgent(0)
+		a.open.raise()
+		a.reported.raise()
+		return c.awaitAgent()
+	}
+	a.watchdog.Pause() // The agent may have to be built.
+	upload, err := a.installer.Upload(ctx, r)
+	if err != nil {
+		return err
+	}
+	a.watchdog.AwaitAgent(len(upload.Data))
+	orders := install.Orders(c.token, upload.Unpack(fmt.Sprint("head -c ", len(upload.Data)), "head"))
+	a.writing.Lock()
+	a.open.raise()
+	a.sendAndUnlock(c, orders, upload.Data, padding, a.ahead)
+	a.reported.raise()
+	err = c.awaitAgent()
+	if fault.Is(err, install.CodeUpload) {
+		upload.Rejected()
+	}
+	return err
+}
+
+// await waits for s, or returns why the agent did not start.
+func (a *Agent) await(s signal) error {
+	select {
+	case <-s.done:
+		return nil
+	case <-a.started.done:
+		return a.startErr
+	}
+}
+
+// Read reads the agent's output, once the agent runs.
+func (a *Agent) Read(p []byte) (int, error) {
+	<-a.started.done
+	if a.startErr != nil {
+		return 0, a.startErr
+	}
+	n, err := a.channel.Load().reports.In.Read(p)
+	a.watchdog.Stop()
+	return n, a.watchdog.Explain(err)
+}
+
+// Write writes the agent's input, and need not wait until the agent runs.
+func (a *Agent) Write(p []byte) (int, error) {
+	a.writing.Lock()
+	if !a.started.raised() && len(a.ahead)+len(p) <= maxAhead {
+		a.ahead = append(a.ahead, p...)
+	} else if !a.open.raised() {
+		a.writing.Unlock()
+		if err := a.await(a.open); err != nil {
+			return 0, err
+		}
+		a.writing.Lock()
+	}
+	c := a.channel.Load()
+	n, err := c.conn.Write(p)
+	a.writing.Unlock()
+	if err == nil {
+		return n, nil
+	}
+	<-a.started.done
+	switch {
+	case a.startErr != nil:
+		return n, a.startErr
+	case a.channel.Load() != c:
+		return len(p), nil
+	}
+	return n, err
+}
+
+// Close releases the stream without waiting for the remote. An agent that has
+// answered still gets all that was written.
+func (a *Agent) Close() error {
+	a.watchdog.Stop()
+	a.hangUp()
+	a.cancel()
+	a.workers.Wait()
+	return nil
+}
+
+// Platform describes the remote, as in "linux/amd64", for the next Options.
+// Until the remote has answered, it is Options.Platform.
 func (a *Agent) Platform() string { return *a.platform.Load() }
 
 // Uploaded returns how many bytes of agent were sent to install it, which is
 // known once Read has returned.
-func (a *Agent) Uploaded() int64 { return a.uploaded.Load() }
+func (a *Agent) Uploaded() int64 { return a.installer.Uploaded() }
 
 var _ io.ReadWriteCloser = (*Agent)(nil)

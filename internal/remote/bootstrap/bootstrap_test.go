@@ -3,7 +3,9 @@ package bootstrap
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -16,9 +18,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/remote/install"
 	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/transport"
 )
+
+const hostPlatform = install.HostPlatform
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -33,16 +38,20 @@ func noise(seed byte, size int) []byte {
 	return data
 }
 
-// scriptAgent offers a shell script, padded past one gzip block.
-func scriptAgent(t *testing.T, script string) finder {
+// scriptAgent offers a shell script, padded to a size that takes many reads.
+func scriptAgent(t *testing.T, script string) install.Finder {
 	t.Helper()
-	gzip, err := parallelGzip(t.Context(), append([]byte(script+"\n"), noise(1, gzipBlock+12345)...))
-	must(t, err)
-	return finder{embedded: map[string][]byte{hostPlatform: gzip}}
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := w.Write(append([]byte(script+"\n"), noise(1, 536_633)...))
+	must(t, errors.Join(err, w.Close()))
+	return install.Finder{Embedded: map[string]install.Packed{hostPlatform: {Gzip: packed.Bytes()}}}
 }
 
-func echoAgent(t *testing.T, version int) finder {
-	return scriptAgent(t, fmt.Sprintf("#!/bin/sh\n# %d\n"+`[ "$*" = agent ] && echo "$SOW_STATE_DIR"; exec cat`, version))
+// echoAgent skips what is left of the padding, as the wire does.
+func echoAgent(t *testing.T, version int) install.Finder {
+	return scriptAgent(t, fmt.Sprintf("#!/bin/sh\n# %d\n", version)+
+		`[ "$*" = agent ] && echo "$SOW_STATE_DIR"; while read -r l && [ "$l" != start ]; do :; done; exec cat`)
 }
 
 func open(t *testing.T, target transport.Target, o transport.Options) transport.Transport {
@@ -77,17 +86,17 @@ type visit struct {
 }
 
 // talk checks that the echo agent gets exactly what is written, from the first byte on.
-func talk(ctx context.Context, tr transport.Transport, o Options, f finder) (visit, error) {
+func talk(ctx context.Context, tr transport.Transport, o Options, f install.Finder) (visit, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	a, err := start(ctx, tr, o, f)
+	a, err := start(ctx, tr, o, &install.Installer{Finder: f})
 	if err != nil {
 		return visit{}, err
 	}
 	var writer errgroup.Group
 	defer func() { _, _ = a.Close(), writer.Wait() }()
 	sent := noise(2, 2*maxAhead)
-	_, _ = a.Write(sent[:5000])
+	_, _ = a.Write(append([]byte("start\n"), sent[:5000]...))
 	writer.Go(func() error {
 		_, err := a.Write(sent[5000:])
 		return err
@@ -104,18 +113,18 @@ func talk(ctx context.Context, tr transport.Transport, o Options, f finder) (vis
 	return visit{strings.TrimSpace(state), a.Platform(), a.Uploaded()}, a.Explain(err)
 }
 
-func mustTalk(t *testing.T, tr transport.Transport, o Options, f finder) visit {
+func mustTalk(t *testing.T, tr transport.Transport, o Options, f install.Finder) visit {
 	t.Helper()
 	v, err := talk(t.Context(), tr, o, f)
 	must(t, err)
 	return v
 }
 
-func wantFault(t *testing.T, tr transport.Transport, o Options, f finder, code string) {
+func wantFault(t *testing.T, tr transport.Transport, o Options, f install.Finder, code string) {
 	t.Helper()
 	for _, o.Platform = range []string{"", hostPlatform} {
 		_, err := talk(t.Context(), tr, o, f)
-		if !fault.Is(err, code) || len(err.Error()) > 2*maxRemoteText {
+		if !fault.Is(err, code) || len(err.Error()) > 2*install.MaxRemoteText {
 			t.Errorf("with platform %q: got %.3000v, want a short %s", o.Platform, err, code)
 		}
 	}
@@ -237,10 +246,10 @@ func TestConcurrentInstallsAndPruning(t *testing.T) {
 func TestDamagedUploadIsNotKept(t *testing.T) {
 	tr, state := local(t)
 	corrupt := echoAgent(t, 1)
-	corrupt.embedded[hostPlatform][100_000] ^= 1
-	wantFault(t, tr, Options{}, corrupt, codeUpload)
+	corrupt.Embedded[hostPlatform].Gzip[100_000] ^= 1
+	wantFault(t, tr, Options{}, corrupt, install.CodeUpload)
 	cut := wrapped{tr, "dd bs=1 count=30000 2>/dev/null | {\n", "\n}"}
-	wantFault(t, cut, Options{}, echoAgent(t, 1), codeUpload)
+	wantFault(t, cut, Options{}, echoAgent(t, 1), install.CodeUpload)
 	agentFiles(t, tr, state, 0)
 }
 
@@ -258,7 +267,7 @@ func TestFailuresAreExplained(t *testing.T) {
 		t.Run(code, func(t *testing.T) { wantFault(t, wrapped{tr, before + "\n", ""}, Options{}, agent, code) })
 	}
 	wantFault(t, tr, Options{RemoteState: "/dev/null/state"}, agent, "remote_state")
-	wantFault(t, tr, Options{}, finder{}, "no_agent")
+	wantFault(t, tr, Options{}, install.Finder{}, "no_agent")
 	wantFault(t, tr, Options{}, scriptAgent(t, "#!/no/such/loader"), "agent_cannot_run")
 	wantFault(t, tr, Options{}, scriptAgent(t, "#!/bin/sh\nkill -9 $$"), "agent_killed")
 	wantFault(t, tr, Options{}, scriptAgent(t, "#!/bin/sh\nprintf '%9000s' panic | tr ' ' x >&2; exit 2"), "connection_lost")
@@ -267,7 +276,7 @@ func TestFailuresAreExplained(t *testing.T) {
 func TestKnownPlatformWaitsForNothing(t *testing.T) {
 	tr, _ := local(t)
 	silent := wrapped{tr, "cat >/dev/null; exit\n", ""}
-	a, err := start(t.Context(), silent, Options{Platform: hostPlatform}, echoAgent(t, 1))
+	a, err := start(t.Context(), silent, Options{Platform: hostPlatform}, &install.Installer{Finder: echoAgent(t, 1)})
 	must(t, err)
 	_, err = a.Write([]byte("hello"))
 	must(t, err)
@@ -277,18 +286,39 @@ func TestKnownPlatformWaitsForNothing(t *testing.T) {
 	}
 }
 
-func TestASilenceAfterTheLoginIsCutOff(t *testing.T) {
+func TestASilentRemoteIsCutOff(t *testing.T) {
 	tr, _ := local(t)
-	const answerAndHang = `read -r token _; echo "$token %s $(uname -sm)"; cat >/dev/null; exit
-`
-	for _, answer := range []string{"need", "run"} {
-		a, err := start(t.Context(), wrapped{tr, fmt.Sprintf(answerAndHang, answer), ""}, Options{patience: 20 * time.Millisecond}, echoAgent(t, 1))
+	for _, c := range []struct{ before, code string }{
+		{"cat >/dev/null; exit\n", "no_answer"},
+		{"head() { cat >/dev/null; }\n", "stalled"},
+		{"", "stalled"},
+	} {
+		installer := &install.Installer{Finder: scriptAgent(t, "#!/bin/sh\ncat >/dev/null; exit"), Patience: 50 * time.Millisecond}
+		a, err := start(t.Context(), prompting{wrapped{tr, c.before, ""}, c.code != "no_answer"}, Options{}, installer)
 		if err == nil {
 			_, err = a.Read(make([]byte, 1))
 			_ = a.Close()
 		}
-		if !fault.Is(err, "stalled") {
-			t.Errorf("after %q: got %v", answer, err)
+		if !fault.Is(err, c.code) {
+			t.Errorf("after %q: got %v, want %s", c.before, err, c.code)
 		}
 	}
 }
+
+// prompting says, as ssh does, whether a login may take any time.
+type prompting struct {
+	transport.Transport
+	untimed bool
+}
+
+type promptingConn struct {
+	transport.Conn
+	untimed bool
+}
+
+func (p prompting) Start(ctx context.Context, script string) (transport.Conn, error) {
+	conn, err := p.Transport.Start(ctx, script)
+	return promptingConn{conn, p.untimed}, err
+}
+
+func (c promptingConn) Untimed() bool { return c.untimed }

@@ -4,20 +4,16 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/remote/install"
 	"github.com/sow/sow/transport"
 )
 
-const (
-	maxRemoteText = 1 << 10
-	// exitPatience is how long a command whose stream broke gets to say why.
-	exitPatience = 5 * time.Second
-	codeUpload   = "agent_upload"
-)
+// exitPatience is how long a command whose stream broke gets to say why.
+const exitPatience = 5 * time.Second
 
 // Explain turns the error of a stream that ended early into the fault that
 // says why; that ends the Agent. Other errors pass through.
@@ -27,12 +23,12 @@ func (a *Agent) Explain(err error) error {
 	}
 	timer := time.AfterFunc(exitPatience, a.cancel)
 	defer timer.Stop()
-	_ = a.conn.CloseWrite()
-	<-a.started
+	_ = a.channel.Load().conn.CloseWrite()
+	<-a.started.done
 	if a.startErr != nil {
 		return a.startErr
 	}
-	return a.watchdog.explain(a.whyEnded(true))
+	return a.watchdog.Explain(a.whyEnded(true))
 }
 
 func streamEnded(err error) bool {
@@ -44,7 +40,7 @@ func streamEnded(err error) bool {
 func (a *Agent) whyEnded(launched bool) error {
 	timer := time.AfterFunc(exitPatience, a.cancel)
 	defer timer.Stop()
-	err := a.conn.Wait()
+	err := a.channel.Load().conn.Wait()
 	if a.caller.Err() != nil {
 		return fault.From(a.caller.Err())
 	}
@@ -57,7 +53,7 @@ func (a *Agent) whyEnded(launched bool) error {
 	}
 	said := exit.Stderr
 	if !launched {
-		said = a.reports.noise + "\n" + said
+		said = a.channel.Load().reports.Noise + "\n" + said
 	}
 	cannotExec := exit.Code == 126 || exit.Code == 127
 	var e *fault.Error
@@ -76,33 +72,5 @@ func (a *Agent) whyEnded(launched bool) error {
 		e = fault.New(fault.Failed, "remote_refused", "the remote did not run sow's command",
 			"check that this login may run commands, and that it is given standard input")
 	}
-	return withRemoteText(e, said)
-}
-
-func scriptFailure(kind, said string) error {
-	switch kind {
-	case "space":
-		return withRemoteText(fault.Transient("disk_full", "the remote's disk is full",
-			"free some space there, or name a directory on another disk with --remote-state"), said)
-	case "state":
-		return withRemoteText(fault.New(fault.Failed, "remote_state", "the remote has no state directory where sow can write and run its agent",
-			"name one with --remote-state DIR"), said)
-	case "tool":
-		return withRemoteText(fault.New(fault.Failed, "remote_tool_missing", "the remote lacks a program that sow needs to install its agent",
-			"install it there; busybox is enough"), said)
-	case "upload":
-		return withRemoteText(fault.Transient(codeUpload, "sow's agent did not arrive intact, and was discarded",
-			"run the same command again"), said)
-	}
-	return garbled()
-}
-
-func withRemoteText(e *fault.Error, text string) error {
-	if text = strings.TrimSpace(text); text == "" {
-		return e
-	}
-	if len(text) > maxRemoteText {
-		text = text[:maxRemoteText] + "..."
-	}
-	return e.Because(errors.New(text))
+	return install.WithRemoteText(e, said)
 }

@@ -1,4 +1,4 @@
-package bootstrap
+package install
 
 import (
 	"bytes"
@@ -44,7 +44,7 @@ func builtVersion() string {
 }
 
 // buildName names a built agent in the cache. Each executable gets its own.
-func (f finder) buildName(platform string) string {
+func (f Finder) buildName(platform string) string {
 	info, err := os.Stat(f.executable)
 	if err != nil {
 		return siblingName(platform)
@@ -53,7 +53,7 @@ func (f finder) buildName(platform string) string {
 }
 
 // build compiles the agent into the cache.
-func (f finder) build(ctx context.Context, platform string) error {
+func (f Finder) build(ctx context.Context, platform string) error {
 	return f.cache.create(f.buildName(platform), func(output string) error {
 		source, err := f.source(ctx, filepath.Dir(output))
 		if err != nil {
@@ -69,7 +69,7 @@ func (f finder) build(ctx context.Context, platform string) error {
 
 // source returns the module's directory. A download runs in the empty
 // directory scratch, so that the current directory has no say in it.
-func (f finder) source(ctx context.Context, scratch string) (string, error) {
+func (f Finder) source(ctx context.Context, scratch string) (string, error) {
 	if f.checkout != "" && f.trusted(f.checkout) && f.trusted(filepath.Join(f.checkout, agentPackage)) {
 		return f.checkout, nil
 	}

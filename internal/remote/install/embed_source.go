@@ -1,6 +1,6 @@
 //go:build !release
 
-package bootstrap
+package install
 
 // embedded is empty: only a release build carries agents.
-var embedded map[string][]byte
+var embedded map[string]Packed

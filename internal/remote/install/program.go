@@ -1,12 +1,15 @@
-package bootstrap
+package install
 
 import (
-	"context"
+	"bytes"
 	"encoding/binary"
 	"encoding/hex"
+	"io"
 	"os"
 	"sync"
 	"weak"
+
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/manifest"
@@ -19,6 +22,7 @@ type program struct {
 	hash string
 	size int64 // uncompressed
 
+	xz    []byte // only in a release, since it takes seconds to make
 	path  string // empty for an embedded agent
 	cache cache
 
@@ -31,9 +35,12 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:hashBytes])
 }
 
+// Packed is an agent as a release carries it. XZ may be nil.
+type Packed struct{ Gzip, XZ []byte }
+
 // embeddedProgram is named by its gzip, which spares every run the unpacking.
-func embeddedProgram(gzip []byte) *program {
-	return &program{hash: digest(gzip), size: gzipContentSize(gzip), gzip: gzip}
+func embeddedProgram(p Packed) *program {
+	return &program{hash: digest(p.Gzip), size: gzipContentSize(p.Gzip), gzip: p.Gzip, xz: p.XZ}
 }
 
 // programs lets connections that start together compress their agent once.
@@ -68,8 +75,8 @@ func fileProgram(path string, c cache) (*program, error) {
 	return p, nil
 }
 
-// gzipped returns the agent as it is sent, and compresses it at most once.
-func (b *program) gzipped(ctx context.Context) ([]byte, error) {
+// gzipped returns the agent as every remote can unpack it, and compresses it at most once.
+func (b *program) gzipped() ([]byte, error) {
 	b.compressing.Lock()
 	defer b.compressing.Unlock()
 	if b.gzip != nil {
@@ -79,18 +86,33 @@ func (b *program) gzipped(ctx context.Context) ([]byte, error) {
 		b.gzip = saved
 		return saved, nil
 	}
-	content, err := os.ReadFile(b.path)
+	content, err := b.content()
 	if err != nil {
 		return nil, err
 	}
-	if digest(content) != b.hash {
-		return nil, fault.Transient("agent_changed", b.path+" changed while sow was reading it", "run the same command again")
-	}
-	if b.gzip, err = parallelGzip(ctx, content); err != nil {
-		return nil, err
-	}
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(content) // A buffer takes all.
+	_ = w.Close()
+	b.gzip = packed.Bytes()
 	b.cache.write(b.hash+".gz", b.gzip)
 	return b.gzip, nil
+}
+
+// content returns the executable itself.
+func (b *program) content() ([]byte, error) {
+	if b.path == "" {
+		r, err := gzip.NewReader(bytes.NewReader(b.gzip))
+		if err != nil {
+			return nil, err
+		}
+		return io.ReadAll(r)
+	}
+	content, err := os.ReadFile(b.path)
+	if err == nil && digest(content) != b.hash {
+		return nil, fault.Transient("agent_changed", b.path+" changed while sow was reading it", "run the same command again")
+	}
+	return content, err
 }
 
 // forget drops the cached gzip, which may be why a remote rejected the upload.
@@ -104,9 +126,9 @@ func (b *program) forget() {
 }
 
 // gzipContentSize reads the size in a gzip's trailer, or returns -1.
-func gzipContentSize(gzip []byte) int64 {
-	if len(gzip) < 4 {
+func gzipContentSize(packed []byte) int64 {
+	if len(packed) < 4 {
 		return -1
 	}
-	return int64(binary.LittleEndian.Uint32(gzip[len(gzip)-4:]))
+	return int64(binary.LittleEndian.Uint32(packed[len(packed)-4:]))
 }

@@ -1,4 +1,4 @@
-package bootstrap
+package install
 
 import (
 	"bytes"
@@ -12,6 +12,13 @@ import (
 	"github.com/sow/sow/internal/test/testenv"
 )
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func write(t *testing.T, path string, content []byte) {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
@@ -22,7 +29,7 @@ func TestAgentSources(t *testing.T) {
 	testenv.Need(t, "go")
 	const platform = "linux/arm64"
 	dir := t.TempDir()
-	f := finder{executable: dir + "/bin/sow", checkout: dir + "/src", cache: cache(dir + "/cache")}
+	f := Finder{executable: dir + "/bin/sow", checkout: dir + "/src", cache: cache(dir + "/cache")}
 	write(t, f.executable, []byte("sow"))
 	write(t, f.checkout+"/go.mod", []byte("module "+module+"\n"))
 	write(t, f.checkout+"/cmd/sow-agent/main.go", []byte("package main\nfunc main() {}\n"))
@@ -57,22 +64,22 @@ func TestAgentSources(t *testing.T) {
 	dynamic, err := os.ReadFile("/bin/sh")
 	must(t, err)
 	write(t, f.executable, dynamic)
-	wantPath(hostPlatform, f.executable)
+	wantPath(HostPlatform, f.executable)
 }
 
 func TestCachedGzipFollowsTheFile(t *testing.T) {
 	path, c := filepath.Join(t.TempDir(), "agent"), cache(t.TempDir())
 	hashes := map[string]bool{}
-	sizes := []int{1, gzipBlock, 2*gzipBlock + 1}
+	sizes := []int{1, 1 << 20}
 	for _, size := range sizes {
-		content := bytes.Repeat(noise(3, 1000), size/1000+1)[:size]
+		content := bytes.Repeat([]byte("x"), size)
 		write(t, path, content)
 		for range 2 {
 			clear(programs.inUse) // As in a new process.
 			p, err := fileProgram(path, c)
 			must(t, err)
 			hashes[p.hash] = true
-			packed, err := p.gzipped(t.Context())
+			packed, err := p.gzipped()
 			must(t, err)
 			r, err := gzip.NewReader(bytes.NewReader(packed))
 			must(t, err)

@@ -1,4 +1,4 @@
-package bootstrap
+package install
 
 import (
 	"context"
@@ -15,16 +15,19 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 )
 
-const hostPlatform = runtime.GOOS + "/" + runtime.GOARCH
+// HostPlatform is the platform that this program was built for.
+const HostPlatform = runtime.GOOS + "/" + runtime.GOARCH
 
 var selfIsAgent atomic.Bool
 
 // UseSelf declares that this executable, run with the argument "agent", is the agent.
 func UseSelf() { selfIsAgent.Store(true) }
 
-// finder knows the places that an agent can come from.
-type finder struct {
-	embedded    map[string][]byte
+// Finder knows the places that an agent can come from.
+type Finder struct {
+	// Embedded holds agents by platform, which come before all others.
+	Embedded map[string]Packed
+
 	executable  string
 	selfIsAgent bool
 	// checkout and version say where the executable's source was, or is published.
@@ -32,8 +35,10 @@ type finder struct {
 	cache             cache
 }
 
-func newFinder(cacheDir string) finder {
-	f := finder{embedded: embedded, selfIsAgent: selfIsAgent.Load(), checkout: builtFrom(), version: builtVersion()}
+// NewFinder returns the Finder of this executable. cacheDir keeps agents'
+// hashes, compressed forms and builds between runs.
+func NewFinder(cacheDir string) Finder {
+	f := Finder{Embedded: embedded, selfIsAgent: selfIsAgent.Load(), checkout: builtFrom(), version: builtVersion()}
 	if path, err := os.Executable(); err == nil {
 		f.executable, _ = filepath.EvalSymlinks(path)
 	}
@@ -44,7 +49,7 @@ func newFinder(cacheDir string) finder {
 }
 
 // find returns the agent for platform, and builds it if it must.
-func (f finder) find(ctx context.Context, platform string) (*program, error) {
+func (f Finder) find(ctx context.Context, platform string) (*program, error) {
 	if p := f.ready(platform); p != nil {
 		return p, nil
 	}
@@ -62,9 +67,9 @@ func (f finder) find(ctx context.Context, platform string) (*program, error) {
 }
 
 // ready returns an agent for platform that needs no building, or nil.
-func (f finder) ready(platform string) *program {
-	if gzip, ok := f.embedded[platform]; ok {
-		return embeddedProgram(gzip)
+func (f Finder) ready(platform string) *program {
+	if packed, ok := f.Embedded[platform]; ok {
+		return embeddedProgram(packed)
 	}
 	if f.executable == "" {
 		return nil
@@ -86,11 +91,11 @@ func (f finder) ready(platform string) *program {
 	return nil
 }
 
-func (f finder) selfFits(platform string) bool { return f.selfIsAgent && platform == hostPlatform }
+func (f Finder) selfFits(platform string) bool { return f.selfIsAgent && platform == HostPlatform }
 
 // trusted reports whether path belongs to someone who could replace sow anyway,
 // so that another user's file in a directory like /tmp is never run.
-func (f finder) trusted(path string) bool {
+func (f Finder) trusted(path string) bool {
 	uid, ok := owner(path)
 	installer, _ := owner(f.executable)
 	return ok && (uid == 0 || uid == os.Geteuid() || uid == installer)

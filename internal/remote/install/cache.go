@@ -1,4 +1,4 @@
-package bootstrap
+package install
 
 import (
 	"errors"
@@ -73,3 +73,9 @@ func (c cache) trim() {
 		_ = os.RemoveAll(c.path(info.Name()))
 	}
 }
+
+// Note leaves a mark that the next runs can find with Noted, while the cache keeps it.
+func (f Finder) Note(name string) { f.cache.write(name, []byte{'\n'}) }
+
+// Noted reports whether the cache holds a mark that Note left.
+func (f Finder) Noted(name string) bool { return len(f.cache.read(name)) > 0 }
