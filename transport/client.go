@@ -87,8 +87,8 @@ func newRSH(t Target, command string) (Transport, error) {
 }
 
 func (c client) Start(ctx context.Context, script string) (Conn, error) {
-	if strings.ContainsRune(script, 0) {
-		return nil, fault.New(fault.Usage, "bad_command", "the command holds a NUL byte", "send binary data on standard input")
+	if err := checkScript(script); err != nil {
+		return nil, err
 	}
 	return startProcess(ctx, c, c.args(ctx, script))
 }

@@ -65,9 +65,9 @@ func (l *lossy) Write(data []byte) (int, error) {
 	return l.WriteCloser.Write(data)
 }
 
-// mockRSH returns an --rsh that joins the host to the mock's FIFOs in dir.
+// mockRSH returns an --rsh that joins the host to the mock's FIFOs in dir. The remote command comes first, as a line.
 func mockRSH(dir string) string {
-	return `sh -c 'cat "$0/answers" & exec cat > "$0/requests"' ` + quote.Shell(dir)
+	return `sh -c 'cat "$0/answers" & exec > "$0/requests"; printf "%s\n" "$*"; exec cat' ` + quote.Shell(dir)
 }
 
 // fifo puts a new FIFO at path. Being open at both ends, it neither blocks nor ends before the host comes.
@@ -90,16 +90,27 @@ func (m mock) run(w *e2e.World, args ...string) (e2e.Output, []byte) {
 	return out, <-heard
 }
 
-func (m mock) serve(in *bufio.Reader, out io.WriteCloser, stateDir string, hangUp func()) []byte {
-	greeting, err := in.ReadString('\n')
+// launch answers as the launch script does where the agent is installed.
+func launch(in *bufio.Reader, out io.Writer) bool {
+	command, err := in.ReadString('\n')
 	if err != nil {
+		return false
+	}
+	_, token, _ := strings.Cut(command, "k=")
+	token, _, _ = strings.Cut(token, " ")
+	_, _ = fmt.Fprintf(out, "\n%s run %s\n\xff\x00\r\n\x80.", token, platform)
+	_, err = in.ReadString('\n')
+	_, _ = fmt.Fprintf(out, "\n%s ok\n", token)
+	return err == nil
+}
+
+func (m mock) serve(in *bufio.Reader, out io.WriteCloser, stateDir string, hangUp func()) []byte {
+	if !launch(in, out) {
 		return nil
 	}
 	if m.patience > 0 {
 		defer time.AfterFunc(m.patience, hangUp).Stop()
 	}
-	token, _, _ := strings.Cut(greeting, " ")
-	_, _ = fmt.Fprintf(out, "\n%s run %s\n", token, platform)
 	if m.loses != nil {
 		out = &lossy{WriteCloser: out, loses: m.loses}
 	}
