@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"path"
 	"slices"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -31,7 +32,7 @@ func (l *Ledger) Release(t Takeover) error {
 		switch {
 		case c.New.Kind == manifest.Opaque || !t.Selection.Selects(c.Path, isDir):
 			return true
-		case isDir || t.Git.Replaceable(c.Path):
+		case isDir || t.Git.Committed(c.Path, c.New):
 			return false
 		case t.Git.Switching && !c.New.IsLeaf() && !t.Git.Uncommitted(c.Path):
 			// An untracked file that is gone, as after a stash, holds no work.
@@ -83,13 +84,20 @@ func (l *Ledger) Inherit(ctx context.Context, paths []string, selection *tree.Se
 
 // guardSwitch refuses a switch over uncarried work, or one that deletes most files although the commits do not.
 func (l *Ledger) guardSwitch(t Takeover, uncarried string) error {
-	command, side, git := "push", "remote", "sow exec --no-push -- git"
+	command, side, runner := "push", "remote", "sow exec --no-push -- "
 	if t.Pull {
-		command, side, git = "pull", "local", "git"
+		command, side, runner = "pull", "local", ""
 	}
 	if uncarried != "" {
-		return fault.New(fault.Refused, "git_uncarried", "the "+side+" side has uncommitted work that was not carried, such as "+quote.Name(uncarried)+"; no file was changed",
-			"commit it, or put it aside with `"+git+" stash --include-untracked`, then run the same command again")
+		next := "commit it, or put it aside with `" + runner + "git stash --include-untracked`"
+		if !t.Git.Uncommitted(uncarried) {
+			// Neither would take an edit that git does not see.
+			aside := "../" + path.Base(uncarried) + "." + t.Receiver.At(uncarried).Hash.String()[:8] + ".aside"
+			next = "git overlooks that edit, so put the file aside with `" + runner + "mv " + quote.Shell("./"+uncarried) + " " + quote.Shell(aside) + "`"
+		}
+		return fault.New(fault.Refused, "git_uncarried",
+			"the "+side+" side has uncommitted work that was not carried, such as "+quote.Name(uncarried)+"; no file was changed",
+			next+", then run the same command again")
 	}
 	if t.Yes {
 		return nil

@@ -43,11 +43,7 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(fixedArgs, args)...)
 	cmd.Dir = dir
 	cmd.WaitDelay = pipeGrace
-	inherited := slices.DeleteFunc(cmd.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains(dropped, name)
-	})
-	cmd.Env = slices.Concat(inherited, fixedEnv, withoutHooks(ctx, dir, args))
+	cmd.Env = slices.Concat(WithoutRepository(cmd.Environ()), fixedEnv, withoutHooks(ctx, dir, args))
 	return cmd
 }
 

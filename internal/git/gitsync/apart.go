@@ -29,7 +29,7 @@ func (l *Link) apart() *fault.Error {
 	case remote.Head == "" && (m.Mode == ModeUndecided || remote.Index == 0 || local.Branch == ""):
 		return nil // the first push has not finished
 	}
-	if local.Branch != remote.Branch {
+	if local.Branch != remote.Branch && !l.floats(remote.Branch) {
 		return fault.New(fault.Refused, link.CodeApart,
 			"this side is on "+describe(local.Branch)+" and the remote has the files of "+describe(remote.Branch), l.waysTogether(remote.Branch))
 	}
@@ -40,6 +40,11 @@ func (l *Link) apart() *fault.Error {
 			"join it into this branch too with `sow pull --merge`")
 	}
 	return nil
+}
+
+// floats reports that one side's HEAD is floating, and the other is on the link's branch. theirs is the remote's.
+func (l *Link) floats(theirs string) bool {
+	return l.Local.Floating && theirs == l.Memory.Branch || l.Remote.Floating && l.Local.Repos[0].Branch == l.Memory.Branch
 }
 
 // unsettled reports that the link's first push has yet to give the remote its HEAD.

@@ -1,6 +1,7 @@
 package gitsync
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -138,21 +139,29 @@ func (r *repo) dirty(ctx context.Context) ([]string, error) {
 	return filter(records, validPath), nil
 }
 
-// uncommitted is dirty, with the edits that assume-unchanged and skip-worktree hide from git.
+// uncommitted returns the paths that are dirty, or have hidden edits.
 func (r *repo) uncommitted(ctx context.Context) ([]string, error) {
-	hidden := filter(r.Index().Unwatched, func(path string) bool { return exists(filepath.Join(r.Top, path)) })
-	if len(hidden) == 0 {
-		return r.dirty(ctx)
+	dirty, dirtyErr := r.dirty(ctx)
+	hidden, hiddenErr := r.hiddenEdits(ctx)
+	return distinct(append(dirty, hidden...)...), cmp.Or(dirtyErr, hiddenErr)
+}
+
+// hiddenEdits returns the edited files that assume-unchanged and skip-worktree hide from git.
+func (r *repo) hiddenEdits(ctx context.Context) ([]string, error) {
+	marked := filter(r.Index().Unwatched, func(path string) bool { return validPath(path) && exists(filepath.Join(r.Top, path)) })
+	if len(marked) == 0 {
+		return nil, nil
 	}
 	draft, _, discard, err := r.draftIndex()
 	if err != nil {
 		return nil, err
 	}
 	defer discard()
-	if err := draft.watch(ctx, hidden); err != nil {
+	if err := draft.watch(ctx, marked); err != nil {
 		return nil, err
 	}
-	return draft.dirty(ctx)
+	edited, err := draft.modified(ctx)
+	return filter(marked, func(path string) bool { return edited[path] }), err
 }
 
 // watch has git look at the files at paths again.

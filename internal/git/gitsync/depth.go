@@ -93,6 +93,3 @@ func (r *repo) describeShare(ctx context.Context, sent int, tips []string) (stri
 	}
 	return fmt.Sprintf("%s of %s", humanize.Comma(int64(sent)), humanize.Comma(total)), err
 }
-
-// depth returns how many commits a fetch from the origin asks for, or 0 for all.
-func (*repo) depth(_ context.Context, h History) (int, error) { return h.depth(), nil }

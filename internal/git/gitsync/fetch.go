@@ -15,6 +15,11 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 )
 
+const (
+	codeBadObjects = "git_bad_objects"
+	codeHistoryGap = "git_history_gap"
+)
+
 // fetched is an offer whose objects have been checked and stored.
 type fetched struct {
 	offer
@@ -153,7 +158,7 @@ func (p pair) explainRefusal(ctx context.Context, o offer) *fault.Error {
 	if known, err := p.present(ctx, "commit", o.cuts); err != nil || len(known) == len(o.cuts) {
 		return errBadObjects()
 	}
-	return fault.New(fault.Failed, "git_history_gap", "the remote's history is shallow, and ends before it meets the one here"+where(p.local.Path),
+	return fault.New(fault.Failed, codeHistoryGap, "the remote's history is shallow, and ends before it meets the one here"+where(p.local.Path),
 		"get the commits between with `git fetch`, and run the same command again; or bring only the files with `sow pull --history none`")
 }
 
@@ -161,7 +166,7 @@ func (p pair) explainRefusal(ctx context.Context, o offer) *fault.Error {
 const detachedSide = "HEAD"
 
 func errBadObjects() *fault.Error {
-	return fault.New(fault.Failed, "git_bad_objects", "the remote's commits failed git's checks, and none were kept",
+	return fault.New(fault.Failed, codeBadObjects, "the remote's commits failed git's checks, and none were kept",
 		"look with `sow exec --no-push -- git fsck --strict`, or bring only the files with `sow pull --history none`")
 }
 

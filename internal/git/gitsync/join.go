@@ -43,6 +43,9 @@ type Sent interface {
 func (c *Comparison) Join(ctx context.Context, sent Sent) (*Join, error) {
 	j := &Join{link: c.link, legs: c.legs}
 	for _, leg := range j.legs {
+		if err := leg.needFit(ctx, leg.theirs.head); err != nil {
+			return nil, err
+		}
 		between, err := leg.diff(ctx, leg.local.Head, leg.theirs.head)
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/manifest"
 )
 
 // Link is the host's view of one link, for one operation.
@@ -56,25 +57,38 @@ type Guidance struct {
 	Diverged bool
 	// Switching reports that HEAD is to leave its line of history. The engine
 	// must first refuse, changing nothing, if the receiver has a file that
-	// differs from the baseline and is not Replaceable. It then makes the
+	// differs from the baseline and is not Committed. It then makes the
 	// receiver's selected files equal the sender's, with no merging.
 	Switching bool
 	// Inherited holds the local files that a merge brought from the remote's commits, and that
 	// the remote has edited since. The engine takes them into the baseline, as what those edits began from.
 	Inherited []string
 
-	leave, replaceable, switched, dirty set
+	leave, switched, dirty set
+	replaceable, joined    storedFiles
 }
 
 // Leave reports that the engine must not write or delete path, nor advance its baseline: commits bring that change.
 func (g *Guidance) Leave(path string) bool { return g.leave[path] }
 
-// Replaceable reports that the receiver's file at path, or its absence, is
+// Joined reports that the sender's file at path, or its absence, is that of commits which were
+// merged here. It has nothing to add, and the engine treats it as [Guidance.Leave] says.
+func (g *Guidance) Joined(path string, sent manifest.Entry) bool { return g.joined[path].is(sent) }
+
+// Committed reports that the receiver's file at path, or its absence, is
 // committed and safe. The sender's version may replace it without a conflict,
 // although it differs from the baseline.
-func (g *Guidance) Replaceable(path string) bool { return g.replaceable[path] }
+func (g *Guidance) Committed(path string, have manifest.Entry) bool {
+	return g.replaceable[path].is(have)
+}
 
-// Replaces reports whether Switching holds or any path is Replaceable.
+// Replaceable reports that commits hold the receiver's file at path, if that is unchanged.
+func (g *Guidance) Replaceable(path string) bool {
+	f := g.replaceable[path]
+	return f.prover != nil && f.onDisk()
+}
+
+// Replaces reports whether Switching holds or any path may be Committed.
 func (g *Guidance) Replaces() bool { return g.Switching || len(g.replaceable) > 0 }
 
 // Switched reports that the commits at the two ends of a switch differ at path.
@@ -84,7 +98,7 @@ func (g *Guidance) Switched(path string) bool { return g.switched[path] }
 func (g *Guidance) Uncommitted(path string) bool { return g.dirty[path] }
 
 func newGuidance() Guidance {
-	return Guidance{leave: set{}, replaceable: set{}, switched: set{}, dirty: set{}}
+	return Guidance{leave: set{}, switched: set{}, dirty: set{}, replaceable: storedFiles{}, joined: storedFiles{}}
 }
 
 func (g *Guidance) note(code, message, next string) {
@@ -126,23 +140,15 @@ func (p pair) changedSince(ctx context.Context, head, fallback string) ([]change
 }
 
 // merged finds what became of the remote's commits, up to remote, once the user has merged
-// them. It adds to untouched the paths whose remote files have nothing to add.
-func (p pair) merged(ctx context.Context, g *Guidance, untouched set, remoteDirty []string) error {
+// them. It adds their files to committed: a remote file that is still one of those has nothing to add.
+func (p pair) merged(ctx context.Context, g *Guidance, committed storedFiles, remoteDirty []string) error {
 	changes, err := p.changedSince(ctx, p.remote.Head, "")
-	if err != nil {
-		return err
-	}
-	p.addClean(untouched, changes, remoteDirty)
-	edited := setOf(remoteDirty)
-	if changes = filter(changes, func(ch change) bool { return edited[ch.path] }); len(changes) == 0 {
-		return nil
-	}
-	since, sinceErr := p.diff(ctx, p.remote.Head, p.local.Head)
-	dirty, dirtyErr := p.dirty(ctx)
-	inherited := set{}
-	p.addClean(inherited, changes, append(dirty, pathsOf("", since)...))
-	g.Inherited = append(g.Inherited, inherited.sorted()...)
-	return cmp.Or(sinceErr, dirtyErr)
+	prover, edited := p.prover(ctx), setOf(remoteDirty)
+	committed.add(prover, p.local.Path, changes)
+	g.Inherited = append(g.Inherited, pathsOf(p.local.Path, filter(changes, func(ch change) bool {
+		return edited[ch.path] && storedFile{prover, ch.path, ch.to}.onDisk()
+	}))...)
+	return err
 }
 
 // parted returns the changes of one side, now at head, of histories that have diverged at base, or share nothing.
@@ -153,13 +159,10 @@ func (p pair) parted(ctx context.Context, head, base string) ([]change, error) {
 	return p.changedSince(ctx, head, base)
 }
 
-// addClean adds the paths of changes to s, but for those that are dirty.
-func (p pair) addClean(s set, changes []change, dirty []string) {
-	skip := setOf(dirty)
+// addPaths adds the paths of changes to s.
+func (p pair) addPaths(s set, changes []change) {
 	for _, ch := range changes {
-		if !skip[ch.path] {
-			s[under(p.local.Path, ch.path)] = true
-		}
+		s[under(p.local.Path, ch.path)] = true
 	}
 }
 
@@ -173,8 +176,8 @@ func (p pair) guideSwitch(ctx context.Context, g *Guidance, to goal, dirty []str
 	since, sinceErr := p.changedSince(ctx, from, "")
 	switched, switchedErr := p.diff(ctx, from, to.to.head)
 	g.Switching = true
-	p.addClean(g.replaceable, slices.Concat(tracked, since), dirty)
-	p.addClean(g.switched, switched, nil)
+	g.replaceable.add(p.prover(ctx), p.local.Path, slices.Concat(since, tracked))
+	p.addPaths(g.switched, switched)
 	for _, path := range dirty {
 		g.dirty[under(p.local.Path, path)] = true
 	}
@@ -200,9 +203,9 @@ func (l *Link) ask(h header, request, reply codec.Value) error {
 	return receiveValue(l.Channel, reply)
 }
 
-// remoteDirty returns the paths that `git status` names on the remote.
+// remoteDirty returns the paths with uncommitted changes on the remote.
 func (l *Link) remoteDirty(path string) ([]string, error) {
 	var a report
 	err := l.ask(header{verbInspect, path}, &inspection{dirty: true}, &a)
-	return a.dirty, err
+	return append(a.dirty, a.hidden...), err
 }

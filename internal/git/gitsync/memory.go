@@ -110,6 +110,8 @@ type carried struct {
 	// position is where the sides last stood together, and staged what they had staged there.
 	position
 	staged []change
+	// received holds the objects among those that the remote staged, and not this side.
+	received []string
 	// sent is where a push that may not have finished was taking the remote.
 	sent string
 	// tips holds commits that have crossed, newest first.
@@ -163,6 +165,9 @@ func (m *Memory) Code(c *codec.Codec) {
 		m.given.Code(c)
 		codeOptional(c, &m.previewed, validID)
 		c.Bool(&m.merging)
+		for _, r := range m.repos {
+			codeIDs(c, &r.received)
+		}
 	}
 }
 
@@ -236,7 +241,7 @@ func (r *carried) stays(head, local, base string) bool {
 	return head == "" || head == r.head || head == r.sent || base != head && base != local && slices.Contains(r.earlier, head)
 }
 
-func (s State) sum() uint64 { return xxhash.Sum64(codec.Append(nil, &s)) }
+func (s State) sum() uint64 { return xxhash.Sum64(codec.Append(nil, codec.Func(s.codeSummed))) }
 
 // refsSum digests the refs, without HEAD and the index.
 func (s State) refsSum() uint64 {

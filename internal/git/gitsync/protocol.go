@@ -65,14 +65,15 @@ func (i *inspection) Code(c *codec.Codec) {
 type report struct {
 	commits, shallow []string
 	branches         []ref
-	// dirty and checkedOut are filled in if the inspection asks for dirty.
-	dirty, checkedOut []string
+	// The rest is filled in if the inspection asks for dirty. hidden holds the edits that `git status` does not name.
+	dirty, hidden, checkedOut []string
 }
 
 func (r *report) Code(c *codec.Codec) {
 	codeIDs(c, &r.commits)
 	codeIDs(c, &r.shallow)
 	codePaths(c, &r.dirty)
+	codePaths(c, &r.hidden)
 	codec.Values(c, &r.branches)
 	codec.Slice(c, &r.checkedOut, required(c, validName))
 }

@@ -50,6 +50,8 @@ type pullLeg struct {
 	commits []change
 	// shadowed holds incoming paths where something unselected lies, which git must not start to track.
 	shadowed set
+	// stagedOnly holds the paths whose staged version is in no file, and would be replaced.
+	stagedOnly []string
 
 	ready   bool
 	move    move
@@ -165,7 +167,7 @@ func (p *Pull) follow(ctx context.Context, leg *pullLeg) (err error) {
 	if leg.commits, err = leg.diff(ctx, leg.goal.from.head, leg.goal.to.head); err != nil {
 		return err
 	}
-	leg.shadowed = set{}
+	leg.shadowed, leg.stagedOnly = set{}, leg.findStagedOnly(ctx)
 	for _, ch := range slices.Concat(leg.commits, leg.goal.staged) {
 		here := filepath.Join(leg.Top, ch.path)
 		hidden := ch.to.mode != "" && !p.link.Selected(under(leg.local.Path, ch.path)) && exists(here)
@@ -195,7 +197,11 @@ func (p *Pull) leaveMerged(ctx context.Context, pair pair, remote string) error 
 		return err
 	}
 	pair.remote.Head = remote
-	return pair.merged(ctx, &p.Guidance, p.leave, dirty)
+	err = pair.merged(ctx, &p.Guidance, p.joined, dirty)
+	for path, f := range p.joined {
+		p.leave[path] = !slices.Contains(dirty, f.path)
+	}
+	return err
 }
 
 // stashCopies returns the command, if one is needed, that clears the way for a merge of
@@ -226,7 +232,7 @@ func (p *Pull) diverge(ctx context.Context, pair pair, f fetched, base string) e
 	if err != nil {
 		return err
 	}
-	pair.addClean(p.leave, incoming, nil)
+	pair.addPaths(p.leave, incoming)
 	p.Arriving = append(p.Arriving, pair.committed(incoming)...)
 	p.Diverged, p.unsettled = true, true
 	side, path := p.link.sideName(f.branch), pair.local.Path
@@ -259,6 +265,9 @@ func (p *Pull) prepareSwitch(ctx context.Context, leg *pullLeg) error {
 		return fault.New(fault.Refused, "git_not_carried", message+where(leg.local.Path), next)
 	}
 	if err := p.follow(ctx, leg); err != nil {
+		return err
+	}
+	if err := leg.needFit(ctx, leg.goal.to.head); err != nil {
 		return err
 	}
 	m, o, err := leg.planMove(ctx, leg.goal)
@@ -337,20 +346,36 @@ func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Und
 				"have the remote stop tracking that, or move the local one away, then run `sow pull`")
 			continue
 		}
+		if unfit, err := leg.unfit(ctx, leg.goal.to.head); err != nil {
+			return Undo{}, err
+		} else if unfit != nil {
+			stay(unfit.Message, unfit.Next)
+			continue
+		}
 		if behind := leg.unapplied(leg.commits, applied); len(behind) > 0 && !p.Switching {
 			stay("they change "+some(behind)+", which was not applied",
 				"settle that with `sow resolve` or `sow pull PATH`, or have the remote commit the file as it is there; then run `sow pull`")
 			continue
 		}
-		leg.goal.skipped = slices.Concat(leg.unapplied(leg.goal.staged, applied), leg.shadowedIn(leg.goal.staged))
-		var err error
+		flawed, err := leg.findFlaws(ctx, nil, leg.goal.staged)
+		if err != nil {
+			return Undo{}, err
+		}
+		leg.goal.skipped = slices.Concat(leg.unapplied(leg.goal.staged, applied), leg.shadowedIn(leg.goal.staged), flawed.paths())
 		if leg.move, leg.outcome, err = leg.planMove(ctx, leg.goal); err != nil {
 			return Undo{}, err
 		}
 		if len(leg.outcome.unsafe) > 0 {
-			stay("you have staged your own "+some(leg.outcome.unsafe),
-				"unstage that with `"+gitIn(p.link.Root, leg.local.Path)+" reset --quiet`, then run `sow pull`")
+			backup, err := leg.backUpIndex(ctx)
+			if err != nil {
+				return Undo{}, err
+			}
+			stay("you have staged your own "+some(leg.outcome.unsafe), "what is staged has a copy at "+backup+
+				"; unstage it with `"+gitIn(p.link.Root, leg.local.Path)+" reset --quiet`, then run `sow pull`")
 			continue
+		}
+		if err := p.spareStagedOnly(ctx, leg); err != nil {
+			return Undo{}, err
 		}
 		leg.ready = true
 		p.unsettled = p.unsettled || len(leg.goal.skipped) > 0
@@ -376,12 +401,18 @@ func (p *Pull) Finish(ctx context.Context) error {
 		leg.ready = false
 		sent := l.Memory.lastTaken().sent
 		leg.memory.met(leg.goal, leg.outcome)
+		leg.memory.received = leg.receivedAfter()
 		p.Moved = p.Moved || leg.move.from != leg.move.to
 		if leg.local.Path != "" {
 			continue
 		}
 		to := leg.goal.to
-		l.Memory.Branch, l.Memory.taken = to.branch, taken{head: to.head, sent: sent, from: to.branch, into: to.branch}
+		branch := to.branch
+		if l.Local.Floating {
+			branch = leg.remote.Branch
+		}
+		l.Memory.Branch, leg.memory.branch = branch, branch
+		l.Memory.taken = taken{head: to.head, sent: sent, from: branch, into: branch}
 		if leg.move.from != to {
 			if err := p.describeMove(ctx, leg); err != nil {
 				return err

@@ -145,6 +145,9 @@ func (p *Push) carry(ctx context.Context, leg *pushLeg) error {
 	if leg.local.Path != "" && leg.remote.Head != "" && leg.local.Branch == leg.memory.branch && !p.options.Switch {
 		g.to.branch = g.from.branch // a submodule keeps a branch that the remote made for it
 	}
+	if leg.local.Path == "" && leg.remote.Head != "" && p.link.floats(g.from.branch) && !p.options.Switch {
+		g.to.branch = g.from.branch
+	}
 	if g.to.head == "" && g.to.branch == "" {
 		g.to.branch = leg.creation.branch
 	}
@@ -208,9 +211,7 @@ func (p *Push) fetchFromOrigin(ctx context.Context, leg *pushLeg, refs localRefs
 	}
 	var a report
 	if q.origin != "" && len(q.commits) > 0 {
-		if q.depth, err = leg.depth(ctx, p.link.Memory.History); err != nil {
-			return nil, err
-		}
+		q.depth = p.link.Memory.History.depth()
 		// The history must reach the point where each ref that goes along parts from it.
 		for _, other := range targets(refs.tracking) {
 			between, err := leg.listCommits(ctx, other+".."+q.commits[0]+"\n")
@@ -250,7 +251,7 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 		if ahead, err := leg.contains(ctx, remote, memory.head); err != nil || !ahead {
 			return err
 		}
-		return leg.merged(ctx, &p.Guidance, p.replaceable, leg.report.dirty)
+		return leg.merged(ctx, &p.Guidance, p.replaceable, slices.Concat(leg.report.dirty, leg.report.hidden))
 	case base == local || local == memory.head || local == memory.sent:
 	case base == "" && len(memory.tips) == 0 && slices.Contains(leg.report.commits, local):
 		// An adopted clone that has the local commits, and more.

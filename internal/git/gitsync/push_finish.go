@@ -1,6 +1,7 @@
 package gitsync
 
 import (
+	"cmp"
 	"context"
 	"slices"
 )
@@ -80,7 +81,9 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 	leg.memory.met(q.goal, a.outcome)
 	leg.memory.branch = leg.local.Branch
 	if path == "" {
-		p.link.Memory.Branch = leg.local.Branch
+		// A floating HEAD stands for the remote's branch.
+		leg.memory.branch = cmp.Or(leg.local.Branch, q.goal.to.branch)
+		p.link.Memory.Branch = leg.memory.branch
 	}
 	p.Moved = p.Moved || q.goal.from != q.goal.to
 	now, _ := a.state.own(path)
@@ -99,5 +102,6 @@ func (leg *pushLeg) disturbed(remote State) bool {
 }
 
 func unstageRemote(path string) string {
-	return "commit that there, or unstage it with `" + remoteGit(path) + " reset --quiet`, then run the same command again"
+	return "commit that there, or unstage it with `" + remoteGit(path) + " reset --quiet`, then run the same command again; " +
+		"what is staged has a copy there under " + backupPrefix
 }

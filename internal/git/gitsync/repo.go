@@ -40,6 +40,11 @@ func openRepo(ctx context.Context, root, path string) (*repo, error) {
 	}
 	r, err := readConfig(ctx, at, pointAt(at)...)
 	r.disableFilters()
+	for key := range r.config {
+		if hook, ok := strings.CutSuffix(key, ".event"); ok && strings.HasPrefix(hook, "hook.") {
+			r.flags = append(r.flags, "-c", hook+".enabled=false")
+		}
+	}
 	return r, err
 }
 

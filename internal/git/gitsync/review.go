@@ -45,6 +45,9 @@ func (l *Link) Review(ctx context.Context, branch string) (Review, error) {
 	if f.work == "" {
 		return Review{}, fault.New(fault.Failed, "git_nothing", "the remote has neither commits nor files to commit", "run `sow push` first")
 	}
+	if err := p.needFit(ctx, f.work); err != nil {
+		return Review{}, err
+	}
 	branches, err := p.refsUnder(ctx, headsPrefix)
 	if err != nil {
 		return Review{}, err

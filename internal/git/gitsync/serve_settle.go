@@ -57,6 +57,10 @@ func (q *settlement) otherRefs(ctx context.Context, r *repo) [2]uint64 {
 
 func (r *repo) meet(ctx context.Context, q settlement) (outcome, error) {
 	m, o, err := r.planMove(ctx, q.goal)
+	if err == nil && len(o.unsafe) > 0 {
+		// The host advises to unstage.
+		_, err = r.backUpIndex(ctx)
+	}
 	if err != nil || len(o.unsafe) > 0 {
 		return o, err
 	}

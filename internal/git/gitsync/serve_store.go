@@ -35,7 +35,10 @@ func (s server) inspect(ctx context.Context, q inspection) (a report, err error)
 	if a.checkedOut, err = r.checkedOut(ctx); err != nil {
 		return a, err
 	}
-	a.dirty, err = r.uncommitted(ctx)
+	if a.dirty, err = r.dirty(ctx); err != nil {
+		return a, err
+	}
+	a.hidden, err = r.hiddenEdits(ctx)
 	return a, err
 }
 
@@ -101,6 +104,9 @@ func (s server) store(ctx context.Context, q delivery) (o outcome, err error) {
 	}
 	if err == nil && q.rehearse {
 		_, o, err = r.planMove(ctx, q.goal)
+	}
+	if err == nil && len(o.unsafe) > 0 {
+		_, err = r.backUpIndex(ctx)
 	}
 	return o, err
 }

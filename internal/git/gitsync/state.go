@@ -25,6 +25,8 @@ type State struct {
 	HasGit bool
 	// Enclosed reports that the workspace is a subdirectory of its repository.
 	Enclosed bool
+	// Floating reports that HEAD is detached by a colocated jujutsu, which is always so, and leaves no branch by that.
+	Floating bool
 	// Repos holds the workspace's repository, if any, then its checked-out submodules, parents first.
 	Repos []RepoState
 }
@@ -67,6 +69,12 @@ func (o Operation) String() string { return operations[o].command }
 
 // Code implements codec.Value.
 func (s *State) Code(c *codec.Codec) {
+	s.codeSummed(c)
+	c.Bool(&s.Floating)
+}
+
+// codeSummed codes the fields that stored sums cover.
+func (s *State) codeSummed(c *codec.Codec) {
 	c.Bool(&s.HasGit)
 	c.Bool(&s.Enclosed)
 	codec.Values(c, &s.Repos)
@@ -119,6 +127,7 @@ func (sr StateReader) Read(ctx context.Context) State {
 		}
 	}
 	visit("", top)
+	state.Floating = state.Repos[0].Branch == "" && exists(filepath.Join(top.Top, ".jj"))
 	return state
 }
 

@@ -225,20 +225,30 @@ func (w *world) write(root, name, file string) {
 	}
 }
 
+func entryOf(file string) manifest.Entry {
+	switch {
+	case file == "":
+		return manifest.Entry{}
+	case file[0] == 'l':
+		return manifest.Entry{Kind: manifest.Symlink, Target: file[1:]}
+	}
+	return manifest.Entry{Kind: manifest.File, Size: int64(len(file) - 1), Hash: manifest.Sum([]byte(file[1:])), Exec: file[0] == 'x'}
+}
+
 // copyFiles follows g, and returns the test for applied paths.
 func (w *world) copyFiles(from, to string, g *Guidance, held set, arrive func(path, file string)) func(string) bool {
 	w.Helper()
 	source, target, failed := w.files(from), w.files(to), set{}
 	var removals, writes []string
 	for _, path := range setOf(slices.Concat(slices.Collect(maps.Keys(source)), slices.Collect(maps.Keys(target)), slices.Collect(maps.Keys(w.baseline)))).sorted() {
-		mine := target[path] != w.baseline[path] && !g.Replaceable(path)
+		mine := target[path] != w.baseline[path] && !g.Committed(path, entryOf(target[path]))
 		switch {
 		case source[path] == target[path]:
 			w.baseline[path] = source[path]
 		case g.Switching && mine:
 			w.Fatalf("a switch would lose %s", path)
 		case !g.Switching && source[path] == w.baseline[path]:
-		case g.Leave(path) || held[path] || mine:
+		case g.Leave(path) || g.Joined(path, entryOf(source[path])) || held[path] || mine:
 			failed[path] = true
 		case source[path] == "":
 			removals = append(removals, path)

@@ -14,6 +14,7 @@ import (
 	"github.com/sow/sow/internal/base/bufpool"
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/remote/wire"
 )
@@ -27,7 +28,7 @@ func (s *server) exec(ctx context.Context, m *protocol.Exec) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return fault.New(fault.Usage, "no_directory", quote.Name(dir)+" is not a directory", "give --dir one that exists there")
 	}
-	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "SOW_STATE_DIR=") })
+	inherited := slices.DeleteFunc(gitcmd.WithoutRepository(os.Environ()), func(pair string) bool { return strings.HasPrefix(pair, "SOW_STATE_DIR=") })
 	streams, err := openStdio(m.Terminal)
 	if err != nil {
 		return err
