@@ -12,8 +12,15 @@ import (
 // version is set by the release build.
 var version string
 
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
 func (a *app) infoCommands() []*cobra.Command {
-	return []*cobra.Command{{
+	return []*cobra.Command{a.serveCommand(), {
 		Use:     "version",
 		Short:   "Print sow's version",
 		Example: "  sow version",
@@ -23,10 +30,7 @@ func (a *app) infoCommands() []*cobra.Command {
 				Version  string `json:"version"`
 				Platform string `json:"platform"`
 				Go       string `json:"go"`
-			}{version, runtime.GOOS + "/" + runtime.GOARCH, runtime.Version()}
-			if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-				result.Version = info.Main.Version
-			}
+			}{buildVersion(), runtime.GOOS + "/" + runtime.GOARCH, runtime.Version()}
 			show(a, &result, func() { a.say("sow " + result.Version + " " + result.Platform + " " + result.Go) })
 		},
 	}, {

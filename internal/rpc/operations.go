@@ -1,0 +1,71 @@
+package rpc
+
+import (
+	"context"
+	"io"
+
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/pullback"
+	"github.com/sow/sow/seed"
+)
+
+// This file gives the shape of a method to the functions of the Go API that have another.
+
+// Hello has the server's versions.
+type Hello struct {
+	// Protocol changes when a method or a field goes, or changes its meaning.
+	Protocol int
+	// Version is that of sow.
+	Version string
+}
+
+func (s *server) hello(context.Context, None) (Hello, error) {
+	return Hello{Protocol: Protocol, Version: s.version}, nil
+}
+
+// OnePath names a path in the workspace.
+type OnePath struct{ Path string }
+
+func why(ctx context.Context, l *link.Link, o OnePath) (*pullback.Explanation, error) {
+	return pullback.Why(ctx, l, o.Path)
+}
+
+func hash(ctx context.Context, l *link.Link, o OnePath) (seed.File, error) {
+	return seed.Read(ctx, l, o.Path, nil)
+}
+
+type readOptions struct {
+	OnePath
+	Output io.Writer
+}
+
+func readTo(ctx context.Context, l *link.Link, o readOptions) (seed.File, error) {
+	return seed.Read(ctx, l, o.Path, o.Output)
+}
+
+type writeOptions struct {
+	OnePath
+	Content io.Reader
+	seed.WriteOptions
+}
+
+func write(ctx context.Context, l *link.Link, o writeOptions) (seed.File, error) {
+	return seed.Write(ctx, l, o.Path, o.Content, o.WriteOptions)
+}
+
+func pullBranch(ctx context.Context, l *link.Link, o struct{ Branch string }) (*pullback.Review, error) {
+	return pullback.PullBranch(ctx, l, o.Branch)
+}
+
+func log(_ context.Context, l *link.Link, _ None) ([]pullback.Operation, error) {
+	return pullback.Log(l)
+}
+
+type packOptions struct {
+	Output io.Writer
+	seed.PackOptions
+}
+
+func pack(ctx context.Context, l *link.Link, o packOptions) (*link.Result, error) {
+	return seed.Pack(ctx, l, o.Output, o.PackOptions)
+}
