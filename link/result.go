@@ -106,6 +106,10 @@ type Result struct {
 	Changes  []Change  `json:"changes"`
 	Problems []Problem `json:"problems"`
 	Notes    []Note    `json:"notes"`
+	// Git says what became of commits, if a branch moved or they went to a ref.
+	Git *GitMove `json:"git,omitempty"`
+	// Remote is what the remote holds that was not taken. A pull gives it while the sides are apart, or their histories have diverged.
+	Remote *RemoteState `json:"remote,omitempty"`
 	Home
 	// RemoteWithheld has what a pull leaves on the remote: the secrets that were made
 	// or edited there, and the files committed there that the selection leaves out.

@@ -19,6 +19,8 @@ type Secret struct {
 
 // Settings are what a link remembers of its flags. Where they are silent, sow.toml speaks.
 type Settings struct {
+	// Fork makes the link a fork: after the seed, its remote works on its own, and nothing crosses unasked.
+	Fork bool `json:"fork,omitempty"`
 	// All turns off ignore files and the secret filter.
 	All bool `json:"all"`
 	// Exclude, Include and PullInclude are in gitignore syntax, and follow those of sow.toml.
@@ -48,6 +50,7 @@ type Settings struct {
 
 // Add takes on what is set in more. Lists grow, and other values are replaced.
 func (s *Settings) Add(more Settings) {
+	s.Fork = s.Fork || more.Fork
 	s.All = s.All || more.All
 	s.Exclude, s.Include, s.PullInclude = union(s.Exclude, more.Exclude), union(s.Include, more.Include), union(s.PullInclude, more.PullInclude)
 	s.Hold = union(s.Hold, more.Hold)

@@ -24,12 +24,21 @@ func (p *puller) committedContent(ctx context.Context) *gitsync.Blobs {
 	return p.git.Blobs(ctx)
 }
 
-type heldPath struct{ path, reason string }
+type heldPath struct {
+	path, reason string
+	// accepted means that the version is the baseline's.
+	accepted bool
+}
 
-// heldCommitted returns the changes in git that would be held if they came as
-// files, and that the user has not accepted. Git writes them at the next
-// checkout, so what the remote's working tree holds does not count.
+// heldCommitted returns those of [puller.heldInCommits] that the user has not accepted, one for each path.
 func (p *puller) heldCommitted(ctx context.Context, committed []gitsync.Committed) []heldPath {
+	held := slices.DeleteFunc(p.heldInCommits(ctx, committed), func(h heldPath) bool { return h.accepted })
+	return slices.CompactFunc(held, func(a, b heldPath) bool { return a.path == b.path })
+}
+
+// heldInCommits returns the changes in git that would be held if they came as files.
+// Git writes them at the next checkout, so what the remote's working tree holds does not count.
+func (p *puller) heldInCommits(ctx context.Context, committed []gitsync.Committed) []heldPath {
 	if len(committed) == 0 {
 		return nil
 	}
@@ -60,11 +69,11 @@ func (p *puller) heldCommitted(ctx context.Context, committed []gitsync.Committe
 		if !isHeld && hold.IsGitIgnore(c.Path) && committedWidens(ctx, c) {
 			reason, isHeld = "it could make sow send files that are ignored now", true
 		}
-		if isHeld && !p.accepted(ctx, c, version) {
-			held = append(held, heldPath{c.Path, reason})
+		if isHeld {
+			held = append(held, heldPath{c.Path, reason, p.accepted(ctx, c, version)})
 		}
 	}
-	return slices.CompactFunc(held, func(a, b heldPath) bool { return a.path == b.path })
+	return held
 }
 
 func committedWidens(ctx context.Context, c gitsync.Committed) bool {
@@ -101,5 +110,5 @@ func (p *puller) warnOfHeld(held []heldPath) {
 		names = append(names, "and more")
 	}
 	p.Result.PendingNote("git_holds_held", "the remote's commits change files that tools act on unasked: "+strings.Join(names, ", "),
-		"read them before a merge, checkout, stash or reset writes them")
+		"read them before you have git write any file of those commits")
 }

@@ -80,14 +80,26 @@ func (v *previews) fetch(ctx context.Context, changes []manifest.Change) error {
 	if len(items) == 0 {
 		return nil
 	}
+	if err := v.openSpool(); err != nil {
+		return err
+	}
+	_, err := fetch(ctx, v.op, newReceiver(v.op, v), items, false)
+	return err
+}
+
+// add keeps content that was made here, so that it is never asked of the remote.
+func (v *previews) add(path string, version manifest.Entry, content []byte) error {
+	if err := v.openSpool(); err != nil || v.has(version.Hash) {
+		return err
+	}
+	return v.Put(nil, delta.Item{Change: manifest.Change{Path: path, New: version}}, content)
+}
+
+func (v *previews) openSpool() error {
 	_, err := v.directory()
 	if err == nil && v.spool == rootfs.NoFile {
 		v.spool, err = v.dir.Create("spool", 0o600)
 	}
-	if err != nil {
-		return err
-	}
-	_, err = fetch(ctx, v.op, newReceiver(v.op, v), items, false)
 	return err
 }
 

@@ -23,7 +23,8 @@ type UndoOptions struct {
 }
 
 // Undo takes back the last pull or resolve that changed something: contents,
-// modes, deletions and the git branch. A path that was edited since stays. The
+// modes, deletions and the git branch. A path that was edited since stays, unless
+// it is a conflict of a merge that this abandons; then its last version is kept. The
 // baseline goes back too, so the remote's work is not pushed over, and can be
 // pulled again. It needs no connection, unless a push was interrupted.
 func Undo(ctx context.Context, l *Link, o UndoOptions) (*Result, error) {
@@ -91,6 +92,15 @@ func (p *puller) reversal(ctx context.Context, last *undo.Operation) (edit, erro
 			e.attrs[c.Path] = delta.Attrs{HasPerm: true, Perm: last.Perms[i]}
 		}
 	}
+	abandoned, err := gitsync.Abandoning(ctx, p.Host.Root, last.Git)
+	if err != nil {
+		return e, err
+	}
+	for _, path := range abandoned {
+		if at, ok := manifest.Search(reversed, path); ok && (local.At(path).IsLeaf() || local.At(path).Kind == manifest.Absent) {
+			reversed[at].Old = local.At(path)
+		}
+	}
 	edited, done := map[string]bool{}, map[string]bool{}
 	for _, s := range manifest.Plan(reversed, local) {
 		if done[s.Path] = s.Action == manifest.Agree; s.Action == manifest.Clash && !tree.Halfway(s.Change, s.Have) || s.Action == manifest.Skip {
@@ -102,7 +112,8 @@ func (p *puller) reversal(ctx context.Context, last *undo.Operation) (edit, erro
 	e.writes = slices.DeleteFunc(manifest.Without(reversed, isEdited), func(c manifest.Change) bool { return done[c.Path] })
 	for _, c := range last.Baseline {
 		// Where nothing was written, the baseline goes back only if it has not moved on.
-		if _, written := manifest.Search(last.Writes, c.Path); written || last.Kind == "resolve" && p.Baseline.Tree.At(c.Path).Same(c.New) {
+		_, written := manifest.Search(last.Writes, c.Path)
+		if written || (last.Kind == "resolve" || last.Git.Joins()) && p.Baseline.Tree.At(c.Path).Same(c.New) {
 			e.baseline = append(e.baseline, c.Reverse())
 		}
 	}

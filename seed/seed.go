@@ -51,6 +51,9 @@ type Options struct {
 	Adopt bool
 	// Switch moves the remote's git HEAD, index and files to the local branch.
 	Switch bool
+	// ForCommand means that a command is to run next. A fork then gets nothing. A mirror whose
+	// files may not be mixed gets nothing either, and the push fails only if it has changes for it.
+	ForCommand bool
 	// FromOrigin has the remote fetch what it can from a public git origin.
 	FromOrigin bool
 	// Removed is how many files recent pushes deleted. They count toward the need for Yes.

@@ -56,6 +56,14 @@ func Name(s string) string {
 	return strconv.Quote(s)
 }
 
+// Some is [Name] for the first of names, which must not be empty, and counts the rest.
+func Some(names []string) string {
+	if len(names) == 1 {
+		return Name(names[0])
+	}
+	return Name(names[0]) + " and " + strconv.Itoa(len(names)-1) + " more"
+}
+
 // Text escapes whatever in s could steer a terminal. Newlines and tabs stay.
 func Text(s string) string {
 	var b strings.Builder

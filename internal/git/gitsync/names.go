@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -131,9 +130,4 @@ func under(dir, path string) string {
 }
 
 // some names the first of paths, and counts the rest.
-func some(paths []string) string {
-	if len(paths) == 1 {
-		return quote.Name(paths[0])
-	}
-	return fmt.Sprintf("%s and %d more", quote.Name(paths[0]), len(paths)-1)
-}
+func some(paths []string) string { return quote.Some(paths) }

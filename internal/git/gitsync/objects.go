@@ -91,19 +91,25 @@ func (f File) Is(working manifest.Entry) bool {
 	if working.Kind == manifest.Dir {
 		working = manifest.Entry{}
 	}
-	return f.Same(working) || f.isCheckedOutAsCRLF(working)
+	return f.As(working).Same(working)
 }
 
-func (f File) isCheckedOutAsCRLF(working manifest.Entry) bool {
-	return f.Content != nil && working.Size > f.Size && f.WithCRLF().Same(working)
-}
+var lf, crlf = []byte("\n"), []byte("\r\n")
 
-// WithCRLF returns f with the line endings that git gives text where it is told to use CRLF.
-func (f File) WithCRLF() File {
-	if f.Content == nil || bytes.Contains(f.Content, []byte("\r\n")) {
+// As returns f with CRLF, if a working file is large enough to be that checkout of it.
+func (f File) As(working manifest.Entry) File {
+	if f.Content == nil || working.Size <= f.Size || bytes.Contains(f.Content, crlf) {
 		return f
 	}
-	return NewFile(bytes.ReplaceAll(f.Content, []byte("\n"), []byte("\r\n")), f.Exec)
+	return NewFile(bytes.ReplaceAll(f.Content, lf, crlf), f.Exec)
+}
+
+// EndingLinesLike returns a working file's text with the line endings that git keeps for it, as blob shows them.
+func EndingLinesLike(working, blob []byte) []byte {
+	if bytes.Contains(blob, crlf) {
+		return working
+	}
+	return bytes.ReplaceAll(working, crlf, lf)
 }
 
 // CheckedOut returns v as git would write it at path, apart from filters: with the line endings and the encoding that path gets.

@@ -13,6 +13,8 @@ type Undo struct {
 	// pushed and taken are the link's from before the pull.
 	pushed mark
 	taken  taken
+	// joins means that the pull joined commits.
+	joins bool
 }
 
 type undoStep struct {
@@ -26,6 +28,14 @@ type undoStep struct {
 
 // Empty reports that the pull moves nothing.
 func (u Undo) Empty() bool { return len(u.steps) == 0 }
+
+// Joins reports that the pull joined commits, so that all it did to the baseline belongs with them.
+func (u Undo) Joins() bool { return u.joins }
+
+// Entered reports that the pull took HEAD from another branch to this one.
+func (u Undo) Entered(branch string) bool {
+	return slices.ContainsFunc(u.steps, func(s undoStep) bool { return s.move.to.branch == branch && s.move.from.branch != branch })
+}
 
 // Code implements codec.Value.
 func (u *Undo) Code(c *codec.Codec) {
@@ -41,6 +51,7 @@ func (u *Undo) Code(c *codec.Codec) {
 	})
 	if version >= 2 {
 		u.taken.Code(c)
+		c.Bool(&u.joins)
 	}
 }
 
