@@ -2,14 +2,16 @@ package link
 
 // FirstRun is what a seed did besides copying files.
 type FirstRun struct {
-	// Sprite is nil for any other target.
-	Sprite *Sprite `json:"sprite,omitempty"`
+	// Machine is set if the transport provides machines: see transport.Provisioner.
+	Machine *Machine `json:"machine,omitempty"`
+	// Sprite is Machine, if that is a Sprite.
+	Sprite *Machine `json:"sprite,omitempty"`
 	// Setup is empty if there is no setup command.
 	Setup SetupState `json:"setup,omitempty"`
 }
 
-// Sprite is the Sprite that a seed went to.
-type Sprite struct {
+// Machine is the sandbox that a seed went to.
+type Machine struct {
 	Name string `json:"name"`
 	// Created means that this run made it, and Owned that this installation did.
 	Created bool `json:"created"`

@@ -2,17 +2,20 @@ package seed
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"time"
 
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
-	"github.com/sow/sow/internal/sprites"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
+	"github.com/sow/sow/transport"
 )
 
-// firstRun is a seed with all its steps: Sprite, policy, files, setup,
+// firstRun is a seed with all its steps: machine, files, setup,
 // checkpoint, secrets. Each step looks at the remote to see whether it is due,
 // so that a run can be killed anywhere.
 type firstRun struct {
@@ -21,10 +24,10 @@ type firstRun struct {
 	session *session.Session
 	link    *Link
 	options Options
-	// held is the target, locked, if that is a Sprite.
-	held  *sprites.Held
-	done  link.FirstRun
-	notes []link.Note
+	// checkpointer is set if a first-run checkpoint is wanted.
+	checkpointer transport.Checkpointer
+	done         link.FirstRun
+	notes        []link.Note
 }
 
 func (f *firstRun) note(code, message, next string) {
@@ -60,18 +63,12 @@ func (f *firstRun) steps(ctx context.Context) (*Result, error) {
 	if err := f.reload(); err != nil {
 		return nil, err
 	}
-	if f.isSprite() {
-		manager, err := f.manager()
-		if err != nil {
-			return nil, err
-		}
-		if f.held, err = manager.Lock(ctx, f.Target.Host); err != nil {
-			return nil, err
-		}
-		defer f.held.Unlock()
-		if err := f.provide(ctx); err != nil {
-			return nil, err
-		}
+	provision, err := f.provision(ctx)
+	if provision.Release != nil {
+		defer provision.Release()
+	}
+	if err != nil {
+		return nil, err
 	}
 	return f.fill(ctx)
 }
@@ -93,8 +90,12 @@ func (f *firstRun) check() error {
 	if err := f.reload(); err != nil {
 		return err
 	}
-	if err := f.checkSprite(); err != nil || f.Link.Stored() {
-		return err
+	if f.Target.Kind != transport.Sprite && !reflect.ValueOf(f.Link.Settings.Sprite).IsZero() {
+		return fault.New(fault.Usage, "not_a_sprite", quote.Name(f.Link.Target)+" is not a Sprite, so it can have no Sprite's size, policy or checkpoint",
+			"leave out the flags for Sprites, or seed sprite://NAME")
+	}
+	if f.Link.Stored() {
+		return nil
 	}
 	_, err := f.setup().Environment()
 	return err
@@ -175,12 +176,15 @@ func union[T comparable](list, more []T) []T {
 
 // preview reports the steps that are due. For a new link it asks the remote nothing.
 func (f *firstRun) preview(ctx context.Context) (*Result, error) {
-	missing, err := f.previewSprite(ctx)
+	provision, err := f.provision(ctx)
+	if provision.Release != nil {
+		defer provision.Release()
+	}
 	if err != nil {
 		return nil, err
 	}
 	var result *Result
-	if missing {
+	if provision.Missing {
 		result, err = f.session.Do(ctx, session.Mode{}, func(ctx context.Context, op *session.Operation) error {
 			op.Result.DryRun = true
 			return (&pusher{Operation: op, Options: f.options}).previewFirst(ctx)
@@ -199,7 +203,7 @@ func (f *firstRun) preview(ctx context.Context) (*Result, error) {
 		f.note("would_run_setup", "would run the setup command: "+f.setup().Command, "")
 	}
 	if f.checkpointDue() {
-		f.note("would_checkpoint", "would take the first-run checkpoint, unless the Sprite has one", "")
+		f.note("would_checkpoint", "would take the first-run checkpoint, unless there is one", "")
 	}
 	f.noteIgnoredSetup()
 	return result, err

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/internal/state/undo"
@@ -67,7 +66,7 @@ func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings))
 			return err
 		}
 		edit(&l.Settings)
-		added, err := settings.Checked(w.Root, o.Settings)
+		added, err := o.session().Checked(w.Root, o.Settings)
 		if err != nil {
 			return err
 		}
@@ -83,7 +82,8 @@ func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings))
 	return info, err
 }
 
-// Forget removes a link, with its baseline and undo data, and returns its name.
+// Forget removes a link, with its baseline and undo data, and returns its name. It
+// asks nothing: pullback.Forget first looks for work that has not been pulled.
 // The files on both sides stay. With dryRun, it only returns the name.
 func Forget(ctx context.Context, o LinkOptions, dryRun bool) (forgotten string, err error) {
 	err = locked(ctx, o, func(w registry.Workspace, name string) error {

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport"
 )
 
@@ -19,6 +21,8 @@ type LinkOptions struct {
 	StateDir string
 	// Settings are added to the link's, which remembers them.
 	Settings Settings
+	// Credentials reach a provider's API, in place of the environment's. They are never stored.
+	Credentials link.Credentials
 	// Progress is told how operations go, one call at a time. It may be nil, and must not use the link.
 	Progress func(Progress)
 
@@ -37,8 +41,12 @@ func (o LinkOptions) session() session.Options {
 	return session.Options{
 		Dir: o.Dir, Name: o.Name, StateDir: o.StateDir, Settings: o.Settings, Progress: o.Progress,
 		Transport: o.Transport, FollowEvents: o.FollowEvents, IdleTimeout: o.IdleTimeout,
-		Providers: map[transport.Kind]session.Provider{transport.Sprite: spriteProvider{scopeKey: o.ScopeKey}},
+		Providers: map[transport.Kind]session.Provider{transport.Sprite: o.sprites()},
 	}
+}
+
+func (o LinkOptions) sprites() sprites.Provider {
+	return sprites.Provider{StateDir: o.StateDir, ScopeKey: o.ScopeKey, Credentials: o.Credentials}
 }
 
 // Open opens an existing link of the workspace at or above o.Dir. It does not connect.

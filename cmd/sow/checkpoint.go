@@ -1,20 +1,15 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/engine/session"
-	"github.com/sow/sow/internal/sprites"
 	"github.com/sow/sow/seed"
-	"github.com/sow/sow/transport/sprite"
+	"github.com/sow/sow/seed/sprites"
 )
 
 // spriteChoice is the flags that choose a Sprite: by name, or else as the link's.
@@ -32,47 +27,21 @@ func (a *app) checkpointCommand() *cobra.Command {
 	return cmd
 }
 
-// chosenSprite returns the Sprite's name, and a fleet with its link's way of reaching it.
-func (a *app) chosenSprite(choice *spriteChoice) (f fleet, name string, err error) {
+// withSprite runs work on the Sprite that the flags choose.
+func (a *app) withSprite(choice *spriteChoice, work func(*sprites.Sprite) error) error {
 	if choice.name != "" && a.target != "" {
-		return f, "", usage("--sprite and --target exclude each other", "leave one out")
+		return usage("--sprite and --target exclude each other", "leave one out")
+	}
+	use := func(s *sprites.Sprite, err error) error {
+		if err != nil {
+			return err
+		}
+		return work(s)
 	}
 	if choice.name != "" {
-		f, err = openFleet(choice.Settings)
-		return f, spriteName(choice.name), err
+		return use(sprites.Named(a.options(choice.Settings), choice.name))
 	}
-	err = a.withLink(choice.Settings, func(l *seed.Link) (err error) {
-		s := session.Of(l)
-		now, err := s.Load()
-		if err == nil {
-			f, err = linkFleet(s, now)
-		}
-		name = now.Target.Host
-		return err
-	})
-	return f, name, err
-}
-
-// holding runs work while no other lifecycle step has the chosen Sprite.
-func (a *app) holding(ctx context.Context, choice *spriteChoice, work func(fleet, *sprites.Held) error) error {
-	f, name, err := a.chosenSprite(choice)
-	if err != nil {
-		return err
-	}
-	held, err := f.Lock(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer held.Unlock()
-	return work(f, held)
-}
-
-// checkpointInfo is a checkpoint in JSON.
-type checkpointInfo struct {
-	ID      string    `json:"id"`
-	Created time.Time `json:"created"`
-	Comment string    `json:"comment"`
-	Auto    bool      `json:"auto,omitempty"`
+	return a.withLink(choice.Settings, func(l *seed.Link) error { return use(sprites.Of(l)) })
 }
 
 func (a *app) checkpointCreateCommand(choice *spriteChoice) *cobra.Command {
@@ -84,27 +53,22 @@ func (a *app) checkpointCreateCommand(choice *spriteChoice) *cobra.Command {
 		Example: "  sow checkpoint create --comment 'before the upgrade'",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if comment == sprites.FirstRunComment || strings.HasPrefix(comment, "sow lane ") {
-				return usage("sow finds its own checkpoints by that comment", "choose another --comment")
-			}
-			return a.holding(cmd.Context(), choice, func(f fleet, held *sprites.Held) error {
-				result := struct {
-					Sprite     string         `json:"sprite"`
-					DryRun     bool           `json:"dry_run,omitempty"`
-					Checkpoint checkpointInfo `json:"checkpoint,omitzero"`
-				}{Sprite: held.Name, DryRun: a.dryRun}
-				if a.dryRun {
-					_, err := f.Client.Get(cmd.Context(), held.Name)
-					if err == nil {
-						show(a, &result, func() { a.tell("Would take a checkpoint of " + held.Name + ".") })
-					}
+			return a.withSprite(choice, func(s *sprites.Sprite) error {
+				made, err := s.Checkpoint(cmd.Context(), sprites.CheckpointOptions{Comment: comment, DryRun: a.dryRun})
+				if err != nil {
 					return err
 				}
-				made, err := held.Checkpoint(cmd.Context(), comment)
-				if result.Checkpoint = checkpointInfo(made); err == nil {
-					show(a, &result, func() { a.tell("Took the checkpoint " + quote.Name(made.ID) + " of " + held.Name + ".") })
+				result := struct {
+					Sprite     string             `json:"sprite"`
+					DryRun     bool               `json:"dry_run,omitempty"`
+					Checkpoint sprites.Checkpoint `json:"checkpoint,omitzero"`
+				}{s.Name(), a.dryRun, made}
+				line := "Took the checkpoint " + quote.Name(made.ID)
+				if a.dryRun {
+					line = "Would take a checkpoint"
 				}
-				return err
+				show(a, &result, func() { a.tell(line + " of " + s.Name() + ".") })
+				return nil
 			})
 		},
 	}
@@ -113,38 +77,36 @@ func (a *app) checkpointCreateCommand(choice *spriteChoice) *cobra.Command {
 }
 
 func (a *app) checkpointListCommand(choice *spriteChoice) *cobra.Command {
-	return &cobra.Command{
+	var options sprites.CheckpointsOptions
+	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the Sprite's checkpoints, oldest first",
 		Example: "  sow checkpoint list\n  sow checkpoint list --sprite my-agent",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			f, name, err := a.chosenSprite(choice)
-			if err != nil {
-				return err
-			}
-			checkpoints, err := f.Client.Checkpoints(cmd.Context(), name)
-			if err != nil {
-				return err
-			}
-			result := struct {
-				Sprite      string           `json:"sprite"`
-				Checkpoints []checkpointInfo `json:"checkpoints"`
-			}{name, []checkpointInfo{}}
-			for _, c := range checkpoints {
-				result.Checkpoints = append(result.Checkpoints, checkpointInfo(c))
-			}
-			show(a, &result, func() {
-				for _, c := range checkpoints {
-					a.say(fmt.Sprintf("%-6s %s  %s", quote.Name(c.ID), c.Created.Local().Format(time.DateTime), strings.ReplaceAll(c.Comment, "\n", " ")))
+			return a.withSprite(choice, func(s *sprites.Sprite) error {
+				checkpoints, err := s.Checkpoints(cmd.Context(), options)
+				if err != nil {
+					return err
 				}
-				if len(checkpoints) == 0 {
-					a.tell(name + " has no checkpoints.")
-				}
+				result := struct {
+					Sprite      string               `json:"sprite"`
+					Checkpoints []sprites.Checkpoint `json:"checkpoints"`
+				}{s.Name(), checkpoints}
+				show(a, &result, func() {
+					for _, c := range checkpoints {
+						a.say(fmt.Sprintf("%-6s %s  %s", quote.Name(c.ID), c.Created.Local().Format(time.DateTime), strings.ReplaceAll(c.Comment, "\n", " ")))
+					}
+					if len(checkpoints) == 0 {
+						a.tell(s.Name() + " has no checkpoints.")
+					}
+				})
+				return nil
 			})
-			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&options.IncludeAuto, "include-auto", false, "also list those that the service took by itself")
+	return cmd
 }
 
 func (a *app) checkpointRestoreCommand(choice *spriteChoice) *cobra.Command {
@@ -157,31 +119,11 @@ reverts nothing here, and a push brings the Sprite up to date.`,
 		Example: "  sow checkpoint restore v1 --yes",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.holding(cmd.Context(), choice, func(f fleet, held *sprites.Held) error { return a.restore(cmd.Context(), f, held, args[0]) })
+			return a.withSprite(choice, func(s *sprites.Sprite) error {
+				result, err := s.Restore(cmd.Context(), args[0], a.consent())
+				line := a.did("Restored", "restore") + " " + s.Name() + " to " + quote.Name(args[0]) + ". `sow push` then brings it up to date."
+				return a.showDiscarded(result, err, line)
+			})
 		},
 	}
-}
-
-func (a *app) restore(ctx context.Context, f fleet, held *sprites.Held, id string) error {
-	if _, err := held.RequireOwned(ctx); err != nil {
-		return err
-	}
-	checkpoints, err := f.Client.AllCheckpoints(ctx, held.Name)
-	if err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(checkpoints, func(c sprite.Checkpoint) bool { return c.ID == id }) {
-		return fault.New(fault.Usage, "no_checkpoint", held.Name+" has no checkpoint "+quote.Name(id), "use an id from `sow checkpoint list`")
-	}
-	result := loss{Sprite: held.Name, Checkpoint: id, DryRun: a.dryRun}
-	result.Unpulled, err = a.confirmLoss(ctx, f.disk(held.Name), "restoring "+quote.Name(id)+" replaces the whole disk of "+held.Name)
-	if err == nil && !a.dryRun {
-		err = held.Restore(ctx, id)
-	}
-	if err == nil {
-		show(a, &result, func() {
-			a.tell(a.did("Restored", "restore") + " " + held.Name + " to " + quote.Name(id) + ". `sow push` then brings it up to date.")
-		})
-	}
-	return err
 }

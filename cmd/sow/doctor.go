@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/engine/doctor"
+	"github.com/sow/sow/seed/doctor"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

@@ -2,21 +2,14 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"slices"
-	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/engine/session"
-	"github.com/sow/sow/internal/sprites"
-	"github.com/sow/sow/link"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
-	"github.com/sow/sow/transport"
+	"github.com/sow/sow/seed/sprites"
 )
 
 // ephemeralFlags are --ephemeral, and the flags that describe its Sprite.
@@ -44,138 +37,51 @@ func (f *ephemeralFlags) given() bool {
 	return given
 }
 
-// ephemeralSprite is what became of the Sprite of `sow exec --ephemeral`.
-type ephemeralSprite struct {
-	Name      string `json:"name"`
-	Link      string `json:"link"`
-	Destroyed bool   `json:"destroyed"`
-	// Kept says why it was not destroyed.
-	Kept string `json:"kept,omitempty"`
-}
+type ephemeralSprite = sprites.Ephemeral
 
 func (a *app) execEphemeral(ctx context.Context, request pullback.RunOptions, flags *ephemeralFlags) error {
-	switch {
-	case !flags.on:
+	if !flags.on {
 		return usage("those flags describe the Sprite of --ephemeral", "add --ephemeral, or change a link with `sow link edit`")
-	case request.NoPush || a.target != "":
-		return usage("--ephemeral seeds a Sprite of its own", "leave out --no-push and --target")
 	}
-	l, err := a.joinEphemeral(flags)
-	if err != nil {
-		return err
-	}
-	defer l.Close()
-	var end func()
-	options := flags.options
-	options.DryRun = a.dryRun
-	options.SetupOutput, end = a.setupOutput()
-	seeded, err := seed.Seed(ctx, l, options)
-	end()
-	if err != nil && seeded.Sprite == nil {
-		return err
-	}
-	var outcome execOutcome
-	if err == nil {
-		a.printStep("seed", seeded)
-		if seeded.Pending() {
-			err = fault.New(fault.Pending, "push_incomplete", "the seed left something to decide, so the command was not run", "settle the paths that it names")
-		} else {
-			request.NoPush, request.NoPull = true, false
-			outcome, err = a.runExec(request, "seed", func(o pullback.RunOptions) (*pullback.RunResult, error) {
-				return pullback.Run(ctx, l, o)
-			})
+	var fate *sprites.Ephemeral
+	outcome, err := a.runExec(request, "seed", func(run pullback.RunOptions) (*pullback.RunResult, error) {
+		output, end := a.setupOutput()
+		end = sync.OnceFunc(end)
+		defer end()
+		options := sprites.EphemeralOptions{RunOptions: run, SetupOutput: output, SetupTimeout: flags.options.SetupTimeout}
+		options.Pushed = func(seeded *seed.Result) {
+			end()
+			run.Pushed(seeded)
 		}
-		outcome.Push = seeded
+		result, err := sprites.RunEphemeral(ctx, a.options(a.settings(&flags.settingsFlags)), options)
+		fate = result.Sprite
+		return &result.RunResult, err
+	})
+	outcome.Sprite = fate
+	if fate != nil && !fate.Destroyed {
+		a.exit = int(fault.Pending)
 	}
-	if !a.dryRun {
-		var disposeErr error
-		outcome.Sprite, disposeErr = a.dispose(ctx, l, outcome.Pull)
-		err = errors.Join(err, disposeErr)
+	if fate != nil && !a.json {
+		a.printFate(fate)
 	}
 	return a.finishExec(ctx, outcome, err)
 }
 
-// joinEphemeral prepares the link to a Sprite whose name no other has.
-func (a *app) joinEphemeral(flags *ephemeralFlags) (*seed.Link, error) {
-	o := a.options(a.settings(&flags.settingsFlags))
-	o.Dir, o.Name = a.workspaceRoot(), "ephemeral-"+strings.ToLower(rand.Text()[:8])
-	o.ScopeKey = o.Name
-	o.Settings.Sprite.Scope, o.Settings.Sprite.Checkpoint = string(sprites.ScopeSession), new(false)
-	l, err := seed.Join(o, "sprite://")
-	if err != nil {
-		return nil, err
-	}
-	now, err := session.Of(l).Load()
-	if err == nil && now.Settings.Access() != link.ReadWrite {
-		err = usage("sow.toml sets access "+now.Settings.Access()+", so nothing could be pulled from an ephemeral Sprite", "set access to rw, or seed a named Sprite")
-	}
-	if err != nil {
-		l.Close()
-		return nil, err
-	}
-	return l, nil
-}
-
-// dispose destroys the Sprite if the pull left nothing there, and says what it did.
-func (a *app) dispose(ctx context.Context, l *seed.Link, pull *seed.Result) (_ *ephemeralSprite, err error) {
-	s := session.Of(l)
-	now, err := s.Load()
-	if err != nil {
-		return nil, err
-	}
-	fate := &ephemeralSprite{Name: now.Target.Host, Link: l.Name()}
-	switch {
-	case pull == nil:
-		fate.Kept = "nothing has been pulled from it"
-	case pull.Pending():
-		fate.Kept = "the pull left something to decide"
-	default:
-		if fate.Destroyed, err = destroyEphemeral(ctx, s, now); !fate.Destroyed {
-			fate.Kept = "destroying it failed"
-		}
+func (a *app) printFate(fate *sprites.Ephemeral) {
+	var steps []string
+	if fate.Unpulled != nil {
+		a.say("Not pulled: " + fate.Unpulled.String())
+		steps = fate.Unpulled.Next
+	} else if fate.Linked {
+		steps = []string{"sow pull --target " + fate.Link}
 	}
 	switch {
-	case a.json:
 	case !fate.Destroyed:
 		a.say("Kept the Sprite " + fate.Name + ", since " + fate.Kept + ".")
-		next := "`sow sprite destroy " + fate.Name + " --yes`"
-		if now.Link.Stored() {
-			next = "`sow pull --target " + fate.Link + "`, then " + next
-		}
-		a.say("  next: " + next)
-	case slices.Contains(s.Host.Names(), fate.Link):
+		a.printSteps(append(steps, "sow sprite destroy "+fate.Name)...)
+	case fate.Linked:
 		a.tell("Destroyed the Sprite " + fate.Name + ". `sow undo --target " + fate.Link + "` reverts the pull.")
 	default:
 		a.tell("Destroyed the Sprite " + fate.Name + ".")
 	}
-	return fate, err
-}
-
-func destroyEphemeral(ctx context.Context, s *session.Session, now session.Snapshot) (destroyed bool, err error) {
-	s.Client.Close()
-	f, err := linkFleet(s, now)
-	if err != nil {
-		return false, err
-	}
-	held, err := f.Lock(ctx, now.Target.Host)
-	if err != nil {
-		return false, err
-	}
-	defer held.Unlock()
-	if err := held.Destroy(ctx); err != nil {
-		return false, err
-	}
-	return true, f.disk(held.Name).Drop(ctx)
-}
-
-func linkFleet(s *session.Session, now session.Snapshot) (f fleet, err error) {
-	if now.Target.Kind != transport.Sprite {
-		return f, fault.New(fault.Usage, "not_a_sprite", quote.Name(now.Link.Target)+" is not a Sprite", "choose a link whose target starts with sprite://")
-	}
-	client, err := sprites.NewClient(now.Settings.Sprite(), now.Link.Settings.ProviderCLI)
-	if err == nil {
-		f.stateDir = s.Host.StateDir
-		f.Manager, err = sprites.Open(client, f.stateDir)
-	}
-	return f, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 )
 
@@ -132,30 +133,20 @@ func (a *app) linkForgetCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "forget [NAME]",
 		Short:             "Drop a link, its baseline and its undo data",
-		Long:              "Drop a link. The files on both sides stay; `sow seed --adopt` links them again.",
+		Long:              "Drop a link. Work that has not been pulled is named first. The files on both\nsides stay; `sow seed --adopt` links them again.",
 		Example:           "  sow link forget old-box --yes",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeLinks,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var result struct {
-				Link string `json:"link"`
+		RunE: func(cmd *cobra.Command, args []string) error {
+			result, err := pullback.Forget(cmd.Context(), a.chosen(seed.Settings{}, args), a.consent())
+			if err != nil {
+				return refusal(a, result, err)
 			}
-			o := a.chosen(seed.Settings{}, args)
-			if result.Link, err = seed.Forget(cmd.Context(), o, true); err != nil {
-				return err
-			}
-			if seed.HasUndoData(o) {
-				err = a.confirm("forgetting the link " + result.Link + " drops the undo data of its pulls")
-			}
-			if err == nil {
-				_, err = seed.Forget(cmd.Context(), o, a.dryRun)
-			}
-			if err == nil {
-				show(a, &result, func() {
-					a.tell(map[bool]string{true: "Would forget", false: "Forgot"}[a.dryRun] + " the link " + result.Link + ". The files on both sides stay.")
-				})
-			}
-			return err
+			show(a, result, func() {
+				a.printUnpulled(result.Unpulled...)
+				a.tell(a.did("Forgot", "forget") + " the link " + result.Link + ". The files on both sides stay.")
+			})
+			return nil
 		},
 	}
 }

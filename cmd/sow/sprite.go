@@ -1,26 +1,23 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/sprites"
-	"github.com/sow/sow/internal/sprites/discard"
-	"github.com/sow/sow/internal/state/registry"
-	"github.com/sow/sow/seed"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/seed/sprites"
 	"github.com/sow/sow/transport/sprite"
 )
 
 func (a *app) spriteCommands() []*cobra.Command {
 	return []*cobra.Command{
 		group("sprite", "List and destroy the Sprites that sow made", a.spriteListCommand(), a.spriteDestroyCommand()),
-		a.checkpointCommand(), a.laneCommand(), a.doctorCommand(),
+		a.checkpointCommand(), a.laneCommand(), a.doctorCommand(), a.rescueCommand(),
 	}
 }
 
@@ -41,61 +38,45 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	return parent
 }
 
-// spriteName accepts a Sprite's name with or without its scheme.
-func spriteName(arg string) string { return strings.TrimPrefix(arg, "sprite://") }
-
-// fleet is this installation's Sprites, and the state that knows their links.
-type fleet struct {
-	*sprites.Manager
-	stateDir string
+// consent returns what the flags, or else the person at the terminal, allow to be discarded.
+func (a *app) consent() link.DiscardOptions {
+	return link.DiscardOptions{DryRun: a.dryRun, Yes: a.yes, Confirm: a.agrees}
 }
 
-func openFleet(settings seed.Settings) (f fleet, err error) {
-	client, err := sprites.NewClient(settings.Sprite, settings.ProviderCLI)
-	if err == nil {
-		f.stateDir, err = registry.StateDir("")
-	}
-	if err == nil {
-		f.Manager, err = sprites.Open(client, f.stateDir)
-	}
-	return f, err
-}
-
-func (f fleet) disk(name string) discard.Disk {
-	return discard.Disk{StateDir: f.stateDir, Sprite: name}
-}
-
-// confirmLoss names the work on a disk that has not been pulled, and then refuses unless the user agrees to lose it.
-func (a *app) confirmLoss(ctx context.Context, disk discard.Disk, what string, unlinked ...discard.Work) ([]discard.Work, error) {
-	unpulled, err := disk.Unpulled(ctx)
-	if err != nil {
-		return nil, err
-	}
-	unpulled = append(unpulled, unlinked...)
-	var lost []string
+// printUnpulled names work that was discarded or would be, and in a dry run, how to bring it home.
+func (a *app) printUnpulled(unpulled ...link.Unpulled) {
 	for _, work := range unpulled {
-		parts := []string{names(work.Paths)}
-		if work.Git {
-			parts = append(parts, "git commits or staged changes")
+		a.say("Not pulled: " + work.String())
+		if a.dryRun {
+			a.printSteps(work.Next...)
 		}
-		if work.Unknown != "" {
-			parts = append(parts, "whatever cannot be compared, since "+work.Unknown)
-		}
-		parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
-		where := "in " + name(work.Root)
-		if work.Link != "" {
-			where = "link " + work.Link + " of " + name(work.Root)
-		}
-		lost = append(lost, strings.Join(parts, ", and ")+" ("+where+")")
 	}
-	if len(lost) > 0 {
-		what += ", with work that was not pulled: " + strings.Join(lost, "; ")
+}
+
+func (a *app) printSteps(commands ...string) {
+	if len(commands) > 0 {
+		a.say("  next: `" + strings.Join(commands, "`, then `") + "`")
 	}
-	if len(lost) > 0 && (a.yes || a.dryRun) && !a.json {
-		a.say("Not pulled: " + strings.Join(lost, "; "))
-		_ = a.out.Flush()
+}
+
+// showDiscarded prints the outcome of a command that discards a Sprite's disk.
+func (a *app) showDiscarded(result *sprites.Discarded, err error, line string) error {
+	if err != nil {
+		return refusal(a, result, err)
 	}
-	return unpulled, a.confirm(what)
+	show(a, result, func() {
+		a.printUnpulled(result.Unpulled...)
+		a.tell(line)
+	})
+	return nil
+}
+
+// refusal returns err. If that asks for --yes, the JSON also has the result, which lists what would be lost.
+func refusal[T any](a *app, result *T, err error) error {
+	if a.json && fault.Is(err, link.CodeNeedsYes) {
+		return failWith(a, result, err, "")
+	}
+	return err
 }
 
 // did returns the past tense, or in a dry run, the conditional.
@@ -114,17 +95,13 @@ func (a *app) spriteListCommand() *cobra.Command {
 		Example: "  sow sprite list",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			f, err := openFleet(settings.Settings)
-			if err != nil {
-				return err
-			}
-			owned, err := f.List(cmd.Context())
+			owned, err := sprites.List(cmd.Context(), a.options(settings.Settings))
 			if err != nil {
 				return err
 			}
 			result := struct {
 				Sprites []sprite.Info `json:"sprites"`
-			}{append([]sprite.Info{}, owned...)}
+			}{owned}
 			show(a, &result, func() {
 				for _, info := range owned {
 					a.say(fmt.Sprintf("%-32s %-8s %s", quote.Name(info.Name), quote.Name(string(info.Status)), info.CreatedAt.Local().Format(time.DateTime)))
@@ -140,15 +117,6 @@ func (a *app) spriteListCommand() *cobra.Command {
 	return cmd
 }
 
-// loss is the result of a command that discards a Sprite's disk.
-type loss struct {
-	Sprite string `json:"sprite"`
-	// Checkpoint is the one that the disk now holds.
-	Checkpoint string         `json:"checkpoint,omitempty"`
-	DryRun     bool           `json:"dry_run,omitempty"`
-	Unpulled   []discard.Work `json:"unpulled"`
-}
-
 func (a *app) spriteDestroyCommand() *cobra.Command {
 	var settings settingsFlags
 	cmd := &cobra.Command{
@@ -158,36 +126,14 @@ func (a *app) spriteDestroyCommand() *cobra.Command {
 		Example: "  sow sprite destroy my-agent --yes\n  sow sprite destroy my-agent --dry-run",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			f, err := openFleet(settings.Settings)
+			s, err := sprites.Named(a.options(settings.Settings), args[0])
 			if err != nil {
 				return err
 			}
-			result := loss{Sprite: spriteName(args[0]), DryRun: a.dryRun}
-			if result.Unpulled, err = a.destroy(cmd.Context(), f, result.Sprite); err == nil {
-				show(a, &result, func() { a.tell(a.did("Destroyed", "destroy") + " the Sprite " + result.Sprite + ".") })
-			}
-			return err
+			result, err := s.Destroy(cmd.Context(), a.consent())
+			return a.showDiscarded(result, err, a.did("Destroyed", "destroy")+" the Sprite "+s.Name()+".")
 		},
 	}
 	settings.addClient(cmd.Flags())
 	return cmd
-}
-
-func (a *app) destroy(ctx context.Context, f fleet, name string) ([]discard.Work, error) {
-	held, err := f.Lock(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	defer held.Unlock()
-	if _, err := held.RequireOwned(ctx); err != nil {
-		return nil, err
-	}
-	unpulled, err := a.confirmLoss(ctx, f.disk(name), "this destroys the Sprite "+name+", its disk and its checkpoints")
-	if err != nil || a.dryRun {
-		return unpulled, err
-	}
-	if err := held.Destroy(ctx); err != nil {
-		return nil, err
-	}
-	return unpulled, f.disk(name).Retire(ctx)
 }

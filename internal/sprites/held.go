@@ -15,9 +15,6 @@ import (
 // CodeNotOwned is the fault code of a refusal to harm someone else's Sprite.
 const CodeNotOwned = "sprite_not_owned"
 
-// FirstRunComment is the comment by which the first-run checkpoint is found again.
-const FirstRunComment = "sow first run"
-
 // Held is a Sprite, existing or not, whose lock this process holds.
 type Held struct {
 	Name    string

@@ -8,8 +8,11 @@ import (
 )
 
 // NewClient returns a client with the timeouts of c. cli is the sprite program, or empty.
-func NewClient(c link.SpriteSettings, cli string) (*sprite.Client, error) {
-	return sprite.New(sprite.Options{RequestTimeout: c.RequestTimeout, WakeTimeout: c.WakeTimeout, MaxRunAfterDisconnect: c.MaxRunAfterDisconnect, CLI: cli})
+func NewClient(c link.SpriteSettings, cli string, credentials link.Credentials) (*sprite.Client, error) {
+	return sprite.New(sprite.Options{
+		RequestTimeout: c.RequestTimeout, WakeTimeout: c.WakeTimeout, MaxRunAfterDisconnect: c.MaxRunAfterDisconnect,
+		CLI: cli, Token: credentials.Token, APIURL: credentials.APIURL,
+	})
 }
 
 // SettingsOf returns the Sprite that c describes.

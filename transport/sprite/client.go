@@ -1,8 +1,8 @@
 // Package sprite is a client for Fly.io Sprites: their lifecycle, policies and
 // checkpoints over REST, and commands over WebSocket as a transport.Transport.
 //
-// The token comes from SPRITES_TOKEN or SPRITE_TOKEN and the address from
-// SPRITES_API_URL, never from a file. With no token, every operation goes
+// The token and the address come from [Options], or else from SPRITES_TOKEN or
+// SPRITE_TOKEN and SPRITES_API_URL, never from a file. With no token, every operation goes
 // through the logged-in sprite CLI. Errors are *transport.Error.
 //
 // The package was written from Fly's documentation and SDKs and is tested
@@ -51,6 +51,8 @@ type Options struct {
 	// CLI is the absolute path of the sprite program, for use with no token.
 	// Empty means the one on PATH.
 	CLI string
+	// Token and APIURL, if set, replace SPRITES_TOKEN and SPRITES_API_URL.
+	Token, APIURL string
 	// Getenv reads the environment. Nil means os.Getenv.
 	Getenv func(key string) string
 }
@@ -83,7 +85,7 @@ func New(opts Options) (*Client, error) {
 		opts.Getenv = os.Getenv
 	}
 	env := func(key string) string { return strings.TrimSpace(opts.Getenv(key)) }
-	base, err := parseBase(cmp.Or(env("SPRITES_API_URL"), defaultURL))
+	base, err := parseBase(cmp.Or(strings.TrimSpace(opts.APIURL), env("SPRITES_API_URL"), defaultURL))
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +94,7 @@ func New(opts Options) (*Client, error) {
 	}
 	c := &Client{
 		opts: opts, maxRun: maxRun, base: base, tag: "sow-" + rand.Text(),
-		token:  cmp.Or(env("SPRITES_TOKEN"), env("SPRITE_TOKEN")),
+		token:  cmp.Or(strings.TrimSpace(opts.Token), env("SPRITES_TOKEN"), env("SPRITE_TOKEN")),
 		header: http.Header{"User-Agent": {"sow"}},
 		http:   &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 	}

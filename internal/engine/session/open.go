@@ -27,10 +27,22 @@ type Options struct {
 
 // Provider is a service that has sandboxes.
 type Provider interface {
+	// Check refuses settings that are wrong for it, or that would give its credentials away. It is asked of every link.
+	Check(link.Settings) error
 	// Target reads one of its targets, and fills in what that leaves out. existing are the workspace's links.
 	Target(text, stateDir string, in settings.Effective, existing []*registry.Link) (transport.Target, error)
 	// Transport returns the way to a link's target.
 	Transport(Snapshot) (transport.Transport, error)
+}
+
+// Checked is [settings.Checked], with the providers' checks too.
+func (o Options) Checked(root string, s link.Settings) (link.Settings, error) {
+	for _, provider := range o.Providers {
+		if err := provider.Check(s); err != nil {
+			return s, err
+		}
+	}
+	return settings.Checked(root, s)
 }
 
 // Locate finds the workspace that o is about.
@@ -75,7 +87,7 @@ func open(o Options, choose func(registry.Workspace) ([]string, error)) ([]*link
 }
 
 func (o Options) start(stateDir string, w registry.Workspace, records []*registry.Link) (_ []*link.Link, err error) {
-	if o.Settings, err = settings.Checked(w.Root, o.Settings); err != nil {
+	if o.Settings, err = o.Checked(w.Root, o.Settings); err != nil {
 		return nil, fault.From(err)
 	}
 	targets := make([]transport.Target, len(records))

@@ -13,7 +13,6 @@ import (
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
-	"github.com/sow/sow/internal/state/config"
 	"github.com/sow/sow/link"
 )
 
@@ -29,9 +28,6 @@ func Checked(root string, s link.Settings) (link.Settings, error) {
 		return s, fault.New(fault.Usage, "usage", quote.Name(s.Access)+" is no kind of access", "use rw, ro or none")
 	}
 	err := checkSetup(s)
-	if err == nil {
-		err = config.ValidateSprite(s.Sprite)
-	}
 	if s.Config != "" && err == nil {
 		s.Config, err = filepath.Abs(s.Config)
 	}

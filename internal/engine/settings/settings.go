@@ -33,9 +33,6 @@ func (e Effective) History() (gitsync.History, error) {
 	return gitsync.ParseHistory(cmp.Or(e.Own.History, e.File.History))
 }
 
-// Sprite returns the settings of a sprite:// target.
-func (e Effective) Sprite() link.SpriteSettings { return e.Own.Sprite.Over(e.File.Sprite) }
-
 // Access returns the link's kind of access.
 func (e Effective) Access() string {
 	return cmp.Or(e.Own.Access, e.File.Access, link.ReadWrite)

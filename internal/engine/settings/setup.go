@@ -46,25 +46,11 @@ func (s Setup) Environment() ([]string, error) {
 	return env, nil
 }
 
-// checkSetup refuses malformed variables, and a setup that would carry the Sprites token.
+// checkSetup refuses malformed variables.
 func checkSetup(s link.Settings) error {
-	carried := []string{s.Setup}
 	for _, variable := range s.SetupEnv {
-		name, value, given := strings.Cut(variable, "=")
-		if !config.IsVariableName(name) {
+		if name, _, _ := strings.Cut(variable, "="); !config.IsVariableName(name) {
 			return fault.New(fault.Usage, "usage", quote.Name(name)+" is not a variable's name", "give --setup-env NAME=VALUE, or NAME")
-		}
-		if !given {
-			value = os.Getenv(name)
-		}
-		carried = append(carried, value)
-	}
-	// Anything shorter is a stand-in for a token, and would match by chance.
-	const shortestToken = 16
-	for _, name := range []string{"SPRITES_TOKEN", "SPRITE_TOKEN"} {
-		token := strings.TrimSpace(os.Getenv(name))
-		if slices.Contains(s.SetupEnv, name) || len(token) >= shortestToken && strings.Contains(strings.Join(carried, "\x00"), token) {
-			return fault.New(fault.Usage, "token_in_setup", name+" controls all your Sprites, and is never sent to a remote", "leave it out of --setup and --setup-env")
 		}
 	}
 	return nil

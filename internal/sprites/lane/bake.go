@@ -12,6 +12,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -20,6 +21,9 @@ var findCredentials string
 
 const neutralGit = `git config --global --replace-all user.name 'sow lane' &&
 git config --global --replace-all user.email lane@sow.invalid`
+
+// keptData is where the agent keeps the versions that pushes displaced, which no lane must inherit.
+const keptData = `"${XDG_STATE_HOME:-$HOME/.local/state}"/sow/remote/links/*/kept`
 
 // BakeOptions describes a baseline.
 type BakeOptions struct {
@@ -33,7 +37,7 @@ type BakeOptions struct {
 // Bake makes a baseline on a Sprite that does not exist yet, or replaces the
 // baseline of one that passes the proof, starting from a restore of the old one.
 // The old checkpoint is deleted only after the new one is committed.
-func (l Lanes) Bake(ctx context.Context, name string, opts BakeOptions) (baseline Baseline, err error) {
+func (l Lanes) Bake(ctx context.Context, name string, opts BakeOptions) (baseline link.LaneBaseline, err error) {
 	if err := opts.Settings.Validate(); err != nil {
 		return baseline, err
 	}
@@ -41,7 +45,7 @@ func (l Lanes) Bake(ctx context.Context, name string, opts BakeOptions) (baselin
 		if err := s.bake(ctx, opts); err != nil {
 			return err
 		}
-		baseline = s.witness.Baseline.Baseline
+		baseline = s.witness.Baseline.LaneBaseline
 		return s.deleteRetired(ctx)
 	})
 	return baseline, err
@@ -84,7 +88,7 @@ func (s *site) bake(ctx context.Context, opts BakeOptions) error {
 	if old := s.witness.Baseline; old != nil {
 		s.witness.Retired = append(s.witness.Retired, old.Nonce)
 	}
-	next.Baseline = Baseline{Checkpoint: checkpoint.ID, Baked: time.Now().UTC()}
+	next.LaneBaseline = link.LaneBaseline{Checkpoint: checkpoint.ID, Baked: time.Now().UTC()}
 	s.witness.Baseline, s.witness.Pending = &next, ""
 	return s.saveWitness()
 }
@@ -129,7 +133,8 @@ func (s *site) furnish(ctx context.Context, setup Setup, nonce string) error {
 			fmt.Sprintf("every lane would inherit these credentials from Sprite %s: %.2000s", s.Name, strings.ReplaceAll(found, "\n", ", ")),
 			"remove them from the Sprite and from the setup command, then bake again")
 	}
-	_, err = s.run(ctx, fmt.Sprintf("%s && rm -rf %s && cat >%[3]s.new && mv -T %[3]s.new %[3]s", neutralGit, lanesDir, markerPath), []byte(nonce+"\n"))
+	_, err = s.run(ctx, fmt.Sprintf("%s && rm -rf %s %s && cat >%[4]s.new && mv -T %[4]s.new %[4]s",
+		neutralGit, lanesDir, keptData, markerPath), []byte(nonce+"\n"))
 	return err
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -36,7 +37,7 @@ type Lanes struct {
 	Sprites *sprites.Manager
 	// Confirm, if set, is called after the proof and before anything changes, by a
 	// command that will restore the Sprite. Its error stops the command.
-	Confirm func(ctx context.Context, unpushed []Unpushed) error
+	Confirm func(ctx context.Context, unpushed []link.Unpulled) error
 	// Restored, if set, is called once a restore has discarded the lanes.
 	Restored func(ctx context.Context) error
 	// Preview ends each command, with no result, where it would make its first change.
@@ -85,39 +86,22 @@ func (s *site) run(ctx context.Context, script string, stdin []byte) (string, er
 }
 
 // Reset returns the Sprite to its baseline, discarding every lane on it.
-func (l Lanes) Reset(ctx context.Context, name string) (baseline Baseline, err error) {
+func (l Lanes) Reset(ctx context.Context, name string) (baseline link.LaneBaseline, err error) {
 	err = l.with(ctx, name, func(s *site) error {
 		if err := s.clearToRestore(ctx); err != nil {
 			return err
 		}
-		baseline = s.witness.Baseline.Baseline
+		baseline = s.witness.Baseline.LaneBaseline
 		return s.restore(ctx)
 	})
 	return baseline, err
 }
 
-// Status is what is known of a Sprite's lanes.
-type Status struct {
-	Sprite string `json:"sprite"`
-	// Busy reports that another command holds the Sprite, so that the proof was not tried.
-	Busy bool `json:"busy"`
-	// Baseline is nil if none was baked here.
-	Baseline *Baseline `json:"baseline"`
-	Proven   bool      `json:"proven"`
-	// Doubt and Next say why the proof failed, and what to do.
-	Doubt string `json:"doubt,omitempty"`
-	Next  string `json:"next,omitempty"`
-	// Lane is the id of the lane that is on the Sprite now, if any.
-	Lane string `json:"lane,omitempty"`
-	// Receipts is oldest first.
-	Receipts []Receipt `json:"receipts"`
-}
-
 // Status checks the proof, which wakes the Sprite, and changes nothing on it.
 // A failed proof is part of the result, not an error.
-func (l Lanes) Status(ctx context.Context, name string) (_ Status, err error) {
+func (l Lanes) Status(ctx context.Context, name string) (_ link.LaneStatus, err error) {
 	defer func() { err = fault.Typed(err) }()
-	status := Status{Sprite: name}
+	status := link.LaneStatus{Sprite: name}
 	held, err := l.Sprites.TryLock(name)
 	if fault.Is(err, sprites.CodeBusy) {
 		status.Busy = true
@@ -136,7 +120,7 @@ func (l Lanes) Status(ctx context.Context, name string) (_ Status, err error) {
 		return status, err
 	}
 	if s.witness.Baseline != nil {
-		status.Baseline = &s.witness.Baseline.Baseline
+		status.Baseline = &s.witness.Baseline.LaneBaseline
 	}
 	seen, err := s.prove(ctx)
 	if err != nil && fault.From(err).Class == fault.Refused {

@@ -18,6 +18,7 @@ import (
 	"github.com/sow/sow/internal/test/spritesim"
 	"github.com/sow/sow/internal/test/spritesim/simtest"
 	"github.com/sow/sow/internal/test/testenv"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -66,14 +67,14 @@ func (w world) bake(ctx context.Context, script string) error {
 	return err
 }
 
-func (w world) prepare(ctx context.Context, script string) (lane.Receipt, error) {
+func (w world) prepare(ctx context.Context, script string) (link.LaneReceipt, error) {
 	return w.Prepare(ctx, box, lane.PrepareOptions{Card: []byte(card), Setup: lane.Setup{Command: script}, Seed: func(ctx context.Context, dir string) error {
 		_, err := w.Client.Run(ctx, box, "echo seeded >"+dir+"/source", nil)
 		return err
 	}})
 }
 
-func (w world) status() lane.Status {
+func (w world) status() link.LaneStatus {
 	w.Helper()
 	status, err := w.Status(w.Context(), box)
 	w.must(err)
@@ -100,7 +101,7 @@ func TestLanesStartFromTheBaseline(t *testing.T) {
 	w.must(w.bake(t.Context(), "echo baked >tool"))
 	first, err := w.prepare(t.Context(), "git init -q && git add source && git commit -qm x && echo dirty >~/tool")
 	w.must(err)
-	if first.State != lane.Prepared || w.file(first.CardPath) != card || w.file(first.WorkPath+"/source") != "seeded\n" {
+	if first.State != link.LanePrepared || w.file(first.CardPath) != card || w.file(first.WorkPath+"/source") != "seeded\n" {
 		t.Fatalf("got %+v with the card %q", first, w.file(first.CardPath))
 	}
 	if got := w.sh("git -C " + first.WorkPath + " log --format=%ae"); got != "lane@sow.invalid\n" {
@@ -108,7 +109,7 @@ func TestLanesStartFromTheBaseline(t *testing.T) {
 	}
 
 	second, err := w.prepare(t.Context(), "echo remote-log >&2; exit 7")
-	if !fault.Is(err, lane.CodeSetupFailed) || second.State != lane.SetupFailed || second.ExitCode != 7 {
+	if !fault.Is(err, lane.CodeSetupFailed) || second.State != link.LaneSetupFailed || second.ExitCode != 7 {
 		t.Fatalf("got %+v and %v", second, err)
 	}
 	if w.file(first.CardPath) != "" || w.file("tool") != "baked\n" {
@@ -121,7 +122,7 @@ func TestLanesStartFromTheBaseline(t *testing.T) {
 			t.Errorf("the receipt holds %q", private)
 		}
 	}
-	if s := w.status(); !s.Proven || s.Lane != second.ID || len(s.Receipts) != 2 || s.Receipts[1].State != lane.SetupFailed {
+	if s := w.status(); !s.Proven || s.Lane != second.ID || len(s.Receipts) != 2 || s.Receipts[1].State != link.LaneSetupFailed {
 		t.Errorf("got %+v", s)
 	}
 	_, err = w.Reset(t.Context(), box)
@@ -139,7 +140,7 @@ func TestReceiptPrecedesEveryChangeAndSurvivesAKill(t *testing.T) {
 	w.SetHook(func(r spritesim.Request) spritesim.Action {
 		if strings.HasSuffix(r.URL.Path, "/restore") {
 			var data []byte
-			if s, _ := w.Status(t.Context(), box); s.Busy && len(s.Receipts) == 1 && s.Receipts[0].State == lane.Preparing {
+			if s, _ := w.Status(t.Context(), box); s.Busy && len(s.Receipts) == 1 && s.Receipts[0].State == link.LanePreparing {
 				data, _ = os.ReadFile(s.Receipts[0].Path)
 			}
 			left <- data
@@ -153,7 +154,7 @@ func TestReceiptPrecedesEveryChangeAndSurvivesAKill(t *testing.T) {
 		t.Fatalf("at the restore, the receipt was %q", preparing)
 	}
 	w.must(os.WriteFile(receipt.Path, preparing, 0o600))
-	if got := w.status().Receipts[0].State; got != lane.Interrupted {
+	if got := w.status().Receipts[0].State; got != link.LaneInterrupted {
 		t.Errorf("a killed prepare's receipt is %s", got)
 	}
 }
@@ -204,7 +205,7 @@ func TestAnyDoubtRefuses(t *testing.T) {
 func TestNoRestoreWithoutConsentOrAReceipt(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
-	w.Confirm = func(context.Context, []lane.Unpushed) error {
+	w.Confirm = func(context.Context, []link.Unpulled) error {
 		return fault.New(fault.Refused, "needs_yes", "no", "add --yes")
 	}
 	w.must(w.bake(t.Context(), "true"))
@@ -293,8 +294,8 @@ printf '#!/bin/sh\nenv >/home/sprite/git-env\nexec %%s -c http.sslVerify=false "
 	if env := w.file("git-env"); w.file(r.WorkPath+"/file") != "topic\n" || strings.Contains(env, "USER=") || !strings.Contains(env, "GIT_TERMINAL_PROMPT=0") {
 		t.Errorf("got %+v under %s", r, env)
 	}
-	var named []lane.Unpushed
-	w.Confirm = func(_ context.Context, unpushed []lane.Unpushed) error {
+	var named []link.Unpulled
+	w.Confirm = func(_ context.Context, unpushed []link.Unpulled) error {
 		named = unpushed
 		return nil
 	}
@@ -303,12 +304,14 @@ printf '#!/bin/sh\nenv >/home/sprite/git-env\nexec %%s -c http.sslVerify=false "
 		t.Errorf("a fresh clone has the work %+v: %v", named, err)
 	}
 	w.Preview = false
-	w.sh("cd " + r.WorkPath + " && git commit -q --allow-empty -m c && echo edit >file && echo new >new")
+	w.sh("cd " + r.WorkPath + ` && git commit -q --allow-empty -m c && echo stashed >file && git stash -q && echo edit >file && echo new >new &&
+git worktree add -q --detach ../tree && echo edit >../tree/file && printf '.env\nlib\nlog\n' >.git/info/exclude && touch .env log &&
+git init -q lib && git -C lib commit -q --allow-empty -m nested`)
 	opts.Branch = "missing"
-	if r, err := w.Prepare(t.Context(), box, opts); !fault.Is(err, "lane_clone_failed") || r.State != lane.SetupFailed || r.ExitCode == 0 {
+	if r, err := w.Prepare(t.Context(), box, opts); !fault.Is(err, "lane_clone_failed") || r.State != link.LaneSetupFailed || r.ExitCode == 0 {
 		t.Errorf("got %+v and %v", r, err)
 	}
-	if len(named) != 1 || !named[0].Commits || fmt.Sprint(named[0].Paths) != "[file new]" {
+	if len(named) != 1 || fmt.Sprint(named[0].Paths, named[0].Withheld) != "[file new] [.env]" || len(named[0].GitWork) != 4 {
 		t.Errorf("before the restore, the work was named as %+v", named)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport"
 )
 
@@ -48,7 +49,7 @@ func (o *PrepareOptions) normalize() (err error) {
 
 // Prepare restores the baseline and makes a new lane on it. Once the Sprite may
 // have changed there is a receipt, which is returned with any error too.
-func (l Lanes) Prepare(ctx context.Context, name string, opts PrepareOptions) (receipt Receipt, err error) {
+func (l Lanes) Prepare(ctx context.Context, name string, opts PrepareOptions) (receipt link.LaneReceipt, err error) {
 	if err := opts.normalize(); err != nil {
 		return receipt, err
 	}
@@ -64,11 +65,11 @@ func (l Lanes) Prepare(ctx context.Context, name string, opts PrepareOptions) (r
 		r.ExitCode, err = s.build(ctx, r, opts)
 		switch {
 		case err == nil:
-			r.State = Prepared
+			r.State = link.LanePrepared
 		case r.ExitCode != 0:
-			r.State, r.ErrorCode = SetupFailed, fault.From(err).Code
+			r.State, r.ErrorCode = link.LaneSetupFailed, fault.From(err).Code
 		default:
-			r.State, r.ErrorCode = Interrupted, fault.From(err).Code
+			r.State, r.ErrorCode = link.LaneInterrupted, fault.From(err).Code
 		}
 		r.Finished = time.Now().UTC()
 		receipt = r
@@ -77,11 +78,11 @@ func (l Lanes) Prepare(ctx context.Context, name string, opts PrepareOptions) (r
 	return receipt, err
 }
 
-func (s *site) newReceipt(opts PrepareOptions) Receipt {
+func (s *site) newReceipt(opts PrepareOptions) link.LaneReceipt {
 	now := time.Now().UTC()
 	id := now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])
-	return Receipt{
-		Version: formatVersion, ID: id, Sprite: s.Name, State: Preparing, Checkpoint: s.witness.Baseline.Checkpoint,
+	return link.LaneReceipt{
+		Version: formatVersion, ID: id, Sprite: s.Name, State: link.LanePreparing, Checkpoint: s.witness.Baseline.Checkpoint,
 		Repo: opts.Repo, Branch: opts.Branch,
 		WorkPath: path.Join(lanesDir, id, "work"), CardPath: path.Join(lanesDir, id, "card.md"),
 		CardSHA256: fmt.Sprintf("%x", sha256.Sum256(opts.Card)),
@@ -90,7 +91,7 @@ func (s *site) newReceipt(opts PrepareOptions) Receipt {
 }
 
 // build makes the lane. A failed clone or setup command also gives its exit code.
-func (s *site) build(ctx context.Context, r Receipt, opts PrepareOptions) (exitCode int, err error) {
+func (s *site) build(ctx context.Context, r link.LaneReceipt, opts PrepareOptions) (exitCode int, err error) {
 	if err := s.restore(ctx); err != nil {
 		return 0, err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -83,7 +84,7 @@ func (s *site) proveCheckpoint(ctx context.Context, nonce, id string) error {
 func (s *site) clearToRestore(ctx context.Context) error {
 	seen, err := s.prove(ctx)
 	if err == nil && s.lanes.Confirm != nil {
-		var unpushed []Unpushed
+		var unpushed []link.Unpulled
 		if unpushed, err = s.unpushed(ctx, seen); err == nil {
 			err = s.lanes.Confirm(ctx, unpushed)
 		}

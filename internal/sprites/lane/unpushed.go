@@ -2,50 +2,63 @@ package lane
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"strings"
 
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport"
 )
 
-// Unpushed is the work in a cloned lane that its origin lacks. No link leads there, so only git can tell.
-type Unpushed struct {
-	WorkPath string
-	// Paths are uncommitted, as git prints them.
-	Paths   []string
-	Commits bool
-	// Unknown means that git could not say.
-	Unknown bool
-}
+//go:embed unpushed.sh
+var findUnpushed string
 
-// unpushed looks at the cloned lanes among those on the Sprite.
-func (s *site) unpushed(ctx context.Context, seen remoteState) ([]Unpushed, error) {
-	const script = ` && ahead=$(git rev-list -n 1 --all --not --remotes --tags) && changed=$(git -c core.quotePath=false status --porcelain) &&
-echo "ahead $ahead" && printf '%s\n' "$changed" | head -n 100`
+// unpushed looks at the cloned lanes among those on the Sprite. No link leads there, so only git can tell.
+func (s *site) unpushed(ctx context.Context, seen remoteState) ([]link.Unpulled, error) {
 	receipts, err := readReceipts(s.dir)
 	if err != nil {
 		return nil, err
 	}
-	var all []Unpushed
+	var all []link.Unpulled
 	for _, r := range receipts {
 		if r.Repo == "" || !strings.Contains(seen.lanes, r.ID) {
 			continue
 		}
-		out, err := s.run(ctx, "cd "+quote.Shell(r.WorkPath)+script, nil)
+		out, err := s.run(ctx, "cd "+quote.Shell(r.WorkPath)+" || exit\n"+findUnpushed, nil)
 		_, failed := errors.AsType[*transport.ExitError](err)
 		if err != nil && !failed {
 			return nil, err
 		}
-		lines := strings.Split(out, "\n")
+		work := parseUnpushed(out)
+		work.Root = link.Path(r.WorkPath)
 		// A lane whose clone did not finish has no work in it.
-		work := Unpushed{WorkPath: r.WorkPath, Commits: len(lines[0]) > len("ahead "), Unknown: failed && r.State == Prepared}
-		for _, line := range lines[1:] {
-			work.Paths = append(work.Paths, line[min(len(line), len("XY ")):])
+		if failed && r.State == link.LanePrepared {
+			work.Unknown = "git fails there"
 		}
-		if work.Commits || work.Unknown || len(work.Paths) > 0 {
+		if work.Any() {
+			dir := "lane-" + r.ID
+			work.Next = []string{"sow clone sprite://" + s.Name + r.WorkPath + " " + dir, "sow -C " + dir + " rescue"}
 			all = append(all, work)
 		}
 	}
 	return all, nil
+}
+
+func parseUnpushed(output string) link.Unpulled {
+	work := link.Unpulled{Paths: []link.Path{}}
+	for line := range strings.SplitSeq(output, "\n") {
+		switch kind, text, _ := strings.Cut(line, " "); kind {
+		case "path":
+			work.Paths = append(work.Paths, link.Path(text))
+		case "git":
+			work.Git, work.GitWork = true, append(work.GitWork, text)
+		case "ignored":
+			if ignore.IsSecretName(text) {
+				work.Withheld = append(work.Withheld, link.Path(text))
+			}
+		}
+	}
+	return work
 }

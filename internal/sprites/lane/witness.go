@@ -9,22 +9,16 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-	"time"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/link"
 )
 
 const (
 	formatVersion = 1
 	maxRecord     = 1 << 20
 )
-
-// Baseline is the checkpoint that every lane starts from.
-type Baseline struct {
-	Checkpoint string    `json:"checkpoint"`
-	Baked      time.Time `json:"baked"`
-}
 
 // witness is the local part of the proof. Saving one with a new Baseline commits a bake.
 type witness struct {
@@ -40,7 +34,7 @@ type witness struct {
 }
 
 type baked struct {
-	Baseline
+	link.LaneBaseline
 	Nonce    string         `json:"nonce"`
 	SpriteID string         `json:"sprite_id"`
 	Policy   sprites.Policy `json:"policy"`

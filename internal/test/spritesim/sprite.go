@@ -56,18 +56,12 @@ func (sp *sprite) saveLocked() error {
 }
 
 func (sp *sprite) runningLocked() bool {
-	now := time.Now()
-	for _, expiry := range sp.tasks {
-		if now.Before(expiry) {
-			return true
-		}
-	}
 	for s := range sp.sessions {
 		if s.connected.Err() == nil || s.active(sp.idleAfter) {
 			return true
 		}
 	}
-	return now.Before(sp.busyUntil)
+	return sp.leasedLocked() || time.Now().Before(sp.busyUntil)
 }
 
 func (sp *sprite) describe() info {

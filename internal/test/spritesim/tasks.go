@@ -2,12 +2,26 @@ package spritesim
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
+
+// Leased reports whether a task keeps the named Sprite awake.
+func (s *Server) Leased(name string) bool {
+	sp := s.find(name)
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	return sp.leasedLocked()
+}
+
+func (sp *sprite) leasedLocked() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(sp.tasks)), time.Now().Before)
+}
 
 // serveTasks answers on /.sprite/api.sock, where a Sprite asks to be kept awake.
 func (sp *sprite) serveTasks() (*http.Server, error) {

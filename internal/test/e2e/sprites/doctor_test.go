@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sow/sow/internal/engine/doctor"
 	"github.com/sow/sow/internal/test/e2e"
+	"github.com/sow/sow/seed/doctor"
 )
 
 // examine runs the doctor, and returns the names of the remote's checks, each with its status unless that is ok.

@@ -76,7 +76,7 @@ func TestKeepAwakeHoldsALeaseOnlyWhileConnected(t *testing.T) {
 	w := newWorld(t, e2e.Files{"a": "1"})
 	w.seed()
 	w.home.Write(e2e.Files{".local/bin/curl*": `#!/bin/sh
-for word; do case $word in PUT | DELETE) echo $word >>~/leases ;; esac; done`})
+for word; do case $word in PUT | DELETE) echo $word >>~/leases ;; esac; done; printf 200`})
 	w.Sow(0, "link", "edit", "--keep-awake")
 	equal(t, "during the command", w.Sow(0, "exec", "--", "cat", "../leases").Stdout, "PUT\n")
 	w.Sow(0, "push", "--keep-awake=false")

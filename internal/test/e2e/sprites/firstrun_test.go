@@ -49,7 +49,7 @@ func TestFirstRunAndItsRepeat(t *testing.T) {
 	var first e2e.Output
 	requests := w.sim.Record(func() { first = w.Sow(0, append(firstRun, "--json")...) })
 	result := e2e.Result[link.Result](first)
-	equal(t, "the Sprite", *result.Sprite, link.Sprite{Name: box, Created: true, Owned: true, Checkpoint: w.checkpoints()[0].ID})
+	equal(t, "the Sprite", *result.Sprite, link.Machine{Name: box, Created: true, Owned: true, Checkpoint: w.checkpoints()[0].ID})
 	equal(t, "setup", result.Setup, link.SetupRan)
 	firstExec := slices.IndexFunc(requests, func(r spritesim.Request) bool { return strings.HasSuffix(r.URL.Path, "/exec") })
 	if !strings.HasSuffix(requests[firstExec-1].URL.Path, "/policy/privileges") {
@@ -144,10 +144,11 @@ network = { deny = ["example.org"] }
 	equal(t, "the environment", read(w.home, "env"), "$HOME flag passed-on\n")
 	lacks(t, w.State, "passed-on")
 	info, _ := w.sim.Client.Get(t.Context(), box)
-	network, _ := w.sim.Client.NetworkPolicy(t.Context(), box)
-	if !slices.Contains(info.Labels, "team") || len(network.Rules) != 1 || len(w.checkpoints()) != 0 {
-		t.Errorf("got %+v, %+v and %+v", info, network, w.checkpoints())
+	if !slices.Contains(info.Labels, "team") || len(w.checkpoints()) != 0 {
+		t.Errorf("got %+v and %+v", info, w.checkpoints())
 	}
+	equal(t, "the denied domain resolves", w.sim.Resolves(box, "example.org"), false)
+	equal(t, "another resolves", w.sim.Resolves(box, "example.com"), true)
 }
 
 func TestAProjectLoosensNoPolicyOfSomeoneElsesSprite(t *testing.T) {

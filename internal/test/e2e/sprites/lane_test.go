@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sow/sow/internal/sprites/lane"
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/spritesim/simtest"
 	"github.com/sow/sow/internal/test/testenv"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -24,9 +24,9 @@ func laneWorld(t *testing.T) *world {
 }
 
 // prepared checks the lane of a prepare, and makes it the world's remote.
-func (w *world) prepared(out e2e.Output) lane.Receipt {
+func (w *world) prepared(out e2e.Output) link.LaneReceipt {
 	w.Helper()
-	receipt := e2e.Result[struct{ Receipt lane.Receipt }](out).Receipt
+	receipt := e2e.Result[struct{ Receipt link.LaneReceipt }](out).Receipt
 	w.Remote.Root = w.home.Path(strings.TrimPrefix(receipt.WorkPath, sprite.Home))
 	w.Remote.Is(w.Local.Files())
 	equal(w, "the card", read(w.home, strings.TrimPrefix(receipt.CardPath, sprite.Home)), task["card.md"])
@@ -36,9 +36,9 @@ func (w *world) prepared(out e2e.Output) lane.Receipt {
 	return receipt
 }
 
-func (w *world) laneStatus() lane.Status {
+func (w *world) laneStatus() link.LaneStatus {
 	w.Helper()
-	return e2e.Result[lane.Status](w.Sow(0, "lane", "status", box, "--json"))
+	return e2e.Result[link.LaneStatus](w.Sow(0, "lane", "status", box, "--json"))
 }
 
 func TestALaneFromBakeToReset(t *testing.T) {
@@ -59,7 +59,7 @@ func TestALaneFromBakeToReset(t *testing.T) {
 	equal(t, "the work", read(w.Local, "precious"), "work")
 
 	failed := w.prepared(w.fails(1, "lane_setup_failed", append(prepare, "--setup", "exit 7")...))
-	if failed.State != lane.SetupFailed || failed.ExitCode != 7 {
+	if failed.State != link.LaneSetupFailed || failed.ExitCode != 7 {
 		t.Errorf("got %+v", failed)
 	}
 	// The new lane's link takes the old one's place.
@@ -97,12 +97,12 @@ func TestPrepareFinishesAfterAKillAtEachStep(t *testing.T) {
 		w.killed(at, args...)
 		w.prepared(w.Sow(0, args...))
 	}
-	states := map[lane.State]int{}
+	states := map[link.LaneState]int{}
 	status := w.laneStatus()
 	for _, r := range status.Receipts {
 		states[r.State]++
 	}
-	if states[lane.Prepared] != len(kills)+2 || states[lane.Interrupted] == 0 || len(states) != 2 {
+	if states[link.LanePrepared] != len(kills)+2 || states[link.LaneInterrupted] == 0 || len(states) != 2 {
 		t.Errorf("%d kills left the receipts %v", len(kills), states)
 	}
 	w.Sow(0, "pull").Says(status.Lane)

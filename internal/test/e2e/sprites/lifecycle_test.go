@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sow/sow/internal/sprites/discard"
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/testenv"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -44,8 +44,8 @@ func TestDestroyNamesUnpulledWorkFirst(t *testing.T) {
 	w.Shell(w.Remote, "git commit -q --allow-empty -m two")
 	w.Remote.Write(e2e.Files{"precious": "work", ".envrc": "held"})
 	// It is found from any directory.
-	w.fails(4, "needs_yes", "-C", w.Dir, "sprite", "destroy", box).Says("precious", ".envrc", "git commits")
-	unpulled := e2e.Result[struct{ Unpulled []discard.Work }](w.Sow(0, "sprite", "destroy", box, "-n", "--json")).Unpulled
+	w.fails(4, "needs_yes", "-C", w.Dir, "sprite", "destroy", box).Says("precious", ".envrc", "1 commit on")
+	unpulled := e2e.Result[struct{ Unpulled []link.Unpulled }](w.Sow(0, "sprite", "destroy", box, "-n", "--json")).Unpulled
 	if len(unpulled) != 1 || !slices.Contains(unpulled[0].Paths, "precious") || !unpulled[0].Git || len(w.sprites()) != 1 {
 		t.Fatalf("a dry run gave %+v, and left %v", unpulled, w.sprites())
 	}

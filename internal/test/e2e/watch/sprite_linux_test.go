@@ -1,12 +1,16 @@
 package watch
 
 import (
+	"errors"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/spritesim"
 	"github.com/sow/sow/internal/test/spritesim/simtest"
+	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -67,7 +71,7 @@ func TestASpriteIsLetSleep(t *testing.T) {
 	w.arrives(w.Local, "b", "theirs\n")
 	x.expect("resumed", "running")
 	slept := x.count("asleep", "")
-	time.Sleep(2 * time.Second)
+	awaitQuestions(w, sim, 3)
 	x.counts(slept, "asleep", "")
 	w.Local.Write(files{"done": ""})
 	e2e.Must(t, cmd.Wait())
@@ -75,12 +79,55 @@ func TestASpriteIsLetSleep(t *testing.T) {
 	x.stop()
 }
 
+// awaitQuestions returns once the watch has asked n more times which commands run, as it does when it would let go.
+func awaitQuestions(w *world, sim simtest.Sim, n int32) {
+	var asked atomic.Int32
+	sim.SetHook(func(r spritesim.Request) spritesim.Action {
+		if strings.HasSuffix(r.URL.Path, "/exec") && r.Header.Get("Upgrade") == "" {
+			asked.Add(1)
+		}
+		return spritesim.Pass
+	})
+	defer sim.SetHook(nil)
+	w.until("the watch has asked about other commands", func() bool { return asked.Load() >= n })
+}
+
+func TestADetachedCommandDoesNotKeepTheWatchConnected(t *testing.T) {
+	t.Parallel()
+	w, sim := onSprite(t)
+	sim.SetFaults(spritesim.OddLists)
+	client, err := sprite.New(sprite.Options{Getenv: sim.Getenv, MaxRunAfterDisconnect: new(time.Duration(0))})
+	e2e.Must(t, err)
+	console, err := client.Transport(box).Start(t.Context(), "printf .; sleep 600")
+	e2e.Must(t, err)
+	_, err = console.Read(make([]byte, 1))
+	e2e.Must(t, errors.Join(err, console.Close()))
+	x := w.watch("--idle", "300ms")
+	x.expect("asleep")
+	x.stop()
+	if left, err := client.Sessions(t.Context(), box); err != nil || len(left) == 0 {
+		t.Errorf("the detached command has gone: %v", err)
+	}
+}
+
 func TestKeepAwake(t *testing.T) {
 	t.Parallel()
-	w, _ := onSprite(t)
-	x := w.watch("--idle", "1ms", "--keep-awake")
+	testenv.Need(t, "curl")
+	w, sim := onSprite(t)
+	// A watch without the flag, and with a longer patience, shows that there was time to let go.
+	other := t.TempDir()
+	w.Sow(0, "seed", other, "sprite://"+box+"-too")
+	kept := w.watch("--idle", "1ms", "--keep-awake")
+	plain := w.start(w.Command("-C", other, "watch", "--json", "--idle", "300ms"))
+	plain.expect("asleep")
 	w.roundTrip()
-	w.roundTrip()
-	x.stop()
-	x.counts(0, "asleep", "")
+	if !sim.Leased(box) {
+		t.Error("the watch holds no lease")
+	}
+	plain.stop()
+	kept.stop()
+	kept.counts(0, "asleep", "")
+	if sim.Leased(box) {
+		t.Error("the lease outlives the watch")
+	}
 }

@@ -17,7 +17,8 @@ func (s *side) checkRemote(ctx context.Context, l *session.Session, dryRun bool)
 		s.fail("config", err)
 		return
 	}
-	if now.Target.Kind == transport.Sprite && !s.checkSprite(ctx, now) {
+	remote := sprites.RemoteOf(l, now)
+	if remote != nil && !s.checkSprite(ctx, remote, now.Link.Stored()) {
 		return
 	}
 	output, err := run(ctx, l, now, probe(now.Target.Path))
@@ -37,13 +38,13 @@ func (s *side) checkRemote(ctx context.Context, l *session.Session, dryRun bool)
 }
 
 // checkSprite asks the control plane, and reports whether the Sprite is there.
-func (s *side) checkSprite(ctx context.Context, now session.Snapshot) bool {
-	client, err := sprites.NewClient(now.Settings.Sprite(), now.Link.Settings.ProviderCLI)
+func (s *side) checkSprite(ctx context.Context, remote *sprites.Remote, linked bool) bool {
+	client, err := remote.Client()
 	if err != nil {
 		s.fail("credentials", err)
 		return false
 	}
-	_, err = client.Get(ctx, now.Target.Host)
+	_, err = client.Get(ctx, remote.Name)
 	missing := fault.Is(err, sprite.CodeNotFound)
 	switch {
 	case fault.Is(err, sprite.CodeUnauthorized), fault.Is(err, sprite.CodeCLI):
@@ -59,18 +60,18 @@ func (s *side) checkSprite(ctx context.Context, now session.Snapshot) bool {
 	}
 	if missing {
 		status := Warning
-		if now.Link.Stored() {
+		if linked {
 			status = Failed
 		}
-		s.add("reachability", status, "there is no Sprite "+now.Target.Host, "create it with `sow seed . sprite://"+now.Target.Host+"`")
+		s.add("reachability", status, "there is no Sprite "+remote.Name, "create it with `sow seed . sprite://"+remote.Name+"`")
 	}
 	return !missing
 }
 
 // run runs a script with no agent. A Sprite's output needs a checksum.
 func run(ctx context.Context, l *session.Session, now session.Snapshot, script string) ([]byte, error) {
-	if now.Target.Kind == transport.Sprite {
-		client, err := sprites.NewClient(now.Settings.Sprite(), now.Link.Settings.ProviderCLI)
+	if remote := sprites.RemoteOf(l, now); remote != nil {
+		client, err := remote.Client()
 		if err != nil {
 			return nil, err
 		}

@@ -1,0 +1,186 @@
+package pullback
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/settings"
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+	"github.com/sow/sow/seed"
+	"github.com/sow/sow/transport"
+)
+
+//go:embed rescue.sh
+var bundleScript string
+
+// RescueOptions adjust a [Rescue].
+type RescueOptions struct {
+	// Dir is a new directory outside the workspace. Empty means one in sow's state directory, which sow never removes.
+	Dir string
+	// DryRun lists what would be saved.
+	DryRun bool
+}
+
+// Rescued is the result of [Rescue].
+type Rescued struct {
+	Link   string      `json:"link"`
+	DryRun bool        `json:"dry_run,omitempty"`
+	Saved  []SavedWork `json:"saved"`
+}
+
+// SavedWork is one file that [Rescue] wrote.
+type SavedWork struct {
+	// File is on this machine, and Remote is the file or the repository in the remote workspace that it came from.
+	File   Path `json:"file"`
+	Remote Path `json:"remote"`
+	// GitWork is set for a git bundle, and describes the work in it.
+	GitWork []string `json:"git_work,omitempty"`
+	// Next is the command that makes a bundle's work available.
+	Next string `json:"next,omitempty"`
+	// Warning is what the remote's git said of files that it could not add.
+	Warning string `json:"warning,omitempty"`
+}
+
+// Rescue saves the remote's work that no pull brings home. It changes neither workspace.
+//
+// Each repository that has such work becomes a git bundle, with the branches
+// branch/NAME, stash/N and worktree/N. The last has what is staged in a worktree
+// and then its files, as two commits on its HEAD. Withheld files are copied.
+// The result is never nil: with an error, it lists what was saved before that.
+func Rescue(ctx context.Context, l *Link, o RescueOptions) (*Rescued, error) {
+	r := &rescue{link: l, result: Rescued{Link: l.Name(), DryRun: o.DryRun, Saved: []SavedWork{}}}
+	err := r.chooseDir(o.Dir)
+	if err == nil {
+		err = r.run(ctx)
+	}
+	return &r.result, fault.Typed(err)
+}
+
+type rescue struct {
+	link   *Link
+	dir    string
+	result Rescued
+}
+
+func (r *rescue) chooseDir(dir string) error {
+	if dir == "" {
+		name := r.link.Name() + time.Now().Format("-20060102-150405.000")
+		r.dir = filepath.Join(session.Of(r.link).Host.StateDir, "rescued", name)
+		return nil
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	r.dir = settings.RealPath(dir)
+	if _, err := os.Lstat(r.dir); err == nil || manifest.Within(r.dir, r.link.Root()) {
+		return fault.New(fault.Usage, "bad_directory", quote.Name(dir)+" exists, or is in the workspace",
+			"name a new directory outside the workspace, or none")
+	}
+	return nil
+}
+
+func (r *rescue) run(ctx context.Context) error {
+	repos, err := inventory(ctx, r.link)
+	if err != nil {
+		return err
+	}
+	// One repository that cannot be read must not keep the others from being saved.
+	var failures []error
+	for i, repo := range repos {
+		if len(repo.OnlyThere()) > 0 {
+			failures = append(failures, r.saveRepository(ctx, i, repo))
+		}
+	}
+	work, err := Unpulled(ctx, r.link)
+	for _, path := range work.Withheld {
+		failures = append(failures, r.saveFile(ctx, path))
+	}
+	return errors.Join(append(failures, err)...)
+}
+
+func (r *rescue) saveRepository(ctx context.Context, n int, repo link.GitWork) error {
+	name := "workspace"
+	if repo.Path != "" {
+		name = fmt.Sprint("nested-", n)
+	}
+	file := filepath.Join(r.dir, name+".bundle")
+	saved := SavedWork{File: Path(file), Remote: cmp.Or(repo.Path, "."), GitWork: repo.OnlyThere()}
+	saved.Next = "git clone " + quote.Word(file) + " " + quote.Word(filepath.Join(r.dir, name))
+	// The remote may have only part of the history, so its bundle needs the rest from here.
+	here := filepath.Join(r.link.Root(), string(repo.Path))
+	if _, err := os.Lstat(filepath.Join(here, ".git")); err == nil && !repo.Nested {
+		refs := "refs/heads/*:refs/remotes/rescued-" + time.Now().Format("20060102-150405") + "/*"
+		saved.Next = "git -C " + quote.Word(here) + " fetch --no-tags " + quote.Word(file) + " " + quote.Shell(refs)
+	}
+	args := []string{"sh", "-c", bundleScript, "sow"}
+	for _, tree := range repo.Worktrees {
+		args = append(args, string(tree.Path))
+	}
+	return r.save(&saved, func(to io.Writer) error {
+		complaints := firstBytes{limit: transport.MaxStderr}
+		ran, err := seed.Exec(ctx, r.link, seed.ExecOptions{Args: args, Dir: "./" + string(repo.Path), Stdout: to, Stderr: &complaints})
+		saved.Warning = strings.TrimSpace(string(complaints.data))
+		if err == nil && ran.Exit != 0 {
+			return fault.New(fault.Failed, "rescue_failed", "git cannot save the remote's repository in "+quote.Name(string(saved.Remote))+": "+saved.Warning,
+				"mend it there with `sow exec --no-push`, then run the same command again")
+		}
+		return err
+	})
+}
+
+func (r *rescue) saveFile(ctx context.Context, path Path) error {
+	if !manifest.ValidPath(string(path)) {
+		return outside(string(path))
+	}
+	// The suffix keeps tools from acting on a file that the remote chose.
+	saved := SavedWork{File: Path(filepath.Join(r.dir, "withheld", string(path)+".rescued")), Remote: path}
+	return r.save(&saved, func(to io.Writer) error {
+		_, err := seed.Read(ctx, r.link, string(path), to)
+		return err
+	})
+}
+
+// save writes a new, private file whole, or leaves none.
+func (r *rescue) save(saved *SavedWork, write func(io.Writer) error) error {
+	if !r.result.DryRun {
+		path := string(saved.File)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(write(file), rootfs.Sync(file), file.Close()); err != nil {
+			_ = os.Remove(path)
+			return err
+		}
+	}
+	r.result.Saved = append(r.result.Saved, *saved)
+	return nil
+}
+
+// firstBytes keeps the start of what is written to it.
+type firstBytes struct {
+	limit int
+	data  []byte
+}
+
+func (b *firstBytes) Write(p []byte) (int, error) {
+	b.data = append(b.data, p[:min(len(p), b.limit-len(b.data))]...)
+	return len(p), nil
+}
