@@ -37,6 +37,7 @@ const (
 	Unstable   Cause = "unstable"   // it keeps being rewritten
 	Busy       Cause = "busy"       // it is a SQLite database that is in use on either side
 	Edited     Cause = "edited"     // it was edited since the operation that is undone
+	Expired    Cause = "expired"    // the version that was to be restored is no longer kept
 	Kept       Cause = "kept"       // a removed directory stays, as it holds other files
 	InTheWay   Cause = "in_the_way" // the remote has a file where an unselected local one is
 	Special    Cause = "special"    // it is a socket, FIFO or device

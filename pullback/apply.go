@@ -15,7 +15,7 @@ import (
 )
 
 // apply makes an edit: intent, new generation, stage, keep, rename, baseline.
-// An edit with a source is an undo, which the remote has no part in.
+// An edit with a source is an undo or a restore, which the remote has no part in.
 func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (err error) {
 	if len(e.writes) == 0 && operation.Kind == "pull" {
 		if p.Host.Tree.HasLeftovers(p.Link.ID) {
@@ -60,7 +60,7 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	p.Host.Tree.SaveMeanwhile()
 	problems = append(problems, outcome.Problems...)
 	writes, baseline := made(e.writes, problems, outcome.Emptied), made(e.baseline, problems, outcome.Emptied)
-	p.report(problems, operation)
+	p.report(problems, e)
 	p.Result.Record(slices.DeleteFunc(slices.Clone(writes), func(c manifest.Change) bool {
 		return c.RemovesDir() && slices.Contains(problems, delta.Problem{Path: c.Path, Trouble: delta.Occupied})
 	}), e.mergedPaths())
@@ -90,10 +90,10 @@ func made(changes []manifest.Change, problems []delta.Problem, emptied []string)
 	return accepted
 }
 
-func (p *puller) report(problems []delta.Problem, operation *undo.Operation) {
+func (p *puller) report(problems []delta.Problem, e edit) {
 	first := len(p.Result.Problems)
 	p.Result.Troubles(problems)
-	for i := first; i < len(p.Result.Problems) && operation.Kind == "undo"; i++ {
+	for i := first; i < len(p.Result.Problems) && e.source != nil; i++ {
 		switch problem := &p.Result.Problems[i]; problem.Cause {
 		case link.Conflict:
 			problem.Cause = link.Edited

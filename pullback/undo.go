@@ -22,7 +22,7 @@ type UndoOptions struct {
 	DryRun bool
 }
 
-// Undo takes back the last pull or resolve that changed something: contents,
+// Undo takes back the last pull, resolve or restore that changed something: contents,
 // modes, deletions and the git branch. A path that was edited since stays, unless
 // it is a conflict of a merge that this abandons; then its last version is kept. The
 // baseline goes back too, so the remote's work is not pushed over, and can be
@@ -149,8 +149,11 @@ func (p *puller) nameCopies(last *undo.Operation) {
 
 // Operation is one entry of a link's log.
 type Operation struct {
-	Time time.Time `json:"time"`
-	// Kind is "seed", "push", "pull", "resolve" or "undo".
+	// Number counts the link's operations from 1, and stays as older ones expire. See [RestoreOptions].
+	Number int       `json:"number"`
+	Time   time.Time `json:"time"`
+	// Kind is "seed", "push", "pull", "resolve", "undo", "restore", "reset" or "write"; "rescue" for saving a write
+	// to a file that had been displaced; or "archive" for saving versions that only the remote had kept.
 	Kind string `json:"kind"`
 	Counts
 	// Undoable means that its undo data is kept, and Undone that it was taken back.
@@ -158,6 +161,8 @@ type Operation struct {
 	Undone   bool `json:"undone"`
 	// Saved has the files that it keeps.
 	Saved []SavedFile `json:"saved,omitempty"`
+	// Displaced has the files that it replaced or removed on the remote.
+	Displaced []Path `json:"displaced,omitempty"`
 }
 
 // SavedFile is a version that an operation replaced, removed or passed over.
@@ -173,9 +178,14 @@ func Log(l *Link) ([]Operation, error) {
 	all, err := log.All()
 	operations := make([]Operation, 0, len(all))
 	for _, o := range slices.Backward(all) {
-		entry := Operation{Time: time.Unix(0, o.ID), Kind: o.Kind, Counts: o.Counts, Undoable: o.Undoable(), Undone: o.Undone}
+		entry := Operation{Number: o.Number, Time: time.Unix(0, o.ID), Kind: o.Kind, Counts: o.Counts, Undoable: o.Undoable(), Undone: o.Undone}
 		for _, version := range o.Kept() {
 			entry.Saved = append(entry.Saved, SavedFile{Path: Path(version.Path), File: Path(log.File(o, version))})
+		}
+		for _, c := range o.Displaced {
+			if c.Old.IsLeaf() {
+				entry.Displaced = append(entry.Displaced, Path(c.Path))
+			}
 		}
 		operations = append(operations, entry)
 	}

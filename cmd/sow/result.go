@@ -55,6 +55,8 @@ func sequel(command string, r *link.Result) string {
 	case r.DryRun:
 	case command == "pull" && r.Merged > 0:
 		return "The remote gets the merged files with the next `sow push`."
+	case command == "restore" && len(r.Changes) > 0:
+		return "These are local edits, which the next `sow push` sends."
 	case command == "undo":
 		return "The remote keeps its work, and the next `sow pull` brings it again."
 	}
@@ -92,6 +94,8 @@ func headline(command string, r *link.Result) string {
 		"push":    {"Pushed to " + target, "Would push to " + target, "Nothing to push to " + target + "."},
 		"pull":    {"Pulled from " + target, "Would pull from " + target, "Nothing to pull from " + target + "."},
 		"resolve": {"Resolved", "Would resolve", "Resolved; no local file changes."},
+		"restore": {"Restored", "Would restore", "Nothing to restore: the files are at those versions."},
+		"reset":   {"Reset " + target, "Would reset " + target, "The files of " + target + " match already."},
 		"undo":    {"Undone", "Would undo", "Undone; no local file changes."},
 	}[command]
 	switch {
@@ -198,6 +202,7 @@ var causes = []struct {
 	{link.Unstable, "Skipped, since they keep being rewritten", "run the same command again when they are still, or leave them out with --exclude"},
 	{link.Busy, "Skipped, since these databases are in use", "close the program that has one open, then run the same command again; after a crash, `sqlite3 PATH .tables` on that side takes in its journal"},
 	{link.Edited, "Edited since, so not undone", ""},
+	{link.Expired, "No longer kept on either side", ""},
 	{link.Kept, "Directories that stay, since they hold other files", ""},
 	{link.InTheWay, "Not pulled, since a local file that sow does not carry has the name", ""},
 	{link.Special, "Skipped: sockets, FIFOs and devices", ""},
@@ -215,6 +220,9 @@ func (a *app) printProblems(problems []link.Problem) {
 		}
 		if len(lines) == 0 || a.quiet && !kind.cause.Pending() {
 			continue
+		}
+		if words, ok := restoreCauses[kind.cause]; ok && a.command == "restore" {
+			kind.heading, kind.next = words.heading, words.next
 		}
 		a.say(kind.heading + ":")
 		a.printLines(slices.Compact(lines), a.command == "status")

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -15,7 +14,7 @@ func (a *app) undoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "undo",
 		Short: "Take back the last pull that changed something",
-		Long: `Restore what the last pull or resolve replaced or removed. A path that was edited
+		Long: `Restore what the last pull, resolve or restore replaced or removed. A path that was edited
 since stays. The remote keeps its work, which the next pull brings again. Run
 again, it takes back the pull before. Undo data is kept for 30 days, and that of
 the last ten pulls whatever its age.`,
@@ -35,8 +34,10 @@ func (a *app) logCommand() *cobra.Command {
 	var limit int
 	var saved bool
 	cmd := &cobra.Command{
-		Use:     "log",
-		Short:   "List the operations that changed something",
+		Use:   "log",
+		Short: "List the operations that changed something",
+		Long: `List the operations that changed something, newest first. "sow restore --from N"
+takes their numbers.`,
 		Example: "  sow log\n  sow log --limit 1 --saved",
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
@@ -62,7 +63,7 @@ func (a *app) logCommand() *cobra.Command {
 
 func (a *app) printLog(operations []pullback.Operation, saved bool) {
 	for _, o := range operations {
-		line := fmt.Sprintf("%s  %-7s  %s", o.Time.Format(time.DateTime), o.Kind, cmp.Or(tally(o.Counts), "no file changed"))
+		line := fmt.Sprintf("%3d  %s  %-7s  %s", o.Number, o.Time.Format(time.DateTime), o.Kind, summary(o))
 		if o.Undone {
 			line += "  (undone)"
 		} else if o.Undoable {
@@ -72,5 +73,20 @@ func (a *app) printLog(operations []pullback.Operation, saved bool) {
 		for i := 0; saved && i < len(o.Saved); i++ {
 			a.say("    " + name(o.Saved[i].Path) + ": " + name(o.Saved[i].File))
 		}
+		for i := 0; saved && i < len(o.Displaced); i++ {
+			a.say("    " + name(o.Displaced[i]) + ": on the remote")
+		}
 	}
+}
+
+func summary(o pullback.Operation) string {
+	switch counts := tally(o.Counts); {
+	case counts != "":
+		return counts
+	case len(o.Saved) > 0:
+		return count(len(o.Saved), "version") + " saved"
+	case len(o.Displaced) > 0:
+		return "interrupted"
+	}
+	return "no file changed"
 }

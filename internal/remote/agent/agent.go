@@ -98,6 +98,8 @@ func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error 
 		return decoded(ctx, body, s.push)
 	case protocol.KindFetch:
 		return decoded(ctx, body, s.fetch)
+	case protocol.KindKept:
+		return decoded(ctx, body, s.serveKept)
 	case protocol.KindGit:
 		return gitsync.Serve(ctx, s.peer.Git(), s.root, body)
 	}
@@ -119,13 +121,25 @@ func linksDir(stateDir string) string { return filepath.Join(stateDir, "remote",
 
 func (s *server) linkDir() string { return filepath.Join(linksDir(s.stateDir), s.link) }
 
-// locked runs work while no other agent of this link changes its state.
+// lock keeps the other agents and channels of this link from changing its state.
+func (s *server) lock(ctx context.Context) (unlock func(), err error) {
+	return durable.Lock(ctx, filepath.Join(s.linkDir(), "lock"), nil)
+}
+
+// locked runs work under the lock, with the copy of the baseline up to date.
 func (s *server) locked(ctx context.Context, work func() error) error {
-	unlock, err := durable.Lock(ctx, filepath.Join(s.linkDir(), "lock"), nil)
+	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	if err := s.loadBaseline(); err != nil {
+		return err
+	}
+	return work()
+}
+
+func (s *server) loadBaseline() (err error) {
 	if s.baseline == nil {
 		s.baseline, err = journal.OpenCache(s.linkDir(), s.workspace.Known)
 	} else {
@@ -133,9 +147,8 @@ func (s *server) locked(ctx context.Context, work func() error) error {
 	}
 	if err != nil {
 		s.baseline = nil
-		return err
 	}
-	return work()
+	return err
 }
 
 // fromHome makes a path absolute. A relative one, with or without ~/, starts at the home directory.

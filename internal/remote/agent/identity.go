@@ -179,6 +179,7 @@ func (s *server) welcome(ctx context.Context) (protocol.Welcome, error) {
 		var id identity
 		id, w.Known, w.Marked, err = s.identify()
 		w.Generation, w.Seeding, w.Baseline = id.Generation, id.Seeding, s.baseline.Tree.Hash
+		w.Overdue = s.tidyKept()
 		return err
 	})
 	if err == nil && s.workspace != nil {

@@ -34,7 +34,8 @@ func (s *server) push(ctx context.Context, m *protocol.Push) error {
 		return err
 	}
 	return s.locked(ctx, func() error {
-		// The copy of the baseline is only a cache, so the host need not wait until it is written.
+		// The host need not wait for these: the copy of the baseline is only a cache.
+		defer s.tidyKept()
 		defer s.advance(next)
 		return s.peer.Put(protocol.KindPush, &protocol.Pushed{Problems: problems, Baseline: next.Hash})
 	})
@@ -75,7 +76,12 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push) (
 		if err := s.expect(s.begun.Generation); err != nil {
 			return err
 		}
-		outcome, err := txn.Commit(ctx)
+		var outcome tree.Outcome
+		err := s.withKeeper(m.Keeping, func(keeper tree.Keeper) (err error) {
+			txn.Keeper = keeper
+			outcome, err = txn.Commit(ctx)
+			return err
+		})
 		if err == nil && s.begun.Seeding {
 			err = s.mark(s.begun.Generation, false)
 		}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/state/journal"
+	"github.com/sow/sow/internal/state/kept"
 	"github.com/sow/sow/internal/state/store"
 	"github.com/sow/sow/manifest"
 )
@@ -67,10 +69,11 @@ func OpenStore(stateDir string) *store.Store {
 	return store.Open(filepath.Join(stateDir, "remote", "store"))
 }
 
-// Trim holds the agents' store to limit, and drops the state of workspaces that have been gone for a month.
+// Trim holds the agents' store to limit and their kept files to their bounds, and drops the state of workspaces that have been gone for a month.
 func Trim(stateDir string, limit int64) {
 	const grace = 30 * 24 * time.Hour
 	OpenStore(stateDir).Trim(limit, nil)
+	evictAll(context.Background(), stateDir, kept.MaxBytes)
 	links, _ := os.ReadDir(linksDir(stateDir))
 	for _, link := range links {
 		dir := filepath.Join(linksDir(stateDir), link.Name())

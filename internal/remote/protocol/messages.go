@@ -31,6 +31,7 @@ const (
 	KindFetch                     // Fetch, answered by a transfer
 	KindGit                       // an exchange of package gitsync
 	KindWatch                     // Watch, answered by KindNews or not at all
+	KindKept                      // Kept
 	KindNews                      // News
 )
 
@@ -77,6 +78,8 @@ type Welcome struct {
 	// HasContent means that other workspaces have been sent to this machine.
 	HasContent bool
 	Git        gitsync.State
+	// Overdue are the kept versions that the host should save now.
+	Overdue KeptVersions
 }
 
 // Code implements codec.Value.
@@ -89,6 +92,7 @@ func (m *Welcome) Code(c *codec.Codec) {
 	m.Generation.Code(c)
 	c.Hash(&m.Baseline)
 	m.Git.Code(c)
+	m.Overdue.Code(c)
 }
 
 // Baseline updates the remote's copy of the baseline. It is ignored unless that is From, or From is the empty tree.
@@ -193,8 +197,9 @@ type Push struct {
 	Baseline manifest.Hash
 	Moves    []manifest.Move
 	// Count is the number of changes beside the moves, and Bytes the size of the files that they bring.
-	Count int
-	Bytes int64
+	Count   int
+	Bytes   int64
+	Keeping Keeping
 }
 
 // Code implements codec.Value.
@@ -203,6 +208,7 @@ func (m *Push) Code(c *codec.Codec) {
 	c.Moves(&m.Moves)
 	codec.Uint(c, &m.Count)
 	codec.Uint(c, &m.Bytes)
+	m.Keeping.Code(c)
 	c.Require(m.Count <= 2*manifest.MaxEntries)
 }
 
