@@ -45,6 +45,18 @@ type Reason struct {
 	Pattern string
 }
 
+// Brief is String, but gives a secret in two words.
+func (r Reason) Brief() string {
+	switch r.Verdict {
+	case Secret, Tracked:
+		return "a secret"
+	case Encrypted:
+		return "encrypted here"
+	default:
+		return r.String()
+	}
+}
+
 // String returns one line that is safe for a terminal.
 func (r Reason) String() string {
 	verdict, rule := r.Verdict.String(), quote.Name(r.Pattern)

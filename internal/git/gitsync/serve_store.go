@@ -29,6 +29,10 @@ func (s server) inspect(ctx context.Context, q inspection) (a report, err error)
 	if a.shallow, err = r.present(ctx, "commit", r.shallow()); err != nil {
 		return a, err
 	}
+	if q.since != "" {
+		changes, _ := r.staged(ctx, q.since) // the commit may be gone, or the index in conflict
+		a.written = pathsOf("", filter(changes, func(ch change) bool { return ch.to.id != "" && !ch.ofSubmodule() }))
+	}
 	if a.branches, err = r.branches(ctx); err != nil || !q.dirty {
 		return a, err
 	}
