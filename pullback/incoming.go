@@ -75,7 +75,7 @@ func (p *puller) scopes() (func(manifest.Change) decide.Scope, error) {
 		switch {
 		case tree.Reserved(c.Path), private.Covers(c.Path, isDir):
 			return decide.Barred
-		case !p.covers(c.Path), undone[c.Path], p.git != nil && p.git.Leave(c.Path):
+		case !p.covers(c.Path), undone[c.Path], p.git != nil && (p.git.Leave(c.Path) || p.git.Joined(c.Path, c.New)):
 			return decide.Barred
 		case p.selection.Selects(c.Path, isDir) && (!replacesFile || p.selection.Selects(c.Path, false)):
 			return decide.Selected

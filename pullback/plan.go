@@ -115,7 +115,7 @@ func (p *puller) peek(ctx context.Context, paths []string) (*manifest.Node, erro
 
 // replaceable reports a local file that git has committed, so that the remote's may take its place.
 func (p *puller) replaceable(s manifest.Step) bool {
-	return s.Have.Kind != manifest.Dir && s.New.Kind != manifest.Dir && p.git != nil && p.git.Replaceable(s.Path)
+	return s.Have.Kind != manifest.Dir && s.New.Kind != manifest.Dir && p.git != nil && p.git.Replaceable(s.Path, s.Have)
 }
 
 // mergeAll merges what it can of the files that both sides changed, and returns the content that is to be written.

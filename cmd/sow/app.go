@@ -60,6 +60,7 @@ decision; 4 refused for safety, with nothing changed.`,
 	_ = root.RegisterFlagCompletionFunc("target", a.completeLinks)
 	root.AddCommand(
 		a.seedCommand(),
+		a.cloneCommand(),
 		a.pushCommand(),
 		a.pullCommand(),
 		a.statusCommand(),

@@ -7,6 +7,7 @@ import (
 	"context"
 
 	"github.com/sow/sow/internal/engine/host"
+	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/client"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/state/journal"
@@ -24,6 +25,8 @@ type Ledger struct {
 	Remote   *client.Remote
 	// Scan returns the local tree under the link's selection, with all its hashes.
 	Scan func(context.Context) (*manifest.Node, error)
+	// Git returns the link's git, once the remote has been greeted.
+	Git func(context.Context) (*gitsync.Link, error)
 
 	intents *registry.Intents
 	open    []registry.Intent

@@ -50,7 +50,7 @@ func (l *Ledger) Ready(ctx context.Context, p guard.Purpose, result *report.Draf
 	case guard.Fill:
 		return standing, l.fill(facts)
 	case guard.Adopt:
-		return standing, l.adopt(ctx)
+		return standing, l.Adopt(ctx, result)
 	case guard.ResumeSeed:
 		return standing, l.resumeSeed(ctx, p.Sends)
 	case guard.Rewind:

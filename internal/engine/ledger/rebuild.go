@@ -46,15 +46,6 @@ func (l *Ledger) rewind(past *journal.Past, result *report.Draft) error {
 	return l.Commit(next)
 }
 
-// adopt takes over a remote with no baseline but the paths on which both sides agree.
-func (l *Ledger) adopt(ctx context.Context) error {
-	l.forgetRemote()
-	if err := l.restart(protocol.Begin{Claim: true}); err != nil {
-		return err
-	}
-	return l.agree(ctx, func(manifest.Change, manifest.Entry) bool { return false })
-}
-
 // resumeSeed works out how far an interrupted seed came. Its files were
 // written in place and not flushed, so none is believed until it is hashed.
 // Without sending, the seed is given up where it stands.

@@ -32,7 +32,7 @@ func (l *Ledger) Release(t Takeover) error {
 		switch {
 		case c.New.Kind == manifest.Opaque || !t.Selection.Selects(c.Path, isDir):
 			return true
-		case isDir || t.Git.Committed(c.Path, c.New):
+		case isDir || t.Git.Replaceable(c.Path, c.New):
 			return false
 		case t.Git.Switching && !c.New.IsLeaf() && !t.Git.Uncommitted(c.Path):
 			// An untracked file that is gone, as after a stash, holds no work.

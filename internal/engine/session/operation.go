@@ -94,6 +94,7 @@ func (op *Operation) LocalGit(ctx context.Context, selection *tree.Selection) (*
 	return &gitsync.Link{
 		Root: op.Host.Root, Name: op.Link.Name, ScratchDir: op.Host.CacheDir(), Memory: &op.Link.Git, Local: op.Host.Git.Read(ctx),
 		Selected: func(path string) bool { return selection.Selects(path, false) },
+		Secret:   selection.IsSecret,
 	}, err
 }
 
@@ -102,6 +103,15 @@ func (op *Operation) Git(ctx context.Context, selection *tree.Selection) (*gitsy
 	git, err := op.LocalGit(ctx, selection)
 	git.Remote, git.Channel = op.Remote.Welcome.Git, op.Remote.Peer().Git()
 	return git, err
+}
+
+// selectedGit is [Operation.Git] under the selection as it is now.
+func (op *Operation) selectedGit(ctx context.Context) (*gitsync.Link, error) {
+	selection, err := op.Selection(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return op.Git(ctx, selection)
 }
 
 // KeepGit stores what git has learnt and done.

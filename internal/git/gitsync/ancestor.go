@@ -14,12 +14,15 @@ import (
 // Ancestor is the files of the newest commit that both sides have, in each repository of an adopted remote.
 // It can be asked until the context that made it ends. The zero Ancestor has no file.
 type Ancestor struct {
+	// Notes names the tags and branches that came.
+	Notes Notes
+
 	files storedFiles
 	// removedHere and removedThere hold its paths that each side's commits have deleted since.
 	removedHere, removedThere set
 }
 
-// Ancestor finds where the sides' histories part, for a link with no baseline. It fetches commits that are only on the remote.
+// Ancestor finds where the sides' histories part, for a link with no baseline. It fetches the remote's commits.
 func (l *Link) Ancestor(ctx context.Context) (Ancestor, error) {
 	a := Ancestor{files: storedFiles{}, removedHere: set{}, removedThere: set{}}
 	if !l.pullable() {
@@ -29,11 +32,22 @@ func (l *Link) Ancestor(ctx context.Context) (Ancestor, error) {
 	if err != nil {
 		return a, err
 	}
+	fetchedAll := true
 	for _, p := range pairs {
-		if p.local.Head == "" || p.remote.Head == "" {
+		if p.remote.Head == "" {
 			continue
 		}
-		base, err := l.commonCommit(ctx, p)
+		f, err := l.fetch(ctx, p, order{})
+		switch {
+		case err == nil:
+			a.Notes = append(a.Notes, l.arrivals(p.local.Path, f)...)
+		case fault.Is(err, codeHistoryGap) || fault.Is(err, codeBadObjects):
+			// The files can still be adopted. A pull says why the commits cannot.
+			fetchedAll = false
+		default:
+			return a, err
+		}
+		base, err := p.mergeBase(ctx, p.local.Head, p.remote.Head)
 		if err != nil {
 			return a, err
 		}
@@ -50,6 +64,9 @@ func (l *Link) Ancestor(ctx context.Context) (Ancestor, error) {
 		p.addRemoved(a.removedHere, here)
 		p.addRemoved(a.removedThere, there)
 	}
+	if fetchedAll {
+		l.Memory.fetched = l.Remote.refsSum()
+	}
 	return a, nil
 }
 
@@ -57,21 +74,6 @@ func (p pair) addRemoved(s set, changes []change) {
 	for _, ch := range changes {
 		s[under(p.local.Path, ch.path)] = ch.to.id == ""
 	}
-}
-
-// commonCommit returns the merge base of the two HEADs, or "" if none can be found.
-func (l *Link) commonCommit(ctx context.Context, p pair) (string, error) {
-	known, err := p.ifPresent(ctx, p.remote.Head)
-	if err == nil && known == "" {
-		_, err = l.fetch(ctx, p, order{})
-	}
-	if fault.Is(err, codeHistoryGap) || fault.Is(err, codeBadObjects) {
-		return "", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	return p.mergeBase(ctx, p.local.Head, p.remote.Head)
 }
 
 // Paths returns its files and symlinks, in no order.

@@ -5,44 +5,60 @@ import (
 	"context"
 )
 
+// Clone is how a clone stands before its files come.
+type Clone struct {
+	Notes Notes
+	// Tracked holds the files of the remote's HEAD and index.
+	Tracked []string
+	// Detached reports that the local branch is unborn, and the remote's HEAD is not on it.
+	Detached bool
+}
+
 // StartClone gives an empty workspace a repository like the remote's, if that has one, and fetches its
 // commits. It copies no hook or setting and checks nothing out: a pull does the rest. It may be repeated.
-func (l *Link) StartClone(ctx context.Context) (Notes, error) {
+func (l *Link) StartClone(ctx context.Context) (c Clone, err error) {
 	remote, ok := l.Remote.own("")
 	if !ok || l.Memory.History == HistoryNone {
-		return nil, nil
+		return c, nil
 	}
 	if !l.Local.HasGit || !l.Remote.HasGit {
-		return Notes{{Code: "git_missing", Message: "git is not installed on both sides, so the clone has the files and no commits"}}, nil
+		c.Notes = Notes{{Code: "git_missing", Message: "git is not installed on both sides, so the clone has the files and no commits"}}
+		return c, nil
 	}
 	if _, made := l.Local.own(""); !made {
 		const sha256Digits = 64
 		if err := initRepo(ctx, l.Root, creation{len(remote.Head) == sha256Digits, cmp.Or(remote.Branch, "main")}); err != nil {
-			return nil, err
+			return c, err
 		}
-		l.Local = StateReader{Root: l.Root}.Read(ctx)
+		l.Local, l.Memory.Mode = StateReader{Root: l.Root}.Read(ctx), ModeFull
 	}
-	l.Memory.Mode = ModeFull
+	if !l.pullable() {
+		return c, nil
+	}
 	p, err := l.openPair(ctx, l.Local.Repos[0])
-	if err != nil || p.local.Head != "" {
-		return nil, err
+	if err != nil {
+		return c, err
 	}
 	f, err := l.fetch(ctx, p, order{})
 	if err != nil {
-		return nil, err
+		return c, err
 	}
 	files, err := p.diff(ctx, "", f.head)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
-	// What is ignored or named like a secret is selected only once git tracks it. An intent to add does that, with no content.
+	files = filter(append(files, f.staged...), func(ch change) bool { return !ch.ofSubmodule() && validPath(ch.path) })
+	c.Notes, c.Tracked = l.arrivals("", f), distinct(pathsOf("", files)...)
+	if p.local.Head != "" {
+		return c, nil
+	}
+	c.Detached = l.Check().Apart
+	// What is named like a secret is selected only once git tracks it. An intent to add does that, with no content.
 	var intents []change
-	for _, ch := range files {
-		if !ch.ofSubmodule() && validPath(ch.path) && !l.Selected(ch.path) {
-			intents = append(intents, change{path: ch.path, to: entry{mode: modeIntent}})
-		}
+	for _, path := range filter(c.Tracked, func(path string) bool { return !l.Selected(path) }) {
+		intents = append(intents, change{path: path, to: entry{mode: modeIntent}})
 	}
-	return l.tagNotes("", f), p.editIndex(ctx, intents)
+	return c, p.editIndex(ctx, intents)
 }
 
 // EndClone takes note, after the pull, that the remote lacks nothing if both sides are level.

@@ -57,7 +57,7 @@ type Guidance struct {
 	Diverged bool
 	// Switching reports that HEAD is to leave its line of history. The engine
 	// must first refuse, changing nothing, if the receiver has a file that
-	// differs from the baseline and is not Committed. It then makes the
+	// differs from the baseline and is not Replaceable. It then makes the
 	// receiver's selected files equal the sender's, with no merging.
 	Switching bool
 	// Inherited holds the local files that a merge brought from the remote's commits, and that
@@ -75,20 +75,14 @@ func (g *Guidance) Leave(path string) bool { return g.leave[path] }
 // merged here. It has nothing to add, and the engine treats it as [Guidance.Leave] says.
 func (g *Guidance) Joined(path string, sent manifest.Entry) bool { return g.joined[path].is(sent) }
 
-// Committed reports that the receiver's file at path, or its absence, is
+// Replaceable reports that the receiver's file at path, or its absence, is
 // committed and safe. The sender's version may replace it without a conflict,
 // although it differs from the baseline.
-func (g *Guidance) Committed(path string, have manifest.Entry) bool {
+func (g *Guidance) Replaceable(path string, have manifest.Entry) bool {
 	return g.replaceable[path].is(have)
 }
 
-// Replaceable reports that commits hold the receiver's file at path, if that is unchanged.
-func (g *Guidance) Replaceable(path string) bool {
-	f := g.replaceable[path]
-	return f.prover != nil && f.onDisk()
-}
-
-// Replaces reports whether Switching holds or any path may be Committed.
+// Replaces reports whether Switching holds or any path may be Replaceable.
 func (g *Guidance) Replaces() bool { return g.Switching || len(g.replaceable) > 0 }
 
 // Switched reports that the commits at the two ends of a switch differ at path.

@@ -197,11 +197,7 @@ func (p *Pull) leaveMerged(ctx context.Context, pair pair, remote string) error 
 		return err
 	}
 	pair.remote.Head = remote
-	err = pair.merged(ctx, &p.Guidance, p.joined, dirty)
-	for path, f := range p.joined {
-		p.leave[path] = !slices.Contains(dirty, f.path)
-	}
-	return err
+	return pair.merged(ctx, &p.Guidance, p.joined, dirty)
 }
 
 // stashCopies returns the command, if one is needed, that clears the way for a merge of

@@ -241,7 +241,7 @@ func (w *world) copyFiles(from, to string, g *Guidance, held set, arrive func(pa
 	source, target, failed := w.files(from), w.files(to), set{}
 	var removals, writes []string
 	for _, path := range setOf(slices.Concat(slices.Collect(maps.Keys(source)), slices.Collect(maps.Keys(target)), slices.Collect(maps.Keys(w.baseline)))).sorted() {
-		mine := target[path] != w.baseline[path] && !g.Committed(path, entryOf(target[path]))
+		mine := target[path] != w.baseline[path] && !g.Replaceable(path, entryOf(target[path]))
 		switch {
 		case source[path] == target[path]:
 			w.baseline[path] = source[path]

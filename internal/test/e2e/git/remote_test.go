@@ -74,11 +74,14 @@ func TestAdopt(t *testing.T) {
 	})
 	t.Run("a clone that is behind", func(t *testing.T) {
 		w := checkout(t, project+"git clone -q . ../remote; commit a 2; commit ours 1")
-		w.seed(3, "--adopt").Says("Conflicts")
-		w.Sow(0, "resolve", "--local", "a")
-		w.Sow(0, "push")
-		w.Sow(0, "pull")
+		w.seed(0, "--adopt")
 		w.inStep()
+	})
+	t.Run("edits and a missing file", func(t *testing.T) {
+		w := checkout(t, project+"git clone -q . ../remote; echo mine > a; rm b; cd ../remote; echo theirs > a; rm dir/c")
+		w.seed(3, "--adopt").Says("Conflicts")
+		w.Sow(3, "pull")
+		w.equal(w.here("cat a dir/c")+w.there("cat a b"), "mine\n1theirs\n1")
 	})
 	t.Run("another history", func(t *testing.T) {
 		w := checkout(t, project+"git init -q ../remote; cd ../remote; commit theirs 1")
