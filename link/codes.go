@@ -25,10 +25,13 @@ const (
 	// The command was not run. The call goes on with the option AllowConflicts.
 	CodePushIncomplete = "push_incomplete"
 
-	CodeNoLink       = "no_link"       // the directory has no such link
-	CodeSeveralLinks = "several_links" // it has several, and none was named
-	CodeLinkClosed   = "link_closed"   // the Link has been closed
-	CodeLinkChanged  = "link_changed"  // the link was forgotten, or made anew, while it was open
-	CodeNoMatch      = "no_match"      // there is no such path; the error is also an fs.ErrNotExist
-	CodeFileChanged  = "file_changed"  // a conditional write found another version
+	CodeNoLink        = "no_link"         // the directory has no such link
+	CodeSeveralLinks  = "several_links"   // it has several, and none was named
+	CodeLinkClosed    = "link_closed"     // the Link has been closed
+	CodeLinkChanged   = "link_changed"    // the link was forgotten, or made anew, while it was open
+	CodeNoMatch       = "no_match"        // there is no such path; the error is also an fs.ErrNotExist
+	CodeExists        = "exists"          // the name is taken; the error is also an fs.ErrExist
+	CodeNotEmpty      = "not_empty"       // the directory holds something
+	CodeNotADirectory = "not_a_directory" // the path, or a part of it, is a file
+	CodeFileChanged   = "file_changed"    // a conditional write found another version
 )

@@ -1,5 +1,7 @@
 package link
 
+import "io/fs"
+
 // Class groups errors by what they mean to a caller. Its value is the exit code.
 type Class int
 
@@ -47,3 +49,8 @@ func (e *Error) Error() string {
 
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
+
+// Is lets errors.Is find fs.ErrNotExist and fs.ErrExist in the errors about a remote's paths.
+func (e *Error) Is(target error) bool {
+	return target == fs.ErrNotExist && e.Code == CodeNoMatch || target == fs.ErrExist && e.Code == CodeExists
+}

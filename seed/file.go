@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"io"
 	"path"
+	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
@@ -35,9 +36,12 @@ type WriteOptions struct {
 	DryRun bool
 }
 
-// Read copies the file at name, relative to the remote workspace, to to. The
-// selection has no say, and no symlink is followed. The content is verified only
-// at its end, so after an error, discard it. If to is nil, only the hash is fetched.
+// Read copies the remote file at name to to. The content is verified only at its
+// end, so after an error, discard it. If to is nil, only the hash is fetched.
+//
+// For this and the other file calls, a name is relative to the remote workspace,
+// or an absolute path inside it. Symlinks are followed as long as they stay
+// inside it, and the selection has no say. A missing file is an [fs.ErrNotExist].
 func Read(ctx context.Context, l *Link, name string, to io.Writer) (File, error) {
 	name, err := remotePath(name)
 	if err != nil {
@@ -57,7 +61,7 @@ func Read(ctx context.Context, l *Link, name string, to io.Writer) (File, error)
 	return fileAt(name, got, err)
 }
 
-// Write gives the file at name, relative to the remote workspace, the whole of
+// Write gives the remote file at name the whole of
 // content, or leaves it as it is. It creates parents, and keeps an existing
 // file's mode. To the sync, this is a remote edit. One Read of content may outlast the call.
 func Write(ctx context.Context, l *Link, name string, content io.Reader, o WriteOptions) (File, error) {
@@ -104,7 +108,7 @@ func writeRequest(name, ifHash string) (request protocol.Write, err error) {
 	if request.Path, err = remotePath(name); err != nil {
 		return request, err
 	}
-	if tree.Reserved(request.Path) {
+	if !path.IsAbs(request.Path) && tree.Reserved(request.Path) {
 		return request, fault.New(fault.Usage, "bad_path", quote.Name(name)+" belongs to git or to sow", "name another path")
 	}
 	if request.Conditional = ifHash != ""; request.Conditional && ifHash != NoFile {
@@ -117,10 +121,11 @@ func writeRequest(name, ifHash string) (request protocol.Write, err error) {
 }
 
 func remotePath(name string) (string, error) {
-	if clean := path.Clean(name); manifest.ValidPath(clean) {
+	clean := path.Clean(name)
+	if name != "" && (clean == "." || clean == "/" || manifest.ValidPath(strings.TrimPrefix(clean, "/"))) {
 		return clean, nil
 	}
-	return "", fault.New(fault.Usage, "bad_path", quote.Name(name)+" is not a file inside the workspace", "name one inside it; for others, there is `sow exec`")
+	return "", fault.New(fault.Usage, "bad_path", quote.Name(name)+" is not a path inside the workspace", "name one inside it; for others, there is `sow exec`")
 }
 
 func fileAt(name string, f protocol.File, err error) (File, error) {

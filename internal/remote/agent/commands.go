@@ -19,9 +19,19 @@ func (s *server) command(ctx context.Context, kind wire.Kind, body []byte) error
 	case protocol.KindExec:
 		return decoded(ctx, body, s.exec)
 	case protocol.KindRead:
-		return decoded(ctx, body, s.read)
+		return decoded(ctx, body, s.resolveAndRead)
 	case protocol.KindWrite:
-		return decoded(ctx, body, s.write)
+		return decoded(ctx, body, s.resolveAndWrite)
+	case protocol.KindStat:
+		return decoded(ctx, body, s.stat)
+	case protocol.KindList:
+		return decoded(ctx, body, s.list)
+	case protocol.KindMkdir:
+		return decoded(ctx, body, s.mkdir)
+	case protocol.KindRemove:
+		return decoded(ctx, body, s.remove)
+	case protocol.KindRename:
+		return decoded(ctx, body, s.rename)
 	case protocol.KindSecrets:
 		return decoded(ctx, body, s.secrets)
 	}

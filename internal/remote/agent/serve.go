@@ -6,8 +6,6 @@ import (
 	"io"
 	"sync"
 
-	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/remote/protocol"
 )
@@ -84,20 +82,5 @@ func (s *server) serveCall(ctx context.Context, m *protocol.Hello) (err error) {
 	if err != nil {
 		return err
 	}
-	if kind == protocol.KindWrite {
-		if err := s.checkSeeded(); err != nil {
-			return err
-		}
-	}
 	return s.command(ctx, kind, body)
-}
-
-// checkSeeded refuses to change a directory that stands where the link's workspace was.
-func (s *server) checkSeeded() error {
-	_, known, _, err := s.identify()
-	if err == nil && !known && s.workspace != nil {
-		return fault.New(fault.Refused, "remote_replaced", quote.Name(s.root)+" is not the workspace that was seeded; nothing was changed",
-			"see what `sow status` advises")
-	}
-	return err
 }

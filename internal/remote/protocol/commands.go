@@ -9,16 +9,21 @@ import (
 
 // The kinds of message about commands and single files. While a command runs, both ends speak at will.
 const (
-	KindCall    wire.Kind = 64 + iota // Hello, with no answer: one of the requests below follows
-	KindExec                          // Exec, answered by Exited
-	KindStdin                         // Data, empty at the end
-	KindResize                        // WindowSize
-	KindStdout                        // Data
-	KindStderr                        // Data
-	KindRead                          // Read, answered by the content as KindData, and then its File
-	KindWrite                         // Write, the content as KindData, and then its File; answered by Empty
-	KindData                          // Data, empty at the end
-	KindSecrets                       // Secrets, answered by Places
+	KindCall   wire.Kind = 64 + iota // Hello, with no answer: one of the requests below follows
+	KindExec                         // Exec, answered by Exited
+	KindStdin                        // Data, empty at the end
+	KindResize                       // WindowSize
+	KindStdout                       // Data
+	KindStderr                       // Data
+	KindRead                         // Read, answered by the content as KindData, and then its File
+	KindWrite                        // Write, the content as KindData, and then its File; answered by Empty
+	KindData                         // Data, empty at the end
+	KindStat                         // Lookup, answered by an Entry
+	KindList                         // Lookup, answered by Entries
+	KindMkdir                        // Edit, answered by Empty, as are the next two
+	KindRemove
+	KindRename
+	KindSecrets // Secrets, answered by Places
 )
 
 // StopGrace is how long a command has between SIGTERM and SIGKILL.

@@ -23,13 +23,13 @@ type Read struct {
 
 // Code implements codec.Value.
 func (m *Read) Code(c *codec.Codec) {
-	c.Path(&m.Path)
+	c.String(&m.Path)
 	c.Bool(&m.HashOnly)
 }
 
 // Write creates or replaces one file.
 type Write struct {
-	// Path is relative to the root. A secret's may also be absolute, or start with ~/.
+	// Path is relative to the root, or absolute. Only a secret's may lie outside the root, or start with ~/.
 	Path string
 	// Secret gives the file mode 0600, and has git ignore it.
 	Secret bool
@@ -44,7 +44,6 @@ func (m *Write) Code(c *codec.Codec) {
 	c.Bool(&m.Secret)
 	c.Bool(&m.Conditional)
 	c.Hash(&m.Old)
-	c.Require(m.Secret || manifest.ValidPath(m.Path))
 }
 
 // File describes content.

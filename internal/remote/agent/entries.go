@@ -1,0 +1,167 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/remote/wire"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+)
+
+// inRoot runs a call on the workspace, and answers with what it returns. Its errors are about name.
+func (s *server) inRoot(kind wire.Kind, name string, call func(*os.Root) (codec.Value, error)) error {
+	root, err := os.OpenRoot(s.root)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	answer, err := call(root)
+	if err != nil {
+		return explainPath(name, err)
+	}
+	return s.peer.Put(kind, answer)
+}
+
+// explainPath gives a code to the errors that callers act on.
+func explainPath(name string, err error) error {
+	name = quote.Name(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.New(fault.Failed, link.CodeNoMatch, "there is no "+name, "check the path with `sow exec --no-push -- ls`")
+	case errors.Is(err, syscall.ENOTEMPTY):
+		return fault.New(fault.Failed, link.CodeNotEmpty, name+" is a directory that is not empty", "remove what it holds first, or remove it recursively")
+	case errors.Is(err, fs.ErrExist):
+		return fault.New(fault.Failed, link.CodeExists, name+" is taken; nothing was changed", "choose another name, or remove what is there")
+	case errors.Is(err, syscall.ENOTDIR):
+		return fault.New(fault.Failed, link.CodeNotADirectory, name+", or a part of it, is not a directory", "name another path")
+	}
+	return err
+}
+
+func describe(root *os.Root, path string) (protocol.Entry, error) {
+	info, err := root.Lstat(cmp.Or(path, "."))
+	if err != nil {
+		return protocol.Entry{}, err
+	}
+	e := protocol.Entry{Name: info.Name(), Mode: info.Mode(), Size: info.Size(), Mtime: info.ModTime().UnixNano()}
+	if e.Mode.Type() == fs.ModeSymlink {
+		e.Target, err = root.Readlink(path)
+	}
+	return e, err
+}
+
+func (s *server) stat(_ context.Context, m *protocol.Lookup) error {
+	path, err := s.resolve(m.Path, lastLink(!m.NoFollow))
+	if err != nil {
+		return err
+	}
+	return s.inRoot(protocol.KindStat, m.Path, func(root *os.Root) (codec.Value, error) {
+		entry, err := describe(root, path)
+		return &entry, err
+	})
+}
+
+// list leaves out sow's own files, and those that go while it looks.
+func (s *server) list(_ context.Context, m *protocol.Lookup) error {
+	path, err := s.resolve(m.Path, followLast)
+	if err != nil {
+		return err
+	}
+	return s.inRoot(protocol.KindList, m.Path, func(root *os.Root) (codec.Value, error) {
+		// O_DIRECTORY keeps a FIFO from blocking the call.
+		dir, err := root.OpenFile(cmp.Or(path, "."), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = dir.Close() }()
+		names, err := dir.Readdirnames(0)
+		slices.Sort(names)
+		var entries protocol.Entries
+		for _, name := range names {
+			if ignore.IsReserved(name) && strings.HasPrefix(name, markerDir) {
+				continue
+			}
+			if entry, err := describe(root, manifest.Join(path, name)); err == nil {
+				entries = append(entries, entry)
+			}
+		}
+		return &entries, err
+	})
+}
+
+func (s *server) mkdir(_ context.Context, m *protocol.Edit) error {
+	if path, err := s.resolve(m.Path, followLast); err == nil && path == "" {
+		return s.peer.Put(protocol.KindMkdir, protocol.Empty)
+	}
+	path, err := s.resolveToChange(m.Path, followLast)
+	if err != nil {
+		return err
+	}
+	cursor := s.workspace.Root.Cursor()
+	defer cursor.Close()
+	// The parents of a name in the directory are all that is to be made.
+	if _, _, err := makeParents(cursor, path+"/name", tree.OwnerOfNew(s.workspace.Root)); err != nil {
+		return explainPath(m.Path, err)
+	}
+	return s.peer.Put(protocol.KindMkdir, protocol.Empty)
+}
+
+func (s *server) remove(_ context.Context, m *protocol.Edit) error {
+	path, err := s.resolveToChange(m.Path, keepLast)
+	if err != nil {
+		return err
+	}
+	return s.inRoot(protocol.KindRemove, m.Path, func(root *os.Root) (codec.Value, error) {
+		err := root.Remove(path)
+		if m.Force && errors.Is(err, syscall.ENOTEMPTY) {
+			err = root.RemoveAll(path)
+		}
+		return protocol.Empty, err
+	})
+}
+
+func (s *server) rename(_ context.Context, m *protocol.Edit) error {
+	from, err := s.resolveToChange(m.Path, keepLast)
+	if err != nil {
+		return err
+	}
+	to, err := s.resolveToChange(m.To, keepLast)
+	if err != nil {
+		return err
+	}
+	oldSide, newSide := s.workspace.Root.Cursor(), s.workspace.Root.Cursor()
+	defer oldSide.Close()
+	defer newSide.Close()
+	oldDir, oldName, err := oldSide.Parent(from)
+	if err == nil {
+		_, err = oldDir.Lstat(oldName)
+	}
+	if err != nil {
+		return explainPath(m.Path, err)
+	}
+	move := oldDir.Rename
+	if m.Force {
+		move = oldDir.Replace
+	}
+	newDir, newName, err := makeParents(newSide, to, tree.OwnerOfNew(s.workspace.Root))
+	if err == nil {
+		err = move(oldName, newDir, newName)
+	}
+	if err != nil {
+		return explainPath(m.To, err)
+	}
+	return s.peer.Put(protocol.KindRename, protocol.Empty)
+}

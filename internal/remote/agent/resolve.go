@@ -1,0 +1,130 @@
+package agent
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/manifest"
+)
+
+// lastLink says what becomes of a symlink at the end of a path. Those before it are always followed.
+type lastLink bool
+
+const (
+	followLast lastLink = true
+	keepLast   lastLink = false
+)
+
+// resolve returns a caller's path relative to the root, with no symlink on the way. "" is the root itself.
+// The path may be absolute, and need not exist. It must not lead out of the workspace.
+func (s *server) resolve(name string, last lastLink) (string, error) {
+	const maxLinks = 40
+	if _, err := s.locate(""); err != nil {
+		return "", err
+	}
+	outside := fault.New(fault.Usage, "bad_path", quote.Name(name)+" leads out of the workspace", "name a path inside it; for others, there is `sow exec`")
+	rest, inside := s.fromRoot(name)
+	cursor := s.workspace.Root.Cursor()
+	defer cursor.Close()
+	resolved := ""
+	for links := 0; inside && rest != ""; {
+		var next string
+		next, rest, _ = strings.Cut(rest, "/")
+		if next == ".." {
+			inside = resolved != ""
+			resolved, _ = manifest.Split(resolved)
+			continue
+		}
+		if next == "" || next == "." {
+			continue
+		}
+		target, isLink := readLink(cursor, manifest.Join(resolved, next))
+		if !isLink || rest == "" && last == keepLast {
+			resolved = manifest.Join(resolved, next)
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", fault.New(fault.Failed, "not_a_file", "the symlinks on the way to "+quote.Name(name)+" lead in circles", "name it by its real path")
+		}
+		if filepath.IsAbs(target) {
+			resolved = ""
+			target, inside = s.fromRoot(target)
+		}
+		rest = strings.TrimSuffix(target+"/"+rest, "/")
+	}
+	if !inside {
+		return "", outside
+	}
+	return resolved, nil
+}
+
+// fromRoot takes the root off an absolute path, and reports whether that started there.
+func (s *server) fromRoot(name string) (string, bool) {
+	if !filepath.IsAbs(name) {
+		return name, true
+	}
+	for _, root := range []string{s.root, resolved(s.root)} {
+		if rest, ok := strings.CutPrefix(name+"/", strings.TrimSuffix(root, "/")+"/"); ok {
+			return strings.TrimSuffix(rest, "/"), true
+		}
+	}
+	return "", false
+}
+
+func readLink(cursor *rootfs.Cursor, path string) (target string, ok bool) {
+	dir, name, err := cursor.Parent(path)
+	if err == nil {
+		target, err = dir.Readlink(name)
+	}
+	return target, err == nil
+}
+
+// resolveToChange is resolve for a path that is to change, which is neither the root nor git's or sow's own.
+func (s *server) resolveToChange(name string, last lastLink) (string, error) {
+	if err := s.checkSeeded(); err != nil {
+		return "", err
+	}
+	path, err := s.resolve(name, last)
+	if err == nil && (!manifest.ValidPath(path) || tree.Reserved(path)) {
+		err = fault.New(fault.Usage, "bad_path", quote.Name(name)+" is the workspace itself, or belongs to git or to sow", "name another path")
+	}
+	return path, err
+}
+
+// checkSeeded refuses to change a directory that stands where the link's workspace was.
+func (s *server) checkSeeded() error {
+	_, known, _, err := s.identify()
+	if err == nil && !known && s.workspace != nil {
+		return fault.New(fault.Refused, "remote_replaced", quote.Name(s.root)+" is not the workspace that was seeded; nothing was changed",
+			"see what `sow status` advises")
+	}
+	return err
+}
+
+func (s *server) resolveAndRead(ctx context.Context, m *protocol.Read) error {
+	path, err := s.resolve(m.Path, followLast)
+	if err != nil {
+		return err
+	}
+	if path == "" {
+		return fault.New(fault.Failed, "not_a_file", quote.Name(m.Path)+" is the workspace itself", "name a file in it")
+	}
+	m.Path = path
+	return s.read(ctx, m)
+}
+
+// resolveAndWrite leaves a secret's path as it is, since that may lie elsewhere, and no symlink is to redirect it.
+func (s *server) resolveAndWrite(ctx context.Context, m *protocol.Write) (err error) {
+	if !m.Secret {
+		if m.Path, err = s.resolveToChange(m.Path, followLast); err != nil {
+			return err
+		}
+	}
+	return s.write(ctx, m)
+}
