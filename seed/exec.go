@@ -41,6 +41,9 @@ type Terminal struct {
 	Size WindowSize
 	// Resized, which may be nil, has each new size.
 	Resized <-chan WindowSize
+	// Attach, which may be nil, is called once the remote is reached, and detach once
+	// the command has ended, or is lost. In between, a local terminal is to be in raw mode.
+	Attach func() (detach func(ExecResult, error))
 }
 
 // WindowSize is the size of a terminal, in characters.
@@ -86,7 +89,11 @@ func Exec(ctx context.Context, l *Link, o ExecOptions) (result ExecResult, err e
 	if err := o.Check(); err != nil {
 		return result, err
 	}
-	err = session.Of(l).Call(ctx, func(ctx context.Context, peer *protocol.Peer, _ session.Snapshot) error {
+	err = session.Of(l).Call(ctx, func(ctx context.Context, peer *protocol.Peer, _ session.Snapshot) (err error) {
+		if o.Terminal != nil && o.Terminal.Attach != nil {
+			detach := o.Terminal.Attach()
+			defer func() { detach(result, err) }()
+		}
 		exited, err := execute(ctx, peer, o)
 		if err != nil && fault.From(err).Class == fault.Failed {
 			// Ctrl-C also kills the transport's client, and that may show before ctx ends.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"os"
 	"strings"
@@ -30,30 +31,46 @@ type execOutcome struct {
 	Sprite *ephemeralSprite `json:"sprite,omitempty"`
 }
 
+// runFlags are the flags that exec and shell share.
+type runFlags struct {
+	pullback.RunOptions
+	pull, terminal bool
+	env, envFiles  []string
+}
+
+func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		a.failure = exitOwnFailure
+		return err
+	})
+	flags := cmd.Flags()
+	flags.BoolVar(&f.pull, "pull", false, "pull afterwards, even if the command fails")
+	flags.BoolVar(&f.NoPush, "no-push", false, "do not push first")
+	flags.StringVar(&f.Dir, "dir", "", "run in `DIR`: relative to the remote workspace, absolute, or ~/")
+	flags.StringArrayVar(&f.env, "env", nil, "set `NAME[=VALUE]`; without a value, pass on the local one")
+	flags.StringArrayVar(&f.envFiles, "env-file", nil, "set the variables in `FILE`")
+}
+
 func (a *app) execCommand() *cobra.Command {
-	var request pullback.RunOptions
-	var pull bool
+	var run runFlags
 	var ephemeral ephemeralFlags
-	var env, envFiles []string
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- CMD [ARG...]",
 		Short: "Push, then run a command in the remote workspace",
-		Long: `Push, then run CMD in the remote workspace, with its arguments as given and no
-shell. CMD runs only if the push left nothing to decide. Standard output is CMD's alone.
+		Long: `Push, then run CMD on the remote, in the directory that matches the current one,
+with its arguments as given and no shell. CMD runs only if the push left nothing
+to decide. Standard output is CMD's alone.
 
 The exit code is CMD's; 124 after --timeout; 125 if sow itself fails; and 3 if
 CMD succeeded but --pull left paths that need a decision.`,
-		Example: "  sow exec -- make test\n  sow exec --pull --timeout 10m -- gofmt -w .\n  sow exec --no-push --env API_KEY -- sh -c 'ls | wc -l'\n  sow exec --ephemeral --setup 'npm ci' -- npm test",
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if a.failure = exitOwnFailure; !a.json {
-				a.out = bufio.NewWriter(os.Stderr)
-			}
-			request.Args, request.NoPull = args, !pull
-			request.DryRun, request.Yes = a.dryRun, a.yes
-			if request.Env, err = a.environment(envFiles, env); err != nil {
-				return err
-			}
-			if err := request.Check(); err != nil {
+		Example: `  sow exec -- make test
+  sow exec --pull --timeout 10m -- gofmt -w .
+  sow exec -t -- vim notes.md
+  sow exec --no-push --env API_KEY -- sh -c 'ls | wc -l'
+  sow exec --ephemeral --setup 'npm ci' -- npm test`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request, err := a.runRequest(&run, args)
+			if err != nil {
 				return err
 			}
 			ctx, release := outliveTerminal(cmd.Context())
@@ -61,29 +78,50 @@ CMD succeeded but --pull left paths that need a decision.`,
 			if ephemeral.given() {
 				return a.execEphemeral(ctx, request, &ephemeral)
 			}
-			return a.withLink(seed.Settings{}, func(l *seed.Link) error {
-				outcome, err := a.runExec(request, "push", func(o pullback.RunOptions) (*pullback.RunResult, error) {
-					return pullback.Run(ctx, l, o)
-				})
-				return a.finishExec(ctx, outcome, err)
-			})
+			return a.execOnLink(ctx, request)
 		},
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		a.failure = exitOwnFailure
-		return err
-	})
+	a.addRunFlags(cmd, &run)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.BoolVar(&pull, "pull", false, "pull afterwards, even if CMD fails")
-	flags.BoolVar(&request.NoPush, "no-push", false, "do not push first")
-	flags.BoolVar(&request.AllowConflicts, "allow-conflicts", false, "run CMD although the push left something to decide")
-	flags.StringVar(&request.Dir, "dir", "", "run in `DIR`: relative to the remote workspace, absolute, or ~/")
-	flags.DurationVar(&request.Timeout, "timeout", 0, "end CMD and its children after `TIME`, such as 90s or 10m")
-	flags.StringArrayVar(&env, "env", nil, "set `NAME[=VALUE]`; without a value, pass on the local one")
-	flags.StringArrayVar(&envFiles, "env-file", nil, "set the variables in `FILE`")
+	flags.BoolVarP(&run.terminal, "tty", "t", false, "give CMD a terminal, whose output is passed on unescaped")
+	flags.BoolVar(&run.AllowConflicts, "allow-conflicts", false, "run CMD although the push left something to decide")
+	flags.DurationVar(&run.Timeout, "timeout", 0, "end CMD and its children after `TIME`, such as 90s or 10m")
 	ephemeral.add(flags)
 	return cmd
+}
+
+// runRequest returns what the flags ask for. From here on, sow's own words go to standard error.
+func (a *app) runRequest(f *runFlags, args []string) (request pullback.RunOptions, err error) {
+	a.failure = exitOwnFailure
+	if !a.json {
+		a.out = bufio.NewWriter(os.Stderr)
+	}
+	request = f.RunOptions
+	request.Args, request.NoPull = args, !f.pull
+	request.DryRun, request.Yes = a.dryRun, a.yes
+	if f.terminal {
+		request.Terminal = a.terminal()
+	}
+	if request.Env, err = a.environment(f.envFiles, f.env); err != nil {
+		return request, err
+	}
+	return request, request.Check()
+}
+
+func (a *app) execOnLink(ctx context.Context, request pullback.RunOptions) error {
+	return a.withLink(seed.Settings{}, func(l *seed.Link) error {
+		here, err := a.inWorkspace(l, []string{"."})
+		if err != nil {
+			return err
+		}
+		// "./" keeps a directory called ~ from meaning the remote's home.
+		request.Dir = cmp.Or(request.Dir, "./"+here[0])
+		outcome, err := a.runExec(request, "push", func(o pullback.RunOptions) (*pullback.RunResult, error) {
+			return pullback.Run(ctx, l, o)
+		})
+		return a.finishExec(ctx, outcome, err)
+	})
 }
 
 // runExec gives run this process's streams, or with --json, captures the output. It prints each
@@ -92,7 +130,9 @@ func (a *app) runExec(options pullback.RunOptions, first string, run func(pullba
 	var stdout, stderr capture
 	endStdout, endStderr := func() {}, func() {}
 	options.Stdin, options.Stdout, options.Stderr = os.Stdin, &stdout, &stderr
-	if !a.json {
+	if !a.json && options.Terminal != nil {
+		options.Stdout = os.Stdout
+	} else if !a.json {
 		options.Stdout, endStdout = remoteOutput(os.Stdout)
 		options.Stderr, endStderr = remoteOutput(os.Stderr)
 	}

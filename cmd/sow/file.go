@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,13 @@ func (a *app) withFile(arg string, work func(l *seed.Link, path string) error) e
 		paths, err := a.inWorkspace(l, []string{arg})
 		if err != nil {
 			return err
+		}
+		// An absolute path that is not in the local workspace is the remote's.
+		if filepath.IsAbs(arg) && !filepath.IsLocal(paths[0]) {
+			return work(l, arg)
+		}
+		if arg == "" {
+			return usage("the path is empty", "name a file in the workspace")
 		}
 		return work(l, paths[0])
 	})
@@ -95,7 +103,11 @@ func (a *app) writeCommand() *cobra.Command {
 				file, err := seed.Write(cmd.Context(), l, path, os.Stdin, options)
 				if err == nil {
 					show(a, &file, func() {
-						a.tell(map[bool]string{false: "Wrote ", true: "Would write "}[a.dryRun] + name(file.Path) + ": " + size(file.Size) + ", hash " + file.Hash)
+						verb := "Wrote "
+						if a.dryRun {
+							verb = "Would write "
+						}
+						a.tell(verb + name(file.Path) + ": " + size(file.Size) + ", hash " + file.Hash)
 					})
 				}
 				return err

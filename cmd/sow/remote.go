@@ -3,5 +3,5 @@ package main
 import "github.com/spf13/cobra"
 
 func (a *app) remoteCommands() []*cobra.Command {
-	return []*cobra.Command{a.diffCommand(), a.execCommand(), a.readCommand(), a.writeCommand()}
+	return []*cobra.Command{a.diffCommand(), a.execCommand(), a.shellCommand(), a.readCommand(), a.writeCommand()}
 }

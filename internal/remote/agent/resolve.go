@@ -28,25 +28,28 @@ func (s *server) resolve(name string, last lastLink) (string, error) {
 	if _, err := s.locate(""); err != nil {
 		return "", err
 	}
-	outside := fault.New(fault.Usage, "bad_path", quote.Name(name)+" leads out of the workspace", "name a path inside it; for others, there is `sow exec`")
+	const next = "name a path inside it; for others, there is `sow exec`"
 	rest, inside := s.fromRoot(name)
+	if !inside {
+		return "", fault.New(fault.Usage, "bad_path", quote.Name(name)+" is not inside the workspace", next)
+	}
 	cursor := s.workspace.Root.Cursor()
 	defer cursor.Close()
 	resolved := ""
 	for links := 0; inside && rest != ""; {
-		var next string
-		next, rest, _ = strings.Cut(rest, "/")
-		if next == ".." {
+		var element string
+		element, rest, _ = strings.Cut(rest, "/")
+		if element == ".." {
 			inside = resolved != ""
 			resolved, _ = manifest.Split(resolved)
 			continue
 		}
-		if next == "" || next == "." {
+		if element == "" || element == "." {
 			continue
 		}
-		target, isLink := readLink(cursor, manifest.Join(resolved, next))
+		target, isLink := readLink(cursor, manifest.Join(resolved, element))
 		if !isLink || rest == "" && last == keepLast {
-			resolved = manifest.Join(resolved, next)
+			resolved = manifest.Join(resolved, element)
 			continue
 		}
 		if links++; links > maxLinks {
@@ -59,7 +62,7 @@ func (s *server) resolve(name string, last lastLink) (string, error) {
 		rest = strings.TrimSuffix(target+"/"+rest, "/")
 	}
 	if !inside {
-		return "", outside
+		return "", fault.New(fault.Failed, "not_a_file", "a symlink on the way to "+quote.Name(name)+" leads out of the workspace", next)
 	}
 	return resolved, nil
 }
@@ -113,7 +116,7 @@ func (s *server) resolveAndRead(ctx context.Context, m *protocol.Read) error {
 		return err
 	}
 	if path == "" {
-		return fault.New(fault.Failed, "not_a_file", quote.Name(m.Path)+" is the workspace itself", "name a file in it")
+		return fault.New(fault.Usage, "bad_path", quote.Name(m.Path)+" is the workspace itself", "name a file in it")
 	}
 	m.Path = path
 	return s.read(ctx, m)
