@@ -79,7 +79,7 @@ func (r *runner) carry(ctx context.Context, f *flow) error {
 	}
 	lookErr := r.look(ctx, func(_ context.Context, v session.View) error {
 		if f == &r.push {
-			r.local.unsent = manifest.Diff(v.Baseline.Tree, v.Host.Tree.Cached())
+			r.local.unsent = manifest.Diff(v.Baseline.Tree, r.follower.Local.Settled())
 		}
 		return nil
 	})

@@ -33,7 +33,12 @@ type ScanOptions struct {
 
 // Scan returns the workspace as it is. What is left out, or cannot be read, is
 // there as an opaque entry; no directory that is left out is entered.
+// If files of the baseline are being removed, it waits until that is over.
 func (w *Workspace) Scan(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
+	return scanWhole(ctx, o.Base, func() (*manifest.Node, error) { return w.scanNow(ctx, o) })
+}
+
+func (w *Workspace) scanNow(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
 	if x := w.watcher; x != nil && o.FollowEvents {
 		return x.scan(ctx, o)
 	} else if x != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -61,6 +62,10 @@ type Watcher struct {
 	// rules, index and base are those of the last scan. Only scans use them.
 	rules, index string
 	base         *manifest.Node
+	// removals is the burst that a watch's scans hide, and removalsIndex stands for git's index before it.
+	removals      removalBurst
+	removalsIndex uint64
+	settled       atomic.Pointer[manifest.Node]
 }
 
 // touches has the paths that may have changed, each with whether its name came or went. "" is everything.
@@ -218,9 +223,8 @@ func (x *Watcher) scan(ctx context.Context, o ScanOptions) (*manifest.Node, erro
 	return x.scanOnce(ctx, o)
 }
 
-// ScanSettled scans for a watch. It looks at the paths whose bursts of events are
-// over, and leaves those of a burst that still goes on for a later scan.
-func (x *Watcher) ScanSettled(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
+// scanQuiet looks at the paths whose bursts of events are over, at a time when git is not rewriting them.
+func (x *Watcher) scanQuiet(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
 	const tries = 3
 	for try := 1; ; try++ {
 		before := x.w.Cached()
@@ -229,9 +233,7 @@ func (x *Watcher) ScanSettled(ctx context.Context, o ScanOptions) (*manifest.Nod
 		if err != nil || root.Hash == before.Hash || try == tries || !x.awaitGit(ctx.Done()) {
 			return root, err
 		}
-		if x.release(); x.Health().Polling != "" {
-			x.w.Touch("")
-		}
+		x.catchUp()
 	}
 }
 

@@ -1,0 +1,97 @@
+package tree
+
+import (
+	"context"
+	"time"
+
+	"github.com/sow/sow/manifest"
+)
+
+// A removal is acted on only once it is over. Part of an `rm -rf` would
+// pass the guard against deleting most of a side, which the whole does not.
+
+// How long no file must go for a removal to be over.
+const (
+	// removalQuiet holds once files have been seen to go, as a watch always sees them.
+	removalQuiet = 2 * time.Second
+	// A command waits less, since the removal is mostly over before it starts. What took many files is quick at it.
+	quietAfterSome, some = 300 * time.Millisecond, 3
+	quietAfterMany, many = 100 * time.Millisecond, 1000
+)
+
+// sighting is a scan, and when it began.
+type sighting struct {
+	root  *manifest.Node
+	began time.Time
+}
+
+// removed returns how many of base's files the scan lacks, and when the last of them can have gone.
+func (s sighting) removed(base *manifest.Node) (files int, last time.Time) {
+	if base == nil || len(base.Children) == 0 {
+		return 0, last
+	}
+	changes := manifest.Diff(base, s.root)
+	for _, c := range changes {
+		parent, _ := manifest.Split(c.Path)
+		if c.New.Kind != manifest.Absent {
+			continue
+		}
+		if dir := s.root.Find(parent); dir != nil && dir.Stat.Ctime > last.UnixNano() {
+			last = time.Unix(0, dir.Stat.Ctime)
+		}
+	}
+	return manifest.Removals(changes), last
+}
+
+// awaitRemovals looks again, after a pause, for as long as more of base's files have gone.
+func awaitRemovals(base *manifest.Node, seen sighting, lookAfter func(time.Duration) (sighting, error)) (sighting, error) {
+	files, last := seen.removed(base)
+	quiet := quietAfterSome
+	if files >= many {
+		quiet = quietAfterMany
+	}
+	if files < some || seen.began.Sub(last) > quiet {
+		return seen, nil
+	}
+	// The disk's clock may be ahead of this one.
+	pause := min(time.Until(last.Add(quiet)), quiet)
+	for {
+		again, err := lookAfter(pause)
+		if err != nil {
+			return again, err
+		}
+		now, _ := again.removed(base)
+		if now <= files {
+			return again, nil
+		}
+		files, pause = now, removalQuiet
+	}
+}
+
+// scanWhole returns the result of scan, once the files of base have stopped going.
+func scanWhole(ctx context.Context, base *manifest.Node, scan func() (*manifest.Node, error)) (*manifest.Node, error) {
+	lookAfter := func(pause time.Duration) (seen sighting, err error) {
+		if err = sleep(ctx, pause); err == nil {
+			seen.began = time.Now()
+			seen.root, err = scan()
+		}
+		return seen, err
+	}
+	seen, err := lookAfter(0)
+	if err == nil {
+		seen, err = awaitRemovals(base, seen, lookAfter)
+	}
+	return seen.root, err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
