@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/internal/state/undo"
@@ -58,14 +59,16 @@ func locked(ctx context.Context, o LinkOptions, work func(w registry.Workspace, 
 }
 
 // Edit changes what a link remembers. A path that leaves the selection is frozen, not deleted.
-// With dryRun, it only returns what the link would be.
+// What edit sets is checked like any settings. With dryRun, it only returns what the link would be.
 func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings)) (info LinkInfo, err error) {
 	err = locked(ctx, o, func(w registry.Workspace, name string) error {
 		l, err := w.Load(name)
 		if err != nil {
 			return err
 		}
-		edit(&l.Settings)
+		if l.Settings, err = settings.Edited(w.Root, l.Settings, edit, o.session().Checked); err != nil {
+			return err
+		}
 		added, err := o.session().Checked(w.Root, o.Settings)
 		if err != nil {
 			return err

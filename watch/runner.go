@@ -147,7 +147,7 @@ func pause(ctx context.Context, d time.Duration) {
 
 // isFatal reports an error that no waiting can help, or one that the user is there to see.
 func (r *runner) isFatal(e *fault.Error) bool {
-	return e.Code == link.CodeLinkChanged || e.Code == link.CodeLinkClosed || e.Code == codeWorkspaceGone || !r.ready && !e.Retryable
+	return e.Code == link.CodeLinkChanged || e.Code == link.CodeLinkClosed || e.Code == link.CodeWorkspaceGone || !r.ready && !e.Retryable
 }
 
 // failed says why the watch cannot go on, unless that is known, and waits longer each time.

@@ -8,15 +8,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/manifest"
 )
-
-const codeWorkspaceGone = "workspace_gone"
 
 // localView is the local side as the watch last saw it.
 type localView struct {
@@ -108,10 +104,6 @@ func (r *runner) scan(ctx context.Context, v session.View) error {
 
 // glance looks at what no event reports: other commands' work, the settings and the secrets.
 func (r *runner) glance(ctx context.Context, op *session.Operation) error {
-	opened, err := op.Host.Tree.Root.Stat()
-	if now := stamp(op.Host.Root); err == nil && (now.inode != opened.Inode || opened.Links == 0) {
-		return fault.New(fault.Failed, codeWorkspaceGone, quote.Name(op.Host.Root)+" was moved or removed", "run `sow watch` again once it is back")
-	}
 	selection, err := op.Selection(ctx)
 	if err != nil {
 		return err

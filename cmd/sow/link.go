@@ -27,7 +27,7 @@ func (a *app) linkCommand() *cobra.Command {
 		Example: "  sow link list",
 		Args:    cobra.NoArgs,
 		RunE:    cmd.RunE,
-	}, a.linkEditCommand(), a.linkForgetCommand())
+	}, a.linkEditCommand(), a.linkMoveCommand(), a.linkForgetCommand())
 	return cmd
 }
 

@@ -12,8 +12,8 @@ import (
 
 // Overwrites returns, for those of the sorted local changes that would remove something that the remote
 // wrote and no commit has, the changes that take the baseline back to before the remote wrote it.
-// remoteHead returns the versions that the remote has committed, one for each change.
-func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, remoteHead func([]manifest.Change) ([]manifest.Entry, error)) ([]manifest.Change, error) {
+// remoteHead returns the versions that the remote has committed, one for each path.
+func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, remoteHead func(paths []string) ([]manifest.Entry, error)) ([]manifest.Change, error) {
 	if err := r.Pulled.Refresh(); err != nil {
 		return nil, err
 	}
@@ -23,7 +23,7 @@ func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, rem
 	if len(pulled) == 0 {
 		return nil, nil
 	}
-	heads, err := remoteHead(pulled)
+	heads, err := remoteHead(manifest.Paths(pulled))
 	if err != nil {
 		return nil, err
 	}
@@ -64,18 +64,18 @@ func WithEmptiedDirs(back []manifest.Change, base, local *manifest.Node) []manif
 	return back
 }
 
-// Restored returns those of the sorted local changes that a backup made, restored in place. They lie in a
+// Restored returns those of the changes from base to local that a backup made, restored in place. They lie in a
 // directory that is older than the pull which wrote their path: an edit cannot set a directory's time back.
-func (r Records) Restored(local *manifest.Node, outgoing []manifest.Change) ([]manifest.Change, error) {
+func (r Records) Restored(local, base *manifest.Node) ([]manifest.Change, error) {
 	// A file server's clock need not agree with this one.
-	if len(outgoing) == 0 || !r.Tree.Root.Native() {
+	if local.Hash == base.Hash || !r.Tree.Root.Native() {
 		return nil, nil
 	}
 	before := func(mtime, operation int64) bool {
 		return mtime < operation && rootfs.Aged(mtime, time.Unix(0, operation))
 	}
 	newest := r.Pulled.LastWrite()
-	suspects := slices.DeleteFunc(slices.Clone(outgoing), func(c manifest.Change) bool {
+	suspects := slices.DeleteFunc(manifest.Diff(base, local), func(c manifest.Change) bool {
 		// An edit in place leaves its directory as it was, but not its file.
 		edited := c.New.IsLeaf() && !before(local.Find(c.Path).Stat.Mtime, newest)
 		return !c.Old.IsLeaf() || edited || !before(local.Find(nearestDir(local, c.Path)).Stat.Mtime, newest)

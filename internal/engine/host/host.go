@@ -26,6 +26,8 @@ type Host struct {
 	scanning sync.Mutex
 	// users counts the links that are open.
 	users atomic.Int32
+	// watches counts the watches that follow Tree.
+	watches atomic.Int32
 
 	mu sync.Mutex
 	// holders counts the operations that share the lock.
@@ -52,9 +54,17 @@ func (h *Host) Close() {
 	}
 }
 
-// Lock takes the workspace's lock. waiting is called if another command has it.
+// Lock takes the workspace's lock, and opens the root again if another directory has taken its path.
+// waiting is called if another command has it.
 func (h *Host) Lock(ctx context.Context, waiting func()) (unlock func(), err error) {
-	return durable.Lock(ctx, h.LockPath(), waiting)
+	if unlock, err = durable.Lock(ctx, h.LockPath(), waiting); err != nil {
+		return nil, err
+	}
+	if err := h.followRoot(); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
 }
 
 // LockShared is Lock for the operations of a fan-out, which only read the tree, and so take it together.

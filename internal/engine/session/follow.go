@@ -26,15 +26,20 @@ type Follower struct {
 
 // Follow has both sides report their changes, until stop is called. With poll they use no events.
 func (s *Session) Follow(ctx context.Context, poll bool) (f *Follower, stop func(), err error) {
+	unwatch := func() {}
 	err = s.inTurn(ctx, func(context.Context) error {
 		if s.state.watched {
 			return fault.New(fault.Usage, "usage", "the link "+s.name+" is watched already", "end that watch first")
 		}
 		s.state.watched, s.state.remote.Poll = true, poll
-		f = &Follower{session: s, Local: s.Host.Tree.Watch(poll), Heard: s.state.remote.Heard()}
+		f = &Follower{session: s, Heard: s.state.remote.Heard()}
+		f.Local, unwatch = s.Host.Watch(poll)
 		return nil
 	})
-	return f, s.unfollow, err
+	return f, func() {
+		unwatch()
+		s.unfollow()
+	}, err
 }
 
 func (s *Session) unfollow() {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/fs/identity"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
@@ -59,10 +60,32 @@ func checkedSecret(root string, secret link.Secret) (link.Secret, error) {
 // InWorkspace reports whether a remote path is relative to the workspace.
 func InWorkspace(remote string) bool { return !path.IsAbs(remote) && !strings.HasPrefix(remote, "~/") }
 
-// RealPath resolves the symlinks in as much of an absolute path as exists.
+// RealPath is identity.RealPath for as much of an absolute path as exists.
 func RealPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+	if resolved, err := identity.RealPath(path); err == nil || path == filepath.Dir(path) {
 		return cmp.Or(resolved, path)
 	}
 	return filepath.Join(RealPath(filepath.Dir(path)), filepath.Base(path))
+}
+
+// Edited returns settings as edit leaves them, if what it sets passes check, which includes [Checked]. A secret or a
+// pattern that was there before is not checked again, so that it stands in no edit's way.
+func Edited(root string, before link.Settings, edit func(*link.Settings), check func(string, link.Settings) (link.Settings, error)) (link.Settings, error) {
+	secrets := slices.Clone(before.Secrets)
+	patterns := slices.Concat(before.Exclude, before.Include, before.PullInclude, before.Hold)
+	after := before
+	edit(&after)
+	fresh := after
+	fresh.Secrets = nil
+	for _, list := range []*[]string{&fresh.Exclude, &fresh.Include, &fresh.PullInclude, &fresh.Hold} {
+		*list = slices.DeleteFunc(slices.Clone(*list), func(pattern string) bool { return slices.Contains(patterns, pattern) })
+	}
+	fresh, err := check(root, fresh)
+	after.Config = fresh.Config
+	for i := 0; i < len(after.Secrets) && err == nil; i++ {
+		if !slices.Contains(secrets, after.Secrets[i]) {
+			after.Secrets[i], err = checkedSecret(root, after.Secrets[i])
+		}
+	}
+	return after, err
 }

@@ -118,6 +118,9 @@ func (w Workspace) Load(name string) (*Link, error) {
 		return nil, fault.New(fault.Failed, "state_damaged", "the settings of the link "+name+" are damaged; no file was changed",
 			"run `sow link forget "+name+" --yes`, then `sow seed . TARGET --adopt`, which deletes nothing")
 	}
+	if err == nil && w.Root != "" && l.Root != w.Root {
+		l.relocate(w.Root)
+	}
 	return l, err
 }
 

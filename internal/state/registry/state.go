@@ -12,6 +12,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/fs/identity"
 	"github.com/sow/sow/manifest"
 )
 
@@ -43,11 +44,20 @@ type Workspace struct {
 
 func workspacesDir(stateDir string) string { return filepath.Join(stateDir, "workspaces") }
 
-// At returns the workspace whose root is dir, whether or not it has links.
+// At returns the workspace whose root is dir, whether or not it has links. If dir was renamed, they follow it.
 func At(stateDir, dir string) (Workspace, error) {
+	w, err := Named(stateDir, dir)
+	if err == nil {
+		_, err = newFinder(stateDir).linked(w)
+	}
+	return w, err
+}
+
+// Named returns the workspace that the real path of dir stands for.
+func Named(stateDir, dir string) (Workspace, error) {
 	root, err := filepath.Abs(dir)
 	if err == nil {
-		root, err = filepath.EvalSymlinks(root)
+		root, err = identity.RealPath(root)
 	}
 	var info fs.FileInfo
 	if err == nil {
@@ -73,17 +83,18 @@ const CodeNoLink = "no_link"
 
 // Find returns the nearest workspace with a link, from dir upward.
 func Find(stateDir, dir string) (Workspace, error) {
-	start, err := At(stateDir, dir)
+	start, err := Named(stateDir, dir)
 	if err != nil {
 		return start, err
 	}
+	finder := newFinder(stateDir)
 	for w := start; ; w = workspaceOf(stateDir, filepath.Dir(w.Root)) {
-		if len(w.Names()) > 0 {
-			return w, nil
+		if linked, err := finder.linked(w); linked || err != nil {
+			return w, err
 		}
 		if w.Root == filepath.Dir(w.Root) {
 			return start, fault.New(fault.Usage, CodeNoLink, quote.Name(start.Root)+" is not in a linked workspace",
-				"run `sow seed . TARGET` first, or `sow pull --adopt --target TARGET` to recover work from a remote")
+				"run `sow seed . TARGET` first, or `sow pull --adopt --target TARGET` to recover work from a remote"+finder.moveAdvice(start.Root))
 		}
 	}
 }
