@@ -2,8 +2,9 @@
 // drop bytes or mix in others.
 //
 // Messages are cut into numbered, checksummed frames, which the peer acknowledges
-// cumulatively. When it reports a gap, the sender halves its window and resends
-// from the last acknowledgement. Silence draws only empty probes, which reveal a
+// cumulatively. It keeps the frames that follow a gap, so the sender at first
+// resends only a little. If that was not all that was lost, the sender halves its
+// window and resends from the last acknowledgement. Silence draws only empty probes, which reveal a
 // lost tail as a gap, so nothing is sent twice on a link that is merely slow.
 package wire
 

@@ -24,6 +24,9 @@ const (
 	// Acknowledgements are asked for often at first, to learn the rate early.
 	minAskInterval = 32 << 10
 	maxAskInterval = 256 << 10
+
+	// repairSize is what is resent for a lone gap. A short loss damages two frames at most.
+	repairSize = 2 * maxPayload
 )
 
 var errFalseAck = errors.New("the other side acknowledged data that was never sent")
@@ -51,6 +54,10 @@ type outbox struct {
 	room   int64 // what the peer last offered
 	asked  int64 // position of the last flagAsk
 	meter  meter
+
+	flightEnd int64 // highest, at the last gap: another gap before this is not a lone one
+	repairEnd int64 // where sending skips to highest, or 0
+	delivered int64 // an estimate of what has arrived beyond a gap, and so is not in flight
 }
 
 func (o *outbox) backlog() int64 { return o.end - o.acked }
@@ -71,19 +78,23 @@ func (o *outbox) sendable() int {
 	if o.closed && unsent <= prefixSize {
 		return int(unsent) // closing needs no room
 	}
-	return int(max(0, min(unsent, o.acked+o.limit()-o.next, o.window/4, maxPayload)))
+	return int(max(0, min(unsent, o.acked+min(o.window+o.delivered, o.room)-o.next, o.window/4, maxPayload)))
 }
 
 // shouldAsk reports whether the next n bytes are to be acknowledged at once. The first
 // that a running peer gets are, since the round trip is best timed before the cores are busy.
 func (o *outbox) shouldAsk(n int, peerRuns bool, now time.Time) bool {
 	end := o.next + int64(n)
-	if first := peerRuns && o.asked == 0; !first && end-o.asked < min(max(end/8, minAskInterval), maxAskInterval, o.limit()/4) {
+	if first := peerRuns && o.asked == 0; !first && end-o.asked < o.askInterval(end) {
 		return false
 	}
 	o.asked = end
 	o.meter.asked(end, now)
 	return true
+}
+
+func (o *outbox) askInterval(pos int64) int64 {
+	return min(max(pos/8, minAskInterval), maxAskInterval, o.limit()/4)
 }
 
 // holding returns the index of the message that holds the byte at pos.
@@ -110,6 +121,9 @@ func (o *outbox) take(dst []byte, n int) []byte {
 		}
 	}
 	o.highest = max(o.highest, o.next)
+	if o.repairEnd != 0 && o.next >= o.repairEnd {
+		o.next, o.repairEnd = o.highest, 0
+	}
 	return dst
 }
 
@@ -135,9 +149,14 @@ func (o *outbox) acknowledge(h header, now time.Time) (moved bool, err error) {
 		o.grow(ack - o.acked)
 		o.release(ack)
 	}
-	if h.flags&flagGap != 0 && h.gapRound == o.round {
-		o.rewind()
+	switch {
+	case h.flags&flagGap == 0:
+	case h.gapRound == o.round:
+		o.resend()
 		moved = true
+	case h.flags&flagAnswer != 0 && o.next >= o.flightEnd:
+		// The peer answers frames that it keeps beyond the gap, so as much again can go.
+		o.delivered += o.askInterval(o.next)
 	}
 	return moved, nil
 }
@@ -155,6 +174,7 @@ func (o *outbox) grow(delivered int64) {
 }
 
 func (o *outbox) release(ack int64) {
+	o.delivered = max(0, o.delivered-(ack-o.acked))
 	o.acked, o.next = ack, max(o.next, ack)
 	done := o.holding(ack)
 	for i := range done {
@@ -164,9 +184,18 @@ func (o *outbox) release(ack int64) {
 	o.queue = o.queue[done:]
 }
 
-func (o *outbox) rewind() {
+// resend goes back to the last acknowledgement. For a lone gap it sends little again, and
+// narrows the window a little. For a second in one flight it halves the window and sends all.
+func (o *outbox) resend() {
 	o.round++
 	o.lossy = true
-	o.window = max(o.window/2, minWindow)
+	o.repairEnd, o.delivered = 0, 0
+	if o.acked >= o.flightEnd && o.highest-o.acked > repairSize {
+		o.repairEnd = o.acked + repairSize
+		o.window = max(o.window-o.window/8, minWindow)
+	} else {
+		o.window = max(o.window/2, minWindow)
+	}
+	o.flightEnd = o.highest
 	o.next, o.asked = o.acked, o.acked
 }
