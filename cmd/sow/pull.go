@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 	"github.com/sow/sow/transport"
@@ -56,7 +56,7 @@ it is ignored. "sow undo" takes a pull back.`,
 func (a *app) openOrAdopt(settings seed.Settings, adopt bool) (*seed.Link, error) {
 	o := a.options(settings)
 	l, err := seed.Open(o)
-	if _, notTarget := transport.ParseTarget(a.target); adopt && notTarget == nil && fault.Is(err, registry.CodeNoLink) {
+	if _, notTarget := transport.ParseTarget(a.target); adopt && notTarget == nil && fault.Is(err, link.CodeNoLink) {
 		o.Name = ""
 		return seed.Join(o, a.targets([]string{a.target})[0])
 	}

@@ -1,0 +1,85 @@
+package seed
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/settings"
+	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/fs/rootfs"
+)
+
+// PackFile is [Pack] of the directory o.Dir, as [OpenForPack] opens it, into the file
+// at path. That is replaced whole or not at all, and is never part of the archive.
+func PackFile(ctx context.Context, o LinkOptions, path string, options PackOptions) (result *Result, err error) {
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, fault.From(err)
+	}
+	o.Settings.Exclude = slices.Concat(o.Settings.Exclude, ignore.Inside(realDir(o.Dir), path))
+	l, err := OpenForPack(o)
+	if err != nil {
+		return nil, err
+	}
+	defer l.Close()
+	if options.DryRun || path == os.DevNull {
+		return Pack(ctx, l, io.Discard, options)
+	}
+	err = replaceFile(path, func(out io.Writer) (err error) {
+		result, err = Pack(ctx, l, out, options)
+		return err
+	})
+	return result, fault.Typed(err)
+}
+
+// OpenForPack opens the directory o.Dir with the selection of its link, if it has one or
+// o.Name names one. Otherwise o.Settings decide, and the secrets of all its links stay out.
+func OpenForPack(o LinkOptions) (*Link, error) {
+	root := realDir(o.Dir)
+	links, _ := Links(o)
+	if o.Name != "" || len(links) == 1 && string(links[0].Root) == root {
+		return Open(o)
+	}
+	for _, l := range links {
+		for _, secret := range l.Settings.Secrets {
+			o.Settings.Exclude = slices.Concat(o.Settings.Exclude, ignore.Inside(root, secret.Local))
+		}
+	}
+	return Unlinked(o)
+}
+
+func realDir(dir string) string {
+	dir, _ = filepath.Abs(dir)
+	return settings.RealPath(dir)
+}
+
+// replaceFile gives path the whole of what write produces, or leaves it as it is. A device or a pipe is written directly.
+func replaceFile(path string, write func(io.Writer) error) error {
+	path = settings.RealPath(path)
+	temp := filepath.Join(filepath.Dir(path), ".sow-tmp-"+filepath.Base(path))
+	info, err := os.Stat(path)
+	direct := err == nil && !info.Mode().IsRegular()
+	if direct {
+		temp = path
+	}
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return fault.New(fault.Failed, "cannot_write", "cannot write "+quote.Name(path), "name a file in a directory that exists and is writable").Because(errors.Unwrap(err))
+	}
+	if err = write(file); err == nil && !direct {
+		err = rootfs.Sync(file)
+	}
+	if err = errors.Join(err, file.Close()); direct {
+		return err
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+		return err
+	}
+	return os.Rename(temp, path)
+}
