@@ -2,17 +2,14 @@ package seed
 
 import (
 	"context"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/fs/ignore"
-	"github.com/sow/sow/internal/fs/rootfs"
 )
 
 // PackFile is [Pack] of the directory o.Dir, as [OpenForPack] opens it, into the file
@@ -56,30 +53,4 @@ func OpenForPack(o LinkOptions) (*Link, error) {
 func realDir(dir string) string {
 	dir, _ = filepath.Abs(dir)
 	return settings.RealPath(dir)
-}
-
-// replaceFile gives path the whole of what write produces, or leaves it as it is. A device or a pipe is written directly.
-func replaceFile(path string, write func(io.Writer) error) error {
-	path = settings.RealPath(path)
-	temp := filepath.Join(filepath.Dir(path), ".sow-tmp-"+filepath.Base(path))
-	info, err := os.Stat(path)
-	direct := err == nil && !info.Mode().IsRegular()
-	if direct {
-		temp = path
-	}
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
-	if err != nil {
-		return fault.New(fault.Failed, "cannot_write", "cannot write "+quote.Name(path), "name a file in a directory that exists and is writable").Because(errors.Unwrap(err))
-	}
-	if err = write(file); err == nil && !direct {
-		err = rootfs.Sync(file)
-	}
-	if err = errors.Join(err, file.Close()); direct {
-		return err
-	}
-	if err != nil {
-		_ = os.Remove(temp)
-		return err
-	}
-	return os.Rename(temp, path)
 }

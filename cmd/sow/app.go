@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
@@ -132,19 +130,7 @@ func (a *app) withLink(settings seed.Settings, work func(*seed.Link) error) erro
 
 // inWorkspace turns paths from the command line, which start at the current directory, into the workspace's.
 func (a *app) inWorkspace(l *seed.Link, args []string) ([]string, error) {
-	start, err := filepath.Abs(cmp.Or(a.dir, "."))
-	if err == nil {
-		start, err = filepath.EvalSymlinks(start)
-	}
-	paths := make([]string, len(args))
-	for i := 0; i < len(args) && err == nil; i++ {
-		path := filepath.Join(start, args[i])
-		if filepath.IsAbs(args[i]) {
-			path = filepath.Join(settings.RealPath(filepath.Dir(args[i])), filepath.Base(args[i]))
-		}
-		paths[i], err = filepath.Rel(l.Root(), path)
-	}
-	return paths, err
+	return seed.WorkspacePaths(l, a.dir, args)
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -37,8 +37,6 @@ func (f *ephemeralFlags) given() bool {
 	return given
 }
 
-type ephemeralSprite = sprites.Ephemeral
-
 func (a *app) execEphemeral(ctx context.Context, request pullback.RunOptions, flags *ephemeralFlags) error {
 	if !flags.on {
 		return usage("those flags describe the Sprite of --ephemeral", "add --ephemeral, or change a link with `sow link edit`")

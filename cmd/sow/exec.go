@@ -14,6 +14,7 @@ import (
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
+	"github.com/sow/sow/seed/sprites"
 )
 
 // The exit codes of exec that are not the command's.
@@ -28,7 +29,7 @@ type execOutcome struct {
 	Stdout *captured `json:"stdout,omitempty"`
 	Stderr *captured `json:"stderr,omitempty"`
 	// Sprite is there with --ephemeral, whose Push is the seed.
-	Sprite *ephemeralSprite `json:"sprite,omitempty"`
+	Sprite *sprites.Ephemeral `json:"sprite,omitempty"`
 }
 
 // runFlags are the flags that exec and shell share.

@@ -73,7 +73,7 @@ func (a *app) read(ctx context.Context, l *seed.Link, path, output string, hashO
 	case hashOnly:
 		err = copyTo(nil)
 	case output != "":
-		err = replaceFile(a.path(output), copyTo)
+		result.File, err = seed.Download(ctx, l, path, a.path(output))
 	case a.json:
 		var content capture
 		err = copyTo(&content)
