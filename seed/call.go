@@ -18,12 +18,12 @@ func call(ctx context.Context, l *Link, talk func(*protocol.Peer, session.Snapsh
 }
 
 // callToChange is call for a request that changes the remote's files.
-func callToChange(ctx context.Context, l *Link, talk func(*protocol.Peer) error) error {
+func callToChange(ctx context.Context, l *Link, talk func(*protocol.Peer, session.Snapshot) error) error {
 	return call(ctx, l, func(peer *protocol.Peer, now session.Snapshot) error {
 		if now.Settings.Access() == link.ReadOnly {
 			return fault.New(fault.Refused, "read_only", "the link "+l.Name()+" is a read-only copy; nothing was changed",
 				"change that with `sow link edit --access rw`")
 		}
-		return talk(peer)
+		return talk(peer, now)
 	})
 }

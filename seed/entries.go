@@ -118,5 +118,5 @@ func change(ctx context.Context, l *Link, kind wire.Kind, request protocol.Edit)
 	if request.Path, err = remotePath(request.Path); err != nil {
 		return err
 	}
-	return callToChange(ctx, l, func(peer *protocol.Peer) error { return peer.Call(kind, &request, protocol.Empty) })
+	return callToChange(ctx, l, func(peer *protocol.Peer, _ session.Snapshot) error { return peer.Call(kind, &request, protocol.Empty) })
 }

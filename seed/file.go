@@ -63,7 +63,8 @@ func Read(ctx context.Context, l *Link, name string, to io.Writer) (File, error)
 
 // Write gives the remote file at name the whole of
 // content, or leaves it as it is. It creates parents, and keeps an existing
-// file's mode. To the sync, this is a remote edit. One Read of content may outlast the call.
+// file's mode. To the sync, this is a remote edit, and the old version can be restored.
+// One Read of content may outlast the call.
 func Write(ctx context.Context, l *Link, name string, content io.Reader, o WriteOptions) (File, error) {
 	request, err := writeRequest(name, o.IfHash)
 	if err != nil {
@@ -74,11 +75,14 @@ func Write(ctx context.Context, l *Link, name string, content io.Reader, o Write
 		sent, err = protocol.Describe(io.Discard, content)
 		return fileAt(request.Path, sent, err)
 	}
-	err = callToChange(ctx, l, func(peer *protocol.Peer) (err error) {
+	err = callToChange(ctx, l, func(peer *protocol.Peer, now session.Snapshot) error {
 		input, release := whileConnected(peer, content)
 		defer release()
-		sent, err = peer.WriteFile(request, input)
-		return err
+		return session.Of(l).Displace("write", now, func(keeping protocol.Keeping) (displaced protocol.Displaced, err error) {
+			request.Keeping = keeping
+			sent, displaced, err = peer.WriteFile(request, input)
+			return displaced, err
+		})
 	})
 	return fileAt(request.Path, sent, err)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/remote/install"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/transport"
@@ -50,6 +51,11 @@ func (f *firstRun) checkpointDue() bool {
 // checkpoint takes the first-run checkpoint, with none of the link's secrets in it.
 func (f *firstRun) checkpoint(ctx context.Context) error {
 	if err := f.recallSecrets(ctx); err != nil {
+		return err
+	}
+	// Whoever restores the checkpoint is to get the project, and none of its earlier versions.
+	_, err := f.session.Do(ctx, session.Mode{Connect: true}, func(ctx context.Context, op *session.Operation) error { return op.ClearKept(ctx) })
+	if err != nil {
 		return err
 	}
 	id, err := f.checkpointer.Checkpoint(ctx, transport.FirstRunComment)

@@ -114,7 +114,7 @@ func (v *Sender) Send(result *report.Draft) error {
 			continue
 		}
 		request := protocol.Write{Path: secret.Remote, Secret: true, Conditional: true, Old: place.Hash}
-		if _, err := v.Remote.Peer().WriteFile(request, bytes.NewReader(content)); err != nil {
+		if _, _, err := v.Remote.Peer().WriteFile(request, bytes.NewReader(content)); err != nil {
 			e := fault.From(err)
 			return &fault.Error{
 				Class: fault.Failed, Code: "secret_not_sent", Message: "the files were pushed, but not the secret " + quote.Name(secret.Remote),

@@ -111,7 +111,11 @@ func (s *Session) do(ctx context.Context, mode Mode, result *report.Draft, run f
 	if err := op.Ledger.RecoverLocal(ctx); err != nil {
 		return err
 	}
-	return run(ctx, op)
+	if err := run(ctx, op); err != nil {
+		return err
+	}
+	op.rescue()
+	return nil
 }
 
 // start reads what other commands may have changed, and puts an operation's parts together.

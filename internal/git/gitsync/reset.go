@@ -107,6 +107,9 @@ func (l *Link) Rewind(ctx context.Context) (notes Notes, err error) {
 			return notes, err
 		}
 		l.Remote = a.state
+		if !q.snapshot {
+			l.Memory.of(remote.Path).branch = q.to.branch
+		}
 		for _, commit := range a.backups {
 			notes = append(notes, Note{
 				Code:    "git_backup",
@@ -116,9 +119,7 @@ func (l *Link) Rewind(ctx context.Context) (notes Notes, err error) {
 		}
 	}
 	l.Memory.Rewound()
-	if l.Memory.Mode == ModeSnapshot {
-		l.Memory.Branch = l.Local.Repos[0].Branch
-	}
+	l.Memory.Branch, l.Memory.taken = l.Local.Repos[0].Branch, taken{}
 	return notes, nil
 }
 

@@ -65,8 +65,9 @@ func (s *server) write(ctx context.Context, m *protocol.Write) error {
 	if err == nil {
 		err = w.staged.Sync()
 	}
+	var displaced protocol.Displaced
 	if err == nil {
-		_, err = w.publish(content, nil)
+		displaced, err = s.publish(ctx, w, content)
 	}
 	if err != nil {
 		if named(w.stagedIn, w.stagedName, w.staged) {
@@ -74,7 +75,7 @@ func (s *server) write(ctx context.Context, m *protocol.Write) error {
 		}
 		return err
 	}
-	return s.peer.Put(protocol.KindWrite, protocol.Empty)
+	return s.peer.Put(protocol.KindWrite, &displaced)
 }
 
 // current returns the file that stands at the path, if any, and checks the write's condition, for which it must be hashed.
@@ -109,14 +110,11 @@ func changed(path, how string) error {
 		"look at it with `sow read`, and write again with the hash that it has now")
 }
 
-// keeperFor returns the keeper for the change that a write is about to make. It may be nil.
-type keeperFor func(manifest.Change) (tree.Keeper, error)
-
 // publish gives the staged file its name, if the condition still holds, and returns what it displaced.
-func (w *fileWrite) publish(content protocol.File, keep keeperFor) (manifest.Entry, error) {
+func (s *server) publish(ctx context.Context, w *fileWrite, content protocol.File) (displaced protocol.Displaced, err error) {
 	old, seen, err := w.current(true)
 	if err != nil {
-		return old, err
+		return nil, err
 	}
 	if w.Secret {
 		err = w.staged.Chmod(secretPerm)
@@ -124,38 +122,36 @@ func (w *fileWrite) publish(content protocol.File, keep keeperFor) (manifest.Ent
 		err = w.staged.Chmod(seen.Perm)
 	}
 	if err != nil {
-		return old, err
+		return nil, err
 	}
 	cursor := w.root.Cursor()
 	defer cursor.Close()
 	giveToOwner := tree.OwnerOfNew(w.root)
 	dir, name, err := makeParents(cursor, w.path, giveToOwner)
 	if err != nil {
-		return old, err
+		return nil, err
 	}
 	if old.Kind == manifest.Absent {
 		giveToOwner(w.stagedIn, w.stagedName)
 		err = w.stagedIn.Rename(w.stagedName, dir, name)
 	} else {
 		next := manifest.Entry{Kind: manifest.File, Hash: content.Hash, Size: content.Size, Exec: old.Exec}
-		replacement := tree.Replacement{
-			Change: manifest.Change{Path: w.path, Old: old, New: next},
-			Dir:    dir, Staged: w.stagedName, Seen: seen, Unconditional: !w.Conditional,
-		}
-		if keep != nil {
-			replacement.Keeper, err = keep(replacement.Change)
-		}
-		if err == nil {
-			err = replacement.Apply()
-		}
+		displaced = protocol.Displaced{{Path: w.path, Old: old, New: next}}
+		err = s.displace(ctx, w.Keeping, displaced, func(keeper tree.Keeper) error {
+			return tree.Replacement{
+				Change: displaced[0], Dir: dir, Staged: w.stagedName, Seen: seen, Unconditional: !w.Conditional, Keeper: keeper,
+			}.Apply()
+		})
 	}
 	switch {
 	case errors.Is(err, fs.ErrExist) || errors.Is(err, tree.ErrConflict):
-		return old, changed(w.Path, "has just been written by another program")
+		return nil, changed(w.Path, "has just been written by another program")
 	case err != nil:
-		return old, err
+		return nil, err
+	case w.Secret:
+		displaced = nil
 	}
-	return old, dir.Sync()
+	return displaced, dir.Sync()
 }
 
 // stageFile creates name and locks it. Writers of one path thus take turns, and each clears what a killed one left.

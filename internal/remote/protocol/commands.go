@@ -16,7 +16,7 @@ const (
 	KindStdout                       // Data
 	KindStderr                       // Data
 	KindRead                         // Read, answered by the content as KindData, and then its File
-	KindWrite                        // Write, the content as KindData, and then its File; answered by Empty
+	KindWrite                        // Write, the content as KindData, and then its File; answered by Displaced
 	KindData                         // Data, empty at the end
 	KindStat                         // Lookup, answered by an Entry
 	KindList                         // Lookup, answered by Entries

@@ -36,6 +36,8 @@ type Write struct {
 	// Conditional writes only over the content Old, or if that is zero, where nothing is.
 	Conditional bool
 	Old         manifest.Hash
+	// Keeping is zero for a secret.
+	Keeping Keeping
 }
 
 // Code implements codec.Value.
@@ -44,6 +46,7 @@ func (m *Write) Code(c *codec.Codec) {
 	c.Bool(&m.Secret)
 	c.Bool(&m.Conditional)
 	c.Hash(&m.Old)
+	m.Keeping.Code(c)
 }
 
 // File describes content.
@@ -148,13 +151,15 @@ func (r *dataReader) Read(into []byte) (int, error) {
 }
 
 // WriteFile makes a [Write], and returns once the remote has verified the content and has it on disk.
-func (p *Peer) WriteFile(request Write, content io.Reader) (File, error) {
+func (p *Peer) WriteFile(request Write, content io.Reader) (sent File, displaced Displaced, err error) {
 	if err := p.Put(KindWrite, &request); err != nil {
-		return File{}, err
+		return sent, nil, err
 	}
-	sent, err := p.PutContent(content)
-	if err != nil {
-		return sent, err
+	if sent, err = p.PutContent(content); err == nil {
+		err = p.Call(KindWrite, &sent, &displaced)
 	}
-	return sent, p.Call(KindWrite, &sent, Empty)
+	if len(displaced) > 1 {
+		return sent, nil, delta.Violation(errors.New("a write that displaced several paths"))
+	}
+	return sent, displaced, err
 }
