@@ -47,7 +47,8 @@ type Options struct {
 	// Yes allows the deletion of most of the remote's files, and the first copy of a home directory or one above it.
 	Yes bool
 	// Adopt takes over a directory that is not this link's. It keeps what
-	// matches, deletes nothing, and reports files that differ as conflicts.
+	// matches, and reports files that differ as conflicts. Two checkouts start from
+	// the newest commit that they share, and only what commits have deleted since is deleted.
 	Adopt bool
 	// Switch moves the remote's git HEAD, index and files to the local branch.
 	Switch bool

@@ -17,7 +17,7 @@ func (e Ends) SeedCommand() string {
 // Refusal returns the error for an action that refuses, and nil for any other.
 func (e Ends) Refusal(a Action) error {
 	target := quote.Name(e.Target)
-	adopt := "keep what is there with `" + e.SeedCommand() + " --adopt`, which deletes nothing and reports files that differ as conflicts"
+	adopt := "keep what is there with `" + e.SeedCommand() + " --adopt`, which loses nothing and reports files that differ as conflicts"
 	const fetch = ", or fetch its work with `sow pull --adopt`"
 	switch a {
 	case RefuseUnfinished:

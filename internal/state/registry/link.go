@@ -116,7 +116,7 @@ func (w Workspace) Load(name string) (*Link, error) {
 	}
 	if errors.Is(err, durable.ErrDamaged) || errors.Is(err, codec.ErrMalformed) {
 		return nil, fault.New(fault.Failed, "state_damaged", "the settings of the link "+name+" are damaged; no file was changed",
-			"run `sow link forget "+name+" --yes`, then `sow seed . TARGET --adopt`, which deletes nothing")
+			"run `sow link forget "+name+" --yes`, then `sow seed . TARGET --adopt`, which loses nothing")
 	}
 	if err == nil && w.Root != "" && l.Root != w.Root {
 		l.relocate(w.Root)
