@@ -111,7 +111,7 @@ func (o *options) resolvePaths() (err error) {
 
 // catalogue returns every row, and how many at its start run by default.
 func (o options) catalogue() (rows []row, defaults int) {
-	first, rest := mainRows(), slices.Concat(otherRows(), spriteRows(), tourRows())
+	first, rest := mainRows(), slices.Concat(otherRows(), spriteRows(), callsRows(), tourRows())
 	if o.userCorpus != nil {
 		first, rest = userRows(o.userCorpus), slices.Concat(first, rest)
 	}
