@@ -69,6 +69,15 @@ LocalForward `+scratch+"/forwarded "+scratch+"/nothing")
 	}
 }
 
+// OpenSSH before 7.6 refuses the option RemoteCommand.
+func TestSSHGetsOnlyOptionsThatItKnows(t *testing.T) {
+	host, options := plainSSH(t, "sh")
+	testenv.Program(t, "ssh", `case "$*" in *RemoteCommand*) exit 255; esac; exec `+host.RSH+` "$@"`)
+	if got := output(t, open(t, host.Alias+":ws", options), "echo in"); got != "in" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestSSHKeepsTheUsersOwnSharing(t *testing.T) {
 	host, options := plainSSH(t, "sh")
 	socket := testenv.PublicDir(t) + "/own"

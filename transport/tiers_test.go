@@ -305,6 +305,18 @@ func (p piped) Start(ctx context.Context, script string) (transport.Conn, error)
 	return p.Transport.Start(ctx, "exec sh -c "+quote.Shell(p.command)+" "+quote.Shell(script))
 }
 
+// untimed gives a login any time, as ssh does.
+type untimed struct{ transport.Transport }
+
+type untimedConn struct{ transport.Conn }
+
+func (untimedConn) Untimed() bool { return true }
+
+func (u untimed) Start(ctx context.Context, script string) (transport.Conn, error) {
+	conn, err := u.Transport.Start(ctx, script)
+	return untimedConn{conn}, err
+}
+
 func TestTextOnATerminal(t *testing.T) {
 	t.Parallel()
 	spawn := newSandbox(t, sandboxsim.Provider{}).Spawn()
@@ -320,10 +332,14 @@ func TestTextNamesABadChannel(t *testing.T) {
 		patience      time.Duration
 	}{
 		{`sh -c "$0" | tail`, "no_answer", 100 * time.Millisecond},
-		{`tail | sh -c "$0"`, "stalled", time.Second},
+		{`tail | sh -c "$0"`, "stalled", 200 * time.Millisecond},
 		{`sh -c "$0" | { n=0; while read -r l; do [ $((n += 1)) = 9 ] || echo "$l"; done; }`, "connection_lost", 0},
 	} {
-		tr := cached{transport.NewText(piped{spawn, c.command}), c.patience}
+		var channel transport.Transport = piped{spawn, c.command}
+		if c.code != "no_answer" {
+			channel = untimed{channel}
+		}
+		tr := cached{transport.NewText(channel), c.patience}
 		if _, err := transport.Output(t.Context(), tr, "head -c 100000 /dev/zero", nil); !fault.Is(err, c.code) {
 			t.Errorf("%s: got %v, want %s", c.command, err, c.code)
 		}

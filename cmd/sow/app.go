@@ -67,6 +67,7 @@ decision; 4 refused for safety, with nothing changed.`,
 		a.logCommand(),
 		a.linkCommand(),
 		a.gcCommand(),
+		a.agentCommand(),
 	)
 	root.AddCommand(slices.Concat(a.remoteCommands(), a.watchCommands(), a.packCommands(), a.spriteCommands(), a.infoCommands())...)
 	return root

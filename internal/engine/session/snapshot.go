@@ -93,7 +93,7 @@ func (s *Session) route(now Snapshot, scan bool) func() (client.Route, error) {
 	return func() (route client.Route, err error) {
 		route.Agent = bootstrap.Options{
 			CacheDir: s.Host.CacheDir(), RemoteState: now.Link.Settings.RemoteState,
-			Platform: now.Link.Platform, Link: now.Link.ID, Scan: scan,
+			Platform: now.Link.Platform, RSH: now.Link.Settings.RSH, Link: now.Link.ID, Scan: scan,
 		}
 		if now.Target.Kind == transport.Local {
 			route.Agent.RemoteState = cmp.Or(route.Agent.RemoteState, s.Host.StateDir)

@@ -14,7 +14,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -32,6 +31,8 @@ type Options struct {
 	RemoteState string
 	// Platform is what Agent.Platform returned last time, or empty. A wrong one costs only time.
 	Platform string
+	// RSH is the command behind the transport, if the user named one. What was learnt through another does not count.
+	RSH string
 	// Link is the id of the link that the caller will name. With it, the agent starts and loads its state a round trip early.
 	Link string
 	// Scan means that the caller will first ask for a scan, which that agent then starts too.
@@ -42,8 +43,6 @@ const (
 	// maxAhead bounds the bytes sent before the agent is known to be there: if it
 	// is not, the remote's shell skips them one at a time.
 	maxAhead = 256 << 10
-	// overText ends the platform of a remote whose channel carries only text.
-	overText = " over text"
 )
 
 // padding follows an upload, since the head -c of busybox, BSD and uutils reads
@@ -61,7 +60,7 @@ type Agent struct {
 	cancel    context.CancelFunc
 	workers   sync.WaitGroup
 	channel   atomic.Pointer[channel]
-	platform  atomic.Pointer[string]
+	visit     atomic.Pointer[visit]
 
 	writing  sync.Mutex
 	ahead    []byte // the caller's bytes, kept until it is known who gets them
@@ -99,16 +98,17 @@ func Start(ctx context.Context, t transport.Transport, o Options) (*Agent, error
 }
 
 func start(caller context.Context, t transport.Transport, o Options, installer *install.Installer) (*Agent, error) {
-	platform, text := strings.CutSuffix(o.Platform, overText)
-	installer.Platform, installer.RemoteState = platform, o.RemoteState
+	last := parseVisit(o.Platform, o.RSH)
+	o.Platform = last.platform
+	installer.Platform, installer.RemoteState = last.platform, o.RemoteState
 	ctx, cancel := context.WithCancel(install.With(caller, installer))
 	a := &Agent{
 		options: o, installer: installer, caller: caller, cancel: cancel,
 		open: newSignal(), reported: newSignal(), started: newSignal(),
 	}
-	a.platform.Store(&o.Platform)
+	a.visit.Store(&last)
 	a.watchdog = installer.Watchdog(a.hangUp)
-	if err := a.connect(ctx, t, text || installer.Finder.Noted(a.textNote())); err != nil {
+	if err := a.connect(ctx, t, last.text || installer.Finder.Noted(a.textNote())); err != nil {
 		cancel()
 		return nil, err
 	}
@@ -158,7 +158,7 @@ func (a *Agent) sendAndUnlock(c *channel, parts ...[]byte) {
 
 func (a *Agent) hangUp() { _ = a.channel.Load().conn.Close() }
 
-func (a *Agent) textNote() string { return a.options.Link + ".text" }
+func (a *Agent) textNote() string { return a.options.Link + via(a.options.RSH) + overText }
 
 // launch returns once the agent runs.
 func (a *Agent) launch(ctx context.Context, t transport.Transport) error {
@@ -190,11 +190,7 @@ func (a *Agent) launch(ctx context.Context, t transport.Transport) error {
 
 // answer acts on the script's report, and waits for the agent.
 func (a *Agent) answer(ctx context.Context, c *channel, r install.Report) error {
-	platform := r.Platform
-	if c.text {
-		platform += overText
-	}
-	a.platform.Store(&platform)
+	a.visit.Store(&visit{platform: r.Platform, text: c.text})
 	if a.options.Platform == "" && !c.text {
 		a.writing.Lock()
 		a.sendAndUnlock(c, []byte(greeting))
@@ -282,9 +278,9 @@ func (a *Agent) Close() error {
 	return nil
 }
 
-// Platform describes the remote, as in "linux/amd64", for the next Options.
-// Until the remote has answered, it is Options.Platform.
-func (a *Agent) Platform() string { return *a.platform.Load() }
+// Platform returns the remote's platform, such as "linux/amd64", followed by what
+// else the next Start should know. Until the remote has answered, that is what this one knew.
+func (a *Agent) Platform() string { return a.visit.Load().format(a.options.RSH) }
 
 // Uploaded returns how many bytes of agent were sent to install it, which is
 // known once Read has returned.

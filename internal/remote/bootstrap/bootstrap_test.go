@@ -80,18 +80,18 @@ func (w wrapped) Start(ctx context.Context, script string) (transport.Conn, erro
 	return w.Transport.Start(ctx, w.before+script+w.after)
 }
 
-type visit struct {
+type outcome struct {
 	state, platform string
 	uploaded        int64
 }
 
 // talk checks that the echo agent gets exactly what is written, from the first byte on.
-func talk(ctx context.Context, tr transport.Transport, o Options, f install.Finder) (visit, error) {
+func talk(ctx context.Context, tr transport.Transport, o Options, f install.Finder) (outcome, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	a, err := start(ctx, tr, o, &install.Installer{Finder: f})
 	if err != nil {
-		return visit{}, err
+		return outcome{}, err
 	}
 	var writer errgroup.Group
 	defer func() { _, _ = a.Close(), writer.Wait() }()
@@ -110,10 +110,10 @@ func talk(ctx context.Context, tr transport.Transport, o Options, f install.Find
 	if err == nil && !bytes.Equal(got, sent) {
 		err = fmt.Errorf("the agent in %s got other bytes than were written", state)
 	}
-	return visit{strings.TrimSpace(state), a.Platform(), a.Uploaded()}, a.Explain(err)
+	return outcome{strings.TrimSpace(state), a.Platform(), a.Uploaded()}, a.Explain(err)
 }
 
-func mustTalk(t *testing.T, tr transport.Transport, o Options, f install.Finder) visit {
+func mustTalk(t *testing.T, tr transport.Transport, o Options, f install.Finder) outcome {
 	t.Helper()
 	v, err := talk(t.Context(), tr, o, f)
 	must(t, err)

@@ -27,8 +27,8 @@ var BinDir string
 // Race has the commands built with the race detector. A race in one of them fails the test whose world it ran in.
 var Race = os.Getenv("SOW_TEST_RACE") != ""
 
-// Main builds the commands, runs a package's tests, and returns their exit code.
-func Main(m *testing.M) int {
+// Main builds the commands, and any more from cmd, runs a package's tests, and returns their exit code.
+func Main(m *testing.M, more ...string) int {
 	dir, err := os.MkdirTemp("", "sow-bin")
 	if err == nil {
 		defer func() { _ = os.RemoveAll(dir) }()
@@ -36,7 +36,10 @@ func Main(m *testing.M) int {
 	}
 	var output []byte
 	if err == nil {
-		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir+"/", "github.com/sow/sow/cmd/sow", "github.com/sow/sow/cmd/sow-agent")
+		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir+"/")
+		for _, name := range append(more, "sow", "sow-agent") {
+			build.Args = append(build.Args, "github.com/sow/sow/cmd/"+name)
+		}
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if Race {
 			build.Args = slices.Insert(build.Args, 2, "-race")

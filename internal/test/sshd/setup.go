@@ -36,7 +36,7 @@ PermitUserRC no
 PermitOpen 127.0.0.1:*
 `, s.file("host_key"), s.file("client_key.pub"))
 
-	if os.Geteuid() == 0 && run(ctx, "unshare", "--mount", "setpriv", "--version") == nil {
+	if CanUseGuest(ctx) {
 		if err := s.useGuest(shell); err != nil {
 			return err
 		}
@@ -66,6 +66,23 @@ PermitOpen 127.0.0.1:*
 	return nil
 }
 
+// prepareDropbear is prepare for Dropbear, which takes keys only from the account's real home.
+func (s *Server) prepareDropbear(ctx context.Context, program, shell string) error {
+	if err := errors.Join(os.MkdirAll(s.Home+"/.ssh", 0o700), os.Chmod(s.dir, 0o755), s.useGuest(shell)); err != nil {
+		return err
+	}
+	if err := s.makeKeys(ctx); err != nil {
+		return err
+	}
+	hostKey := s.file("dropbear_key")
+	s.command = append(s.command, program, "-i", "-s", "-j", "-k", "-r", hostKey)
+	return errors.Join(
+		os.Rename(s.file("client_key.pub"), s.Home+"/.ssh/authorized_keys"),
+		run(ctx, "dropbearconvert", "openssh", "dropbear", s.file("host_key"), hostKey),
+		run(ctx, "chown", "-R", fmt.Sprint(s.UID, ":", s.GID), s.Home, hostKey),
+	)
+}
+
 func (s *Server) makeKeys(ctx context.Context) error {
 	for _, name := range []string{"host_key", "client_key"} {
 		if err := run(ctx, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", s.file(name)); err != nil {
@@ -77,6 +94,11 @@ func (s *Server) makeKeys(ctx context.Context) error {
 		return err
 	}
 	return os.WriteFile(s.file("known_hosts"), append([]byte(hostKeyAlias+" "), public...), 0o600)
+}
+
+// CanUseGuest reports whether a server can have an account of its own.
+func CanUseGuest(ctx context.Context) bool {
+	return os.Geteuid() == 0 && run(ctx, "unshare", "--mount", "setpriv", "--version") == nil
 }
 
 // useGuest runs sshd unprivileged, in a mount namespace whose /etc/passwd

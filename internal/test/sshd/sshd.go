@@ -23,6 +23,8 @@ type Options struct {
 	Dir string
 	// Shell is the login shell, by name or path. The default is sh.
 	Shell string
+	// Dropbear is the path of that server, to run in place of OpenSSH's. It needs CanUseGuest.
+	Dropbear string
 }
 
 // Server is a running ssh server on 127.0.0.1.
@@ -67,7 +69,12 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{dir: dir, Home: filepath.Join(dir, "home")}
-	if err := s.prepare(ctx, program, shell); err != nil {
+	if o.Dropbear == "" {
+		err = s.prepare(ctx, program, shell)
+	} else {
+		err = s.prepareDropbear(ctx, o.Dropbear, shell)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("set up sshd in %s: %w", dir, err)
 	}
 	// Listening here and running sshd as inetd would leaves no race for the

@@ -24,9 +24,24 @@ type SSHHost struct {
 // SSH starts a server whose account has the given login shell, such as "sh".
 func SSH(t testing.TB, shell string) *SSHHost {
 	t.Helper()
+	return startSSH(t, sshd.Options{Shell: Need(t, shell)})
+}
+
+// Dropbear is SSH with the server that small images have.
+func Dropbear(t testing.TB) *SSHHost {
+	t.Helper()
+	if !sshd.CanUseGuest(t.Context()) {
+		Unavailable(t, "Dropbear needs an account of its own, and so root")
+	}
+	return startSSH(t, sshd.Options{Shell: "/bin/sh", Dropbear: Need(t, "/usr/sbin/dropbear")})
+}
+
+func startSSH(t testing.TB, o sshd.Options) *SSHHost {
+	t.Helper()
 	Need(t, "sshd")
 	client, dir := Need(t, "ssh"), PublicDir(t)
-	server, err := sshd.Start(context.Background(), sshd.Options{Dir: dir, Shell: Need(t, shell)})
+	o.Dir = dir
+	server, err := sshd.Start(context.Background(), o)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
 	h := &SSHHost{Server: server, Alias: "sandbox", Config: filepath.Join(dir, "ssh_config")}
