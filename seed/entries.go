@@ -85,7 +85,7 @@ func lookUp(ctx context.Context, l *Link, kind wire.Kind, request protocol.Looku
 
 // Mkdir makes the remote directory name, and its parents. One that exists is no error.
 func Mkdir(ctx context.Context, l *Link, name string) error {
-	return change(ctx, l, protocol.KindMkdir, protocol.Edit{Path: name})
+	return change(ctx, l, "mkdir", protocol.KindMkdir, protocol.Edit{Path: name})
 }
 
 // RemoveOptions adjust a [Remove].
@@ -94,14 +94,15 @@ type RemoveOptions struct {
 	Recursive bool
 }
 
-// Remove deletes the remote file, symlink or empty directory name, as rm there would. To the sync, this is a remote edit.
+// Remove deletes the remote file, symlink or empty directory name, as rm there would. To the sync,
+// this is a remote edit. A file can be restored, but not what a recursive removal takes.
 func Remove(ctx context.Context, l *Link, name string, o RemoveOptions) error {
-	return change(ctx, l, protocol.KindRemove, protocol.Edit{Path: name, Force: o.Recursive})
+	return change(ctx, l, "remove", protocol.KindRemove, protocol.Edit{Path: name, Force: o.Recursive})
 }
 
 // RenameOptions adjust a [Rename].
 type RenameOptions struct {
-	// Replace lets the rename take the place of a file, as mv there would. Without it, that is an [fs.ErrExist].
+	// Replace lets the rename take the place of a file, which can be restored. Without it, that is an [fs.ErrExist].
 	Replace bool
 }
 
@@ -111,12 +112,18 @@ func Rename(ctx context.Context, l *Link, from, to string, o RenameOptions) erro
 	if err != nil {
 		return err
 	}
-	return change(ctx, l, protocol.KindRename, protocol.Edit{Path: from, To: to, Force: o.Replace})
+	return change(ctx, l, "rename", protocol.KindRename, protocol.Edit{Path: from, To: to, Force: o.Replace})
 }
 
-func change(ctx context.Context, l *Link, kind wire.Kind, request protocol.Edit) (err error) {
+func change(ctx context.Context, l *Link, name string, kind wire.Kind, request protocol.Edit) (err error) {
 	if request.Path, err = remotePath(request.Path); err != nil {
 		return err
 	}
-	return callToChange(ctx, l, func(peer *protocol.Peer, _ session.Snapshot) error { return peer.Call(kind, &request, protocol.Empty) })
+	return callToChange(ctx, l, func(peer *protocol.Peer, now session.Snapshot) error {
+		return session.Of(l).Displace(name, now, func(keeping protocol.Keeping) (displaced protocol.Displaced, err error) {
+			request.Keeping = keeping
+			err = peer.Call(kind, &request, &displaced)
+			return displaced, err
+		})
+	})
 }

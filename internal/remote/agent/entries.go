@@ -104,7 +104,7 @@ func (s *server) list(_ context.Context, m *protocol.Lookup) error {
 
 func (s *server) mkdir(_ context.Context, m *protocol.Edit) error {
 	if path, err := s.resolve(m.Path, followLast); err == nil && path == "" {
-		return s.peer.Put(protocol.KindMkdir, protocol.Empty)
+		return s.peer.Put(protocol.KindMkdir, new(protocol.Displaced))
 	}
 	path, err := s.resolveToChange(m.Path, followLast)
 	if err != nil {
@@ -116,24 +116,43 @@ func (s *server) mkdir(_ context.Context, m *protocol.Edit) error {
 	if _, _, err := makeParents(cursor, path+"/name", tree.OwnerOfNew(s.workspace.Root)); err != nil {
 		return explainPath(m.Path, err)
 	}
-	return s.peer.Put(protocol.KindMkdir, protocol.Empty)
+	return s.peer.Put(protocol.KindMkdir, new(protocol.Displaced))
 }
 
-func (s *server) remove(_ context.Context, m *protocol.Edit) error {
+func (s *server) remove(ctx context.Context, m *protocol.Edit) error {
 	path, err := s.resolveToChange(m.Path, keepLast)
 	if err != nil {
 		return err
 	}
 	return s.inRoot(protocol.KindRemove, m.Path, func(root *os.Root) (codec.Value, error) {
-		err := root.Remove(path)
+		displaced, err := s.displaceFile(ctx, m.Keeping, path, tree.OldFile.Remove)
+		if err != nil || len(displaced) > 0 {
+			return &displaced, err
+		}
+		err = root.Remove(path)
 		if m.Force && errors.Is(err, syscall.ENOTEMPTY) {
 			err = root.RemoveAll(path)
 		}
-		return protocol.Empty, err
+		return &displaced, err
 	})
 }
 
-func (s *server) rename(_ context.Context, m *protocol.Edit) error {
+// displaceFile runs change on the regular file at path, which is kept. If none is there, it does nothing.
+func (s *server) displaceFile(ctx context.Context, m protocol.Keeping, path string, change func(tree.OldFile) error) (protocol.Displaced, error) {
+	cursor := s.workspace.Root.Cursor()
+	defer cursor.Close()
+	dir, _, dirErr := cursor.Parent(path)
+	old, seen, err := describeFile(s.workspace.Root, path, true)
+	if dirErr != nil || err != nil || old.Kind != manifest.File {
+		return nil, nil //nolint:nilerr // The caller's own system call deals with whatever is there, or says why it cannot.
+	}
+	displaced := protocol.Displaced{{Path: path, Old: old}}
+	return displaced, s.displace(ctx, m, displaced, func(keeper tree.Keeper) error {
+		return change(tree.OldFile{Change: displaced[0], Dir: dir, Seen: seen, Unconditional: true, Keeper: keeper})
+	})
+}
+
+func (s *server) rename(ctx context.Context, m *protocol.Edit) error {
 	from, err := s.resolveToChange(m.Path, keepLast)
 	if err != nil {
 		return err
@@ -157,11 +176,15 @@ func (s *server) rename(_ context.Context, m *protocol.Edit) error {
 		move = oldDir.Replace
 	}
 	newDir, newName, err := makeParents(newSide, to, tree.OwnerOfNew(s.workspace.Root))
-	if err == nil {
+	var displaced protocol.Displaced
+	if err == nil && m.Force && from != to {
+		displaced, err = s.displaceFile(ctx, m.Keeping, to, func(old tree.OldFile) error { return old.RenameOver(oldDir, oldName) })
+	}
+	if err == nil && len(displaced) == 0 {
 		err = move(oldName, newDir, newName)
 	}
 	if err != nil {
 		return explainPath(m.To, err)
 	}
-	return s.peer.Put(protocol.KindRename, protocol.Empty)
+	return s.peer.Put(protocol.KindRename, &displaced)
 }

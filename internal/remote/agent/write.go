@@ -80,29 +80,37 @@ func (s *server) write(ctx context.Context, m *protocol.Write) error {
 
 // current returns the file that stands at the path, if any, and checks the write's condition, for which it must be hashed.
 func (w *fileWrite) current(hashed bool) (old manifest.Entry, seen rootfs.Info, err error) {
+	old, seen, err = describeFile(w.root, w.path, hashed)
+	switch {
+	case err != nil || !w.Conditional:
+	case old.Kind == manifest.Absent && !w.Old.IsZero():
+		err = changed(w.Path, "does not exist")
+	case old.Kind == manifest.File && (old.Hash != w.Old || w.Old.IsZero()):
+		err = changed(w.Path, "has the hash "+old.Hash.String())
+	}
+	return old, seen, err
+}
+
+// describeFile returns the regular file at path, which may be absent.
+func describeFile(root *rootfs.Root, path string, hashed bool) (e manifest.Entry, seen rootfs.Info, err error) {
 	start := time.Now()
-	file, seen, err := openFile(w.root, w.path)
+	file, seen, err := openFile(root, path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if w.Conditional && !w.Old.IsZero() {
-			return old, seen, changed(w.Path, "does not exist")
-		}
-		return old, seen, nil
+		return e, seen, nil
 	} else if err != nil {
-		return old, seen, err
+		return e, seen, err
 	}
 	defer file.Discard()
 	seen.Settle(start)
-	old = manifest.Entry{Kind: manifest.File, Size: seen.Size, Exec: seen.Exec()}
+	e = manifest.Entry{Kind: manifest.File, Size: seen.Size, Exec: seen.Exec()}
 	if hashed {
-		old.Hash, err = file.Sum(seen.Size)
+		e.Hash, err = file.Sum(seen.Size)
 	}
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return old, seen, err
-	case w.Conditional && (old.Hash != w.Old || err != nil):
-		return old, seen, changed(w.Path, "has the hash "+old.Hash.String())
+	if errors.Is(err, io.EOF) {
+		// It has been cut short meanwhile, so its hash matches no version, as it should.
+		err = nil
 	}
-	return old, seen, nil
+	return e, seen, err
 }
 
 func changed(path, how string) error {
@@ -138,9 +146,8 @@ func (s *server) publish(ctx context.Context, w *fileWrite, content protocol.Fil
 		next := manifest.Entry{Kind: manifest.File, Hash: content.Hash, Size: content.Size, Exec: old.Exec}
 		displaced = protocol.Displaced{{Path: w.path, Old: old, New: next}}
 		err = s.displace(ctx, w.Keeping, displaced, func(keeper tree.Keeper) error {
-			return tree.Replacement{
-				Change: displaced[0], Dir: dir, Staged: w.stagedName, Seen: seen, Unconditional: !w.Conditional, Keeper: keeper,
-			}.Apply()
+			file := tree.OldFile{Change: displaced[0], Dir: dir, Seen: seen, Unconditional: !w.Conditional, Keeper: keeper}
+			return file.Replace(w.stagedName)
 		})
 	}
 	switch {

@@ -28,7 +28,8 @@ type Edit struct {
 	// To is the new name of a rename.
 	To string
 	// Force has a removal take all below the path, and a rename replace a file.
-	Force bool
+	Force   bool
+	Keeping Keeping
 }
 
 // Code implements codec.Value.
@@ -36,6 +37,7 @@ func (m *Edit) Code(c *codec.Codec) {
 	c.String(&m.Path)
 	c.String(&m.To)
 	c.Bool(&m.Force)
+	m.Keeping.Code(c)
 }
 
 // Entry describes what stands at a name.
