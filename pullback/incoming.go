@@ -73,7 +73,7 @@ func (p *puller) scopes() (func(manifest.Change) decide.Scope, error) {
 		isDir := decide.IsDir(c)
 		replacesFile := isDir && c.Old.IsLeaf()
 		switch {
-		case tree.Reserved(c.Path), private.Covers(c.Path, isDir):
+		case tree.Reserved(c.Path), private.Covers(c.Path, isDir), p.Ledger.Unmounted(c.Path):
 			return decide.Barred
 		case !p.covers(c.Path), undone[c.Path], p.git != nil && (p.git.Leave(c.Path) || p.git.Joined(c.Path, c.New)):
 			return decide.Barred

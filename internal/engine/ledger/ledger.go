@@ -6,6 +6,7 @@ package ledger
 import (
 	"context"
 
+	"github.com/sow/sow/internal/engine/authorship"
 	"github.com/sow/sow/internal/engine/host"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/client"
@@ -23,6 +24,8 @@ type Ledger struct {
 	Undo     *undo.Log
 	Host     *host.Host
 	Remote   *client.Remote
+	// Authorship knows which side wrote what.
+	Authorship authorship.Records
 	// Scan returns the local tree under the link's selection, with all its hashes.
 	Scan func(context.Context) (*manifest.Node, error)
 	// Git returns the link's git, once the remote has been greeted.
@@ -30,6 +33,9 @@ type Ledger struct {
 
 	intents *registry.Intents
 	open    []registry.Intent
+	// unmounted has the paths whose volume is away, and rootChecked means that the root's identity is on record.
+	unmounted   []string
+	rootChecked bool
 }
 
 // Load reads the intents that earlier runs left open. It comes before all else.

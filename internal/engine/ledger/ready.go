@@ -29,6 +29,14 @@ type Standing struct {
 // Ready greets the remote and makes the baseline one that describes it: it
 // finishes with an interrupted push, follows a restore, or refuses. It notes in result what it found.
 func (l *Ledger) Ready(ctx context.Context, p guard.Purpose, result *report.Draft) (Standing, error) {
+	standing, err := l.readyRemote(ctx, p, result)
+	if err == nil && !standing.Unclaimed {
+		err = l.checkPlaces(ctx, p, result)
+	}
+	return standing, err
+}
+
+func (l *Ledger) readyRemote(ctx context.Context, p guard.Purpose, result *report.Draft) (Standing, error) {
 	w, err := l.Remote.Greet(ctx)
 	if err != nil {
 		return Standing{}, err

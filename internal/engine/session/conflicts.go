@@ -66,7 +66,7 @@ func (op *Operation) Discards(ctx context.Context, in authorship.Incoming) (map[
 		return (&gitsync.Link{Memory: &op.Link.Git, Local: op.Host.Git.Read(ctx)}).Unstaged()
 	})
 	in.Unstaged = func(path string) bool { return unstaged()(path) }
-	return op.authorship.Discards(ctx, in)
+	return op.Ledger.Authorship.Discards(ctx, in)
 }
 
 // NameDiscards gives the cause link.Discarded to those of a push's conflicts that a pull would give it to.

@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 
-	"github.com/sow/sow/internal/engine/authorship"
 	"github.com/sow/sow/internal/engine/host"
 	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/engine/report"
@@ -36,8 +35,6 @@ type Operation struct {
 	Clashes Clashes
 	// FollowsEvents means that the link stays open, and keeps both sides' scans current by events.
 	FollowsEvents bool
-
-	authorship authorship.Records
 }
 
 // Selection returns the link's selection, to be asked about single paths.

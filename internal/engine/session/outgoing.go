@@ -19,6 +19,9 @@ const foreseenConflict = "changed on both sides"
 func (op *Operation) Outgoing(local *manifest.Node, selection *tree.Selection, result *report.Draft) ([]manifest.Change, error) {
 	result.Problems = slices.DeleteFunc(result.Problems, func(p link.Problem) bool { return p.Detail == foreseenConflict })
 	changes := manifest.Without(manifest.Diff(op.Baseline.Tree, local), func(c manifest.Change) bool {
+		if op.Ledger.Unmounted(c.Path) {
+			return true
+		}
 		if c.New.Kind == manifest.Opaque {
 			result.Opaque(c.Path, c.New, "")
 			return true

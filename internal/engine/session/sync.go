@@ -139,7 +139,7 @@ func (s *Session) start(ctx context.Context, mode Mode, result *report.Draft) (*
 		Progress: s.Progress, Result: result, Automatic: isAutomatic(ctx), FollowsEvents: s.options.FollowEvents || state.watched,
 	}
 	op.Ledger = &ledger.Ledger{Link: op.Link, Baseline: op.Baseline, Undo: op.Undo, Host: op.Host, Remote: op.Remote, Scan: op.Scan, Git: op.selectedGit}
-	op.authorship = authorship.Records{Tree: op.Host.Tree, Store: op.Host.Store, Pulled: state.pulled}
+	op.Ledger.Authorship = authorship.Records{Tree: op.Host.Tree, Store: op.Host.Store, Pulled: state.pulled}
 	op.Secrets = &secrets.Sender{Link: op.Link, Baseline: op.Baseline, Remote: op.Remote}
 	if err := op.Ledger.Load(); err != nil {
 		return nil, err
@@ -163,6 +163,7 @@ func (s *Session) finish(op *Operation) {
 	if !op.Automatic {
 		state.disturbances++
 	}
+	op.Ledger.NoteRoot()
 	state.last, state.position = op, op.Baseline.Position()
 	// Opening the store again reads all its index, which is too much for each operation of a link that stays open.
 	if op.FollowsEvents && time.Since(state.tidied) < time.Minute {

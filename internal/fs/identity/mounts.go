@@ -26,6 +26,9 @@ func (m *Mount) Code(c *codec.Codec) {
 	m.File.Code(c)
 }
 
+// MaxMounts bounds the mounts that are followed in one workspace.
+const MaxMounts = 4096
+
 // Mounts returns what is mounted below root, sorted. A system that does not say has none.
 func Mounts(root string) []Mount {
 	root, err := filepath.EvalSymlinks(root)
@@ -40,5 +43,6 @@ func Mounts(root string) []Mount {
 		}
 	}
 	slices.SortFunc(mounts, func(a, b Mount) int { return manifest.ComparePaths(a.Path, b.Path) })
-	return slices.Compact(mounts)
+	mounts = slices.Compact(mounts)
+	return mounts[:min(len(mounts), MaxMounts)]
 }

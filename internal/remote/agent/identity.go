@@ -16,6 +16,7 @@ import (
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/ignore"
+	fsidentity "github.com/sow/sow/internal/fs/identity"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
@@ -183,6 +184,7 @@ func (s *server) welcome(ctx context.Context) (protocol.Welcome, error) {
 		return err
 	})
 	if err == nil && s.workspace != nil {
+		w.Mounts = fsidentity.Mounts(s.root)
 		w.Leftovers = s.workspace.HasLeftovers(s.link)
 		w.Contents, err = contents(s.root)
 	}

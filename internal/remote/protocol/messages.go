@@ -9,6 +9,7 @@ package protocol
 import (
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/fs/identity"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/wire"
@@ -80,6 +81,8 @@ type Welcome struct {
 	Git        gitsync.State
 	// Overdue are the kept versions that the host should save now.
 	Overdue KeptVersions
+	// Mounts are the volumes inside the root.
+	Mounts []identity.Mount
 }
 
 // Code implements codec.Value.
@@ -93,6 +96,8 @@ func (m *Welcome) Code(c *codec.Codec) {
 	c.Hash(&m.Baseline)
 	m.Git.Code(c)
 	m.Overdue.Code(c)
+	codec.Values(c, &m.Mounts)
+	c.Require(len(m.Mounts) <= identity.MaxMounts)
 }
 
 // Baseline updates the remote's copy of the baseline. It is ignored unless that is From, or From is the empty tree.

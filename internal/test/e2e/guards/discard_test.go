@@ -71,6 +71,8 @@ func TestADiscardIsSettled(t *testing.T) {
 		w, mine := discarded(t)
 		w.there("git stash pop -q")
 		w.Sow(0, "pull")
+		// Git removes the directory that my deletion left empty.
+		delete(mine, "d/")
 		w.Local.Is(mine)
 		w.inStep()
 	})
