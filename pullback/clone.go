@@ -122,6 +122,12 @@ func (c *cloner) pull(p *puller, ctx context.Context) error {
 		return err
 	}
 	p.Result.Notes = slices.DeleteFunc(p.Result.Notes, func(n link.Note) bool { return n.Code == "git_moved" })
+	for i, n := range p.Result.Notes {
+		if n.Code == "git_not_advanced" && slices.ContainsFunc(p.Result.Problems, func(p Problem) bool { return p.Cause == link.Held }) {
+			p.Result.Notes[i].Next = "take the held files and run `sow pull`; or go on without them, which git then shows as deleted, with `git reset --quiet " +
+				quote.Shell(c.git.Ref) + "`"
+		}
+	}
 	git, err := p.Git(ctx, p.selection)
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 // Clone is how a clone stands before its files come.
 type Clone struct {
 	Notes Notes
+	// Ref names the remote's HEAD among the side refs.
+	Ref string
 	// Tracked holds the files of the remote's HEAD and index.
 	Tracked []string
 	// Detached reports that the local branch is unborn, and the remote's HEAD is not on it.
@@ -49,6 +51,7 @@ func (l *Link) StartClone(ctx context.Context) (c Clone, err error) {
 	}
 	files = filter(append(files, f.staged...), func(ch change) bool { return !ch.ofSubmodule() && validPath(ch.path) })
 	c.Notes, c.Tracked = l.arrivals("", f), distinct(pathsOf("", files)...)
+	c.Ref = l.sideName(f.branch)
 	if p.local.Head != "" {
 		return c, nil
 	}
@@ -61,9 +64,9 @@ func (l *Link) StartClone(ctx context.Context) (c Clone, err error) {
 	return c, p.editIndex(ctx, intents)
 }
 
-// EndClone takes note, after the pull, that the remote lacks nothing if both sides are level.
+// EndClone takes note, after the pull, that all which is here came from the remote.
 func (l *Link) EndClone() {
-	if l.pullable() && l.Local.Repos[0].position() == l.Remote.Repos[0].position() {
+	if l.pullable() {
 		l.Memory.pushed = l.pushMark()
 	}
 }

@@ -143,7 +143,8 @@ func (p *Push) noteCuts(ctx context.Context, leg *pushLeg, sel selection) error 
 		p.note("git_history_cut", "the remote's history"+where(leg.local.Path)+" stops short of commits that hold "+some(sel.hidden.sorted())+
 			", which the selection leaves out", "send them all the same with `sow push --history all`")
 	}
-	if !sel.shortened || p.link.Memory.History != HistoryDefault {
+	// What a later push sends is not all that the remote has.
+	if !sel.shortened || p.link.Memory.History != HistoryDefault || len(leg.report.commits) > 0 {
 		return nil
 	}
 	share, err := leg.describeShare(ctx, len(sel.sent), sel.tips)

@@ -185,6 +185,16 @@ func TestDefaultHistory(t *testing.T) {
 	}
 }
 
+func TestMergeOfABranchFromBeforeTheCut(t *testing.T) {
+	w := newWorld(t, "init . && head -c 600000 /dev/urandom > big && git add big && git commit -qm big && git rm -q big && git commit -qm gone && "+commits(300))
+	w.push("git_history_short")
+	w.here("git switch -qc old HEAD~250 && commit o 1 && git switch -q main && git merge -q --no-edit old")
+	w.push()
+	w.there("git switch -qc side HEAD^2 && commit s 1 && git switch -q main && git merge -q --no-edit side && git branch -qd side")
+	w.pull()
+	w.inStep()
+}
+
 func TestPushAfterAPrune(t *testing.T) {
 	const prune = " && git reflog expire --expire=now --all && git gc -q --prune=now"
 	w := seeded(t)
