@@ -69,7 +69,7 @@ decision; 4 refused for safety, with nothing changed.`,
 		a.gcCommand(),
 		a.agentCommand(),
 	)
-	root.AddCommand(slices.Concat(a.remoteCommands(), a.watchCommands(), a.packCommands(), a.spriteCommands(), a.infoCommands())...)
+	root.AddCommand(slices.Concat(a.restoreCommands(), a.remoteCommands(), a.watchCommands(), a.packCommands(), a.spriteCommands(), a.infoCommands())...)
 	return root
 }
 

@@ -8,6 +8,8 @@ import (
 	"github.com/sow/sow/seed"
 )
 
+func (a *app) restoreCommands() []*cobra.Command { return []*cobra.Command{a.restoreCommand()} }
+
 func (a *app) restoreCommand() *cobra.Command {
 	var options pullback.RestoreOptions
 	cmd := &cobra.Command{
