@@ -31,12 +31,13 @@ type CloneOptions struct {
 // and if a commit has one, HEAD waits for [Resolve] and another pull.
 func Clone(ctx context.Context, l *Link, o CloneOptions) (*Result, error) {
 	c := new(cloner)
-	started, err := run(ctx, l, Options{Adopt: true}, c.start)
+	started, err := run(ctx, l, Options{Adopt: true}, func(p *puller, ctx context.Context) error { return c.start(ctx, p) })
 	if err != nil {
 		return started, err
 	}
 	// Only a switch leaves a branch for a detached HEAD.
-	result, err := run(ctx, l, Options{Paths: append(c.ignored, "."), Switch: c.git.Detached, Yes: o.Yes}, c.pull)
+	options := Options{Paths: append(c.ignored, "."), Switch: c.git.Detached, Yes: o.Yes}
+	result, err := run(ctx, l, options, func(p *puller, ctx context.Context) error { return c.pull(ctx, p) })
 	if result != nil {
 		result.Notes = append(started.Notes, result.Notes...)
 		result.Sent += started.Sent
@@ -54,7 +55,7 @@ type cloner struct {
 }
 
 // start checks both sides, links them, and makes the repository.
-func (c *cloner) start(p *puller, ctx context.Context) error {
+func (c *cloner) start(ctx context.Context, p *puller) error {
 	entries, err := os.ReadDir(p.Host.Root)
 	if err != nil {
 		return err
@@ -116,7 +117,7 @@ func (c *cloner) findIgnored(ctx context.Context, p *puller) error {
 	return err
 }
 
-func (c *cloner) pull(p *puller, ctx context.Context) error {
+func (c *cloner) pull(ctx context.Context, p *puller) error {
 	resumed := len(p.Baseline.Tree.Children) > 0
 	if err := p.pull(ctx); err != nil || resumed {
 		return err
