@@ -10,13 +10,14 @@ import (
 
 	"github.com/sow/sow/internal/base/bufpool"
 	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/remote/wire"
 )
 
 // execute runs a command on a channel. If it is to stop early, it still waits for the command's end, though not for long.
 func execute(ctx context.Context, peer *protocol.Peer, o ExecOptions) (protocol.Exited, error) {
-	request := protocol.Exec{Args: o.Args, Env: o.Env, Dir: o.Dir, Timeout: o.Timeout}
+	request := protocol.Exec{Args: o.Args, Env: o.Env, Dir: o.Dir, Timeout: o.Timeout, Turn: session.TurnOf(ctx).ID()}
 	if t := o.Terminal; t != nil {
 		request.Terminal = protocol.WindowSize{Rows: cmp.Or(t.Size.Rows, 24), Columns: cmp.Or(t.Size.Columns, 80)}
 		request.Env = append([]string{"TERM=" + cmp.Or(t.Type, "xterm-256color")}, o.Env...)

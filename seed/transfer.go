@@ -7,6 +7,7 @@ import (
 
 	"github.com/sow/sow/internal/base/heap"
 	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
@@ -44,7 +45,12 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 		pins := slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return !sender.Likely(c) })
 		pinning.Go(func() { p.Host.Pin(pins) })
 	}
-	if err := p.Remote.Peer().Put(protocol.KindPush, &protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size}); err != nil {
+	// The command of a turn need not wait for the answer, unless git or secrets have yet to follow.
+	var then protocol.Proceed
+	if !p.carried && len(p.Link.Settings.Secrets) == 0 {
+		then = session.TurnOf(ctx).WithPush(p.Operation)
+	}
+	if err := p.Remote.Peer().Put(protocol.KindPush, &protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size, Then: then}); err != nil {
 		return nil, err
 	}
 	unsent, err := sender.Send(ctx)
@@ -69,6 +75,9 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	var answer protocol.Pushed
 	if err := p.Remote.Peer().Get(protocol.KindPush, &answer); err != nil {
 		return nil, err
+	}
+	if len(answer.Problems) == 0 {
+		session.TurnOf(ctx).StartedBy(p.Operation, then)
 	}
 	problems := known(changes, append(unsent, answer.Problems...))
 	accepted := slices.DeleteFunc(delta.Accepted(changes, problems), func(c manifest.Change) bool { return c.Old.Same(c.New) })

@@ -27,7 +27,7 @@ type Follower struct {
 // Follow has both sides report their changes, until stop is called. With poll they use no events.
 func (s *Session) Follow(ctx context.Context, poll bool) (f *Follower, stop func(), err error) {
 	unwatch := func() {}
-	err = s.inTurn(ctx, func(context.Context) error {
+	err = s.queued(ctx, func(context.Context) error {
 		if s.state.watched {
 			return fault.New(fault.Usage, "usage", "the link "+s.name+" is watched already", "end that watch first")
 		}
@@ -44,7 +44,7 @@ func (s *Session) Follow(ctx context.Context, poll bool) (f *Follower, stop func
 
 func (s *Session) unfollow() {
 	// Once the session is closed, there is nothing to undo.
-	_ = s.inTurn(context.Background(), func(context.Context) error {
+	_ = s.queued(context.Background(), func(context.Context) error {
 		s.state.watched = false
 		return nil
 	})
@@ -62,7 +62,7 @@ type View struct {
 // It fails if the connection was lost. It must follow an operation.
 func (f *Follower) Look(ctx context.Context, look func(context.Context, View) error) error {
 	state := &f.session.state
-	return f.session.inTurn(ctx, func(ctx context.Context) error {
+	return f.session.queued(ctx, func(ctx context.Context) error {
 		if err := state.remote.Hear(); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ package session
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/handle"
@@ -32,21 +33,23 @@ type Session struct {
 	open  context.Context
 	close context.CancelCauseFunc
 	calls sync.WaitGroup
+	// turns counts those that have begun.
+	turns atomic.Uint64
 
 	mu sync.Mutex
 	// record is the link as it was opened. stored means that it has been on disk since.
 	record registry.Link
 	stored bool
 
-	// turn is held by the sync that runs, and guards state.
-	turn  chan struct{}
-	state syncState
+	// syncing is held by the sync that runs, and guards state.
+	syncing chan struct{}
+	state   syncState
 }
 
 func newSession(h *host.Host, record *registry.Link, target transport.Target, o Options) *Session {
 	s := &Session{
 		Host: h, Client: &client.Client{IdleTimeout: o.IdleTimeout}, Progress: &report.Progress{Tell: o.Progress},
-		name: record.Name, target: target, options: o, record: *record, stored: record.Stored(), turn: make(chan struct{}, 1),
+		name: record.Name, target: target, options: o, record: *record, stored: record.Stored(), syncing: make(chan struct{}, 1),
 	}
 	s.open, s.close = context.WithCancelCause(context.Background())
 	log := undo.Open(record.Dir)

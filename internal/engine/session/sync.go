@@ -51,10 +51,15 @@ type Mode struct {
 func (s *Session) Do(ctx context.Context, mode Mode, run func(context.Context, *Operation) error) (*link.Result, error) {
 	start, before := time.Now(), s.Client.Traffic()
 	result := report.New(s.name, s.target.String())
-	err := s.inTurn(ctx, func(ctx context.Context) error {
+	err := s.queued(ctx, func(ctx context.Context) error {
 		defer s.Client.Hold()()
 		remote := s.state.remote
 		err := s.do(ctx, mode, result, run)
+		if TurnOf(ctx).misled(err) {
+			remote.Reset(err)
+			result = report.New(s.name, s.target.String())
+			err = s.do(ctx, mode, result, run)
+		}
 		// The conversation may have stopped anywhere. A refusal comes between exchanges, and a watch listens on for what lifts it.
 		if err != nil && (!s.state.watched || fault.From(err).Class != fault.Refused) {
 			remote.Reset(err)
@@ -72,12 +77,12 @@ func (s *Session) Do(ctx context.Context, mode Mode, run func(context.Context, *
 	return &result.Result, err
 }
 
-// inTurn runs work while no other sync of the link runs.
-func (s *Session) inTurn(ctx context.Context, work func(context.Context) error) error {
+// queued runs work while no other sync of the link runs.
+func (s *Session) queued(ctx context.Context, work func(context.Context) error) error {
 	return s.Use(ctx, func(ctx context.Context) error {
 		select {
-		case s.turn <- struct{}{}:
-			defer func() { <-s.turn }()
+		case s.syncing <- struct{}{}:
+			defer func() { <-s.syncing }()
 			return work(ctx)
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -111,7 +116,7 @@ func (s *Session) do(ctx context.Context, mode Mode, result *report.Draft, run f
 	if err := op.Ledger.RecoverLocal(ctx); err != nil {
 		return err
 	}
-	if err := run(ctx, op); err != nil {
+	if err := TurnOf(ctx).around(ctx, op, run); err != nil {
 		return err
 	}
 	op.rescue()
@@ -146,6 +151,7 @@ func (s *Session) start(ctx context.Context, mode Mode, result *report.Draft) (*
 	}
 	op.Remote.Start(client.Terms{
 		Hello: now.hello(), Route: s.route(now, false), Baseline: op.Baseline, UseNews: op.Automatic,
+		Assumes: TurnOf(ctx).pushing(), AfterTurn: TurnOf(ctx).ID(),
 		Waiting: func() { s.Progress.Phase(link.PhaseConnecting) },
 	}, !op.Ledger.Interrupted())
 	if last := state.last; last != nil && (state.position != op.Baseline.Position() || !reflect.DeepEqual(last.Settings, op.Settings)) {

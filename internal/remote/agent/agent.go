@@ -27,6 +27,8 @@ type server struct {
 	peer     *protocol.Peer
 	stateDir string
 	store    *store.Store
+	// turns is shared by all servers of a connection.
+	turns *turns
 
 	greeted    bool
 	link, root string
@@ -47,7 +49,7 @@ type server struct {
 }
 
 func newServer(stateDir string) *server {
-	return &server{stateDir: stateDir, store: OpenStore(stateDir), stopAhead: func() {}}
+	return &server{stateDir: stateDir, store: OpenStore(stateDir), turns: new(turns), stopAhead: func() {}}
 }
 
 // close saves the caches.
@@ -92,6 +94,10 @@ func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error 
 		return decoded(ctx, body, s.scan)
 	case protocol.KindWatch:
 		return decoded(ctx, body, s.watch)
+	case protocol.KindAssume:
+		return decoded(ctx, body, s.assume)
+	case protocol.KindProceed:
+		return decoded(ctx, body, s.proceed)
 	case protocol.KindPeek:
 		return decoded(ctx, body, s.peek)
 	case protocol.KindPush:

@@ -21,6 +21,11 @@ import (
 
 // exec runs a command, and carries its streams until it ends. It ends the command if the host cancels it, or goes away.
 func (s *server) exec(ctx context.Context, m *protocol.Exec) error {
+	end, err := s.hold(ctx, m.Turn)
+	defer end()
+	if err != nil {
+		return err
+	}
 	dir, err := s.locate(m.Dir)
 	if err != nil {
 		return err

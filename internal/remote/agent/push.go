@@ -13,16 +13,25 @@ import (
 )
 
 func (s *server) push(ctx context.Context, m *protocol.Push) error {
+	problems, err := s.takePush(ctx, m)
+	if err != nil || len(problems) > 0 {
+		return err
+	}
+	return s.runTurn(ctx, &m.Then)
+}
+
+// takePush makes a push's changes, answers it, and returns the problems that it named.
+func (s *server) takePush(ctx context.Context, m *protocol.Push) ([]delta.Problem, error) {
 	base := s.baseline.Tree
 	if s.workspace == nil || base.Hash != m.Baseline {
-		return stale()
+		return nil, stale()
 	}
 	if !manifest.ValidMoves(base, m.Moves) {
-		return delta.Violation(errors.New("an impossible move"))
+		return nil, delta.Violation(errors.New("an impossible move"))
 	}
 	release, err := s.fence(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer release()
 	txn := s.workspace.Begin(tree.TxnOptions{Tag: s.link, Direct: s.begun.Seeding})
@@ -31,9 +40,9 @@ func (s *server) push(ctx context.Context, m *protocol.Push) error {
 	txn.Close(err)
 	s.store.Refresh()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.locked(ctx, func() error {
+	return problems, s.locked(ctx, func() error {
 		// The host need not wait for these: the copy of the baseline is only a cache.
 		defer s.tidyKept()
 		defer s.advance(next)

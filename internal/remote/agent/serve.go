@@ -60,7 +60,7 @@ func (s *server) serveChannel(ctx context.Context, peer *protocol.Peer, syncing 
 		// A call shares nothing with the syncs, so that neither waits for the other.
 		call := newServer(s.stateDir)
 		defer call.close()
-		call.peer = peer
+		call.peer, call.turns = peer, s.turns
 		return decoded(ctx, hello, call.serveCall)
 	}
 	return delta.Violation(errors.New("a request before the greeting"))

@@ -89,6 +89,12 @@ func (r *Remote) take(body []byte) error {
 	if err := protocol.Decode(body, news); err != nil {
 		return err
 	}
+	if news.Turn != 0 {
+		if news.Turn == r.started.Turn {
+			r.report = news
+		}
+		return nil
+	}
 	r.unheeded = true
 	r.told++
 	if news.Serial == r.request {

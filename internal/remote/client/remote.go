@@ -25,6 +25,7 @@ type Remote struct {
 	// baseline is the root hash of the remote's copy.
 	baseline manifest.Hash
 	listener
+	turnState
 }
 
 // Terms are what one operation asks of the remote.
@@ -34,6 +35,10 @@ type Terms struct {
 	Baseline *journal.Journal
 	// UseNews has the operation go by what the agent has told unasked, where that is current, in place of asking.
 	UseNews bool
+	// Assumes has the operation go by the last welcome, which it must have checked with [Remote.Assume].
+	Assumes bool
+	// AfterTurn is the turn whose command has ended just before the operation, or 0.
+	AfterTurn uint64
 	// Waiting is called before the operation waits for the remote's greeting.
 	Waiting func()
 }
@@ -49,7 +54,7 @@ func (r *Remote) Start(t Terms, settled bool) {
 	// A channel that has ended is replaced when it is needed.
 	_ = r.Hear()
 	current := r.Welcome != nil && r.Welcome.Generation == t.Baseline.Generation && settled && !r.unheeded
-	if !t.UseNews || !current {
+	if !current || !t.UseNews && !t.Assumes {
 		r.Welcome = nil
 	}
 }
@@ -92,6 +97,7 @@ func (r *Remote) Reset(cause error) {
 	r.peer.Store(nil)
 	r.Welcome, r.asked = nil, false
 	r.request, r.news = 0, nil
+	r.started, r.report = protocol.Proceed{}, nil
 }
 
 // Ask sends the greeting, if one is due, without waiting for the answer. It reports whether an answer is to come.

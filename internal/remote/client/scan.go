@@ -27,6 +27,9 @@ func (s *Scan) Ask(ctx context.Context) (err error) {
 		s.answer, err = r.scanByNews(ctx, s.request)
 		return err
 	}
+	if s.answer, err = r.scanByReport(s.request); s.answer != nil || err != nil {
+		return err
+	}
 	if _, err := r.Ask(ctx); err != nil {
 		return err
 	}

@@ -37,6 +37,8 @@ type Exec struct {
 	Timeout time.Duration
 	// Terminal, unless zero, is the size of the terminal that the command gets in place of pipes.
 	Terminal WindowSize
+	// Turn, unless zero, holds the command until a [Proceed] names it.
+	Turn uint64
 }
 
 // Code implements codec.Value.
@@ -46,6 +48,7 @@ func (m *Exec) Code(c *codec.Codec) {
 	c.String(&m.Dir)
 	codec.Uint(c, &m.Timeout)
 	m.Terminal.Code(c)
+	codec.Uint(c, &m.Turn)
 	c.Require(len(m.Args) > 0)
 }
 

@@ -33,6 +33,8 @@ const (
 	KindGit                       // an exchange of package gitsync
 	KindWatch                     // Watch, answered by KindNews or not at all
 	KindKept                      // Kept
+	KindAssume                    // Assume
+	KindProceed                   // Proceed, answered by Empty
 	KindNews                      // News
 )
 
@@ -205,6 +207,8 @@ type Push struct {
 	Count   int
 	Bytes   int64
 	Keeping Keeping
+	// Then takes effect if the push leaves no problem.
+	Then Proceed
 }
 
 // Code implements codec.Value.
@@ -213,6 +217,7 @@ func (m *Push) Code(c *codec.Codec) {
 	c.Moves(&m.Moves)
 	codec.Uint(c, &m.Count)
 	codec.Uint(c, &m.Bytes)
+	m.Then.Code(c)
 	m.Keeping.Code(c)
 	c.Require(m.Count <= 2*manifest.MaxEntries)
 }

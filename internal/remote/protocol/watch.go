@@ -27,6 +27,8 @@ func (m *Watch) Code(c *codec.Codec) {
 
 // News is all that a pull would ask before it fetches. It arrives through [Peer.TakeNews].
 type News struct {
+	// Turn is set if this is the report of a [Proceed], and Serial if it answers a [Watch].
+	Turn    uint64
 	Serial  uint64
 	Welcome Welcome
 	Scanned Scanned
@@ -35,6 +37,7 @@ type News struct {
 
 // Code implements codec.Value.
 func (m *News) Code(c *codec.Codec) {
+	codec.Uint(c, &m.Turn)
 	codec.Uint(c, &m.Serial)
 	m.Welcome.Code(c)
 	m.Scanned.Code(c)

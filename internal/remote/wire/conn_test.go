@@ -365,6 +365,7 @@ func TestCloseGivesUp(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		client, server := connect(wan(), wan())
 		sendAll(t, server, megabytes(30))
+		time.Sleep(time.Second)
 		if err := server.Close(); !fault.Is(err, "stalled") {
 			t.Errorf("close with a peer that reads nothing: %v", err)
 		}

@@ -1,0 +1,78 @@
+package agent
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/manifest"
+)
+
+// turns joins each held command to the sync that starts it, whichever arrives first. It is safe for concurrent use.
+type turns struct{ byID sync.Map }
+
+type turn struct{ started, ended chan struct{} }
+
+func (t *turns) get(id uint64) turn {
+	found, _ := t.byID.LoadOrStore(id, turn{started: make(chan struct{}), ended: make(chan struct{})})
+	return found.(turn)
+}
+
+// hold waits until the command of a turn may start. end must be called in any case, once it is over.
+func (s *server) hold(ctx context.Context, id uint64) (end func(), err error) {
+	if id == 0 {
+		return func() {}, nil
+	}
+	t := s.turns.get(id)
+	end = func() {
+		s.turns.byID.Delete(id)
+		close(t.ended)
+	}
+	select {
+	case <-t.started:
+		return end, nil
+	case <-ctx.Done():
+		return end, context.Cause(ctx)
+	case <-s.peer.Done():
+		return end, s.peer.Err()
+	}
+}
+
+func (s *server) assume(ctx context.Context, m *protocol.Assume) error {
+	w, err := s.welcome(ctx)
+	if err == nil && w.Fingerprint() != m.Fingerprint {
+		err = stale()
+	}
+	return err
+}
+
+func (s *server) proceed(ctx context.Context, m *protocol.Proceed) error {
+	if err := s.peer.Put(protocol.KindProceed, protocol.Empty); err != nil {
+		return err
+	}
+	return s.runTurn(ctx, m)
+}
+
+// runTurn starts a turn's command, and reports how it left the remote, unless the host speaks first.
+func (s *server) runTurn(ctx context.Context, m *protocol.Proceed) (err error) {
+	if m.Turn == 0 {
+		return nil
+	}
+	t := s.turns.get(m.Turn)
+	close(t.started)
+	if !m.Report || s.peer.Await(t.ended) {
+		return nil
+	}
+	news := protocol.News{Turn: m.Turn}
+	if news.Welcome, err = s.welcome(ctx); err != nil {
+		return err
+	}
+	news.Scanned.Stale = s.workspace == nil
+	if !news.Scanned.Stale {
+		if err := s.scanWorkspace(ctx, &m.Scan); err != nil {
+			return err
+		}
+		news.Scanned.Diff = manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)
+	}
+	return s.peer.Put(protocol.KindNews, &news)
+}
