@@ -57,6 +57,9 @@ func (l *layer) secretOrCopy(e entry) *rule {
 	if r := l.secretNamed(e); r != nil {
 		return r
 	}
+	if e.isDir && len(l.ready) == 0 && !strings.HasPrefix(e.name, ".") {
+		return nil // each secret directory is hidden, or lies in a hidden one
+	}
 	if visible := unhidden(e.name); visible != "" && !e.isDir {
 		if r := l.secretNamed(newEntry(visible, false)); r != nil {
 			return r
@@ -77,8 +80,10 @@ func (l *layer) secretNamed(e entry) *rule {
 
 // secretsBelow returns the secret names as seen from a subdirectory. A copy, such as .aws.bak, counts as its original.
 func (d *Dir) secretsBelow(lowered string) layer {
-	if stem, ext := original(lowered); strings.HasPrefix(stem, ".") {
-		return d.secretsBelow(stem + ext)
+	if strings.HasPrefix(lowered, ".") {
+		if stem, ext := original(lowered); stem != "" {
+			return d.secretsBelow(stem + ext)
+		}
 	}
 	return d.secrets.enter(lowered)
 }

@@ -32,9 +32,11 @@ var errDatabaseBusy = errors.New("the database is in use")
 
 // databaseOf returns the name of the database that a journal of this name would belong to, or "".
 func databaseOf(name string) string {
-	dash := strings.LastIndexByte(name, '-')
-	if suffix := name[max(dash, 0):]; suffix == walSuffix || suffix == rollbackSuffix || suffix == indexSuffix {
-		return name[:dash]
+	for _, suffix := range [...]string{walSuffix, rollbackSuffix, indexSuffix} {
+		// A scan asks this of every name, and few end in the right letter.
+		if name != "" && name[len(name)-1] == suffix[len(suffix)-1] && strings.HasSuffix(name, suffix) {
+			return strings.TrimSuffix(name, suffix)
+		}
 	}
 	return ""
 }
