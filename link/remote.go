@@ -61,6 +61,7 @@ const (
 	MergeOpen     GitAction = "conflicted"   // a merge waits for its conflicts to be resolved and committed
 	Replaced      GitAction = "replaced"     // the local branch took the remote's amended or rebased commits
 	Fetched       GitAction = "fetched"      // the remote's work is at Ref, and no branch moved
+	Pushed        GitAction = "pushed"       // the remote's branch moved to the local HEAD
 	Led           GitAction = "led"          // the remote went to the new local branch
 	Given         GitAction = "given"        // the remote has the local branch at Ref, and no file changed
 )
@@ -95,6 +96,7 @@ func (m GitMove) String() string {
 		MergeOpen:     {branch, ": merging ", commits, " of ", from, ", with ", counted(len(m.Conflicts), "conflict", "conflicts")},
 		Replaced:      {branch, ": took ", commits, " in place of those that the remote rewrote"},
 		Fetched:       {"the remote's work is at ", m.Ref},
+		Pushed:        {branch, ": the remote took ", commits},
 		Led:           {"the remote followed to the new branch ", branch, ", with ", commits},
 		Given:         {"the remote has ", branch, " as ", m.Ref, ", ", commits, " ahead of its ", from},
 	}

@@ -18,10 +18,13 @@ const maxJudged = 16 << 20
 
 // committedContent returns the content that came in the remote's commits, or nil.
 func (p *puller) committedContent(ctx context.Context) *gitsync.Blobs {
-	if p.git == nil {
-		return nil
+	switch {
+	case p.join != nil:
+		return p.join.Blobs(ctx)
+	case p.git != nil:
+		return p.git.Blobs(ctx)
 	}
-	return p.git.Blobs(ctx)
+	return nil
 }
 
 type heldPath struct {

@@ -60,6 +60,9 @@ type Differences struct {
 	Files    []FileDiff `json:"files"`
 	Problems []Problem  `json:"problems"`
 	Notes    []Note     `json:"notes"`
+	// Remote is as in a [Report]. While the sides are apart, Files has the remote's work
+	// since they agreed, committed or not, from the versions that it began with.
+	Remote *link.RemoteState `json:"remote,omitempty"`
 }
 
 // Diff shows what push and pull would do. It changes neither tree, and shows no secret.
@@ -71,6 +74,9 @@ func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
 			return err
 		}
 		shown := c.shown(o.Only)
+		if p.apart() {
+			shown = keepShown(c.plan.work(), o.Only)
+		}
 		if err := p.fetchShown(ctx, shown); err != nil {
 			return err
 		}
@@ -81,6 +87,7 @@ func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
 		return nil, err
 	}
 	d.Link, d.Target, d.Problems, d.Notes = result.Link, result.Target, result.Problems, result.Notes
+	d.Remote = result.Remote
 	return d, nil
 }
 
@@ -110,6 +117,28 @@ func (c comparison) shown(only Direction) []shownChange {
 			shown = append(shown, shownChange{Change: manifest.Change{Path: d.Path, Old: d.Have, New: d.New}, direction: ToPull, waits: d.Cause()})
 		}
 	}
+	return keepShown(shown, only)
+}
+
+// work returns the remote's changes as it made them, whatever this side has done since. Those that need the user's word come last.
+func (p *plan) work() []shownChange {
+	var shown, withheld []shownChange
+	for _, change := range p.baseline {
+		shown = append(shown, shownChange{Change: change, direction: ToPull})
+	}
+	for _, c := range p.Waiting {
+		if cause := c.Cause(); cause == link.Held || cause == link.Discarded {
+			withheld = append(withheld, shownChange{Change: c.Change, direction: ToPull, waits: cause})
+		} else if cause != link.Blocked {
+			shown = append(shown, shownChange{Change: c.Change, direction: ToPull})
+		}
+	}
+	slices.SortFunc(shown, func(a, b shownChange) int { return manifest.ComparePaths(a.Path, b.Path) })
+	return append(shown, withheld...)
+}
+
+// keepShown returns the changes to files and symlinks in one direction, or in both.
+func keepShown(shown []shownChange, only Direction) []shownChange {
 	return slices.DeleteFunc(shown, func(s shownChange) bool {
 		return only != "" && s.direction != only || !s.Old.IsLeaf() && !s.New.IsLeaf() || s.Old.Same(s.New)
 	})
@@ -184,7 +213,7 @@ func (p *puller) contentOf(path string, version manifest.Entry) []byte {
 		content, ok = p.Host.Tree.Content(path, version)
 	}
 	// The store serves other links too, so the remote's word is no key to it.
-	if !ok && p.Baseline.Tree.At(path).Hash == version.Hash {
+	if !ok && p.base().At(path).Hash == version.Hash {
 		content, ok = p.Host.Store.Get(version.Hash)
 	}
 	if !ok {

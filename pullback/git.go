@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/git/gitsync"
@@ -19,50 +20,73 @@ type pulledGit struct {
 	unswitched *manifest.Node
 }
 
-// fetchCommits brings the remote's commits to the side refs. It reports whether git forbids mixing files.
-func (p *puller) fetchCommits(ctx context.Context) (_ *pulledGit, blocked bool, err error) {
+func (p *puller) openGit(ctx context.Context) (*pulledGit, error) {
 	git, err := p.Git(ctx, p.selection)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	synced := func(path string) bool { return p.synced(ctx, path) }
 	// An ignored file that was pulled by name is the remote's own, and git may start to track it.
-	git.Selected = func(path string) bool { return p.selection.Selects(path, false) || synced(path) }
-	verdict := git.Check()
-	reason := verdict.Blocked
+	git.Selected = func(path string) bool { return p.selection.Selects(path, false) || p.synced(ctx, path) }
+	return &pulledGit{Link: git}, nil
+}
+
+// fetchCommits brings the remote's commits to the side refs. It reports whether git forbids mixing files.
+func (p *puller) fetchCommits(ctx context.Context, git *pulledGit) (blocked bool, err error) {
 	if p.DryRun {
-		if verdict, err = git.Forecast(ctx); err != nil {
-			return nil, false, err
-		}
-		if verdict.Behind {
-			p.Result.Note("git_to_pull", "the remote's git has commits, refs or staged changes to pull", "")
-		}
-		if p.Switch {
-			reason = nil
-		} else if verdict.Diverged {
-			p.Result.PendingNote("git_diverged", "both sides have new commits, whose files stay where they are until the histories are joined",
-				"run `sow pull`, which prints the command that joins them")
-		}
-	} else {
-		if verdict.Pull {
-			p.Progress.Phase(link.PhaseGit)
-		}
-		if p.git, err = git.Pull(ctx, gitsync.PullOptions{Switch: p.Switch, Synced: synced}); err != nil {
-			return nil, false, err
-		}
-		if err := p.Ledger.Inherit(ctx, p.git.Inherited, p.selection); err != nil {
-			return nil, false, err
-		}
-		// Where git has nothing to switch, the flag lifts no guard.
-		p.Switch = p.git.Switching
-		if reason, err = p.git.Blocked, p.KeepGit(git); reason != nil {
-			p.Result.GitNotes(p.git.Notes)
-		}
+		return p.forecastCommits(ctx, git.Link)
 	}
-	if reason != nil {
+	if git.Check().Pull {
+		p.Progress.Phase(link.PhaseGit)
+	}
+	if p.git, err = git.Pull(ctx, gitsync.PullOptions{Switch: p.Switch, Follow: p.follow}); err != nil {
+		return false, err
+	}
+	if err := p.Ledger.Inherit(ctx, p.git.Inherited, p.selection); err != nil {
+		return false, err
+	}
+	// Where git has nothing to switch, the flag lifts no guard.
+	p.Switch = p.git.Switching
+	git.unswitched = p.Baseline.Tree
+	if reason := p.git.Blocked; reason != nil {
+		p.Result.GitNotes(p.git.Notes)
 		p.Result.PendingNote(reason.Code, reason.Error(), reason.Next)
 	}
-	return &pulledGit{git, p.Baseline.Tree}, reason != nil, err
+	return p.git.Blocked != nil, p.KeepGit(git.Link)
+}
+
+// forecastCommits is fetchCommits for a dry run, which only says what there is.
+func (p *puller) forecastCommits(ctx context.Context, git *gitsync.Link) (blocked bool, err error) {
+	verdict, err := git.Forecast(ctx)
+	if err != nil {
+		return false, err
+	}
+	blocked = verdict.Blocked != nil && !p.Switch && !p.follow
+	if !blocked {
+		if p.remote, err = p.scan.Tree(ctx); err != nil {
+			return false, err
+		}
+	}
+	if err := p.describeRemote(ctx, git, verdict.Behind || verdict.Blocked != nil); err != nil {
+		return false, err
+	}
+	if verdict.Behind && p.Result.Remote != nil && !blocked {
+		p.Result.Note("git_to_pull", describeToPull(*p.Result.Remote), "")
+	}
+	switch {
+	case blocked:
+		p.Result.PendingNote(verdict.Blocked.Code, verdict.Blocked.Error(), verdict.Blocked.Next)
+	case verdict.Diverged && !p.Switch:
+		p.Result.PendingNote(link.CodeDiverged, "both sides have new commits, whose files stay where they are until the histories are joined",
+			"join them with `sow pull --merge`")
+	}
+	return blocked, nil
+}
+
+func describeToPull(remote link.RemoteState) string {
+	if remote.Git == nil || remote.Git.Ahead+len(remote.Git.Branches) == 0 {
+		return "the remote's git has a branch, a tag or staged changes to pull"
+	}
+	return "to pull from the remote's " + quote.Text(remote.String())
 }
 
 // synced reports that the local file at path is the baseline's.
@@ -133,10 +157,17 @@ func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.O
 	if err := p.git.Finish(ctx); err != nil {
 		return err
 	}
-	if p.git.Moved {
-		p.Result.Note("git_moved", "the local branch and index now match the remote's", "")
+	if p.Result.Git = p.git.Move; p.git.Moved {
+		p.Result.Note("git_moved", describeMoved(p.git.Move), "")
 	}
 	return p.KeepGit(git.Link)
+}
+
+func describeMoved(move *link.GitMove) string {
+	if move == nil {
+		return "a submodule took the remote's commits"
+	}
+	return quote.Text(move.String())
 }
 
 // Review is a local git branch that holds a remote's work.

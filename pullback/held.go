@@ -51,5 +51,5 @@ func (p *puller) baseContent(path string, version manifest.Entry) ([]byte, bool)
 	if content, ok := p.Host.Tree.Content(path, version); ok {
 		return content, true
 	}
-	return p.Host.Store.Get(version.Hash)
+	return p.storedBase(version)
 }

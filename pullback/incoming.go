@@ -23,7 +23,7 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 	if err != nil {
 		return nil, nil, err
 	}
-	all := manifest.Diff(manifest.Apply(p.Baseline.Tree, p.toFetchAgain()), p.remote)
+	all := manifest.Diff(manifest.Apply(p.base(), p.toFetchAgain()), p.remote)
 	admitted, unselected := map[string]bool{}, map[string]bool{}
 	spared := 0
 	for i, c := range all {
@@ -75,7 +75,7 @@ func (p *puller) scopes() (func(manifest.Change) decide.Scope, error) {
 		switch {
 		case tree.Reserved(c.Path), private.Covers(c.Path, isDir), p.Ledger.Unmounted(c.Path):
 			return decide.Barred
-		case !p.covers(c.Path), undone[c.Path], p.git != nil && (p.git.Leave(c.Path) || p.git.Joined(c.Path, c.New)):
+		case !p.covers(c.Path), undone[c.Path], p.comesByCommits(c):
 			return decide.Barred
 		case p.selection.Selects(c.Path, isDir) && (!replacesFile || p.selection.Selects(c.Path, false)):
 			return decide.Selected
@@ -84,6 +84,14 @@ func (p *puller) scopes() (func(manifest.Change) decide.Scope, error) {
 		}
 		return decide.Unselected
 	}, nil
+}
+
+// comesByCommits reports a path whose change is left to git. Where the histories have diverged, one that was named comes all the same.
+func (p *puller) comesByCommits(c manifest.Change) bool {
+	if p.git == nil || p.git.Diverged && within(c.Path, p.named) {
+		return false
+	}
+	return p.git.Leave(c.Path) || p.git.Joined(c.Path, c.New)
 }
 
 // secretPaths returns where in the remote workspace the link's secrets are.

@@ -40,7 +40,7 @@ func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entr
 	case s.Have.Hash == s.Old.Hash:
 		content = theirs
 	default:
-		base, haveBase := p.Host.Store.Get(s.Old.Hash)
+		base, haveBase := p.storedBase(s.Old)
 		if !haveBase && !markers || !gitcmd.Available() || slices.ContainsFunc([][]byte{ours, base, theirs}, func(b []byte) bool { return !store.IsText(b) }) {
 			return entry, nil, false, nil
 		}
@@ -56,8 +56,8 @@ func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entr
 	return manifest.Entry{Kind: manifest.File, Size: int64(len(content)), Hash: manifest.Sum(content), Exec: executable}, content, true, nil
 }
 
-// mergeText runs git merge-file. It returns nil if git will not merge the files.
-func (p *puller) mergeText(ctx context.Context, ours, base, theirs []byte) (merged []byte, clean bool, err error) {
+// mergeText runs git merge-file, with any more options. It returns nil if git will not merge the files.
+func (p *puller) mergeText(ctx context.Context, ours, base, theirs []byte, options ...string) (merged []byte, clean bool, err error) {
 	dir, err := p.previews.directory()
 	if err != nil {
 		return nil, false, err
@@ -68,7 +68,7 @@ func (p *puller) mergeText(ctx context.Context, ours, base, theirs []byte) (merg
 			return nil, false, err
 		}
 	}
-	merged, err = gitcmd.Output(ctx, dir, append([]string{"merge-file", "--stdout"}, names...)...)
+	merged, err = gitcmd.Output(ctx, dir, slices.Concat([]string{"merge-file", "--stdout"}, options, names)...)
 	exit, failed := errors.AsType[*exec.ExitError](err)
 	// The exit status is the number of conflicts, up to 127, and beyond that an error.
 	switch {

@@ -18,6 +18,7 @@ import (
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/client"
 	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/internal/state/undo"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
@@ -38,8 +39,13 @@ type puller struct {
 	standing ledger.Standing
 	scan     *client.Scan
 	remote   *manifest.Node
-	// git is nil unless commits are being carried.
-	git *gitsync.Pull
+	// start, if set, stands in for the baseline as what the remote's changes are measured from.
+	start *manifest.Node
+	// follow means that the local HEAD goes to the remote's new branch.
+	follow bool
+	// git is nil unless commits are being carried, and join unless they are being joined.
+	git  *gitsync.Pull
+	join *gitsync.Join
 	// previews holds the remote content that was fetched only to be looked at.
 	previews *previews
 }
@@ -131,12 +137,34 @@ func (p *puller) read(ctx context.Context) (err error) {
 }
 
 func (p *puller) pull(ctx context.Context) error {
-	p.fetching = len(p.only) == 0 && !p.DryRun && !p.Automatic
+	p.fetching = len(p.only) == 0 && !p.DryRun && !p.Automatic && !p.Merge && !p.Link.Settings.Fork
 	if err := p.look(ctx); err != nil {
 		return err
 	}
-	git, blocked, err := p.fetchCommits(ctx)
-	if err != nil || blocked {
+	git, err := p.openGit(ctx)
+	if err != nil {
+		return err
+	}
+	verdict := git.Check()
+	switch {
+	case p.Merge:
+		return p.pullJoining(ctx, git.Link)
+	case p.Automatic && git.Fork:
+		return git.Apart()
+	case verdict.Apart && !verdict.Busy && !p.Switch:
+		if p.follow, err = p.follows(ctx, git.Link); err != nil {
+			return err
+		}
+		if !p.follow && !p.Automatic {
+			return p.pullApart(ctx, git.Link)
+		}
+	}
+	return p.pullTogether(ctx, git)
+}
+
+// pullTogether brings the remote's files, and then its branch and index.
+func (p *puller) pullTogether(ctx context.Context, git *pulledGit) error {
+	if blocked, err := p.fetchCommits(ctx, git); err != nil || blocked {
 		return err
 	}
 	if err := p.read(ctx); err != nil {
@@ -149,30 +177,38 @@ func (p *puller) pull(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !p.Yes && !p.Switch {
-		removals := guard.Removals{
-			Baseline: p.Baseline.Tree, Changes: plan.Removing(), Earlier: p.Removed, Suspect: p.standing.Unmarked,
-			Command: "pull", Side: "local",
-		}
-		if err := removals.Check(); err != nil {
-			return err
-		}
-	}
-	if err := p.remember(plan); err != nil {
-		return err
-	}
-	if p.DryRun {
-		p.Result.Record(plan.writes, plan.mergedPaths())
-		return nil
-	}
-	operation, err := p.Undo.Start("pull")
-	if err != nil {
+	operation, err := p.approve(plan, "pull")
+	if err != nil || p.DryRun {
 		return err
 	}
 	if err := p.apply(ctx, plan.edit, operation); err != nil {
 		return err
 	}
-	return p.moveRefs(ctx, git, operation)
+	if err := p.moveRefs(ctx, git, operation); err != nil || p.Automatic {
+		return err
+	}
+	return p.describeRemote(ctx, git.Link, p.git.Diverged)
+}
+
+// approve refuses a plan that deletes too much, and returns the operation that is to carry it out. A dry run only reports it.
+func (p *puller) approve(plan *plan, command string) (*undo.Operation, error) {
+	if !p.Yes && !p.Switch {
+		removals := guard.Removals{
+			Baseline: p.Baseline.Tree, Changes: plan.Removing(), Earlier: p.Removed, Suspect: p.standing.Unmarked,
+			Command: command, Side: "local",
+		}
+		if err := removals.Check(); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.remember(plan); err != nil {
+		return nil, err
+	}
+	if p.DryRun {
+		p.Result.Record(plan.writes, plan.mergedPaths())
+		return nil, nil
+	}
+	return p.Undo.Start("pull")
 }
 
 // remember stores which remote versions the user is being shown. An explicit pull also releases the paths that were undone.

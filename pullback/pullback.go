@@ -12,6 +12,7 @@ package pullback
 import (
 	"context"
 
+	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
@@ -55,11 +56,24 @@ type Options struct {
 	Adopt bool
 	// Switch moves the local git HEAD, index and files to the remote's branch.
 	Switch bool
+	// Merge joins the remote's commits into the local branch, as git would, and takes its uncommitted work as
+	// uncommitted. It is for diverged histories, a fork, or a remote on another branch. Conflicts between
+	// the commits are left as git leaves them, to be resolved and committed, or abandoned with [Undo].
+	Merge bool
+	// NoFollow keeps the local HEAD from following the remote to a branch that it has made.
+	NoFollow bool
 	// Removed is how many files recent pulls deleted. They count toward the need for Yes.
 	Removed int
 }
 
 // Pull brings the remote's changes into the local workspace.
+//
+// While the sides are apart, it follows the remote to its new branch if it can. Else it fetches
+// the remote's work to a ref and changes no file, unless Paths, Merge or Switch ask for that.
 func Pull(ctx context.Context, l *Link, o Options) (*Result, error) {
+	if o.Merge && (len(o.Paths) > 0 || o.Switch || o.NoDelete) {
+		return nil, fault.New(fault.Usage, "usage", "--merge takes all of the remote's work into this branch",
+			"leave out paths, --switch and --no-delete; to drop a file first, run `sow reset PATH`")
+	}
 	return run(ctx, l, o, (*puller).pull)
 }

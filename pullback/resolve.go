@@ -57,6 +57,16 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 	if err := look(ctx); err != nil {
 		return err
 	}
+	git, err := p.openGit(ctx)
+	if err != nil {
+		return err
+	}
+	verdict := git.Check()
+	if verdict.Apart && !verdict.Busy {
+		if err := p.measureApart(ctx, git.Link); err != nil {
+			return err
+		}
+	}
 	local, err := p.Scan(ctx)
 	if err != nil {
 		return err
@@ -89,10 +99,13 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 		return err
 	}
 	operation.Saved = saved
-	if err := p.apply(ctx, e, operation); err != nil {
+	if err := p.apply(ctx, p.rebased(e), operation); err != nil {
 		return err
 	}
 	if next, ok := afterResolving[side]; ok {
+		if verdict.Apart {
+			next = afterResolvingApart[side]
+		}
 		p.Result.Note("resolved", "the remote's version is saved as undo data", next)
 	}
 	return nil
@@ -100,6 +113,8 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 
 // afterResolving has the next step for the sides that pass over the remote's version.
 var afterResolving = map[Side]string{Local: "`sow push` sends the local one", Merge: "edit out the <<<<<<< markers, then run `sow push`"}
+
+var afterResolvingApart = map[Side]string{Merge: "edit out the <<<<<<< markers"}
 
 // planWithPush plans a pull that also sees what stands in a push's way at the asked paths, although the rules leave it out.
 func (p *puller) planWithPush(ctx context.Context, local *manifest.Node, asked []string) (*plan, error) {

@@ -51,7 +51,7 @@ func Run(ctx context.Context, l *Link, o RunOptions) (*RunResult, error) {
 		return result, err
 	}
 	if !o.NoPush {
-		pushed, err := seed.Push(ctx, l, seed.Options{DryRun: o.DryRun, Yes: o.Yes})
+		pushed, err := seed.Push(ctx, l, seed.Options{DryRun: o.DryRun, Yes: o.Yes, ForCommand: true})
 		if err != nil {
 			return result, err
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
@@ -35,6 +36,9 @@ type Report struct {
 	Problems []Problem `json:"problems"`
 	Withheld []Path    `json:"withheld"`
 	Notes    []Note    `json:"notes"`
+	// Remote is how the remote stands, if the sides are apart or its git has something to pull.
+	// While they are apart, a push sends no file, and ToPull has what Merge or Paths would take.
+	Remote *link.RemoteState `json:"remote,omitempty"`
 }
 
 // comparison is both sides against the baseline.
@@ -67,6 +71,9 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 	if err != nil {
 		return c, err
 	}
+	if p.apart() {
+		return c, nil
+	}
 	var unsent report.Draft
 	if c.outgoing, err = p.Outgoing(c.local, p.selection, &unsent); err != nil {
 		return c, err
@@ -86,15 +93,17 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 
 // forecast plans a pull, and takes note of what it shows.
 func (p *puller) forecast(ctx context.Context) (*plan, error) {
-	git, blocked, err := p.fetchCommits(ctx)
-	if err != nil || blocked {
-		return new(plan), err
-	}
-	if git.Check().Ahead {
-		p.Result.Note("git_to_push", "git has commits, refs or staged changes to push", "")
-	}
-	if p.remote, err = p.scan.Tree(ctx); err != nil {
+	git, err := p.openGit(ctx)
+	if err != nil {
 		return nil, err
+	}
+	if verdict := git.Check(); verdict.Apart && !verdict.Busy {
+		err = p.forecastApart(ctx, git.Link)
+	} else {
+		err = p.forecastTogether(ctx, git.Link)
+	}
+	if err != nil || p.remote == nil {
+		return new(plan), err
 	}
 	for _, path := range p.only {
 		if _, err := os.Lstat(filepath.Join(p.Host.Root, path)); err != nil && p.remote.Find(path) == nil && p.Baseline.Tree.Find(path) == nil && !p.isSecret(path) {
@@ -106,6 +115,16 @@ func (p *puller) forecast(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 	return plan, p.remember(plan)
+}
+
+// forecastTogether says what git has to carry. It reads the remote's tree unless an unfinished git command forbids a pull.
+func (p *puller) forecastTogether(ctx context.Context, git *gitsync.Link) error {
+	if blocked, err := p.forecastCommits(ctx, git); err != nil || blocked {
+		return err
+	}
+	notes, err := git.Unpushed(ctx)
+	p.Result.GitNotes(notes)
+	return err
 }
 
 func (p *puller) isSecret(path string) bool {
@@ -159,6 +178,7 @@ func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
 		return nil, err
 	}
 	status.Link, status.Target, status.ToPull, status.Problems, status.Notes = result.Link, result.Target, result.Changes, result.Problems, result.Notes
+	status.Remote = result.Remote
 	return status, nil
 }
 

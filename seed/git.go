@@ -33,7 +33,7 @@ func (p *pusher) startGit(ctx context.Context) *gitsync.HeadStart {
 // remote's committed files where the local ones are to replace them.
 func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	verdict := git.Check()
-	if verdict.Push && !p.standing.Fresh && !p.Switch && verdict.Blocked == nil {
+	if verdict.Push && !p.standing.Fresh && !p.Switch {
 		// A push that is refused changes nothing, objects included.
 		if _, err := p.outgoing(); err != nil {
 			return err
@@ -44,12 +44,12 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	}
 	p.carried = verdict.Push || p.Switch
 	group, groupCtx := errgroup.WithContext(ctx)
-	if verdict.Push && verdict.Blocked == nil && !git.Local.Enclosed {
+	if verdict.Push && !git.Local.Enclosed {
 		// Files that the packs imply go by their hashes, which are found while the packs cross.
 		group.Go(func() error { return p.hashAll(groupCtx) })
 	}
 	group.Go(func() (err error) {
-		p.git, err = git.Push(ctx, gitsync.PushOptions{Switch: p.Switch, FromOrigin: p.FromOrigin, HeadStart: p.headStart})
+		p.git, err = git.Push(ctx, gitsync.PushOptions{Switch: p.Switch, Lead: p.lead, FromOrigin: p.FromOrigin, HeadStart: p.headStart})
 		return err
 	})
 	if err := group.Wait(); err != nil {
@@ -96,7 +96,14 @@ func (p *pusher) moveRefs(ctx context.Context, git *gitsync.Link) error {
 		return err
 	}
 	if p.git.Moved && !p.Result.Seeded {
-		p.Result.Notes = append(p.Result.Notes, link.Note{Code: "git_moved", Message: "the remote's branch and index now match the local ones"})
+		if p.Result.Git, err = p.git.Move(ctx); err != nil {
+			return err
+		}
+		message := "a submodule on the remote took the local commits"
+		if p.Result.Git != nil {
+			message = p.Result.Git.String()
+		}
+		p.Result.Note("git_moved", message, "")
 	}
 	return p.KeepGit(git)
 }

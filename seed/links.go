@@ -8,6 +8,7 @@ import (
 	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/internal/state/registry"
+	"github.com/sow/sow/internal/state/seen"
 	"github.com/sow/sow/internal/state/undo"
 	"github.com/sow/sow/link"
 )
@@ -20,10 +21,15 @@ type LinkInfo struct {
 	Settings Settings  `json:"settings"`
 	// Retired means that sow discarded the remote, and keeps the link so that its pulls can be undone.
 	Retired bool `json:"retired,omitempty"`
+	// LastSeen is how the remote stood at the last status, diff or pull, or nil before the first.
+	LastSeen *link.RemoteState `json:"last_seen,omitempty"`
 }
 
 func describe(l *registry.Link) LinkInfo {
-	return LinkInfo{Name: l.Name, Root: link.Path(l.Root), Target: link.Path(l.Target), Settings: l.Settings, Retired: l.Retired != 0}
+	return LinkInfo{
+		Name: l.Name, Root: link.Path(l.Root), Target: link.Path(l.Target), Settings: l.Settings, Retired: l.Retired != 0,
+		LastSeen: seen.Load(l.Dir),
+	}
 }
 
 // Links lists the links of the workspace at or above o.Dir. It connects to none.

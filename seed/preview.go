@@ -20,13 +20,11 @@ func (p *pusher) previewFirst(ctx context.Context) error {
 
 // preview reports what a push would do, given what the remote holds now.
 func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
-	verdict := git.Check()
-	if verdict.Blocked != nil && !p.Switch {
-		return verdict.Blocked
+	notes, err := git.Unpushed(ctx)
+	if err != nil {
+		return err
 	}
-	if verdict.Ahead {
-		p.Result.Notes = append(p.Result.Notes, link.Note{Code: "git_to_push", Message: "git has commits, refs or staged changes to push"})
-	}
+	p.Result.GitNotes(notes)
 	changes, err := p.outgoing()
 	if err != nil || len(changes) == 0 {
 		return err

@@ -31,6 +31,8 @@ type pusher struct {
 	headStart *gitsync.HeadStart
 	// carried means that git had something to send.
 	carried bool
+	// lead means that the remote follows to a branch that was made here.
+	lead bool
 }
 
 func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Result, error) {
@@ -42,6 +44,9 @@ func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Res
 	}
 	return s.Do(ctx, session.Mode{Connect: !offline, FanOut: o.fanOut}, func(ctx context.Context, op *session.Operation) (err error) {
 		p := &pusher{Operation: op, Options: o, seeding: seeding}
+		if p.skipsPush() {
+			return nil
+		}
 		if p.selection, err = op.Selection(ctx); err != nil {
 			return err
 		}
@@ -73,6 +78,11 @@ func (p *pusher) push(ctx context.Context) error {
 	}
 	if err := p.guardSecrets(ctx, git); err != nil {
 		return err
+	}
+	if blocked, err := p.blocked(ctx, git); err != nil {
+		return err
+	} else if blocked {
+		return p.pushBlocked(ctx, git)
 	}
 	if p.DryRun {
 		return p.preview(ctx, git)

@@ -98,7 +98,7 @@ func (r *runner) batch(ctx context.Context, f *flow) (*seed.Result, error) {
 		return seed.Push(ctx, r.link, seed.Options{Yes: f.yes, Removed: removed})
 	case r.pulls():
 		r.follower.Local.AwaitGit(ctx)
-		return pullback.Pull(ctx, r.link, pullback.Options{Yes: f.yes, Removed: removed})
+		return pullback.Pull(ctx, r.link, pullback.Options{Yes: f.yes, Removed: removed, NoFollow: r.several})
 	}
 	return session.Of(r.link).Do(ctx, session.Mode{}, scanRemote)
 }

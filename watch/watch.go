@@ -43,6 +43,9 @@ type Options struct {
 	Idle time.Duration
 	// Report is told what happens, one call at a time. It holds the watch up until it returns, and may be nil.
 	Report func(Event)
+
+	// several means that other links are watched too, so that no one remote may take HEAD to its branch.
+	several bool
 }
 
 // Kind is what an [Event] is about.
@@ -98,6 +101,7 @@ func Run(ctx context.Context, choice seed.LinkOptions, o Options) error {
 			report(e)
 		}
 	}
+	o.several = len(links) > 1
 	errs := make([]error, len(links))
 	var group sync.WaitGroup
 	for i, l := range links {

@@ -24,7 +24,10 @@ func (a *app) diffCommand() *cobra.Command {
 
 Off a terminal, the output is a patch for git apply: with --pull it fits the local
 files, with --push the remote's, and with neither, those of the last sync.
-Conflicts and held paths are comments in it, unless they are named.`,
+Conflicts and held paths are comments in it, unless they are named.
+
+For a fork, or a remote on another branch, show the remote's work since the sides
+agreed, committed or not, less what it was sent.`,
 		Example: "  sow diff\n  sow diff --stat src\n  sow diff --pull > agent.patch",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			terminal := isTerminal(os.Stdout)
@@ -49,12 +52,14 @@ Conflicts and held paths are comments in it, unless they are named.`,
 				d.Files[i].Patch = ""
 			}
 			printer := diffPrinter{out: a.out, terminal: terminal, stat: stat, named: options.Paths}
+			printer.apart = d.Remote != nil && d.Remote.Apart
 			printer.colour = terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 			show(a, d, func() { printer.print(d.Files) })
 			if err := a.out.Flush(); err != nil || a.json {
 				return err
 			}
 			a.out = bufio.NewWriter(os.Stderr)
+			a.printRemote(d.Remote)
 			a.printProblems(d.Problems)
 			a.printNotes(d.Notes)
 			return nil
@@ -80,14 +85,16 @@ const (
 type diffPrinter struct {
 	out                    *bufio.Writer
 	terminal, colour, stat bool
-	named                  []string
+	// apart means that the changes are the remote's own work.
+	apart bool
+	named []string
 }
 
 func (p diffPrinter) print(files []pullback.FileDiff) {
 	var heading string
 	var insertions, deletions int
 	for _, file := range files {
-		if now := headingOf(file); now != heading {
+		if now := p.heading(file); now != heading {
 			heading = now
 			p.line(yellow, "# "+heading)
 		}
@@ -106,8 +113,12 @@ func (p diffPrinter) print(files []pullback.FileDiff) {
 	}
 }
 
-func headingOf(file pullback.FileDiff) string {
+func (p diffPrinter) heading(file pullback.FileDiff) string {
 	switch {
+	case p.apart && file.Waits != "":
+		return "The remote's work, " + string(file.Waits)
+	case p.apart:
+		return "The remote's work"
 	case file.Waits == link.Held:
 		return "Held: from the local version to the remote's"
 	case file.Waits != "":

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/sow/sow/internal/base/quote"
@@ -41,6 +42,9 @@ func (a *app) listLinks() (err error) {
 	show(a, &result, func() {
 		for _, l := range result.Links {
 			a.printLink(l)
+			if l.LastSeen != nil && !l.Retired {
+				a.tell("  " + describeRemote(*l.LastSeen) + " (seen " + humanize.Time(l.LastSeen.Seen) + ")")
+			}
 		}
 		if len(result.Links) > 1 {
 			a.tell("Choose one with --target NAME.")
@@ -58,6 +62,9 @@ func (a *app) printLink(l seed.LinkInfo) {
 				words = append(words, "--"+flag, quote.Word(value))
 			}
 		}
+	}
+	if s.Fork {
+		words = append(words, "--fork")
 	}
 	if s.All {
 		words = append(words, "--all")

@@ -22,8 +22,12 @@ func (a *app) pullCommand() *cobra.Command {
 		Long: `Bring home what changed on the remote since the last sync, and its git commits.
 Text that both sides changed in separate places is merged. Any other path that
 both changed stays as it is here. A PATH limits the pull, and is fetched even if
-it is ignored. "sow undo" takes a pull back.`,
-		Example: "  sow pull\n  sow pull results/\n  sow pull --branch agent-1\n  sow pull --adopt --target host:ws",
+it is ignored. "sow undo" takes a pull back.
+
+If the remote has made a branch, and you no commit, your HEAD follows it. From a
+fork, or any other branch, a pull only fetches the work to a ref: PATH takes some
+files, and --merge takes all. --merge also joins diverged histories.`,
+		Example: "  sow pull\n  sow pull results/\n  sow pull --merge\n  sow pull --branch agent-1\n  sow pull --adopt --target host:ws",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			l, err := a.openOrAdopt(a.settings(&settings), options.Adopt)
 			if err != nil {
@@ -46,8 +50,9 @@ it is ignored. "sow undo" takes a pull back.`,
 	cmd.Flags().BoolVar(&options.NoDelete, "no-delete", false, "keep local files that the remote deleted")
 	cmd.Flags().BoolVar(&options.Adopt, "adopt", false, "recover work from a remote that the link has no record of; --target may then be a target")
 	cmd.Flags().BoolVar(&options.Switch, "switch", false, "move the local HEAD, index and files to the remote's branch")
+	cmd.Flags().BoolVar(&options.Merge, "merge", false, "join the remote's commits and edits into the local branch")
 	cmd.Flags().StringVar(&branch, "branch", "", "put the remote's work on the local git branch `NAME`, and leave the files alone")
-	cmd.MarkFlagsMutuallyExclusive("branch", "switch")
+	cmd.MarkFlagsMutuallyExclusive("branch", "switch", "merge")
 	cmd.MarkFlagsMutuallyExclusive("branch", "adopt")
 	return cmd
 }

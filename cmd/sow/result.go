@@ -39,6 +39,7 @@ func (a *app) printResult(command string, r *link.Result) {
 	if !a.quiet {
 		a.printChanges(r.Changes, r.DryRun)
 		a.say(headline(command, r))
+		a.printGit(r)
 		if line := sequel(a.command, r); line != "" {
 			a.say(line)
 		}
@@ -46,13 +47,44 @@ func (a *app) printResult(command string, r *link.Result) {
 		a.printRemoteWithheld(r.RemoteWithheld)
 	}
 	a.printProblems(r.Problems)
-	a.printNotes(r.Notes)
+	// The line about git has said that.
+	a.printNotes(slices.DeleteFunc(slices.Clone(r.Notes), func(n link.Note) bool { return n.Code == "git_moved" && r.Git != nil }))
+}
+
+// printGit says what became of commits, and what a remote that is apart still holds.
+func (a *app) printGit(r *link.Result) {
+	switch {
+	case r.Git != nil && r.DryRun:
+		a.say("Git, without --dry-run: " + r.Git.String() + ".")
+	case r.Git != nil:
+		a.say("Git: " + r.Git.String() + ".")
+	}
+	a.printRemote(r.Remote)
+}
+
+func (a *app) printRemote(state *link.RemoteState) {
+	if state != nil && state.Apart {
+		a.tell(describeRemote(*state))
+	}
+}
+
+func describeRemote(state link.RemoteState) string {
+	switch {
+	case state.Fork:
+		return "Fork: " + state.String()
+	case state.Apart:
+		return "Apart: " + state.String()
+	}
+	return "Mirror: " + state.String()
 }
 
 // sequel says what a pull or an undo has left to do, if that is not plain.
 func sequel(command string, r *link.Result) string {
 	switch {
 	case r.DryRun:
+	case r.Remote != nil && r.Remote.Apart, r.Git != nil && r.Git.Action == link.MergeOpen:
+	case command == "pull" && r.Git != nil && r.Git.Action == link.MergeMade:
+		return "The remote gets the merge with the next `sow push`."
 	case command == "pull" && r.Merged > 0:
 		return "The remote gets the merged files with the next `sow push`."
 	case command == "restore" && len(r.Changes) > 0:
@@ -99,7 +131,7 @@ func headline(command string, r *link.Result) string {
 		"undo":    {"Undone", "Would undo", "Undone; no local file changes."},
 	}[command]
 	switch {
-	case what == "" && r.Pending():
+	case what == "" && (r.Pending() || aboutGit(r) && (command == "pull" || command == "push" || command == "seed")):
 		return "No file was changed."
 	case what == "" && r.DryRun && (command == "resolve" || command == "undo"):
 		return words[1] + ", and change no local file."
@@ -111,6 +143,13 @@ func headline(command string, r *link.Result) string {
 		return words[0] + ": " + what + "."
 	}
 	return fmt.Sprintf("%s: %s (%s over the link, %.2f s).", words[0], what, size(r.Sent+r.Received), r.Seconds)
+}
+
+// aboutGit reports that a result has more to tell than files, so that "nothing" would be wrong.
+func aboutGit(r *link.Result) bool {
+	return r.Git != nil || r.Remote != nil && r.Remote.HasWork() || slices.ContainsFunc(r.Notes, func(n link.Note) bool {
+		return slices.Contains([]string{"git_moved", "git_fetched", "git_tag", "git_to_pull", "git_to_push", link.CodeFork}, n.Code)
+	})
 }
 
 // printChanges lists changes. A directory is left out where its contents speak for it.
@@ -229,6 +268,9 @@ func (a *app) printProblems(problems []link.Problem) {
 		// Only a pull, and the status that foresees one, has tried to merge.
 		if kind.cause == link.Conflict && a.command != "pull" && a.command != "status" {
 			kind.next = "`sow pull` merges what it can; for the rest, " + kind.next
+		}
+		if a.target != "" {
+			kind.next = fault.ForLink(kind.next, quote.Word(a.target))
 		}
 		if kind.next != "" {
 			a.say("  next: " + kind.next)

@@ -29,7 +29,7 @@ k8s://[NAMESPACE:]POD/path. Nothing need be installed there.
 
 A Sprite that is missing is created, with SPRITES_TOKEN or the sprite CLI's login.
 The target sprite:// derives its name from --scope and --scope-key.`,
-		Example: "  sow seed . host:ws\n  sow seed . sprite://my-agent --secret .env --setup 'npm ci' --checkpoint\n  sow seed . one:ws two:ws three:ws",
+		Example: "  sow seed . host:ws\n  sow seed . sprite://my-agent --secret .env --setup 'npm ci' --checkpoint\n  sow seed --fork . one:ws two:ws three:ws",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o := a.options(a.settings(&settings))
@@ -54,6 +54,7 @@ The target sprite:// derives its name from --scope and --scope-key.`,
 	cmd.Flags().StringVar(&settings.Sprite.Scope, "scope", "", "derive the Sprite's name for one `SCOPE`: agent, session or shared")
 	cmd.Flags().StringVar(&scopeKey, "scope-key", "", "the agent's or session's `ID`, for --scope")
 	cmd.Flags().StringVar(&linkName, "name", "", "the link's short `NAME` (default: the host's)")
+	cmd.Flags().BoolVar(&settings.Fork, "fork", false, "let the remote work on its own: nothing crosses unasked, and pull --merge takes its work")
 	cmd.Flags().BoolVar(&options.Adopt, "adopt", false, "take over a directory that is not empty: keep what matches, delete nothing")
 	cmd.Flags().BoolVar(&options.FromOrigin, "from-origin", false, "have the remote fetch what it can from a public git origin")
 	return cmd
@@ -100,7 +101,7 @@ func (a *app) pushCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "push",
 		Short:   "Send local changes",
-		Long:    "Send what changed here since the last sync, and new git commits. A path that the\nremote changed too is a conflict: it stays as it is there, and the rest goes on.",
+		Long:    "Send what changed here since the last sync, and new git commits. A path that the\nremote changed too is a conflict: it stays as it is there, and the rest goes on.\n\nA fork, or a remote on another branch, gets no file. It gets your branch as\nsow/home/BRANCH, to rebase on.",
 		Example: "  sow push\n  sow push --all-targets\n  sow push --switch",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

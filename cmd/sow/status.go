@@ -18,7 +18,7 @@ func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "status [PATH...]",
 		Short:   "Show what push and pull would do",
-		Long:    "Show what is to push and to pull, what is in conflict or held, and which secrets\nare withheld. With several links and no --target, list them, waking none.",
+		Long:    "Show what is to push and to pull, what is in conflict or held, and which secrets\nare withheld. With several links and no --target, list them as they were\nlast seen, waking none.",
 		Example: "  sow status\n  sow status --local\n  sow status --why build/out.js",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("why") {
@@ -50,12 +50,17 @@ func (a *app) statusCommand() *cobra.Command {
 
 func (a *app) printStatus(s *pullback.Report) {
 	a.tell("Link " + s.Link + " to " + name(s.Target))
+	a.printRemote(s.Remote)
 	if len(s.ToPush) > 0 {
 		a.say("To push:")
 		a.printChanges(s.ToPush, true)
 	}
 	if len(s.ToPull) > 0 {
-		a.say("To pull:")
+		heading := "To pull:"
+		if s.Remote != nil && s.Remote.Apart {
+			heading = "Its work would change:"
+		}
+		a.say(heading)
 		a.printChanges(s.ToPull, true)
 	}
 	a.printProblems(s.Problems)

@@ -89,15 +89,18 @@ func (l *Ledger) guardSwitch(t Takeover, uncarried string) error {
 		command, side, runner = "pull", "local", ""
 	}
 	if uncarried != "" {
-		next := "commit it, or put it aside with `" + runner + "git stash --include-untracked`"
+		const again = ", then run the same command again"
+		next := "bring it home with `sow pull --merge`" + again
+		if t.Pull {
+			next = "commit it" + again + "; or keep it, and join the remote's work into yours with `sow pull --merge`"
+		}
 		if !t.Git.Uncommitted(uncarried) {
-			// Neither would take an edit that git does not see.
+			// A commit would not take an edit that git does not see.
 			aside := "../" + path.Base(uncarried) + "." + t.Receiver.At(uncarried).Hash.String()[:8] + ".aside"
-			next = "git overlooks that edit, so put the file aside with `" + runner + "mv " + quote.Shell("./"+uncarried) + " " + quote.Shell(aside) + "`"
+			next = "git overlooks that edit, so put the file aside with `" + runner + "mv " + quote.Shell("./"+uncarried) + " " + quote.Shell(aside) + "`" + again
 		}
 		return fault.New(fault.Refused, "git_uncarried",
-			"the "+side+" side has uncommitted work that was not carried, such as "+quote.Name(uncarried)+"; no file was changed",
-			next+", then run the same command again")
+			"the "+side+" side has uncommitted work that was not carried, such as "+quote.Name(uncarried)+"; no file was changed", next)
 	}
 	if t.Yes {
 		return nil

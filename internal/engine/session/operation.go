@@ -98,8 +98,12 @@ func (op *Operation) LocalGit(ctx context.Context, selection *tree.Selection) (*
 // Git returns the link's git, as it stands on both sides. The remote must have been greeted.
 func (op *Operation) Git(ctx context.Context, selection *tree.Selection) (*gitsync.Link, error) {
 	git, err := op.LocalGit(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
 	git.Remote, git.Channel = op.Remote.Welcome.Git, op.Remote.Peer().Git()
-	return git, err
+	git.Fork = op.Link.Settings.Fork
+	return git, op.closeMerge(ctx, git)
 }
 
 // selectedGit is [Operation.Git] under the selection as it is now.

@@ -74,7 +74,7 @@ func (s *Session) Do(ctx context.Context, mode Mode, run func(context.Context, *
 	result.Sent = after.Sent - before.Sent
 	result.Received = after.Received - before.Received
 	result.Seconds = time.Since(start).Seconds()
-	return &result.Result, err
+	return &result.Result, s.nameLink(&result.Result, err)
 }
 
 // queued runs work while no other sync of the link runs.

@@ -2,6 +2,7 @@ package gitcmd
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,7 +12,12 @@ import (
 // `git merge-file` does. It is false if the file's attributes forbid that, or name another driver.
 // Outside a repository it is true.
 func MergesByLine(ctx context.Context, file string) (bool, error) {
-	repo, ok := Find(filepath.Dir(file))
+	// The file may be one whose directories are still to be made.
+	dir := filepath.Dir(file)
+	for info, err := os.Stat(dir); (err != nil || !info.IsDir()) && dir != filepath.Dir(dir); info, err = os.Stat(dir) {
+		dir = filepath.Dir(dir)
+	}
+	repo, ok := Find(dir)
 	if !ok {
 		return true, nil
 	}
@@ -19,7 +25,7 @@ func MergesByLine(ctx context.Context, file string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	out, err := Output(ctx, filepath.Dir(file), "check-attr", "-z", "merge", "--", filepath.Base(file))
+	out, err := Output(ctx, dir, "check-attr", "-z", "merge", "--", strings.TrimPrefix(file, dir+"/"))
 	if err != nil {
 		return false, err
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/sow/sow/link"
 )
 
-// apart says why no file crosses unasked, or returns nil.
-func (l *Link) apart() *fault.Error {
+// Apart says why no file crosses unasked, or returns nil.
+func (l *Link) Apart() *fault.Error {
 	if l.Fork && !l.unsettled() {
-		return fault.New(fault.Refused, link.CodeFork, "the link "+l.Name+" is a fork", "take its work with `sow pull --merge`")
+		return fault.New(fault.Refused, link.CodeFork, "the link "+l.Name+" is a fork, so nothing crosses unasked", "take its work with `sow pull --merge`")
 	}
 	if !l.active() {
 		return nil
@@ -76,6 +76,14 @@ func (l *Link) parting(leader, follower RepoState) join.Parting {
 		FollowerMoved: follower.position() != position{l.Memory.Branch, l.Memory.of("").head},
 		NameTaken:     leader.Branch == follower.Branch,
 	}
+}
+
+// SharesHistory reports whether the link carries commits both ways.
+func (l *Link) SharesHistory() bool { return l.pullable() }
+
+// Busy reports whether a git command is unfinished in one of the repositories.
+func (s State) Busy() bool {
+	return slices.ContainsFunc(s.Repos, func(r RepoState) bool { return r.Busy != 0 })
 }
 
 // mayFollow reports that the sides share commits, and that neither is in the middle of a git command.

@@ -34,7 +34,7 @@ type Verdict struct {
 // Check compares Memory with the two States. It does no I/O.
 func (l *Link) Check() Verdict {
 	m := l.Memory
-	apart := l.apart()
+	apart := l.Apart()
 	if !l.active() {
 		return Verdict{Blocked: apart, Apart: apart != nil}
 	}

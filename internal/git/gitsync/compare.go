@@ -156,7 +156,7 @@ func (c *Comparison) study(ctx context.Context, leg *joinLeg, purpose Purpose) e
 			SameBranch: leg.theirs.branch == taken.from, AtAgreed: theirs == agreed,
 			HasAgreed: a.contains(theirs, agreed), HasSent: a.contains(theirs, sent.head), HasOther: a.contains(theirs, ours),
 		},
-		Apart:    c.link.apart() != nil,
+		Apart:    c.link.Apart() != nil,
 		OnlySent: a.contains(sent.head, theirs),
 	}
 	leg.sent, leg.start = sent.head, a.base(theirs, ours)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/sow/sow/link"
 )
 
@@ -41,11 +43,14 @@ func (l *Link) Give(ctx context.Context) (*link.GitMove, Notes, error) {
 	commits, err := top.countCommits(ctx, []string{top.local.Head}, distinct(theirs.head))
 	return &link.GitMove{
 		Action: link.Given, Branch: top.local.Branch, From: theirs.branch, Commit: top.local.Head, Commits: commits,
-		Ref: strings.TrimPrefix(homeRef(top.local.Branch), remotesPrefix),
+		Ref: strings.TrimPrefix(top.home().name, "remotes/"),
 	}, p.Notes, err
 }
 
-func homeRef(branch string) string { return homePrefix + cmp.Or(branch, detachedSide) }
+// home returns the ref, named without "refs/", at which the remote is given the local HEAD.
+func (p pair) home() ref {
+	return ref{strings.TrimPrefix(homePrefix, "refs/") + cmp.Or(p.local.Branch, detachedSide), p.local.Head}
+}
 
 // give sends one repository's commits, and nothing that is only staged.
 func (p *Push) give(ctx context.Context, leg *pushLeg) error {
@@ -62,7 +67,7 @@ func (p *Push) give(ctx context.Context, leg *pushLeg) error {
 		return err
 	}
 	q := leg.settlement
-	q.refs = append(q.refs, ref{strings.TrimPrefix(homeRef(leg.local.Branch), "refs/"), leg.local.Head})
+	q.refs = append(q.refs, leg.home())
 	if err := p.link.ask(header{verbSettle, leg.local.Path}, &q, &leg.receipt); err != nil {
 		return err
 	}
@@ -70,12 +75,50 @@ func (p *Push) give(ctx context.Context, leg *pushLeg) error {
 	return nil
 }
 
-// Led describes a push that took the remote to the new local branch. It returns nil before [Push.Finish] has done that.
-func (p *Push) Led(ctx context.Context) (*link.GitMove, error) {
-	if !p.options.Lead || len(p.legs) == 0 || p.link.Check().Apart {
+// Move describes what [Push.Finish] did to the remote's own branch. It returns nil if that stayed.
+func (p *Push) Move(ctx context.Context) (*link.GitMove, error) {
+	if len(p.legs) == 0 || p.legs[0].local.Path != "" {
 		return nil, nil
 	}
 	leg := p.legs[0]
-	commits, err := leg.countCommits(ctx, distinct(leg.local.Head), distinct(leg.remote.Head))
-	return &link.GitMove{Action: link.Led, Branch: leg.local.Branch, From: leg.local.Branch, Commit: leg.local.Head, Commits: commits}, err
+	now, _ := p.link.Remote.own("")
+	if now.position() == leg.remote.position() {
+		return nil, nil
+	}
+	move := &link.GitMove{Action: link.Pushed, Branch: leg.local.Branch, From: now.Branch, Commit: leg.local.Head}
+	if p.options.Lead {
+		move.Action = link.Led
+	}
+	had, err := leg.present(ctx, "commit", distinct(leg.remote.Head))
+	if err == nil {
+		move.Commits, err = leg.countCommits(ctx, distinct(leg.local.Head), had)
+	}
+	return move, err
+}
+
+// Unpushed says what git has to push, if anything.
+func (l *Link) Unpushed(ctx context.Context) (Notes, error) {
+	if !l.Check().Ahead {
+		return nil, nil
+	}
+	note := Note{Code: "git_to_push", Message: "git has a branch, a tag or staged changes to push"}
+	if !l.pullable() {
+		return Notes{note}, nil
+	}
+	p, err := l.openPair(ctx, l.Local.Repos[0])
+	if err != nil {
+		return nil, err
+	}
+	had, err := p.present(ctx, "commit", distinct(p.remote.Head))
+	if err == nil && len(had) == 0 {
+		had, err = p.present(ctx, "commit", distinct(p.memory.head))
+	}
+	if err != nil {
+		return nil, err
+	}
+	commits, err := p.countCommits(ctx, distinct(p.local.Head), had)
+	if commits > 0 {
+		note.Message = describe(p.local.Branch) + " has " + english.Plural(commits, "commit", "") + " to push"
+	}
+	return Notes{note}, err
 }

@@ -35,6 +35,8 @@ func (f Joined) Changed() bool { return f.Conflicted || !f.Result.Same(f.Ours) }
 type Sent interface {
 	// Is reports whether that is v, which may be absent.
 	Is(path string, v Version) bool
+	// Chosen reports whether the local file is that version now.
+	Chosen(path string) bool
 	// Merge joins two versions of a text file from it, and reports false if they conflict.
 	Merge(path string, ours, theirs Version) ([]byte, bool)
 }
@@ -176,7 +178,7 @@ func (leg *joinLeg) planIndex(ctx context.Context) (unstaged []change, err error
 // Prepare makes the merge commits, on no branch yet, and returns the Undo to store before any file changes.
 func (j *Join) Prepare(ctx context.Context) (Undo, error) {
 	memory := j.link.Memory
-	undo := Undo{pushed: memory.pushed, taken: memory.taken}
+	undo := Undo{pushed: memory.pushed, taken: memory.taken, joins: true}
 	for _, leg := range j.legs {
 		switch {
 		case leg.unfinished:
@@ -239,19 +241,19 @@ func (leg *joinLeg) remember(m *Memory) {
 	}
 }
 
-// Conflicts returns the paths that the join leaves unmerged, and whether it leaves a merge to conclude.
-func (j *Join) Conflicts() (paths []string, unfinished bool) {
-	for _, leg := range j.legs {
-		for _, path := range leg.conflictedPaths() {
-			paths = append(paths, under(leg.local.Path, path))
+// Blobs returns the content of the joined files, which spares them a second crossing.
+func (j *Join) Blobs(ctx context.Context) *Blobs {
+	return newBlobs(ctx, func(into map[string]blob) {
+		for _, f := range j.Files {
+			if f.Changed() && !f.Result.Absent() {
+				into[f.Path] = blob{f.Result.repo, f.Result.id}
+			}
 		}
-		unfinished = unfinished || leg.unfinished
-	}
-	return paths, unfinished
+	})
 }
 
-// Notes says how to go on with each merge that is left to conclude.
-func (j *Join) Notes() Notes {
+// Notes names the conflicts of each merge that is left to conclude, and unless that is only rehearsed, says how to go on.
+func (j *Join) Notes(rehearsed bool) Notes {
 	var notes Notes
 	for _, leg := range j.legs {
 		if !leg.unfinished {
@@ -261,7 +263,11 @@ func (j *Join) Notes() Notes {
 		if paths := leg.conflictedPaths(); len(paths) > 0 {
 			message = "the commits conflict in " + some(paths) + where(leg.local.Path)
 		}
-		notes = append(notes, Note{Code: link.CodeMergeConflicts, Message: message, Next: concludeOrUndo(gitIn(j.link.Root, leg.local.Path)), Pending: true})
+		note := Note{Code: link.CodeMergeConflicts, Message: message, Pending: true}
+		if !rehearsed {
+			note.Next = concludeOrUndo(gitIn(j.link.Root, leg.local.Path))
+		}
+		notes = append(notes, note)
 	}
 	return notes
 }

@@ -27,6 +27,8 @@ func (leg *joinLeg) openMerge(ctx context.Context, message string) error {
 	if err := leg.forceIndex(ctx, edits, leg.conflicts); err != nil {
 		return err
 	}
+	// Git's own commands take a file whose times the index lacks for an edited one.
+	leg.refresh(ctx, pathsOf("", filter(leg.step.move.edits, func(edit change) bool { return edit.to.id != "" })))
 	if err := os.WriteFile(filepath.Join(leg.GitDir, mergeMessageFile), []byte(message), 0o666); err != nil {
 		return err
 	}

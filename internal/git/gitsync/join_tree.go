@@ -146,6 +146,8 @@ func (leg *joinLeg) mergeFromSent(ctx context.Context, sent Sent, ours, theirs c
 		return result, false, nil
 	case sent.Is(path, leg.version(ours.to)):
 		return theirs.to, true, nil
+	case sent.Is(path, leg.version(theirs.to)) && sent.Chosen(path):
+		return theirs.to, true, nil
 	case sent.Is(path, leg.version(theirs.to)):
 		return ours.to, true, nil
 	case !byLines || ours.to.mode != theirs.to.mode || ours.to.mode == modeSymlink:

@@ -3,7 +3,6 @@ package gitsync
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,8 +18,6 @@ type PullOptions struct {
 	Switch bool
 	// Follow takes it to the remote's new branch. [Link.Follows] must hold.
 	Follow bool
-	// Synced reports that the local file at path is the one that both sides last had.
-	Synced func(path string) bool
 }
 
 // Pull is a pull whose commits are on the side refs, and whose files are still to come.
@@ -93,7 +90,7 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 		}
 		p.Notes = append(p.Notes, l.arrivals(local.Path, f)...)
 		if p.Blocked != nil {
-			if local.Path == "" && f.head != "" && f.head != pair.memory.head {
+			if local.Path == "" && f.head != "" && f.head != pair.memory.head && verdict.Busy {
 				p.note(codeFetched, "the remote's commits are on "+quote.Name(l.sideName(f.branch)),
 					"see them with `git log "+quote.Shell(l.sideName(f.branch))+" --`")
 			}
@@ -200,29 +197,6 @@ func (p *Pull) leaveMerged(ctx context.Context, pair pair, remote string) error 
 	return pair.merged(ctx, &p.Guidance, p.joined, dirty)
 }
 
-// stashCopies returns the command, if one is needed, that clears the way for a merge of
-// incoming: files that were synced before the remote committed them would make git refuse.
-func (p *Pull) stashCopies(ctx context.Context, pair pair, incoming []change) (string, error) {
-	dirty, err := pair.dirty(ctx)
-	changes := byPath(incoming)
-	copies := filter(dirty, func(path string) bool {
-		return changes[path].path != "" && exists(filepath.Join(pair.Top, path)) && p.options.Synced(under(pair.local.Path, path))
-	})
-	if err != nil || len(copies) == 0 {
-		return "", err
-	}
-	stash := "git -C " + quote.Shell(pair.Top) + " --literal-pathspecs stash push --quiet --include-untracked "
-	const few = 5
-	if len(copies) <= few {
-		for i, path := range copies {
-			copies[i] = quote.Shell(path)
-		}
-		return stash + "-- " + strings.Join(copies, " ") + " && ", nil
-	}
-	list := filepath.Join(pair.GitDir, "sow-copies-"+strings.Trim(strings.TrimPrefix(p.link.sideRefs(), sidePrefix), "/"))
-	return stash + "--pathspec-file-nul --pathspec-from-file=" + quote.Shell(list) + " && ", os.WriteFile(list, []byte(strings.Join(copies, "\x00")), 0o666)
-}
-
 func (p *Pull) diverge(ctx context.Context, pair pair, f fetched, base string) error {
 	incoming, err := pair.parted(ctx, f.head, base)
 	if err != nil {
@@ -231,27 +205,12 @@ func (p *Pull) diverge(ctx context.Context, pair pair, f fetched, base string) e
 	pair.addPaths(p.leave, incoming)
 	p.Arriving = append(p.Arriving, pair.committed(incoming)...)
 	p.Diverged, p.unsettled = true, true
-	side, path := p.link.sideName(f.branch), pair.local.Path
-	stash, err := p.stashCopies(ctx, pair, incoming)
-	if err != nil {
-		return err
-	}
-	// By default a merge overwrites ignored files, such as a local .env that the remote has also committed.
-	merge := stash + gitIn(p.link.Root, path) + " merge --autostash --no-overwrite-ignore "
-	if base == "" {
-		merge += "--allow-unrelated-histories "
-	}
-	message, next := "both sides have new commits", "join them with `"+merge+quote.Shell(side)+"`, then run `sow push`"
+	message, next := "both sides have new commits", "join them with `sow pull --merge`"
 	if pair.local.Head == pair.memory.head {
-		message, next = "the remote has rewritten commits", "take its version with `sow pull --switch`, or "+next
+		message, next = "the remote has rewritten commits", next+", or take just its version with `sow pull --switch`"
 	}
-	exposed := filter(pathsOf(path, incoming), func(path string) bool {
-		return !p.link.Selected(path) && exists(filepath.Join(p.link.Root, path))
-	})
-	if len(exposed) > 0 {
-		next = "first move away " + some(exposed) + ", which the remote has committed and a merge would replace; then " + next
-	}
-	p.pending("git_diverged", message+where(path)+"; the remote's are on "+quote.Name(side)+", and their files were left alone", next)
+	side := p.link.sideName(f.branch)
+	p.pending(link.CodeDiverged, message+where(pair.local.Path)+"; the remote's are on "+quote.Name(side)+", and their files were left alone", next)
 	return nil
 }
 

@@ -50,6 +50,8 @@ type pushLeg struct {
 	report report
 	// receipt is its answer to the settlement.
 	receipt receipt
+	// gives means that the remote's HEAD cannot follow, and that it gets the branch to rebase on.
+	gives bool
 }
 
 // Push sends the objects that the remote lacks, and creates its repositories
@@ -258,7 +260,8 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 	default:
 		p.Diverged, p.unsettled = true, true
 		p.pending(link.CodeDiverged, "both sides have new commits"+where(leg.local.Path)+", so the local ones and their files stay here",
-			"run `sow pull`, join the histories as it says, and push again")
+			"join them with `sow pull --merge`, then run `sow push`")
+		leg.gives = true
 		own, err := leg.parted(ctx, local, base)
 		for _, path := range pathsOf(leg.local.Path, own) {
 			// The directories that only these commits make stay too.

@@ -63,6 +63,12 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 		q.goal.skipped = leg.unapplied(q.goal.staged, arrived)
 		p.unsettled = p.unsettled || len(q.goal.skipped) > 0
 	}
+	if leg.gives {
+		q.refs = append(q.refs, leg.home())
+		if path == "" {
+			p.link.Memory.given = leg.local.position()
+		}
+	}
 	a := &leg.receipt
 	if err := p.link.ask(header{verbSettle, path}, &q, a); err != nil {
 		return false, err

@@ -295,7 +295,6 @@ func (w *world) pushWith(options PushOptions) *Push {
 
 func (w *world) pullWith(options PullOptions) *Pull {
 	w.Helper()
-	options.Synced = func(path string) bool { return w.files(w.local)[path] == w.baseline[path] }
 	p, err := w.dial().Pull(w.Context(), options)
 	must(w, err)
 	if p.Blocked != nil {

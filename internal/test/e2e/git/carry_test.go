@@ -73,19 +73,19 @@ func TestPushLeavesWhatTheRemoteStaged(t *testing.T) {
 	w.inStep()
 }
 
-func TestDivergence(t *testing.T) {
+func TestDivergenceJoinedByGit(t *testing.T) {
 	w := seeded(t, project)
 	tip := w.there("commit a theirs; commit new/d 1; git rm -qr dir; git commit -qm gone; echo loose > loose; git rev-parse HEAD")
 	w.here("commit b ours")
 	w.statusNotes("git_to_pull git_diverged git_to_push")
 	w.unchanged(func() { w.Sow(3, "push") })
-	out := w.Sow(3, "pull")
+	w.Sow(3, "pull").Says("sow pull --merge")
 	w.equal(w.here("git fsck --strict >&2; git rev-parse sow/box/main; git status -s; ls"), tip+"\n?? loose\na\nb\ndir\nloose")
-	w.follow(out, "git merge")
+	w.here("git merge -q --no-edit sow/box/main")
 	w.statusNotes("git_to_push")
 	w.here("commit a 'after the merge'; git rm -qr new; git commit -qm 'not wanted'")
 	w.unchanged(func() { w.Sow(0, "pull") })
-	w.follow(out, "sow push")
+	w.Sow(0, "push")
 	w.inStep()
 }
 
@@ -99,7 +99,7 @@ func TestDivergenceAfterLooseFilesWerePulled(t *testing.T) {
 			w.here("commit ours/b 1")
 			w.unchanged(func() { w.Sow(3, "push") })
 			w.here("echo mine > 'new one1'")
-			w.follow(w.Sow(3, "pull"), "git merge")
+			w.follow(w.Sow(3, "pull"), "pull --merge")
 			w.Sow(0, "push")
 			w.Sow(0, "pull")
 			w.equal(w.here("cat a 'new one1'"), "4\nmine")
@@ -180,7 +180,7 @@ func TestHeldPathsKeepTheBranchBack(t *testing.T) {
 		w := seeded(t, project)
 		w.there("commit " + hook + " theirs")
 		w.here("commit a 2")
-		w.Sow(3, "pull").Says("git merge", hook)
+		w.Sow(3, "pull").Says("pull --merge", hook)
 	})
 }
 
@@ -231,7 +231,7 @@ func TestDivergenceInASubmodule(t *testing.T) {
 	w.there("cd 'my lib'; commit l theirs; git tag v1")
 	w.here("cd 'my lib'; commit m ours")
 	out := w.Sow(3, "pull")
-	w.follow(out, " merge ")
+	w.follow(out, "pull --merge")
 	w.follow(out, " tag ")
 	w.Sow(0, "push")
 	w.same("git -C 'my lib' describe --tags")

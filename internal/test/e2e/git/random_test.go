@@ -50,8 +50,8 @@ func TestRandomWorkConverges(t *testing.T) {
 					want[path] = fmt.Sprintln(step)
 				}
 			}
-			if out := sow("pull"); strings.Contains(out.Stdout, "git merge") {
-				w.follow(out, "git merge")
+			if out := sow("pull"); strings.Contains(out.Stdout, "pull --merge") {
+				w.follow(out, "pull --merge")
 			}
 			w.Sow(0, "push")
 			w.Sow(0, "pull")

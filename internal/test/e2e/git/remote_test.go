@@ -86,7 +86,7 @@ func TestAdopt(t *testing.T) {
 	t.Run("another history", func(t *testing.T) {
 		w := checkout(t, project+"git init -q ../remote; cd ../remote; commit theirs 1")
 		w.seed(3, "--adopt")
-		w.follow(w.Sow(3, "pull"), "git merge")
+		w.follow(w.Sow(3, "pull"), "pull --merge")
 		w.Sow(0, "push")
 		w.inStep()
 	})

@@ -26,7 +26,7 @@ func TestPushSwitchKeepsAHiddenEdit(t *testing.T) {
 			w.follow(out, "cfg")
 			if w.there("git status -s") != "" {
 				// Git does see that the file is gone.
-				w.follow(w.Sow(4, "push", "--switch"), "stash")
+				w.follow(w.Sow(4, "push", "--switch"), "pull --merge")
 			}
 			w.Sow(0, "push", "--switch")
 			w.equal(w.there("cat cfg"), "replaced")

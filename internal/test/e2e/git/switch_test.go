@@ -42,6 +42,7 @@ func TestUnfinishedOperationsBlock(t *testing.T) {
 
 func TestPushSwitch(t *testing.T) {
 	w := seeded(t, project)
+	w.there("git branch work")
 	w.here("git switch -qc work; " + reshape + "echo s > staged; git add staged")
 	var out e2e.Output
 	w.unchanged(func() {
@@ -66,22 +67,21 @@ func TestPushSwitchSparesUncarriedWork(t *testing.T) {
 	var out e2e.Output
 	w.unchanged(func() {
 		w.Sow(4, "push", "--switch").Says("have not come home")
-		w.follow(w.Sow(3, "pull"), "git log")
+		w.Sow(3, "pull").Says("sow/box/uncommitted")
 		out = w.Sow(4, "push", "--switch").Says("uncommitted work")
 	})
-	w.follow(out, "stash")
+	w.follow(out, "pull --merge")
 	w.Sow(0, "push", "--switch")
 	w.inStep()
-	w.equal(w.there("git rev-parse main; git show stash:a"), tip+"\nedit")
+	w.equal(w.there("git rev-parse main; cat a loose"), tip+"\nedit\n1")
 }
 
 func TestPullSwitchAndItsUndo(t *testing.T) {
 	w := seeded(t, project)
 	w.there("git switch -qc agent; " + reshape + "echo 1 > loose")
 	w.here("commit unpushed/u 1; commit dir/c ours; echo edit > a")
-	var out e2e.Output
-	w.unchanged(func() { out = w.Sow(4, "pull", "--switch").Says("uncommitted work") })
-	w.follow(out, "stash")
+	w.unchanged(func() { w.Sow(4, "pull", "--switch").Says("uncommitted work", "commit it") })
+	w.here("git commit -qam edit")
 	w.unchanged(func() {
 		w.Sow(0, "pull", "--switch")
 		w.inStep()
@@ -195,7 +195,7 @@ func TestAWeekWithThreeLinks(t *testing.T) {
 		sow(0, name, "pull", "--branch", "review/"+name)
 	}
 	sow(0, "one", "pull")
-	w.follow(sow(3, "two", "pull"), "git merge")
+	w.follow(sow(3, "two", "pull"), "pull --target two --merge")
 	sow(3, "three", "pull")
 	w.here("git merge -q --no-edit sow/three/idea")
 	w.here("rm ../three/draft")

@@ -77,6 +77,7 @@ func TestASwitchOfBranchMixesNoFiles(t *testing.T) {
 		// The filter keeps the checkout half done for far longer than a batch takes.
 		w.Shell(from, `git checkout -qb other && echo other > a && echo other > z.slow && git commit -qam other && git checkout -q main
 			mkdir -p .git/info && echo '*.slow filter=slow' > .git/info/attributes && git config filter.slow.smudge 'sleep 0.3; cat'`)
+		w.Shell(to, "git branch other")
 		x := w.watch()
 		w.Shell(from, "git checkout -q other")
 		x.expect("paused", "git_branch")
@@ -89,6 +90,16 @@ func TestASwitchOfBranchMixesNoFiles(t *testing.T) {
 		x.counts(0, "pushed", `"path":"a"`)
 		x.counts(0, "pulled", `"path":"a"`)
 		x.counts(0, "retrying", "")
+	})
+}
+
+func TestAWatchFollowsANewBranch(t *testing.T) {
+	t.Parallel()
+	gitBothWays(t, files{"a": "main"}, func(w *world, from, to e2e.Tree) {
+		w.watch()
+		w.Shell(from, "git checkout -qb other && echo other > a && git commit -qam other")
+		w.has(to, ".git/HEAD", "ref: refs/heads/other\n")
+		w.has(to, "a", "other\n")
 	})
 }
 

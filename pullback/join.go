@@ -1,0 +1,253 @@
+package pullback
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/decide"
+	"github.com/sow/sow/internal/engine/hold"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/state/undo"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+)
+
+// joiner is a pull that also joins the remote's commits into the local branch.
+//
+// Git joins the commits among its objects, and never touches a file. The files
+// come by a pull's own plan, with all its guards and its undo. For that, the two
+// trees that the plan compares are first adjusted where the commits know better.
+type joiner struct {
+	*puller
+	link    *gitsync.Link
+	objects *gitsync.Objects
+	// began is the tree that the remote's work began from, and theirs the remote's tree, both as they really are.
+	began, theirs *manifest.Node
+	files         []*joinedFile
+}
+
+// pullJoining takes all of the remote's work. Unless every path of the commits can come, it changes nothing.
+func (p *puller) pullJoining(ctx context.Context, git *gitsync.Link) error {
+	if verdict := git.Check(); verdict.Busy {
+		return verdict.Blocked
+	}
+	j := &joiner{puller: p, link: git, objects: gitsync.NewObjects(ctx)}
+	defer j.objects.Close()
+	if err := j.joinCommits(ctx); err != nil {
+		return err
+	}
+	plan, err := j.planFiles(ctx)
+	if err != nil {
+		return err
+	}
+	if stopped, err := j.stop(ctx, plan); err != nil {
+		return err
+	} else if stopped {
+		return p.remember(plan)
+	}
+	operation, err := p.approve(plan, "pull --merge")
+	if err != nil {
+		return err
+	}
+	if !p.DryRun {
+		if err := j.carryOut(ctx, plan, operation); err != nil {
+			return err
+		}
+	}
+	return j.describe(ctx)
+}
+
+func (j *joiner) joinCommits(ctx context.Context) error {
+	purpose := gitsync.ToJoin
+	if j.DryRun {
+		purpose = gitsync.ToRehearse
+	}
+	j.Progress.Phase(link.PhaseGit)
+	compared, err := j.link.Compare(ctx, purpose)
+	if err != nil {
+		return err
+	}
+	j.Result.GitNotes(compared.Notes)
+	if err := j.KeepGit(j.link); err != nil {
+		return err
+	}
+	if err := j.read(ctx); err != nil {
+		return err
+	}
+	j.theirs = j.remote
+	if j.began, err = j.startOfWork(ctx, compared, j.objects); err != nil {
+		return err
+	}
+	j.join, err = compared.Join(ctx, sentFiles{j, ctx})
+	return err
+}
+
+// sentFiles is the gitsync.Sent of the tree that the remote's work began from.
+type sentFiles struct {
+	*joiner
+	ctx context.Context
+}
+
+func (s sentFiles) Is(path string, v gitsync.Version) bool {
+	return s.objects.Read(v).Is(s.began.At(path))
+}
+
+func (s sentFiles) Chosen(path string) bool {
+	local, err := s.Host.Tree.Peek(s.ctx, s.Baseline.Tree, []string{path})
+	return err == nil && local.At(path).Same(s.began.At(path))
+}
+
+func (s sentFiles) Merge(path string, ours, theirs gitsync.Version) ([]byte, bool) {
+	sent, ok := s.textOf(path, s.began.At(path))
+	left, right := s.objects.Read(ours), s.objects.Read(theirs)
+	if !ok || !isSmallText(left) || !isSmallText(right) {
+		return nil, false
+	}
+	merged, clean, err := s.mergeText(s.ctx, left.Content, gitsync.EndingLinesLike(sent, left.Content), right.Content)
+	return merged, clean && err == nil
+}
+
+// stop reports whether the join has to wait, and says for what.
+func (j *joiner) stop(ctx context.Context, plan *plan) (bool, error) {
+	const again = "then run `sow pull --merge`"
+	reasons := []struct {
+		applies   func(*joinedFile) bool
+		why, next string
+	}{
+		{func(f *joinedFile) bool { return f.waits(plan, link.Held) }, "which is held",
+			"read it with `sow diff PATH`, settle it with `sow resolve --remote PATH` or --local, " + again},
+		{func(f *joinedFile) bool { return f.Held && !j.settled(f) }, "which is held, and is not what the remote's file has",
+			"have the remote commit the file as it is there, " + again},
+		{func(f *joinedFile) bool { return j.shadowed(f, plan) }, "which exists here and is not carried",
+			"move the local one away, or have the remote stop tracking it, " + again},
+		{func(f *joinedFile) bool { return j.unselected(f, plan) }, "which the selection leaves out",
+			"take it with `sow pull PATH`, or have the remote stop tracking it, " + again},
+		{func(f *joinedFile) bool { return !j.arrives(f, plan) }, "which cannot be joined with what is here",
+			"commit your version, or settle it with `sow resolve`, " + again},
+	}
+	for _, reason := range reasons {
+		var paths []string
+		for _, f := range j.files {
+			if f.Changed && reason.applies(f) {
+				paths = append(paths, f.path)
+			}
+		}
+		if len(paths) > 0 {
+			j.Result.PendingNote(link.CodeNotJoined, "the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", reason.next)
+			return true, j.selection.Err()
+		}
+	}
+	only, err := j.onlyStaged(ctx)
+	if len(only) > 0 {
+		j.Result.PendingNote(link.CodeNotJoined, "you have staged a version of "+quote.Some(only)+" that is in no file; nothing was changed",
+			"commit it with `git commit`, "+again)
+	}
+	return len(only) > 0, err
+}
+
+// settled reports that the remote's commit has a held file as the user has accepted it, or as a pull takes it.
+func (j *joiner) settled(f *joinedFile) bool {
+	renamed := !f.Theirs && (f.NewHere || f.NewThere)
+	return !renamed && (f.RemoteClean || j.objects.Read(f.versions.Theirs).Is(j.began.At(f.path)))
+}
+
+// unselected reports a path that git would start to track although its file does not come.
+func (j *joiner) unselected(f *joinedFile, plan *plan) bool {
+	_, planned := manifest.Search(plan.baseline, f.path)
+	return !planned && !f.versions.Result.Absent() && !j.link.Selected(f.path)
+}
+
+// shadowed reports a path at which something local stands that sow does not carry.
+func (j *joiner) shadowed(f *joinedFile, plan *plan) bool {
+	kind, _ := j.onDisk(f.path)
+	if kind == hold.Dir {
+		return !f.versions.Result.Absent() && !j.selection.Selects(f.path, true)
+	}
+	_, planned := manifest.Search(plan.baseline, f.path)
+	return kind != hold.Absent && !planned && !j.link.Selected(f.path)
+}
+
+// arrives reports that the plan deals with a path, or has no need to.
+func (j *joiner) arrives(f *joinedFile, plan *plan) bool {
+	_, planned := manifest.Search(plan.baseline, f.path)
+	return planned || j.start.At(f.path).Same(j.remote.At(f.path))
+}
+
+// onlyStaged returns the paths whose staged version the join would unstage, and that no working file has.
+func (j *joiner) onlyStaged(ctx context.Context) ([]string, error) {
+	var paths []string
+	for _, c := range j.join.Unstaged {
+		if !c.After.Absent() {
+			paths = append(paths, c.Path)
+		}
+	}
+	local, err := j.Host.Tree.Peek(ctx, j.Baseline.Tree, slices.SortedFunc(slices.Values(paths), manifest.ComparePaths))
+	if err != nil {
+		return nil, err
+	}
+	var only []string
+	for _, c := range j.join.Unstaged {
+		if !c.After.Absent() && !j.objects.Read(c.After).Is(local.At(c.Path)) {
+			only = append(only, c.Path)
+		}
+	}
+	return only, j.objects.Err()
+}
+
+// carryOut stores how to take the join back, writes the files, and then moves the branch and the index.
+func (j *joiner) carryOut(ctx context.Context, plan *plan, operation *undo.Operation) (err error) {
+	if operation.Git, err = j.join.Prepare(ctx); err != nil {
+		return err
+	}
+	e := plan.edit
+	e.baseline = j.nextBaseline(plan)
+	if len(e.writes) == 0 && !operation.Git.Empty() {
+		operation.Baseline = e.baseline
+		if err := j.Undo.Put(operation, true); err != nil {
+			return err
+		}
+	}
+	if err := j.KeepGit(j.link); err != nil {
+		return err
+	}
+	planned := len(j.Result.Problems)
+	if err := j.apply(ctx, e, operation); err != nil {
+		return err
+	}
+	var failed []string
+	for _, problem := range j.Result.Problems[planned:] {
+		if problem.Cause.Pending() {
+			failed = append(failed, string(problem.Path))
+		}
+	}
+	if at := slices.IndexFunc(j.files, func(f *joinedFile) bool { return f.Changed && decide.Within(f.path, failed) }); at >= 0 {
+		return fault.Transient(link.CodeNotJoined, quote.Name(j.files[at].path)+" changed while sow was running, or could not be written, so the branch has not moved",
+			"run the same command again, or take back the files that came with `sow undo`")
+	}
+	if err := j.join.Finish(ctx); err != nil {
+		return err
+	}
+	return j.KeepGit(j.link)
+}
+
+// describe says what the join did, and what is left to do.
+func (j *joiner) describe(ctx context.Context) (err error) {
+	if j.Result.Git, err = j.join.Move(ctx); err != nil {
+		return err
+	}
+	if len(j.join.Unstaged) > 0 {
+		paths := make([]string, len(j.join.Unstaged))
+		for i, c := range j.join.Unstaged {
+			paths[i] = c.Path
+		}
+		j.Result.Note("git_unstaged", "the merge unstages "+quote.Some(paths)+"; your edits stay in the files", "")
+	}
+	j.Result.GitNotes(j.join.Notes(j.DryRun))
+	if j.DryRun {
+		return nil
+	}
+	j.start, j.remote = nil, j.theirs
+	return j.describeRemote(ctx, j.link, j.link.Check().Apart)
+}
