@@ -107,10 +107,9 @@ func (l *Ledger) keepRemoteWork(ctx context.Context, local *manifest.Node, chang
 	if err != nil || len(back) == 0 {
 		return err
 	}
+	work := "the remote's uncommitted work in " + english.Plural(len(back), "file", "") + ", such as " + quote.Name(back[0].Path)
 	result.Note(link.NoteWorkspaceReplaced,
-		"this workspace was replaced or restored, and lacks the remote's uncommitted work in "+english.Plural(len(back), "file", "")+
-			", such as "+quote.Name(back[0].Path)+"; a push leaves that as it is",
-		"`sow pull` brings it again")
+		"this workspace was replaced or restored without "+work+"; that is new again, so a push leaves it and `sow pull` brings it", "")
 	return l.AdvanceOffline(authorship.WithEmptiedDirs(back, l.Baseline.Tree, local))
 }
 
