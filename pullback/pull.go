@@ -118,7 +118,7 @@ func (p *puller) reach(ctx context.Context) (err error) {
 	}
 	p.standing, err = p.Ledger.Ready(ctx, guard.Purpose{Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.Result)
 	if err == nil && p.standing.Unclaimed {
-		err = fault.New(fault.Usage, "usage", "adopting cannot be previewed", "run it without --dry-run: it replaces and deletes nothing")
+		err = fault.New(fault.Usage, "usage", "adopting cannot be previewed", "run it without --dry-run: it replaces and deletes only what a commit has")
 	}
 	return err
 }
