@@ -11,6 +11,7 @@ import (
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/state/undo"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
@@ -31,6 +32,11 @@ type pusher struct {
 	headStart *gitsync.HeadStart
 	// carried means that git had something to send.
 	carried bool
+	// entry is the push's in the log, once it needs one.
+	entry *undo.Operation
+	// only limits a reset to some paths. discarded has those at which it gives up the remote's work, and is nil in a push.
+	only      []string
+	discarded map[string]bool
 	// lead means that the remote follows to a branch that was made here.
 	lead bool
 }
@@ -99,13 +105,7 @@ func (p *pusher) push(ctx context.Context) error {
 	if p.Result.Seeded || p.seeding {
 		p.Result.Home = report.Home(p.local)
 	}
-	if p.Result.Counts != (link.Counts{}) {
-		kind := "push"
-		if p.Result.Seeded {
-			kind = "seed"
-		}
-		p.Log(kind, p.Result.Counts)
-	}
+	p.log()
 	return p.moveRefs(ctx, git)
 }
 
@@ -147,6 +147,9 @@ func (p *pusher) outgoing() ([]manifest.Change, error) {
 		return p.local.At(string(problem.Path)).Kind == manifest.Opaque
 	})
 	changes, err := p.Outgoing(p.local, p.selection, p.Result)
+	if len(p.only) > 0 {
+		changes = manifest.Without(changes, func(c manifest.Change) bool { return !p.covers(c) })
+	}
 	if p.git != nil {
 		changes = manifest.Without(changes, func(c manifest.Change) bool { return p.git.Leave(c.Path) })
 	}

@@ -39,6 +39,10 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	if err := p.begin(&sender); err != nil {
 		return nil, err
 	}
+	keeping, err := p.keep(rest)
+	if err != nil {
+		return nil, err
+	}
 	var pinning sync.WaitGroup
 	defer pinning.Wait()
 	if shared || fromGit && p.implied() {
@@ -50,7 +54,8 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	if !p.carried && len(p.Link.Settings.Secrets) == 0 {
 		then = session.TurnOf(ctx).WithPush(p.Operation)
 	}
-	if err := p.Remote.Peer().Put(protocol.KindPush, &protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size, Then: then}); err != nil {
+	request := protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size, Keeping: keeping, Then: then}
+	if err := p.Remote.Peer().Put(protocol.KindPush, &request); err != nil {
 		return nil, err
 	}
 	unsent, err := sender.Send(ctx)

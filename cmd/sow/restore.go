@@ -8,7 +8,9 @@ import (
 	"github.com/sow/sow/seed"
 )
 
-func (a *app) restoreCommands() []*cobra.Command { return []*cobra.Command{a.restoreCommand()} }
+func (a *app) restoreCommands() []*cobra.Command {
+	return []*cobra.Command{a.restoreCommand(), a.resetCommand()}
+}
 
 func (a *app) restoreCommand() *cobra.Command {
 	var options pullback.RestoreOptions

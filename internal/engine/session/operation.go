@@ -13,7 +13,6 @@ import (
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/state/journal"
 	"github.com/sow/sow/internal/state/undo"
-	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -119,12 +118,4 @@ func (op *Operation) selectedGit(ctx context.Context) (*gitsync.Link, error) {
 func (op *Operation) KeepGit(git *gitsync.Link) error {
 	op.Remote.Welcome.Git = git.Remote
 	return op.Link.Save()
-}
-
-// Log records an operation that has no undo data. The log is for people, so failing to write it fails nothing.
-func (op *Operation) Log(kind string, counts link.Counts) {
-	if entry, err := op.Undo.Start(kind); err == nil {
-		entry.Counts = counts
-		_ = op.Undo.Put(entry, false)
-	}
 }
