@@ -174,6 +174,10 @@ func (p *puller) checkChosen(chosen []decide.Case, side Side) error {
 		if refuse, ok := objections[c.Objection(p.pending.Shown)]; ok {
 			return refuse(c.Path)
 		}
+		if side == Merge && c.Situation() == decide.Discarding {
+			return fault.New(fault.Refused, "discarded", "a merge of "+quote.Name(c.Path)+" would drop your uncommitted work; nothing was changed",
+				"settle it with --local or --remote")
+		}
 		if side == Merge && c.Held != "" {
 			return fault.New(fault.Refused, "held", quote.Name(c.Path)+" is held: "+c.Held+"; nothing was changed", "settle it with --remote or --local")
 		}

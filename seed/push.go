@@ -126,10 +126,14 @@ func (p *pusher) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	p.standing, err = p.Ledger.Ready(ctx, guard.Purpose{Seed: p.seeding, Sends: true, Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.Result)
-	if err == nil {
-		p.Result.Seeded = p.standing.Seeding
+	if err != nil {
+		return err
 	}
-	return err
+	p.Result.Seeded = p.standing.Seeding
+	if p.standing.Unclaimed {
+		return nil
+	}
+	return p.Ledger.CheckRestored(ctx, p.local, p.Result)
 }
 
 // hashAll completes a lazy scan, for when content is to be named before it is sent.

@@ -316,7 +316,9 @@ func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Und
 		if err != nil {
 			return Undo{}, err
 		}
-		leg.goal.skipped = slices.Concat(leg.unapplied(leg.goal.staged, applied), leg.shadowedIn(leg.goal.staged), flawed.paths())
+		// What the remote has unstaged stays staged here while its file waits.
+		unapplied := leg.unapplied(slices.Concat(leg.goal.staged, leg.goal.shared), applied)
+		leg.goal.skipped = slices.Concat(unapplied, leg.shadowedIn(leg.goal.staged), flawed.paths())
 		if leg.move, leg.outcome, err = leg.planMove(ctx, leg.goal); err != nil {
 			return Undo{}, err
 		}

@@ -55,6 +55,8 @@ func TestADiscardIsSettled(t *testing.T) {
 	}
 	t.Run("by --local", func(t *testing.T) {
 		w, mine := discarded(t)
+		w.here("git show :b | grep -q staged")
+		w.Sow(4, "resolve", "--merge", "a").Says("--local")
 		w.Sow(0, "resolve", "--local", ".")
 		w.Sow(0, "push")
 		w.Local.Is(mine)
