@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,11 +19,14 @@ import (
 func TestMain(m *testing.M) { os.Exit(e2e.Main(m)) }
 
 func TestScripts(t *testing.T) {
+	dir, err := filepath.Abs("../../../../testdata/script")
+	e2e.Must(t, err)
 	testscript.Run(t, testscript.Params{
-		Dir: "../../../../testdata/script",
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", e2e.BinDir+":"+env.Getenv("PATH"))
 			env.Setenv("HOME", env.WorkDir+"/home")
+			env.Setenv("SCRIPTS", dir)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
