@@ -113,20 +113,30 @@ func (s sentFiles) Merge(path string, ours, theirs gitsync.Version) ([]byte, boo
 func (j *joiner) stop(ctx context.Context, plan *plan) (bool, error) {
 	const again = "then run `sow pull --merge`"
 	reasons := []struct {
-		applies   func(*joinedFile) bool
-		why, next string
-	}{
-		{func(f *joinedFile) bool { return f.waits(plan, link.Held) }, "which is held",
-			"read it with `sow diff PATH`, settle it with `sow resolve --remote PATH` or --local, " + again},
-		{func(f *joinedFile) bool { return f.Held && !j.settled(f) }, "which is held, and is not what the remote's file has",
-			"have the remote commit the file as it is there, " + again},
-		{func(f *joinedFile) bool { return j.shadowed(f, plan) }, "which exists here and is not carried",
-			"move the local one away, or have the remote stop tracking it, " + again},
-		{func(f *joinedFile) bool { return j.unselected(f, plan) }, "which the selection leaves out",
-			"take it with `sow pull PATH`, or have the remote stop tracking it, " + again},
-		{func(f *joinedFile) bool { return !j.arrives(f, plan) }, "which cannot be joined with what is here",
-			"commit your version, or settle it with `sow resolve`, " + again},
-	}
+		applies    func(*joinedFile) bool
+		why, next  string
+		resolvable bool
+	}{{
+		applies: func(f *joinedFile) bool { return f.waits(plan, link.Held) },
+		why:     "which is held", resolvable: true,
+		next: "settle that, " + again,
+	}, {
+		applies: func(f *joinedFile) bool { return f.Held && !j.settled(f) },
+		why:     "which is held, and is not what the remote's file has",
+		next:    "have the remote commit the file as it is there, " + again,
+	}, {
+		applies: func(f *joinedFile) bool { return j.shadowed(f, plan) },
+		why:     "which exists here and is not carried",
+		next:    "move the local one away, or have the remote stop tracking it, " + again,
+	}, {
+		applies: func(f *joinedFile) bool { return j.unselected(f, plan) },
+		why:     "which the selection leaves out",
+		next:    "take it with `sow pull PATH`, or have the remote stop tracking it, " + again,
+	}, {
+		applies: func(f *joinedFile) bool { return !j.arrives(f, plan) },
+		why:     "which cannot be joined with what is here", resolvable: true,
+		next: "commit your version, or settle that, " + again,
+	}}
 	for _, reason := range reasons {
 		var paths []string
 		for _, f := range j.files {
@@ -135,6 +145,10 @@ func (j *joiner) stop(ctx context.Context, plan *plan) (bool, error) {
 			}
 		}
 		if len(paths) > 0 {
+			// Such a problem would advise a resolve, which cannot help.
+			j.Result.Problems = slices.DeleteFunc(j.Result.Problems, func(p Problem) bool {
+				return !reason.resolvable && decide.Within(string(p.Path), paths)
+			})
 			j.Result.PendingNote(link.CodeNotJoined, "the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", reason.next)
 			return true, j.selection.Err()
 		}

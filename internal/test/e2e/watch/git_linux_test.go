@@ -98,6 +98,8 @@ func TestAWatchFollowsANewBranch(t *testing.T) {
 	gitBothWays(t, files{"a": "main"}, func(w *world, from, to e2e.Tree) {
 		w.watch()
 		w.Shell(from, "git checkout -qb other && echo other > a && git commit -qam other")
+		w.converges()
+		w.roundTrip()
 		w.has(to, ".git/HEAD", "ref: refs/heads/other\n")
 		w.has(to, "a", "other\n")
 	})
