@@ -2,12 +2,11 @@ package pullback
 
 import (
 	"context"
-	"errors"
-	"io"
 	"slices"
 	"syscall"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
@@ -27,7 +26,7 @@ type RunOptions struct {
 	DryRun bool
 	// Yes allows the push and the pull to delete most of a side's files.
 	Yes bool
-	// Pushed, if set, is given the push's result before the command starts.
+	// Pushed, if set, is given the push's result before any of the command's output is passed on.
 	Pushed func(*Result)
 }
 
@@ -44,11 +43,22 @@ type RunResult struct {
 // A command that fails is no error, and neither is a conflict: each step's result
 // lists its own. But unless AllowConflicts is set, the command does not run after
 // a push that left something to decide, and the error is [link.CodePushIncomplete].
+// On a link that follows events, the three steps take one round trip together, and a second to fetch edits.
 // The result is never nil. With an error, it has the steps before that.
 func Run(ctx context.Context, l *Link, o RunOptions) (*RunResult, error) {
 	result := new(RunResult)
 	if err := o.Check(); err != nil {
 		return result, err
+	}
+	allows := func(pushed *Result) bool { return o.AllowConflicts || !blocksCommand(pushed) }
+	var turn *session.Turn
+	if !o.NoPush && !o.DryRun && o.Terminal == nil {
+		ctx, turn = session.Of(l).NewTurn(ctx, allows, !o.NoPull)
+	}
+	cmd := newCommand(ctx, l, o.ExecOptions)
+	defer cmd.abandon()
+	if turn != nil {
+		cmd.send()
 	}
 	if !o.NoPush {
 		pushed, err := seed.Push(ctx, l, seed.Options{DryRun: o.DryRun, Yes: o.Yes, ForCommand: true})
@@ -59,7 +69,7 @@ func Run(ctx context.Context, l *Link, o RunOptions) (*RunResult, error) {
 		if o.Pushed != nil {
 			o.Pushed(pushed)
 		}
-		if blocksCommand(pushed) && !o.AllowConflicts {
+		if !turn.Started() && !allows(pushed) {
 			return result, fault.New(fault.Pending, link.CodePushIncomplete, "the push left something to decide, so the command was not run",
 				"settle what `sow status` lists, or run it all the same with --allow-conflicts")
 		}
@@ -67,7 +77,7 @@ func Run(ctx context.Context, l *Link, o RunOptions) (*RunResult, error) {
 	if o.DryRun {
 		return result, nil
 	}
-	ran, err := execute(ctx, l, o.ExecOptions)
+	ran, err := cmd.run()
 	if err != nil {
 		return result, err
 	}
@@ -94,33 +104,4 @@ func blocksCommand(pushed *Result) bool {
 		}
 	}
 	return slices.ContainsFunc(pushed.Notes, func(n link.Note) bool { return n.Pending && (!excused || n.Code != "git_not_moved") })
-}
-
-// execute is seed.Exec, except that a reader who has had enough, as in `sow exec -- yes | head`, is no error.
-func execute(ctx context.Context, l *Link, o seed.ExecOptions) (seed.ExecResult, error) {
-	var broken bool
-	for _, output := range []*io.Writer{&o.Stdout, &o.Stderr} {
-		if *output != nil {
-			*output = pipeWriter{*output, &broken}
-		}
-	}
-	ran, err := seed.Exec(ctx, l, o)
-	if broken && errors.Is(err, syscall.EPIPE) {
-		return seed.ExecResult{Exit: ExitBrokenPipe}, nil
-	}
-	return ran, err
-}
-
-// pipeWriter notes that its reader has gone.
-type pipeWriter struct {
-	io.Writer
-	broken *bool
-}
-
-func (w pipeWriter) Write(p []byte) (int, error) {
-	n, err := w.Writer.Write(p)
-	if errors.Is(err, syscall.EPIPE) {
-		*w.broken = true
-	}
-	return n, err
 }
