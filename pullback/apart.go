@@ -119,7 +119,7 @@ func (p *puller) fetchWork(ctx context.Context, git *gitsync.Link) error {
 // isWork reports whether the remote has changed a file since the sides agreed.
 func (p *puller) isWork(path string) bool {
 	before, now := p.base().At(path), p.remote.At(path)
-	return !before.Same(now) && (before.IsLeaf() || now.IsLeaf()) && now.Kind != manifest.Opaque && p.selection.Selects(path, false)
+	return !before.Same(now) && (before.IsLeaf() || now.IsLeaf()) && now.Kind != manifest.Opaque && p.pulls(path, false)
 }
 
 // describeApart says how a remote that is apart stands, and how to take its work.

@@ -60,6 +60,8 @@ type Differences struct {
 	Files    []FileDiff `json:"files"`
 	Problems []Problem  `json:"problems"`
 	Notes    []Note     `json:"notes"`
+	// RemoteWithheld is as in a [Result].
+	RemoteWithheld []LeftOut `json:"remote_withheld,omitempty"`
 	// Remote is as in a [Report]. While the sides are apart, Files has the remote's work
 	// since they agreed, committed or not, from the versions that it began with.
 	Remote *link.RemoteState `json:"remote,omitempty"`
@@ -73,7 +75,7 @@ func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
 		if err != nil {
 			return err
 		}
-		shown := c.shown(o.Only)
+		shown := p.withoutSecrets(c.shown(o.Only), c.local)
 		if p.apart() {
 			shown = keepShown(c.plan.work(), o.Only)
 		}
@@ -87,7 +89,7 @@ func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
 		return nil, err
 	}
 	d.Link, d.Target, d.Problems, d.Notes = result.Link, result.Target, result.Problems, result.Notes
-	d.Remote = result.Remote
+	d.Remote, d.RemoteWithheld = result.Remote, result.RemoteWithheld
 	return d, nil
 }
 
@@ -113,7 +115,7 @@ func (c comparison) shown(only Direction) []shownChange {
 	}
 	for _, d := range c.plan.Waiting {
 		// What blocks a path is a local file outside the selection, which may be a secret.
-		if d.Cause() != link.Blocked {
+		if d.Cause() != link.Blocked && d.Cause() != link.Busy {
 			shown = append(shown, shownChange{Change: manifest.Change{Path: d.Path, Old: d.Have, New: d.New}, direction: ToPull, waits: d.Cause()})
 		}
 	}

@@ -77,8 +77,10 @@ func (p *puller) scopes() (func(manifest.Change) decide.Scope, error) {
 			return decide.Barred
 		case !p.covers(c.Path), undone[c.Path], p.comesByCommits(c):
 			return decide.Barred
-		case p.selection.Selects(c.Path, isDir) && (!replacesFile || p.selection.Selects(c.Path, false)):
+		case p.pulls(c.Path, isDir) && (!replacesFile || p.pulls(c.Path, false)):
 			return decide.Selected
+		case p.selection.Why(c.Path, isDir).Verdict == ignore.Foreign:
+			return decide.Barred
 		case within(c.Path, p.named), wanted.Covers(c.Path, isDir), p.heldSecret(c):
 			return decide.Requested
 		}
@@ -127,7 +129,7 @@ func (p *puller) toFetchAgain() []manifest.Change {
 
 // heldSecret reports a path such as .envrc, which is never sent, and which is to be held rather than passed over.
 func (p *puller) heldSecret(c manifest.Change) bool {
-	if p.selection.Why(c.Path, false).Verdict != ignore.Secret {
+	if p.selection.Why(c.Path, false).Verdict != ignore.Secret || c.Old.Kind == manifest.Absent && p.selection.IsIgnored(c.Path) {
 		return false
 	}
 	_, held := p.policy.Check(hold.Incoming{Path: c.Path, Kind: hold.File}, p.onDisk)
@@ -142,7 +144,8 @@ func (p *puller) nameIfInTheWay(path string) {
 	if len(p.Result.Problems) >= enough || parent != "" && !p.selection.Selects(parent, true) {
 		return
 	}
-	if !p.absent(path) {
+	// So are they in a secret that both ignore.
+	if !p.absent(path) && (!p.selection.IsSecret(path) || !p.selection.IsIgnored(path)) {
 		p.Result.Problem(path, link.InTheWay, "")
 	}
 }

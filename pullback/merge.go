@@ -44,6 +44,9 @@ func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entr
 		if !haveBase && !markers || !gitcmd.Available() || slices.ContainsFunc([][]byte{ours, base, theirs}, func(b []byte) bool { return !store.IsText(b) }) {
 			return entry, nil, false, nil
 		}
+		if byLine, err := gitcmd.MergesByLine(ctx, filepath.Join(p.Host.Root, s.Path)); err != nil || !byLine {
+			return entry, nil, false, err
+		}
 		var clean bool
 		if content, clean, err = p.mergeText(ctx, ours, base, theirs); err != nil || content == nil || !clean && !markers {
 			return entry, nil, false, err

@@ -72,6 +72,9 @@ func (p *puller) cases(ctx context.Context, changes []manifest.Change, unselecte
 		if s.Action == manifest.Clash && p.replaceable(*s) {
 			s.Action = manifest.Take
 		}
+		if s.Action != manifest.Agree && p.isPlaintext(s.Path, s.Have) {
+			s.Action, s.Have = manifest.Skip, manifest.Entry{Kind: manifest.Opaque, Why: manifest.Secret}
+		}
 		if s.Action == manifest.Take || s.Action == manifest.Clash {
 			arriving = append(arriving, s.Change)
 		}

@@ -43,6 +43,8 @@ type puller struct {
 	start *manifest.Node
 	// follow means that the local HEAD goes to the remote's new branch.
 	follow bool
+	// repositories is nil until the operation has looked at git on both sides.
+	repositories *gitsync.Link
 	// git is nil unless commits are being carried, and join unless they are being joined.
 	git  *gitsync.Pull
 	join *gitsync.Join
@@ -64,6 +66,9 @@ func start(ctx context.Context, l *Link, o Options, mode session.Mode, work func
 		p := &puller{Operation: op, Options: o, only: only, named: named, policy: hold.New(ctx, op.Host.Root)}
 		p.policy.Known = op.Host.Tree.NotFiles
 		op.Result.DryRun = o.DryRun
+		if err := p.policy.AddPatterns(op.Link.Settings.Hold); err != nil {
+			return err
+		}
 		if op.Link.Settings.Config != "" {
 			p.policy.AddConfig(op.Link.Settings.Config)
 		}
@@ -71,6 +76,9 @@ func start(ctx context.Context, l *Link, o Options, mode session.Mode, work func
 			return err
 		}
 		if p.selection, err = op.Selection(ctx); err != nil {
+			return err
+		}
+		if err := p.refuseForeign(); err != nil {
 			return err
 		}
 		p.previews = newPreviews(op)

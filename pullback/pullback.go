@@ -75,5 +75,10 @@ func Pull(ctx context.Context, l *Link, o Options) (*Result, error) {
 		return nil, fault.New(fault.Usage, "usage", "--merge takes all of the remote's work into this branch",
 			"leave out paths, --switch and --no-delete; to drop a file first, run `sow reset PATH`")
 	}
-	return run(ctx, l, o, (*puller).pull)
+	return run(ctx, l, o, func(p *puller, ctx context.Context) error {
+		if err := p.pull(ctx); err != nil {
+			return err
+		}
+		return p.nameWithheld()
+	})
 }

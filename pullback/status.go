@@ -35,7 +35,11 @@ type Report struct {
 	// Problems has the conflicts, the held paths, and what cannot be read.
 	Problems []Problem `json:"problems"`
 	Withheld []Path    `json:"withheld"`
-	Notes    []Note    `json:"notes"`
+	// RemoteWithheld is as in a [Result].
+	RemoteWithheld []LeftOut `json:"remote_withheld,omitempty"`
+	// Frozen has the files that have left the selection, and that either side has edited since.
+	Frozen []LeftOut `json:"frozen,omitempty"`
+	Notes  []Note    `json:"notes"`
 	// Remote is how the remote stands, if the sides are apart or its git has something to pull.
 	// While they are apart, a push sends no file, and ToPull has what Merge or Paths would take.
 	Remote *link.RemoteState `json:"remote,omitempty"`
@@ -67,6 +71,9 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 	}
 	if err == nil && !localOnly {
 		c.plan, err = p.forecast(ctx)
+	}
+	if err == nil {
+		err = p.nameWithheld()
 	}
 	if err != nil {
 		return c, err
@@ -172,13 +179,14 @@ func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
 				status.Withheld = append(status.Withheld, path)
 			}
 		}
-		return nil
+		status.Frozen, err = p.frozen(ctx, c.local)
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	status.Link, status.Target, status.ToPull, status.Problems, status.Notes = result.Link, result.Target, result.Changes, result.Problems, result.Notes
-	status.Remote = result.Remote
+	status.Remote, status.RemoteWithheld = result.Remote, result.RemoteWithheld
 	return status, nil
 }
 
@@ -214,6 +222,6 @@ func Why(ctx context.Context, l *Link, path string) (*Explanation, error) {
 	if err != nil {
 		return nil, err
 	}
-	selected := why.Verdict == ignore.Selected || why.Verdict == ignore.Partial
+	selected := why.Verdict.Carried()
 	return &Explanation{Path: Path(path), Selected: selected, Reason: why.String(), Source: link.Path(why.Source), Line: why.Line, Pattern: why.Pattern}, nil
 }

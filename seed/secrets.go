@@ -7,7 +7,6 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/manifest"
@@ -34,7 +33,8 @@ func (p *pusher) guardSecrets(ctx context.Context, git *gitsync.Link) error {
 		return nil
 	}
 	for _, secret := range p.Link.Settings.Secrets {
-		if len(ignore.Inside(p.Host.Root, secret.Local)) == 0 {
+		path, err := filepath.Rel(p.Host.Root, secret.Local)
+		if err != nil || !filepath.IsLocal(path) || p.selection.HasStandIn(path) {
 			continue
 		}
 		// Outside a repository this fails, and nothing is tracked.

@@ -60,6 +60,7 @@ agreed, committed or not, less what it was sent.`,
 			}
 			a.out = bufio.NewWriter(os.Stderr)
 			a.printRemote(d.Remote)
+			a.printRemoteWithheld(d.RemoteWithheld)
 			a.printProblems(d.Problems)
 			a.printNotes(d.Notes)
 			return nil
@@ -99,11 +100,14 @@ func (p diffPrinter) print(files []pullback.FileDiff) {
 			p.line(yellow, "# "+heading)
 		}
 		insertions, deletions = insertions+file.Insertions, deletions+file.Deletions
+		if !p.stat && file.Size >= notable {
+			p.line(yellow, "# "+sized(file.Change))
+		}
 		switch {
 		case p.stat && file.Binary:
-			p.line(plain, fmt.Sprintf("  %-9s %-15s %s", file.Action, "binary", name(file.Path)))
+			p.line(plain, fmt.Sprintf("  %-9s %-15s %s", file.Action, "binary", sized(file.Change)))
 		case p.stat:
-			p.line(plain, fmt.Sprintf("  %-9s +%-6d -%-6d %s", file.Action, file.Insertions, file.Deletions, name(file.Path)))
+			p.line(plain, fmt.Sprintf("  %-9s +%-6d -%-6d %s", file.Action, file.Insertions, file.Deletions, sized(file.Change)))
 		default:
 			p.patch(file)
 		}

@@ -152,19 +152,24 @@ func aboutGit(r *link.Result) bool {
 	})
 }
 
+// sized names a change's path, with its size if that is notable.
+func sized(c link.Change) string {
+	if c.Size < notable {
+		return name(c.Path)
+	}
+	return name(c.Path) + " (" + size(c.Size) + ")"
+}
+
 // printChanges lists changes. A directory is left out where its contents speak for it.
 func (a *app) printChanges(changes []link.Change, all bool) {
 	var lines []string
 	for i, c := range changes {
-		path := name(c.Path)
+		path := sized(c)
 		if c.Type == "directory" {
 			if c.Action != link.Modified && i+1 < len(changes) && strings.HasPrefix(string(changes[i+1].Path), string(c.Path)+"/") {
 				continue
 			}
 			path += "/"
-		}
-		if c.Size >= notable {
-			path += " (" + size(c.Size) + ")"
 		}
 		lines = append(lines, fmt.Sprintf("  %-9s %s", c.Action, path))
 	}

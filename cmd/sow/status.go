@@ -72,6 +72,11 @@ func (a *app) printStatus(s *pullback.Report) {
 	}
 	if !a.quiet {
 		a.printHome(link.Home{Withheld: s.Withheld})
+		a.printRemoteWithheld(s.RemoteWithheld)
+	}
+	if len(s.Frozen) > 0 && !a.quiet {
+		a.say("Frozen outside the selection, so these edits do not travel:")
+		a.printLeftOut(s.Frozen)
 	}
 }
 

@@ -74,7 +74,8 @@ func (l *Ledger) Inherit(ctx context.Context, paths []string, selection *tree.Se
 	var changes []manifest.Change
 	for _, path := range paths {
 		c := manifest.Change{Path: path, Old: l.Baseline.Tree.At(path), New: local.At(path)}
-		if (c.New.IsLeaf() || c.New.Kind == manifest.Absent) && c.Old.Kind != manifest.Dir && !c.Old.Same(c.New) && selection.Selects(path, false) {
+		carried := selection.Selects(path, false) && !selection.IsEncrypted(path)
+		if (c.New.IsLeaf() || c.New.Kind == manifest.Absent) && c.Old.Kind != manifest.Dir && !c.Old.Same(c.New) && carried {
 			changes = append(changes, c)
 		}
 	}

@@ -2,6 +2,8 @@ package session
 
 import (
 	"context"
+	"path/filepath"
+	"slices"
 
 	"github.com/sow/sow/internal/engine/host"
 	"github.com/sow/sow/internal/engine/ledger"
@@ -13,6 +15,7 @@ import (
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/state/journal"
 	"github.com/sow/sow/internal/state/undo"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -38,7 +41,9 @@ type Operation struct {
 
 // Selection returns the link's selection, to be asked about single paths.
 func (op *Operation) Selection(ctx context.Context) (*tree.Selection, error) {
-	return op.Host.Tree.Selection(ctx, op.Settings.Rules())
+	selection, err := op.Host.Tree.Selection(ctx, op.Settings.Rules())
+	selection.Base = op.Baseline.Tree
+	return selection, err
 }
 
 // Scan returns the local tree, under the link's selection.
@@ -89,9 +94,16 @@ func (op *Operation) LocalGit(ctx context.Context, selection *tree.Selection) (*
 	}
 	return &gitsync.Link{
 		Root: op.Host.Root, Name: op.Link.Name, ScratchDir: op.Host.CacheDir(), Memory: &op.Link.Git, Local: op.Host.Git.Read(ctx),
-		Selected: func(path string) bool { return selection.Selects(path, false) },
+		Selected: func(path string) bool { return selection.Selects(path, false) || op.commitsStandIn(selection, path) },
 		Secret:   selection.IsSecret,
 	}, err
+}
+
+// commitsStandIn reports one of the link's secrets whose commits hold something else, such as a template, which may travel.
+func (op *Operation) commitsStandIn(selection *tree.Selection, path string) bool {
+	local := filepath.Join(op.Host.Root, path)
+	isSent := slices.ContainsFunc(op.Link.Settings.Secrets, func(s link.Secret) bool { return s.Local == local })
+	return isSent && selection.HasStandIn(path)
 }
 
 // Git returns the link's git, as it stands on both sides. The remote must have been greeted.

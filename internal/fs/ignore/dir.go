@@ -125,6 +125,13 @@ func (d *Dir) IsSecret(name string) bool {
 	return d.withholds(newEntry(lower(name), false)) != nil || d.IsEncrypted(name)
 }
 
+// IsIgnored reports whether ignore files leave a file out, be it a secret or not.
+func (d *Dir) IsIgnored(name string) bool {
+	e := newEntry(name, false)
+	verdict, _ := d.byPatterns(e, e.spelled(d.git.spelling(name, lower(name))), nil)
+	return verdict != Selected
+}
+
 // IsEncrypted reports whether a file is under an encrypting filter, whatever else applies to it.
 func (d *Dir) IsEncrypted(name string) bool {
 	return d.git.encrypts(newEntry(d.git.spelling(name, lower(name)), false)) != nil
@@ -164,7 +171,10 @@ func (d *Dir) decide(name string, isDir bool, built *rule) (Verdict, *rule) {
 	if foreign := cmp.Or(d.foreign, foreignByName(e, lowered)); foreign != nil && !d.git.keeps(inGit.name, isDir) {
 		return Foreign, foreign
 	}
-	secret := d.withholds(e.spelled(lowered))
+	var secret *rule
+	if !d.rules.options.Remote {
+		secret = d.withholds(e.spelled(lowered))
+	}
 	if secret != nil && !d.git.keeps(inGit.name, isDir) {
 		return Secret, secret
 	}
@@ -175,6 +185,9 @@ func (d *Dir) decide(name string, isDir bool, built *rule) (Verdict, *rule) {
 		return Selected, nil
 	}
 	verdict, r := d.byPatterns(e, inGit, built)
+	if verdict == Ignored && d.rules.options.Remote && !isDir && !d.leftOut() && d.withholds(e.spelled(lowered)) != nil {
+		return Selected, nil // for the host to name
+	}
 	if verdict != Selected {
 		return verdict, r
 	}

@@ -129,8 +129,8 @@ func TestPrecedence(t *testing.T) {
 		ignore.Reserved: ".git/ a/.sow-tmp-1",
 	})
 	expect(t, root, ignore.Options{Remote: true, Inherited: []string{"*.tmp", "!x.log"}}, verdicts{
-		ignore.Selected: "key.pem",
-		ignore.Ignored:  "a.tmp x.log tracked.log vendor/",
+		ignore.Selected: "key.pem .env",
+		ignore.Ignored:  "a.tmp x.log tracked.log vendor/ build/.env",
 	})
 }
 

@@ -42,8 +42,8 @@ type Options struct {
 	Exclude, Include []string
 	// Inherited is the host's Rules.Inherited, and applies only with Remote.
 	Inherited []string
-	// Remote never runs git, has no secret filter, and reads neither the
-	// directories above the root nor the machine's global excludes.
+	// Remote never runs git, selects secrets even if they are ignored, and reads
+	// neither the directories above the root nor the machine's global excludes.
 	Remote bool
 	// OnDemand asks git only when a decision needs it, for a caller that makes few. It is not encoded.
 	OnDemand bool
@@ -161,7 +161,7 @@ func (r *Rules) Inherited() []string {
 // Root returns the workspace's top directory.
 func (r *Rules) Root(f Files) *Dir {
 	d := &Dir{rules: r, exclude: r.exclude, include: r.include}
-	if !r.options.Remote && !r.options.All {
+	if !r.options.All {
 		d.secrets = secretsAt(r.root)
 	}
 	d.git = r.above()

@@ -108,6 +108,33 @@ func (s *Selection) IsEncrypted(path string) bool {
 	return s.dir(dir).IsEncrypted(name)
 }
 
+// IsIgnored reports whether ignore files leave a file out, be it a secret or not.
+func (s *Selection) IsIgnored(path string) bool {
+	dir, name := manifest.Split(path)
+	return s.dir(dir).IsIgnored(name)
+}
+
+// HasStandIn reports a secret whose committed version is not the working file, but
+// stands in for it, as a template or the encrypted form does.
+func (s *Selection) HasStandIn(path string) bool {
+	if !s.IsSecret(path) {
+		return false
+	}
+	committed, err := s.Committed("HEAD", path, io.Discard)
+	if err != nil || committed.Kind != manifest.File {
+		return false
+	}
+	cursor := s.w.Root.Cursor()
+	defer cursor.Close()
+	file, info, err := cursor.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Discard()
+	hash, err := file.Sum(info.Size)
+	return err == nil && hash != committed.Hash
+}
+
 // RepositoryOf returns the absolute path of the top of the repository that a file belongs to, or "".
 func (s *Selection) RepositoryOf(path string) string {
 	dir, name := manifest.Split(path)
