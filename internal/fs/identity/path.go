@@ -8,10 +8,13 @@ import (
 	"unicode"
 )
 
-// RealPath returns the one name of an existing, absolute path: with no
+// RealPath returns the one name of an existing path: absolute, with no
 // symlink, and on a disk that folds case or accents, spelled as it is listed.
 func RealPath(path string) (string, error) {
-	path, err := filepath.EvalSymlinks(path)
+	path, err := filepath.Abs(path)
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path)
+	}
 	if err != nil {
 		return "", err
 	}
