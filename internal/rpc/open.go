@@ -99,7 +99,7 @@ func (s *server) reachSandbox(ctx context.Context, l *openLink, o *OpenOptions) 
 	}
 	id := o.Sandbox.ID
 	if id == "" {
-		if id, err = identify(ctx, reach); err != nil {
+		if id, err = box.identify(ctx); err != nil {
 			return err
 		}
 	}

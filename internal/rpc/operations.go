@@ -23,34 +23,8 @@ func (s *server) hello(context.Context, None) (Hello, error) {
 	return Hello{Protocol: Protocol, Version: s.version}, nil
 }
 
-// OnePath names a path in the workspace.
-type OnePath struct{ Path string }
-
-func why(ctx context.Context, l *link.Link, o OnePath) (*pullback.Explanation, error) {
-	return pullback.Why(ctx, l, o.Path)
-}
-
-func hash(ctx context.Context, l *link.Link, o OnePath) (seed.File, error) {
-	return seed.Read(ctx, l, o.Path, nil)
-}
-
-type readOptions struct {
-	OnePath
-	Output io.Writer
-}
-
-func readTo(ctx context.Context, l *link.Link, o readOptions) (seed.File, error) {
-	return seed.Read(ctx, l, o.Path, o.Output)
-}
-
-type writeOptions struct {
-	OnePath
-	Content io.Reader
-	seed.WriteOptions
-}
-
-func write(ctx context.Context, l *link.Link, o writeOptions) (seed.File, error) {
-	return seed.Write(ctx, l, o.Path, o.Content, o.WriteOptions)
+func withNoOptions[R any](f func(context.Context, *link.Link) (R, error)) func(context.Context, *link.Link, None) (R, error) {
+	return func(ctx context.Context, l *link.Link, _ None) (R, error) { return f(ctx, l) }
 }
 
 func pullBranch(ctx context.Context, l *link.Link, o struct{ Branch string }) (*pullback.Review, error) {

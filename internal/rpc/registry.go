@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/rpc/shape"
 	"github.com/sow/sow/link"
+	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 )
 
@@ -18,13 +18,15 @@ type Workspace struct {
 	StateDir string
 }
 
+func (w Workspace) options() seed.LinkOptions {
+	return seed.LinkOptions{Dir: w.Dir, StateDir: w.StateDir}
+}
+
 // LinkChoice names one link of a workspace.
 type LinkChoice struct {
 	Workspace
 	// Name chooses among several links.
 	Name string
-	// DryRun says what would happen, and changes nothing.
-	DryRun bool
 }
 
 func (c LinkChoice) options() seed.LinkOptions {
@@ -32,7 +34,7 @@ func (c LinkChoice) options() seed.LinkOptions {
 }
 
 func listLinks(_ context.Context, w Workspace) ([]seed.LinkInfo, error) {
-	return seed.Links(seed.LinkOptions{Dir: w.Dir, StateDir: w.StateDir})
+	return seed.Links(w.options())
 }
 
 type editOptions struct {
@@ -40,6 +42,8 @@ type editOptions struct {
 	Settings link.Settings
 	// Clear names settings to drop first, such as "exclude". Otherwise lists grow, and other values are replaced.
 	Clear []string
+	// DryRun only returns what the link would be.
+	DryRun bool
 }
 
 func editLink(ctx context.Context, o editOptions) (seed.LinkInfo, error) {
@@ -59,14 +63,22 @@ func editLink(ctx context.Context, o editOptions) (seed.LinkInfo, error) {
 
 type forgetOptions struct {
 	LinkChoice
-	// Yes allows the loss of the link's undo data.
-	Yes bool
+	link.DiscardOptions
+	// Credentials reach a provider's API, in place of the environment's.
+	Credentials link.Credentials
 }
 
-func forgetLink(ctx context.Context, o forgetOptions) (string, error) {
-	if !o.Yes && !o.DryRun && seed.HasUndoData(o.options()) {
-		return "", fault.New(link.Refused, "needs_yes", "forgetting the link drops the undo data of its pulls; nothing was changed",
-			"if that is right, call again with yes")
-	}
-	return seed.Forget(ctx, o.options(), o.DryRun)
+func forgetLink(ctx context.Context, o forgetOptions) (*pullback.Forgotten, error) {
+	options := o.options()
+	options.Credentials = o.Credentials
+	return pullback.Forget(ctx, options, o.DiscardOptions)
+}
+
+type moveOptions struct {
+	Workspace
+	seed.MoveOptions
+}
+
+func moveLinks(ctx context.Context, o moveOptions) (*seed.Moved, error) {
+	return seed.MoveLinks(ctx, o.options(), o.MoveOptions)
 }

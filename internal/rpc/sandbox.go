@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/rpc/shape"
@@ -110,14 +112,37 @@ done`
 var identity = regexp.MustCompile(`sandbox-id=([a-z2-7]{12})`)
 
 // identify names a sandbox that came with no id. Under one name, two sandboxes would share a baseline.
-func identify(ctx context.Context, t transport.Transport) (string, error) {
+func (s *sandbox) identify(ctx context.Context) (string, error) {
 	script := strings.Replace(identifyScript, "NEW", strings.ToLower(rand.Text()[:12]), 1)
-	output, err := transport.Output(ctx, t, script, nil)
-	if id := identity.FindSubmatch(output); id != nil {
-		return string(id[1]), nil
+	output, err := s.output(ctx, script)
+	for pause := 100 * time.Millisecond; pause < 4*time.Second && err != nil && fault.From(err).Retryable; pause *= 2 {
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(pause):
+			output, err = s.output(ctx, script)
+		}
 	}
-	if _, ran := errors.AsType[*transport.ExitError](err); err != nil && !ran {
+	if err != nil {
 		return "", err
 	}
-	return "", fault.New(fault.Failed, "sandbox_unnamed", "sow could not keep an id in the sandbox", "give the sandbox object an id").Because(err)
+	id := identity.FindStringSubmatch(output)
+	if id == nil {
+		message := fmt.Sprintf("sow could not keep an id in the sandbox, which printed %.200q", output)
+		return "", fault.New(fault.Failed, "sandbox_unnamed", message, "check that it runs scripts with sh, or give it an id")
+	}
+	return id[1], nil
+}
+
+// output runs a short script, with no agent, and returns what it printed however it exited.
+func (s *sandbox) output(ctx context.Context, script string) (string, error) {
+	if s.calls != nil {
+		_, output, err := s.run(ctx, script)
+		return output, err
+	}
+	output, err := transport.Output(ctx, s, script, nil)
+	if exit, ran := errors.AsType[*transport.ExitError](err); ran {
+		return string(output) + exit.Stderr, nil
+	}
+	return string(output), err
 }

@@ -62,9 +62,10 @@ type value struct {
 
 // renamed has the Go names that are too vague, or that collide, outside their packages.
 var renamed = map[string]string{
-	"watch.Kind": "WatchEventKind",
-	"watch.Side": "WatchSide",
-	"seed.File":  "RemoteFile",
+	"watch.Kind":  "WatchEventKind",
+	"watch.Side":  "WatchSide",
+	"sprite.Info": "SpriteInfo",
+	"seed.File":   "RemoteFile",
 }
 
 // remarks replaces the comments that speak of Go, by TYPE.FIELD.

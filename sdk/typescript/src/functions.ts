@@ -3,6 +3,36 @@
 import { type Cancellable, callOnce, type ServerOptions } from "./server.js";
 import type * as types from "./types.js";
 
+/** Lists the Sprites that this installation made, and wakes none. */
+export function listSprites(options: types.ListSpritesOptions & ServerOptions & Cancellable = {}): Promise<types.SpriteInfo[]> {
+  return callOnce("list_sprites", { ...options });
+}
+
+/** Deletes the Sprite of that name, with its disk and its checkpoints. */
+export function destroySprite(name: string, options: types.DestroySpriteOptions & ServerOptions & Cancellable = {}): Promise<types.Discarded> {
+  return callOnce("destroy_sprite", { ...options, name });
+}
+
+/** Makes the clean baseline that every lane of a Sprite starts from. */
+export function bakeLane(dir: string, name: string, options: types.BakeLaneOptions & ServerOptions & Cancellable = {}): Promise<types.Discarded> {
+  return callOnce("bake_lane", { ...options, dir, name });
+}
+
+/** Restores a Sprite's baseline, and fills it for the task on a card. */
+export function prepareLane(dir: string, name: string, card: string, options: types.PrepareLaneOptions & ServerOptions & Cancellable = {}): Promise<types.Prepared> {
+  return callOnce("prepare_lane", { ...options, dir, name, card });
+}
+
+/** Restores a Sprite's baseline, which discards its lane. */
+export function resetLane(dir: string, name: string, options: types.ResetLaneOptions & ServerOptions & Cancellable = {}): Promise<types.Discarded> {
+  return callOnce("reset_lane", { ...options, dir, name });
+}
+
+/** Checks that a Sprite is the one that was baked here, and lists its receipts. */
+export function laneStatus(dir: string, name: string, options: types.LaneStatusOptions & ServerOptions & Cancellable = {}): Promise<types.LaneStatus> {
+  return callOnce("lane_status", { ...options, dir, name });
+}
+
 /** Lists a workspace's links, and connects to none. */
 export function listLinks(dir: string, options: types.ListLinksOptions & ServerOptions & Cancellable = {}): Promise<types.LinkInfo[]> {
   return callOnce("list_links", { ...options, dir });
@@ -14,8 +44,13 @@ export function editLink(dir: string, options: types.EditLinkOptions & ServerOpt
 }
 
 /** Drops a link, its baseline and its undo data. The files on both sides stay. */
-export function forgetLink(dir: string, options: types.ForgetLinkOptions & ServerOptions & Cancellable = {}): Promise<string> {
+export function forgetLink(dir: string, options: types.ForgetLinkOptions & ServerOptions & Cancellable = {}): Promise<types.Forgotten> {
   return callOnce("forget_link", { ...options, dir });
+}
+
+/** Gives a workspace that was moved the links of its old path. */
+export function moveLinks(dir: string, from: string, options: types.MoveLinksOptions & ServerOptions & Cancellable = {}): Promise<types.Moved> {
+  return callOnce("move_links", { ...options, dir, from });
 }
 
 /** Trims sow's state on this machine. */

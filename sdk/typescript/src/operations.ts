@@ -36,6 +36,11 @@ export abstract class Operations {
     return this.call("pull", { ...options });
   }
 
+  /** Fills an empty local directory from a project that exists only on the remote. */
+  clone(options: types.CloneOptions & Cancellable = {}): Promise<types.Result> {
+    return this.call("clone", { ...options });
+  }
+
   /** Puts the remote's work on a local git branch, and changes no file. */
   pullBranch(branch: string, options: Cancellable = {}): Promise<types.Review> {
     return this.call("pull_branch", { ...options, branch });
@@ -66,6 +71,21 @@ export abstract class Operations {
     return this.call("undo", { ...options });
   }
 
+  /** Puts back the versions that sow last displaced, on either side, as local edits. */
+  restore(paths: readonly string[], options: types.RestoreOptions & Cancellable = {}): Promise<types.Result> {
+    return this.call("restore", { ...options, paths });
+  }
+
+  /** Names the work that would be lost with the remote. */
+  unpulled(options: Cancellable = {}): Promise<types.Unpulled> {
+    return this.call("unpulled", { ...options });
+  }
+
+  /** Saves the remote's work that no pull brings home. */
+  rescue(options: types.RescueOptions & Cancellable = {}): Promise<types.Rescued> {
+    return this.call("rescue", { ...options });
+  }
+
   /** Lists the operations that changed something, newest first. */
   log(options: Cancellable = {}): Promise<types.Operation[]> {
     return this.call("log", { ...options });
@@ -89,5 +109,55 @@ export abstract class Operations {
   /** Replaces a remote file whole, or makes it and its parents. */
   write(path: string, content: Input, options: types.WriteOptions & Cancellable = {}): Promise<types.RemoteFile> {
     return this.call("write", { ...options, path, content });
+  }
+
+  /** Saves a remote file as a local one, which is replaced only once it is verified. */
+  download(path: string, to: string, options: Cancellable = {}): Promise<types.RemoteFile> {
+    return this.call("download", { ...options, path, to });
+  }
+
+  /** Describes a remote path. */
+  stat(path: string, options: types.StatOptions & Cancellable = {}): Promise<types.Entry> {
+    return this.call("stat", { ...options, path });
+  }
+
+  /** Describes what a remote directory holds, by name. */
+  listDir(path: string, options: Cancellable = {}): Promise<types.Entry[]> {
+    return this.call("list_dir", { ...options, path });
+  }
+
+  /** Makes a remote directory, and its parents. */
+  mkdir(path: string, options: Cancellable = {}): Promise<null> {
+    return this.call("mkdir", { ...options, path });
+  }
+
+  /** Deletes a remote file, symlink or directory. */
+  remove(path: string, options: types.RemoveOptions & Cancellable = {}): Promise<null> {
+    return this.call("remove", { ...options, path });
+  }
+
+  /** Moves a remote path, and makes the parents of its new name. */
+  rename(path: string, newPath: string, options: types.RenameOptions & Cancellable = {}): Promise<null> {
+    return this.call("rename", { ...options, path, newPath });
+  }
+
+  /** Saves the Sprite's whole disk as it is, with any secrets on it. */
+  checkpoint(options: types.CheckpointOptions & Cancellable = {}): Promise<types.Checkpoint> {
+    return this.call("checkpoint", { ...options });
+  }
+
+  /** Lists the Sprite's checkpoints, oldest first. */
+  checkpoints(options: types.CheckpointsOptions & Cancellable = {}): Promise<types.Checkpoint[]> {
+    return this.call("checkpoints", { ...options });
+  }
+
+  /** Replaces the Sprite's whole disk with a checkpoint. */
+  restoreCheckpoint(id: string, options: types.RestoreCheckpointOptions & Cancellable = {}): Promise<types.Discarded> {
+    return this.call("restore_checkpoint", { ...options, id });
+  }
+
+  /** Deletes the Sprite, with its disk and its checkpoints. */
+  destroy(options: types.DestroyOptions & Cancellable = {}): Promise<types.Discarded> {
+    return this.call("destroy", { ...options });
   }
 }

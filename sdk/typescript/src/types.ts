@@ -35,9 +35,22 @@ export type Cause =
   | "unstable"
   | "busy"
   | "edited"
+  | "expired"
   | "kept"
   | "in_the_way"
   | "special";
+
+export type GitAction =
+  | "fast_forward"
+  | "followed"
+  | "switched"
+  | "merged"
+  | "conflicted"
+  | "replaced"
+  | "fetched"
+  | "pushed"
+  | "led"
+  | "given";
 
 export type SetupState =
   | "ran"
@@ -52,6 +65,23 @@ export type Side =
   | "local"
   | "remote"
   | "merge";
+
+export type EntryType =
+  | "file"
+  | "directory"
+  | "symlink"
+  | "other";
+
+export type Status =
+  | "cold"
+  | "warm"
+  | "running";
+
+export type LaneState =
+  | "preparing"
+  | "prepared"
+  | "setup_failed"
+  | "interrupted";
 
 /** Failure describes an error. */
 export interface Failure {
@@ -96,6 +126,118 @@ export interface Note {
   pending: boolean;
 }
 
+/**
+ * GitMove says what an operation did with the commits of the workspace's own repository. Its names may be
+ * remote text.
+ */
+export interface GitMove {
+  action: GitAction;
+  /**
+   * `branch` is the local branch afterwards, and `from` the remote's. Each is empty for a detached HEAD.
+   */
+  branch: string;
+  from: string;
+  /**
+   * `commit` is where `ref` points, if there is one, and else the local HEAD. A dry run's merge has none.
+   */
+  commit?: string;
+  /** `commits` counts those that the receiving side's branch did not have. */
+  commits: number;
+  /** `ref` is a name that git takes: here for Fetched, and on the remote for Given. */
+  ref?: string;
+  /** `conflicts` has the paths that MergeOpen left unmerged. */
+  conflicts: string[];
+}
+
+/** GitBranch is a branch on the remote, or a detached HEAD. */
+export interface GitBranch {
+  /** `branch` is empty for a detached HEAD, and `commit` for a branch with no commit. */
+  branch: string;
+  commit: string;
+  /**
+   * `ahead` counts its commits that the local HEAD lacks, and `unfetched` those of them that are not on this
+   * side at all.
+   */
+  ahead: number;
+  unfetched: number;
+}
+
+/** GitWorktree is another working tree of a repository on the remote. sow carries none of its files. */
+export interface GitWorktree {
+  /** `path` is absolute. */
+  path: string;
+  /** `branch` is empty for a detached HEAD, and `commit` for a branch with no commit. */
+  branch: string;
+  commit: string;
+  /**
+   * `ahead` counts its commits that the local HEAD lacks, and `unfetched` those of them that are not on this
+   * side at all.
+   */
+  ahead: number;
+  unfetched: number;
+  /** `uncommitted` counts the paths that `git status` names in it. */
+  uncommitted: number;
+}
+
+/**
+ * GitWork is what one repository on the remote holds, measured against this side. Its names and paths are
+ * remote text.
+ */
+export interface GitWork {
+  /** `path` is where the repository starts in the workspace. It is empty for the workspace's own. */
+  path?: string;
+  /**
+   * `nested` means that the link does not carry this repository's commits. Those that none of its
+   * remote-tracking refs has count as `unfetched`.
+   */
+  nested: boolean;
+  /** `branch` is empty for a detached HEAD, and `commit` for a branch with no commit. */
+  branch: string;
+  commit: string;
+  /**
+   * `ahead` counts its commits that the local HEAD lacks, and `unfetched` those of them that are not on this
+   * side at all.
+   */
+  ahead: number;
+  unfetched: number;
+  /** `behind` counts the commits of the local HEAD that it lacks. */
+  behind: number;
+  /**
+   * `uncommitted` has the paths that `git status` names there, relative to the workspace. Their files may
+   * have been pulled, or pushed from here.
+   */
+  uncommitted: string[];
+  /** `staged` has the paths whose staged version is in no working file, and not on this side. */
+  staged: string[];
+  /** `stashes` has the description of each stash, newest first. */
+  stashes: string[];
+  /** `branches` has its other branches that are `ahead`. */
+  branches: GitBranch[];
+  /** `worktrees` has its other working trees. */
+  worktrees: GitWorktree[];
+  /** `unreadable` says why git could not read the repository, which may then hold anything. */
+  unreadable?: string;
+}
+
+/** RemoteState is what a remote holds that this side has not taken. */
+export interface RemoteState {
+  /**
+   * `fork` means that the remote works on its own. `apart` means that no file crosses unasked: the link is a
+   * fork, or the sides are on different branches.
+   */
+  fork: boolean;
+  apart: boolean;
+  /** `files` counts the files that the remote has changed since the sides agreed, committed or not. */
+  files: number;
+  /**
+   * `git` is absent if the link carries no commits, or if the sides are together and git has nothing to pull.
+   * Its Uncommitted leaves out the files that were sent from here, or taken already.
+   */
+  git?: GitWork;
+  /** `seen` is when the remote was like this. */
+  seen: string;
+}
+
 /** LeftOut is a file with work in it that sow does not carry. */
 export interface LeftOut {
   path: string;
@@ -109,8 +251,8 @@ export interface LeftOut {
   reason: string;
 }
 
-/** Sprite is the Sprite that a seed went to. */
-export interface Sprite {
+/** Machine is the sandbox that a seed went to. */
+export interface Machine {
   name: string;
   /** `created` means that this run made it, and `owned` that this installation did. */
   created: boolean;
@@ -135,6 +277,13 @@ export interface Result {
   changes: Change[];
   problems: Problem[];
   notes: Note[];
+  /** `git` says what became of commits, if a branch moved or they went to a ref. */
+  git?: GitMove;
+  /**
+   * `remote` is what the remote holds that was not taken. A pull gives it while the sides are apart, or their
+   * histories have diverged.
+   */
+  remote?: RemoteState;
   /** `ignored` has the top-level paths that the rules leave out. */
   ignored: string[];
   /** `withheld` has the secrets. */
@@ -146,8 +295,10 @@ export interface Result {
    * the files committed there that the selection leaves out.
    */
   remoteWithheld: LeftOut[];
-  /** `sprite` is absent for any other target. */
-  sprite?: Sprite;
+  /** `machine` is set if the transport provides machines: see transport.Provisioner. */
+  machine?: Machine;
+  /** `sprite` is `machine`, if that is a `sprite`. */
+  sprite?: Machine;
   /** `setup` is empty if there is no setup command. */
   setup?: SetupState;
   /** `sent` and `received` count the bytes on the connection, the agent's upload included. */
@@ -225,6 +376,17 @@ export interface SpriteSettingsInput {
   privileges?: PrivilegesInput | undefined;
 }
 
+/**
+ * Credentials reach a provider's API, in place of what the environment holds. sow never stores them, and
+ * sends them nowhere but to that API.
+ */
+export interface CredentialsInput {
+  /** `token` replaces SPRITES_TOKEN. */
+  token?: string | undefined;
+  /** `apiUrl` replaces SPRITES_API_URL. */
+  apiUrl?: string | undefined;
+}
+
 /** Progress is how far an operation has come. */
 export interface Progress {
   phase: string;
@@ -243,6 +405,10 @@ export interface OpenOptions {
   scopeKey?: string | undefined;
   /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
   stateDir?: string | undefined;
+  /**
+   * `fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses unasked.
+   */
+  fork?: boolean | undefined;
   /** `all` turns off ignore files and the secret filter. */
   all?: boolean | undefined;
   /** `exclude`, `include` and `pullInclude` are in gitignore syntax, and follow those of sow.toml. */
@@ -271,6 +437,8 @@ export interface OpenOptions {
   /** `providerCli` is the absolute path of the sprite program, for use with no token. */
   providerCli?: string | undefined;
   sprite?: SpriteSettingsInput | undefined;
+  /** `credentials` reach a provider's API, in place of the environment's. They are never stored. */
+  credentials?: CredentialsInput | undefined;
   /** `progress` is told how operations go. It must not wait for the link. */
   progress?: ((event: Progress) => void) | undefined;
   /**
@@ -313,8 +481,9 @@ export interface SeedOptions {
    */
   yes?: boolean | undefined;
   /**
-   * `adopt` takes over a directory that is not this link's. It keeps what matches, deletes nothing, and
-   * reports files that differ as conflicts.
+   * `adopt` takes over a directory that is not this link's. It keeps what matches, and reports files that
+   * differ as conflicts. Two checkouts start from the newest commit that they share, and only what commits
+   * have deleted since is deleted.
    */
   adopt?: boolean | undefined;
   /** `switch` moves the remote's git HEAD, index and files to the local branch. */
@@ -343,8 +512,9 @@ export interface PushOptions {
    */
   yes?: boolean | undefined;
   /**
-   * `adopt` takes over a directory that is not this link's. It keeps what matches, deletes nothing, and
-   * reports files that differ as conflicts.
+   * `adopt` takes over a directory that is not this link's. It keeps what matches, and reports files that
+   * differ as conflicts. Two checkouts start from the newest commit that they share, and only what commits
+   * have deleted since is deleted.
    */
   adopt?: boolean | undefined;
   /** `switch` moves the remote's git HEAD, index and files to the local branch. */
@@ -380,6 +550,19 @@ export interface PullOptions {
   adopt?: boolean | undefined;
   /** `switch` moves the local git HEAD, index and files to the remote's branch. */
   switch?: boolean | undefined;
+  /**
+   * `merge` joins the remote's commits into the local branch, as git would, and takes its uncommitted work as
+   * uncommitted. It is for diverged histories, a fork, or a remote on another branch. Conflicts between the
+   * commits are left as git leaves them, to be resolved and committed, or abandoned with Undo.
+   */
+  merge?: boolean | undefined;
+  /** `noFollow` keeps the local HEAD from following the remote to a branch that it has made. */
+  noFollow?: boolean | undefined;
+}
+
+export interface CloneOptions {
+  /** `yes` allows a clone that may not fit on the disk. */
+  yes?: boolean | undefined;
 }
 
 /** Review is a local git branch that holds a remote's work. */
@@ -398,6 +581,13 @@ export interface Review {
   changes: Change[];
   problems: Problem[];
   notes: Note[];
+  /** `git` says what became of commits, if a branch moved or they went to a ref. */
+  git?: GitMove;
+  /**
+   * `remote` is what the remote holds that was not taken. A pull gives it while the sides are apart, or their
+   * histories have diverged.
+   */
+  remote?: RemoteState;
   /** `ignored` has the top-level paths that the rules leave out. */
   ignored: string[];
   /** `withheld` has the secrets. */
@@ -409,8 +599,10 @@ export interface Review {
    * the files committed there that the selection leaves out.
    */
   remoteWithheld: LeftOut[];
-  /** `sprite` is absent for any other target. */
-  sprite?: Sprite;
+  /** `machine` is set if the transport provides machines: see transport.Provisioner. */
+  machine?: Machine;
+  /** `sprite` is `machine`, if that is a `sprite`. */
+  sprite?: Machine;
   /** `setup` is empty if there is no setup command. */
   setup?: SetupState;
   /** `sent` and `received` count the bytes on the connection, the agent's upload included. */
@@ -512,6 +704,11 @@ export interface Report {
   problems: Problem[];
   withheld: string[];
   notes: Note[];
+  /**
+   * `remote` is how the remote stands, if the sides are apart or its git has something to pull. While they
+   * are apart, a push sends no file, and `toPull` has what Merge or Paths would take.
+   */
+  remote?: RemoteState;
 }
 
 export interface DiffOptions {
@@ -552,6 +749,11 @@ export interface Differences {
   files: FileDiff[];
   problems: Problem[];
   notes: Note[];
+  /**
+   * `remote` is as in a Report. While the sides are apart, `files` has the remote's work since they agreed,
+   * committed or not, from the versions that it began with.
+   */
+  remote?: RemoteState;
 }
 
 /** Explanation says whether a path is carried, and by which rule. */
@@ -575,6 +777,73 @@ export interface UndoOptions {
   dryRun?: boolean | undefined;
 }
 
+export interface RestoreOptions {
+  /**
+   * `from` is the Number of the operation, as Log gives it. If it is 0, each path takes the last that
+   * displaced it.
+   */
+  from?: number | undefined;
+  /** `dryRun` reports what would be restored, and changes no file. */
+  dryRun?: boolean | undefined;
+}
+
+/**
+ * Unpulled is the work that exists only on one remote, and would be lost with it. It may hold remote text.
+ */
+export interface Unpulled {
+  /** `root` is the local workspace, or for work that no link leads to, its directory on the remote. */
+  root: string;
+  link?: string;
+  /** `paths` are the files that a pull would fetch, or that wait for a decision. */
+  paths: string[];
+  /** `withheld` are the secrets that the remote made, which a pull leaves there. */
+  withheld: string[];
+  /** `git` means that the remote's repositories have work of their own. */
+  git: boolean;
+  /**
+   * `gitWork` describes that work: commits on any branch, stashes, staged versions and other worktrees'
+   * edits, in nested repositories too.
+   */
+  gitWork: string[];
+  /** `unknown` says why the remote could not be compared. */
+  unknown?: string;
+  /** `next` has the commands that bring it all home, in order. */
+  next: string[];
+}
+
+export interface RescueOptions {
+  /**
+   * `dir` is a new directory outside the workspace. Empty means one in sow's state directory, which sow never
+   * removes.
+   */
+  dir?: string | undefined;
+  /** `dryRun` lists what would be saved. */
+  dryRun?: boolean | undefined;
+}
+
+/** SavedWork is one file that [Rescue] wrote. */
+export interface SavedWork {
+  /**
+   * `file` is on this machine, and `remote` is the file or the repository in the remote workspace that it
+   * came from.
+   */
+  file: string;
+  remote: string;
+  /** `gitWork` is set for a git bundle, and describes the work in it. */
+  gitWork: string[];
+  /** `next` is the command that makes a bundle's work available. */
+  next?: string;
+  /** `warning` is what the remote's git said of files that it could not add. */
+  warning?: string;
+}
+
+/** Rescued is the result of [Rescue]. */
+export interface Rescued {
+  link: string;
+  dryRun: boolean;
+  saved: SavedWork[];
+}
+
 /** SavedFile is a version that an operation replaced, removed or passed over. */
 export interface SavedFile {
   path: string;
@@ -584,8 +853,13 @@ export interface SavedFile {
 
 /** Operation is one entry of a link's log. */
 export interface Operation {
+  /** `number` counts the link's operations from 1, and stays as older ones expire. See RestoreOptions. */
+  number: number;
   time: string;
-  /** `kind` is "seed", "push", "pull", "resolve" or "undo". */
+  /**
+   * `kind` is "seed", "push", "pull", "resolve", "undo", "restore", "reset" or "write"; "rescue" for saving a
+   * write to a file that had been displaced; or "archive" for saving versions that only the remote had kept.
+   */
   kind: string;
   added: number;
   modified: number;
@@ -598,6 +872,8 @@ export interface Operation {
   undone: boolean;
   /** `saved` has the files that it keeps. */
   saved: SavedFile[];
+  /** `displaced` has the files that it replaced or removed on the remote. */
+  displaced: string[];
 }
 
 export interface PackOptions {
@@ -626,6 +902,357 @@ export interface WriteOptions {
   ifHash?: string | undefined;
   /** `dryRun` describes the content, and neither connects nor writes. */
   dryRun?: boolean | undefined;
+}
+
+export interface StatOptions {
+  /** `noFollow` describes a symlink itself, and not what it leads to. */
+  noFollow?: boolean | undefined;
+}
+
+/** Entry describes a remote path. */
+export interface Entry {
+  /** `name` is the last element of the path. */
+  name: string;
+  type: EntryType;
+  size: number;
+  /** `mode` has the permission bits. */
+  mode: number;
+  modified: string;
+  /** `target` is where a symlink leads. */
+  target?: string;
+}
+
+export interface RemoveOptions {
+  /** `recursive` removes a directory with all that it holds. */
+  recursive?: boolean | undefined;
+}
+
+export interface RenameOptions {
+  /**
+   * `replace` lets the rename take the place of a file, which can be restored. Without it, that is an
+   * [fs.ErrExist.
+   */
+  replace?: boolean | undefined;
+}
+
+export interface CheckpointOptions {
+  comment?: string | undefined;
+  /** `dryRun` only checks that the Sprite exists. */
+  dryRun?: boolean | undefined;
+}
+
+/** Checkpoint is a saved state of a Sprite's disk. */
+export interface Checkpoint {
+  id: string;
+  created: string;
+  comment: string;
+  /** `auto` means that the service took it by itself, and will prune it. */
+  auto: boolean;
+}
+
+export interface CheckpointsOptions {
+  /** `includeAuto` puts the service's automatic checkpoints first. */
+  includeAuto?: boolean | undefined;
+}
+
+export interface RestoreCheckpointOptions {
+  /** `dryRun` only names what would be lost. */
+  dryRun?: boolean | undefined;
+  /** `yes` goes ahead, whatever is lost. */
+  yes?: boolean | undefined;
+}
+
+/**
+ * Discarded is the result of a call that discards a Sprite's disk. Such a call returns it with an error too,
+ * so that a refusal says what would be lost.
+ */
+export interface Discarded {
+  sprite: string;
+  /** `checkpoint` is the one that the disk now holds. */
+  checkpoint?: string;
+  dryRun: boolean;
+  /** `unpulled` is the work on the old disk that had not come home, by any link of any workspace. */
+  unpulled: Unpulled[];
+}
+
+export interface DestroyOptions {
+  /** `dryRun` only names what would be lost. */
+  dryRun?: boolean | undefined;
+  /** `yes` goes ahead, whatever is lost. */
+  yes?: boolean | undefined;
+}
+
+export interface ListSpritesOptions {
+  /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
+  stateDir?: string | undefined;
+  /** `credentials` reach the Sprites API, in place of the environment's. */
+  credentials?: CredentialsInput | undefined;
+  /** `providerCli` is the absolute path of the sprite program, for use with no token. */
+  providerCli?: string | undefined;
+}
+
+/** Info describes a Sprite. */
+export interface SpriteInfo {
+  /** `id` tells a Sprite from an earlier one of the same name. */
+  id: string;
+  name: string;
+  organization: string;
+  status: Status;
+  url?: string;
+  labels: string[];
+  createdAt: string;
+}
+
+export interface DestroySpriteOptions {
+  /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
+  stateDir?: string | undefined;
+  /** `credentials` reach the Sprites API, in place of the environment's. */
+  credentials?: CredentialsInput | undefined;
+  /** `providerCli` is the absolute path of the sprite program, for use with no token. */
+  providerCli?: string | undefined;
+  /** `dryRun` only names what would be lost. */
+  dryRun?: boolean | undefined;
+  /** `yes` goes ahead, whatever is lost. */
+  yes?: boolean | undefined;
+}
+
+export interface BakeLaneOptions {
+  /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
+  stateDir?: string | undefined;
+  /**
+   * `fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses unasked.
+   */
+  fork?: boolean | undefined;
+  /** `all` turns off ignore files and the secret filter. */
+  all?: boolean | undefined;
+  /** `exclude`, `include` and `pullInclude` are in gitignore syntax, and follow those of sow.toml. */
+  exclude?: readonly string[] | undefined;
+  include?: readonly string[] | undefined;
+  pullInclude?: readonly string[] | undefined;
+  secrets?: readonly SecretInput[] | undefined;
+  /**
+   * `hold` has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait for
+   * the user's word.
+   */
+  hold?: readonly string[] | undefined;
+  /** `config` is a file to read in place of the workspace's sow.toml. */
+  config?: string | undefined;
+  /** `rsh` replaces ssh, and `remoteState` the remote's state directory. */
+  rsh?: string | undefined;
+  remoteState?: string | undefined;
+  /** `history` is a number of commits, "all" or "none". */
+  history?: string | undefined;
+  /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
+  access?: string | undefined;
+  /** `setup` is a shell command that a seed runs once in the remote workspace. */
+  setup?: string | undefined;
+  /** `setupEnv` holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored. */
+  setupEnv?: readonly string[] | undefined;
+  /** `providerCli` is the absolute path of the sprite program, for use with no token. */
+  providerCli?: string | undefined;
+  sprite?: SpriteSettingsInput | undefined;
+  /** `credentials` reach the Sprites API, in place of the environment's. */
+  credentials?: CredentialsInput | undefined;
+  /** `dryRun` only names what would be lost. */
+  dryRun?: boolean | undefined;
+  /** `yes` goes ahead, whatever is lost. */
+  yes?: boolean | undefined;
+  /** `setupOutput`, if set, gets the end of what the setup command printed. */
+  setupOutput?: Output | undefined;
+}
+
+export interface PrepareLaneOptions {
+  /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
+  stateDir?: string | undefined;
+  /**
+   * `fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses unasked.
+   */
+  fork?: boolean | undefined;
+  /** `all` turns off ignore files and the secret filter. */
+  all?: boolean | undefined;
+  /** `exclude`, `include` and `pullInclude` are in gitignore syntax, and follow those of sow.toml. */
+  exclude?: readonly string[] | undefined;
+  include?: readonly string[] | undefined;
+  pullInclude?: readonly string[] | undefined;
+  secrets?: readonly SecretInput[] | undefined;
+  /**
+   * `hold` has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait for
+   * the user's word.
+   */
+  hold?: readonly string[] | undefined;
+  /** `config` is a file to read in place of the workspace's sow.toml. */
+  config?: string | undefined;
+  /** `rsh` replaces ssh, and `remoteState` the remote's state directory. */
+  rsh?: string | undefined;
+  remoteState?: string | undefined;
+  /** `history` is a number of commits, "all" or "none". */
+  history?: string | undefined;
+  /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
+  access?: string | undefined;
+  /** `setup` is a shell command that a seed runs once in the remote workspace. */
+  setup?: string | undefined;
+  /** `setupEnv` holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored. */
+  setupEnv?: readonly string[] | undefined;
+  /** `providerCli` is the absolute path of the sprite program, for use with no token. */
+  providerCli?: string | undefined;
+  sprite?: SpriteSettingsInput | undefined;
+  /** `credentials` reach the Sprites API, in place of the environment's. */
+  credentials?: CredentialsInput | undefined;
+  /** `dryRun` only names what would be lost. */
+  dryRun?: boolean | undefined;
+  /** `yes` goes ahead, whatever is lost. */
+  yes?: boolean | undefined;
+  /** `repo` is a public repository to clone in place of the workspace, and `branch` its branch. */
+  repo?: string | undefined;
+  /** `repo` is a public repository to clone in place of the workspace, and `branch` its branch. */
+  branch?: string | undefined;
+  /** `setupOutput` gets the end of what the setup command printed. */
+  setupOutput?: Output | undefined;
+}
+
+/**
+ * LaneReceipt records the preparation of one lane. It holds no secret, no card text and no remote output.
+ */
+export interface LaneReceipt {
+  version: number;
+  id: string;
+  sprite: string;
+  state: LaneState;
+  checkpoint: string;
+  /** `repo` and `branch` are empty for a lane made from the local workspace. */
+  repo?: string;
+  branch?: string;
+  /** `workPath` and `cardPath` are on the `sprite`. */
+  workPath: string;
+  cardPath: string;
+  cardSha256: string;
+  /** `exitCode` is that of the clone or the setup command, with LaneSetupFailed. */
+  exitCode: number;
+  /** `errorCode` is the fault code of a failure that sow lived to record. */
+  errorCode?: string;
+  started: string;
+  finished?: string;
+  /** `path` is where the receipt is, on this machine. */
+  path: string;
+}
+
+/** Prepared is the result of [Lanes.Prepare]. */
+export interface Prepared {
+  sprite: string;
+  /** `checkpoint` is the one that the disk now holds. */
+  checkpoint?: string;
+  dryRun: boolean;
+  /** `unpulled` is the work on the old disk that had not come home, by any link of any workspace. */
+  unpulled: Unpulled[];
+  /** `receipt` is set once the `sprite` may have changed, even with an error. */
+  receipt?: LaneReceipt;
+  /** `seed` is the copy of the local workspace, and names its link. */
+  seed?: Result;
+}
+
+export interface ResetLaneOptions {
+  /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
+  stateDir?: string | undefined;
+  /**
+   * `fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses unasked.
+   */
+  fork?: boolean | undefined;
+  /** `all` turns off ignore files and the secret filter. */
+  all?: boolean | undefined;
+  /** `exclude`, `include` and `pullInclude` are in gitignore syntax, and follow those of sow.toml. */
+  exclude?: readonly string[] | undefined;
+  include?: readonly string[] | undefined;
+  pullInclude?: readonly string[] | undefined;
+  secrets?: readonly SecretInput[] | undefined;
+  /**
+   * `hold` has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait for
+   * the user's word.
+   */
+  hold?: readonly string[] | undefined;
+  /** `config` is a file to read in place of the workspace's sow.toml. */
+  config?: string | undefined;
+  /** `rsh` replaces ssh, and `remoteState` the remote's state directory. */
+  rsh?: string | undefined;
+  remoteState?: string | undefined;
+  /** `history` is a number of commits, "all" or "none". */
+  history?: string | undefined;
+  /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
+  access?: string | undefined;
+  /** `setup` is a shell command that a seed runs once in the remote workspace. */
+  setup?: string | undefined;
+  /** `setupEnv` holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored. */
+  setupEnv?: readonly string[] | undefined;
+  /** `providerCli` is the absolute path of the sprite program, for use with no token. */
+  providerCli?: string | undefined;
+  sprite?: SpriteSettingsInput | undefined;
+  /** `credentials` reach the Sprites API, in place of the environment's. */
+  credentials?: CredentialsInput | undefined;
+  /** `dryRun` only names what would be lost. */
+  dryRun?: boolean | undefined;
+  /** `yes` goes ahead, whatever is lost. */
+  yes?: boolean | undefined;
+}
+
+export interface LaneStatusOptions {
+  /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
+  stateDir?: string | undefined;
+  /**
+   * `fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses unasked.
+   */
+  fork?: boolean | undefined;
+  /** `all` turns off ignore files and the secret filter. */
+  all?: boolean | undefined;
+  /** `exclude`, `include` and `pullInclude` are in gitignore syntax, and follow those of sow.toml. */
+  exclude?: readonly string[] | undefined;
+  include?: readonly string[] | undefined;
+  pullInclude?: readonly string[] | undefined;
+  secrets?: readonly SecretInput[] | undefined;
+  /**
+   * `hold` has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait for
+   * the user's word.
+   */
+  hold?: readonly string[] | undefined;
+  /** `config` is a file to read in place of the workspace's sow.toml. */
+  config?: string | undefined;
+  /** `rsh` replaces ssh, and `remoteState` the remote's state directory. */
+  rsh?: string | undefined;
+  remoteState?: string | undefined;
+  /** `history` is a number of commits, "all" or "none". */
+  history?: string | undefined;
+  /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
+  access?: string | undefined;
+  /** `setup` is a shell command that a seed runs once in the remote workspace. */
+  setup?: string | undefined;
+  /** `setupEnv` holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored. */
+  setupEnv?: readonly string[] | undefined;
+  /** `providerCli` is the absolute path of the sprite program, for use with no token. */
+  providerCli?: string | undefined;
+  sprite?: SpriteSettingsInput | undefined;
+  /** `credentials` reach the Sprites API, in place of the environment's. */
+  credentials?: CredentialsInput | undefined;
+}
+
+/** LaneBaseline is the checkpoint that every lane starts from. */
+export interface LaneBaseline {
+  checkpoint: string;
+  baked: string;
+}
+
+/** LaneStatus is what is known of a Sprite's lanes. */
+export interface LaneStatus {
+  sprite: string;
+  /** `busy` reports that another command holds the `sprite`, so that the proof was not tried. */
+  busy: boolean;
+  /** `baseline` is absent if none was baked here. */
+  baseline?: LaneBaseline;
+  proven: boolean;
+  /** `doubt` and `next` say why the proof failed, and what to do. */
+  doubt?: string;
+  next?: string;
+  /** `lane` is the id of the lane that is on the `sprite` now, if any. */
+  lane?: string;
+  /** `receipts` is oldest first. */
+  receipts: LaneReceipt[];
 }
 
 export interface ListLinksOptions {
@@ -683,6 +1310,10 @@ export interface SpriteSettings {
 
 /** Settings are what a link remembers of its flags. Where they are silent, sow.toml speaks. */
 export interface Settings {
+  /**
+   * `fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses unasked.
+   */
+  fork: boolean;
   /** `all` turns off ignore files and the secret filter. */
   all: boolean;
   /** `exclude`, `include` and `pullInclude` are in gitignore syntax, and follow those of sow.toml. */
@@ -721,6 +1352,8 @@ export interface LinkInfo {
   settings: Settings;
   /** `retired` means that sow discarded the remote, and keeps the link so that its pulls can be undone. */
   retired: boolean;
+  /** `lastSeen` is how the remote stood at the last status, diff or pull, or absent before the first. */
+  lastSeen?: RemoteState;
 }
 
 export interface EditLinkOptions {
@@ -728,8 +1361,10 @@ export interface EditLinkOptions {
   stateDir?: string | undefined;
   /** `name` chooses among several links. */
   name?: string | undefined;
-  /** `dryRun` says what would happen, and changes nothing. */
-  dryRun?: boolean | undefined;
+  /**
+   * `fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses unasked.
+   */
+  fork?: boolean | undefined;
   /** `all` turns off ignore files and the secret filter. */
   all?: boolean | undefined;
   /** `exclude`, `include` and `pullInclude` are in gitignore syntax, and follow those of sow.toml. */
@@ -763,6 +1398,8 @@ export interface EditLinkOptions {
    * replaced.
    */
   clear?: readonly string[] | undefined;
+  /** `dryRun` only returns what the link would be. */
+  dryRun?: boolean | undefined;
 }
 
 export interface ForgetLinkOptions {
@@ -770,10 +1407,36 @@ export interface ForgetLinkOptions {
   stateDir?: string | undefined;
   /** `name` chooses among several links. */
   name?: string | undefined;
-  /** `dryRun` says what would happen, and changes nothing. */
+  /** `dryRun` only names what would be lost. */
   dryRun?: boolean | undefined;
-  /** `yes` allows the loss of the link's undo data. */
+  /** `yes` goes ahead, whatever is lost. */
   yes?: boolean | undefined;
+  /** `credentials` reach a provider's API, in place of the environment's. */
+  credentials?: CredentialsInput | undefined;
+}
+
+/** Forgotten is the result of [Forget]. */
+export interface Forgotten {
+  link: string;
+  dryRun: boolean;
+  /** `unpulled` is the work that stays on the remote, with no link to bring it home. */
+  unpulled: Unpulled[];
+}
+
+export interface MoveLinksOptions {
+  /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
+  stateDir?: string | undefined;
+  /** `dryRun` only checks that they can move. */
+  dryRun?: boolean | undefined;
+}
+
+/** Moved tells of links that were moved, or with DryRun, would be. */
+export interface Moved {
+  from: string;
+  to: string;
+  dryRun: boolean;
+  /** `links` has their names. */
+  links: string[];
 }
 
 export interface GcOptions {

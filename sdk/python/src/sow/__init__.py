@@ -7,6 +7,7 @@
 `sow.aio` has the same for asyncio.
 """
 
+from . import adapters as adapters
 from . import aio as aio
 from ._binary import binary as binary
 from ._blocking import *

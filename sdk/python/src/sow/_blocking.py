@@ -10,10 +10,17 @@ from ._server import call_once
 from ._streams import Input, Output
 
 __all__ = [
+    "bake_lane",
+    "destroy_sprite",
     "edit_link",
     "forget_link",
     "gc",
+    "lane_status",
     "list_links",
+    "list_sprites",
+    "move_links",
+    "prepare_lane",
+    "reset_lane",
 ]
 
 T = TypeVar("T")
@@ -36,6 +43,10 @@ class Operations(ABC):
     def pull(self, **options: Unpack[types.PullOptions]) -> types.Result:
         """Brings the remote's changes home. Conflicts and held paths are in the result."""
         return self._call("pull", types.Result, {**options})
+
+    def clone(self, **options: Unpack[types.CloneOptions]) -> types.Result:
+        """Fills an empty local directory from a project that exists only on the remote."""
+        return self._call("clone", types.Result, {**options})
 
     def pull_branch(self, branch: str) -> types.Review:
         """Puts the remote's work on a local git branch, and changes no file."""
@@ -61,6 +72,18 @@ class Operations(ABC):
         """Takes back the last pull or resolve that changed something."""
         return self._call("undo", types.Result, {**options})
 
+    def restore(self, paths: list[str], **options: Unpack[types.RestoreOptions]) -> types.Result:
+        """Puts back the versions that sow last displaced, on either side, as local edits."""
+        return self._call("restore", types.Result, {"paths": paths, **options})
+
+    def unpulled(self) -> types.Unpulled:
+        """Names the work that would be lost with the remote."""
+        return self._call("unpulled", types.Unpulled, {})
+
+    def rescue(self, **options: Unpack[types.RescueOptions]) -> types.Rescued:
+        """Saves the remote's work that no pull brings home."""
+        return self._call("rescue", types.Rescued, {**options})
+
     def log(self) -> list[types.Operation]:
         """Lists the operations that changed something, newest first."""
         return self._call("log", list[types.Operation], {})
@@ -81,6 +104,76 @@ class Operations(ABC):
         """Replaces a remote file whole, or makes it and its parents."""
         return self._call("write", types.RemoteFile, {"path": path, "content": content, **options})
 
+    def download(self, path: str, to: str) -> types.RemoteFile:
+        """Saves a remote file as a local one, which is replaced only once it is verified."""
+        return self._call("download", types.RemoteFile, {"path": path, "to": to})
+
+    def stat(self, path: str, **options: Unpack[types.StatOptions]) -> types.Entry:
+        """Describes a remote path."""
+        return self._call("stat", types.Entry, {"path": path, **options})
+
+    def list_dir(self, path: str) -> list[types.Entry]:
+        """Describes what a remote directory holds, by name."""
+        return self._call("list_dir", list[types.Entry], {"path": path})
+
+    def mkdir(self, path: str) -> None:
+        """Makes a remote directory, and its parents."""
+        return self._call("mkdir", type(None), {"path": path})
+
+    def remove(self, path: str, **options: Unpack[types.RemoveOptions]) -> None:
+        """Deletes a remote file, symlink or directory."""
+        return self._call("remove", type(None), {"path": path, **options})
+
+    def rename(self, path: str, new_path: str, **options: Unpack[types.RenameOptions]) -> None:
+        """Moves a remote path, and makes the parents of its new name."""
+        return self._call("rename", type(None), {"path": path, "new_path": new_path, **options})
+
+    def checkpoint(self, **options: Unpack[types.CheckpointOptions]) -> types.Checkpoint:
+        """Saves the Sprite's whole disk as it is, with any secrets on it."""
+        return self._call("checkpoint", types.Checkpoint, {**options})
+
+    def checkpoints(self, **options: Unpack[types.CheckpointsOptions]) -> list[types.Checkpoint]:
+        """Lists the Sprite's checkpoints, oldest first."""
+        return self._call("checkpoints", list[types.Checkpoint], {**options})
+
+    def restore_checkpoint(self, id: str, **options: Unpack[types.RestoreCheckpointOptions]) -> types.Discarded:
+        """Replaces the Sprite's whole disk with a checkpoint."""
+        return self._call("restore_checkpoint", types.Discarded, {"id": id, **options})
+
+    def destroy(self, **options: Unpack[types.DestroyOptions]) -> types.Discarded:
+        """Deletes the Sprite, with its disk and its checkpoints."""
+        return self._call("destroy", types.Discarded, {**options})
+
+
+def list_sprites(*, env: Mapping[str, str] | None = None, **options: Unpack[types.ListSpritesOptions]) -> list[types.SpriteInfo]:
+    """Lists the Sprites that this installation made, and wakes none."""
+    return call_once("list_sprites", list[types.SpriteInfo], {**options}, env)
+
+
+def destroy_sprite(name: str, *, env: Mapping[str, str] | None = None, **options: Unpack[types.DestroySpriteOptions]) -> types.Discarded:
+    """Deletes the Sprite of that name, with its disk and its checkpoints."""
+    return call_once("destroy_sprite", types.Discarded, {"name": name, **options}, env)
+
+
+def bake_lane(dir: str | os.PathLike[str], name: str, *, env: Mapping[str, str] | None = None, **options: Unpack[types.BakeLaneOptions]) -> types.Discarded:
+    """Makes the clean baseline that every lane of a Sprite starts from."""
+    return call_once("bake_lane", types.Discarded, {"dir": dir, "name": name, **options}, env)
+
+
+def prepare_lane(dir: str | os.PathLike[str], name: str, card: str, *, env: Mapping[str, str] | None = None, **options: Unpack[types.PrepareLaneOptions]) -> types.Prepared:
+    """Restores a Sprite's baseline, and fills it for the task on a card."""
+    return call_once("prepare_lane", types.Prepared, {"dir": dir, "name": name, "card": card, **options}, env)
+
+
+def reset_lane(dir: str | os.PathLike[str], name: str, *, env: Mapping[str, str] | None = None, **options: Unpack[types.ResetLaneOptions]) -> types.Discarded:
+    """Restores a Sprite's baseline, which discards its lane."""
+    return call_once("reset_lane", types.Discarded, {"dir": dir, "name": name, **options}, env)
+
+
+def lane_status(dir: str | os.PathLike[str], name: str, *, env: Mapping[str, str] | None = None, **options: Unpack[types.LaneStatusOptions]) -> types.LaneStatus:
+    """Checks that a Sprite is the one that was baked here, and lists its receipts."""
+    return call_once("lane_status", types.LaneStatus, {"dir": dir, "name": name, **options}, env)
+
 
 def list_links(dir: str | os.PathLike[str], *, env: Mapping[str, str] | None = None, **options: Unpack[types.ListLinksOptions]) -> list[types.LinkInfo]:
     """Lists a workspace's links, and connects to none."""
@@ -92,9 +185,14 @@ def edit_link(dir: str | os.PathLike[str], *, env: Mapping[str, str] | None = No
     return call_once("edit_link", types.LinkInfo, {"dir": dir, **options}, env)
 
 
-def forget_link(dir: str | os.PathLike[str], *, env: Mapping[str, str] | None = None, **options: Unpack[types.ForgetLinkOptions]) -> str:
+def forget_link(dir: str | os.PathLike[str], *, env: Mapping[str, str] | None = None, **options: Unpack[types.ForgetLinkOptions]) -> types.Forgotten:
     """Drops a link, its baseline and its undo data. The files on both sides stay."""
-    return call_once("forget_link", str, {"dir": dir, **options}, env)
+    return call_once("forget_link", types.Forgotten, {"dir": dir, **options}, env)
+
+
+def move_links(dir: str | os.PathLike[str], from_: str, *, env: Mapping[str, str] | None = None, **options: Unpack[types.MoveLinksOptions]) -> types.Moved:
+    """Gives a workspace that was moved the links of its old path."""
+    return call_once("move_links", types.Moved, {"dir": dir, "from": from_, **options}, env)
 
 
 def gc(*, env: Mapping[str, str] | None = None, **options: Unpack[types.GcOptions]) -> types.Collection:

@@ -49,9 +49,23 @@ Cause = Literal[
     "unstable",
     "busy",
     "edited",
+    "expired",
     "kept",
     "in_the_way",
     "special",
+]
+
+GitAction = Literal[
+    "fast_forward",
+    "followed",
+    "switched",
+    "merged",
+    "conflicted",
+    "replaced",
+    "fetched",
+    "pushed",
+    "led",
+    "given",
 ]
 
 SetupState = Literal[
@@ -69,6 +83,26 @@ Side = Literal[
     "local",
     "remote",
     "merge",
+]
+
+EntryType = Literal[
+    "file",
+    "directory",
+    "symlink",
+    "other",
+]
+
+Status = Literal[
+    "cold",
+    "warm",
+    "running",
+]
+
+LaneState = Literal[
+    "preparing",
+    "prepared",
+    "setup_failed",
+    "interrupted",
 ]
 
 
@@ -124,6 +158,108 @@ class Note:
 
 
 @dataclass(frozen=True, kw_only=True)
+class GitMove:
+    """GitMove says what an operation did with the commits of the workspace's own repository. Its names may be
+    remote text."""
+
+    action: GitAction
+    branch: str
+    """`branch` is the local branch afterwards, and `from_` the remote's. Each is empty for a detached
+    HEAD."""
+    from_: str
+    commit: str | None = None
+    """`commit` is where `ref` points, if there is one, and else the local HEAD. A dry run's merge has
+    none."""
+    commits: int
+    """`commits` counts those that the receiving side's branch did not have."""
+    ref: str | None = None
+    """`ref` is a name that git takes: here for Fetched, and on the remote for Given."""
+    conflicts: list[str]
+    """`conflicts` has the paths that MergeOpen left unmerged."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitBranch:
+    """GitBranch is a branch on the remote, or a detached HEAD."""
+
+    branch: str
+    """`branch` is empty for a detached HEAD, and `commit` for a branch with no commit."""
+    commit: str
+    ahead: int
+    """`ahead` counts its commits that the local HEAD lacks, and `unfetched` those of them that are not on
+    this side at all."""
+    unfetched: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitWorktree:
+    """GitWorktree is another working tree of a repository on the remote. sow carries none of its files."""
+
+    path: str
+    """`path` is absolute."""
+    branch: str
+    """`branch` is empty for a detached HEAD, and `commit` for a branch with no commit."""
+    commit: str
+    ahead: int
+    """`ahead` counts its commits that the local HEAD lacks, and `unfetched` those of them that are not on
+    this side at all."""
+    unfetched: int
+    uncommitted: int
+    """`uncommitted` counts the paths that `git status` names in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitWork:
+    """GitWork is what one repository on the remote holds, measured against this side. Its names and paths are
+    remote text."""
+
+    path: str | None = None
+    """`path` is where the repository starts in the workspace. It is empty for the workspace's own."""
+    nested: bool
+    """`nested` means that the link does not carry this repository's commits. Those that none of its
+    remote-tracking refs has count as `unfetched`."""
+    branch: str
+    """`branch` is empty for a detached HEAD, and `commit` for a branch with no commit."""
+    commit: str
+    ahead: int
+    """`ahead` counts its commits that the local HEAD lacks, and `unfetched` those of them that are not on
+    this side at all."""
+    unfetched: int
+    behind: int
+    """`behind` counts the commits of the local HEAD that it lacks."""
+    uncommitted: list[str]
+    """`uncommitted` has the paths that `git status` names there, relative to the workspace. Their files may
+    have been pulled, or pushed from here."""
+    staged: list[str]
+    """`staged` has the paths whose staged version is in no working file, and not on this side."""
+    stashes: list[str]
+    """`stashes` has the description of each stash, newest first."""
+    branches: list[GitBranch]
+    """`branches` has its other branches that are `ahead`."""
+    worktrees: list[GitWorktree]
+    """`worktrees` has its other working trees."""
+    unreadable: str | None = None
+    """`unreadable` says why git could not read the repository, which may then hold anything."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteState:
+    """RemoteState is what a remote holds that this side has not taken."""
+
+    fork: bool
+    """`fork` means that the remote works on its own. `apart` means that no file crosses unasked: the link is
+    a fork, or the sides are on different branches."""
+    apart: bool
+    files: int
+    """`files` counts the files that the remote has changed since the sides agreed, committed or not."""
+    git: GitWork | None = None
+    """`git` is absent if the link carries no commits, or if the sides are together and git has nothing to
+    pull. Its Uncommitted leaves out the files that were sent from here, or taken already."""
+    seen: datetime
+    """`seen` is when the remote was like this."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class LeftOut:
     """LeftOut is a file with work in it that sow does not carry."""
 
@@ -139,8 +275,8 @@ class LeftOut:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sprite:
-    """Sprite is the Sprite that a seed went to."""
+class Machine:
+    """Machine is the sandbox that a seed went to."""
 
     name: str
     created: bool
@@ -168,6 +304,11 @@ class Result:
     changes: list[Change]
     problems: list[Problem]
     notes: list[Note]
+    git: GitMove | None = None
+    """`git` says what became of commits, if a branch moved or they went to a ref."""
+    remote: RemoteState | None = None
+    """`remote` is what the remote holds that was not taken. A pull gives it while the sides are apart, or
+    their histories have diverged."""
     ignored: list[str]
     """`ignored` has the top-level paths that the rules leave out."""
     withheld: list[str]
@@ -177,8 +318,10 @@ class Result:
     remote_withheld: list[LeftOut]
     """`remote_withheld` has what a pull leaves on the remote: the secrets that were made or edited there, and
     the files committed there that the selection leaves out."""
-    sprite: Sprite | None = None
-    """`sprite` is absent for any other target."""
+    machine: Machine | None = None
+    """`machine` is set if the transport provides machines: see transport.Provisioner."""
+    sprite: Machine | None = None
+    """`sprite` is `machine`, if that is a `sprite`."""
     setup: SetupState | None = None
     """`setup` is empty if there is no setup command."""
     sent: int
@@ -264,6 +407,16 @@ class SpriteSettingsInput(TypedDict, total=False):
     privileges: PrivilegesInput | None
 
 
+class CredentialsInput(TypedDict, total=False):
+    """Credentials reach a provider's API, in place of what the environment holds. sow never stores them, and
+    sends them nowhere but to that API."""
+
+    token: str | None
+    """`token` replaces SPRITES_TOKEN."""
+    api_url: str | None
+    """`api_url` replaces SPRITES_API_URL."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Progress:
     """Progress is how far an operation has come."""
@@ -284,6 +437,9 @@ class OpenOptions(TypedDict, total=False):
     """`scope_key` is the agent's or session's id, from which a sprite:// target with no name derives one."""
     state_dir: str | None
     """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    fork: bool | None
+    """`fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses
+    unasked."""
     all: bool | None
     """`all` turns off ignore files and the secret filter."""
     exclude: list[str] | None
@@ -310,6 +466,8 @@ class OpenOptions(TypedDict, total=False):
     provider_cli: str | None
     """`provider_cli` is the absolute path of the sprite program, for use with no token."""
     sprite: SpriteSettingsInput | None
+    credentials: CredentialsInput | None
+    """`credentials` reach a provider's API, in place of the environment's. They are never stored."""
     progress: Callable[[Progress], object] | None
     """`progress` is told how operations go. It must not wait for the link."""
     target: str | None
@@ -346,8 +504,9 @@ class SeedOptions(TypedDict, total=False):
     """`yes` allows the deletion of most of the remote's files, and the first copy of a home directory or one
     above it."""
     adopt: bool | None
-    """`adopt` takes over a directory that is not this link's. It keeps what matches, deletes nothing, and
-    reports files that differ as conflicts."""
+    """`adopt` takes over a directory that is not this link's. It keeps what matches, and reports files that
+    differ as conflicts. Two checkouts start from the newest commit that they share, and only what commits
+    have deleted since is deleted."""
     switch: bool | None
     """`switch` moves the remote's git HEAD, index and files to the local branch."""
     from_origin: bool | None
@@ -369,8 +528,9 @@ class PushOptions(TypedDict, total=False):
     """`yes` allows the deletion of most of the remote's files, and the first copy of a home directory or one
     above it."""
     adopt: bool | None
-    """`adopt` takes over a directory that is not this link's. It keeps what matches, deletes nothing, and
-    reports files that differ as conflicts."""
+    """`adopt` takes over a directory that is not this link's. It keeps what matches, and reports files that
+    differ as conflicts. Two checkouts start from the newest commit that they share, and only what commits
+    have deleted since is deleted."""
     switch: bool | None
     """`switch` moves the remote's git HEAD, index and files to the local branch."""
     from_origin: bool | None
@@ -399,6 +559,17 @@ class PullOptions(TypedDict, total=False):
     are conflicts."""
     switch: bool | None
     """`switch` moves the local git HEAD, index and files to the remote's branch."""
+    merge: bool | None
+    """`merge` joins the remote's commits into the local branch, as git would, and takes its uncommitted work
+    as uncommitted. It is for diverged histories, a fork, or a remote on another branch. Conflicts between the
+    commits are left as git leaves them, to be resolved and committed, or abandoned with Undo."""
+    no_follow: bool | None
+    """`no_follow` keeps the local HEAD from following the remote to a branch that it has made."""
+
+
+class CloneOptions(TypedDict, total=False):
+    yes: bool | None
+    """`yes` allows a clone that may not fit on the disk."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -419,6 +590,11 @@ class Review:
     changes: list[Change]
     problems: list[Problem]
     notes: list[Note]
+    git: GitMove | None = None
+    """`git` says what became of commits, if a branch moved or they went to a ref."""
+    remote: RemoteState | None = None
+    """`remote` is what the remote holds that was not taken. A pull gives it while the sides are apart, or
+    their histories have diverged."""
     ignored: list[str]
     """`ignored` has the top-level paths that the rules leave out."""
     withheld: list[str]
@@ -428,8 +604,10 @@ class Review:
     remote_withheld: list[LeftOut]
     """`remote_withheld` has what a pull leaves on the remote: the secrets that were made or edited there, and
     the files committed there that the selection leaves out."""
-    sprite: Sprite | None = None
-    """`sprite` is absent for any other target."""
+    machine: Machine | None = None
+    """`machine` is set if the transport provides machines: see transport.Provisioner."""
+    sprite: Machine | None = None
+    """`sprite` is `machine`, if that is a `sprite`."""
     setup: SetupState | None = None
     """`setup` is empty if there is no setup command."""
     sent: int
@@ -531,6 +709,9 @@ class Report:
     """`problems` has the conflicts, the held paths, and what cannot be read."""
     withheld: list[str]
     notes: list[Note]
+    remote: RemoteState | None = None
+    """`remote` is how the remote stands, if the sides are apart or its git has something to pull. While they
+    are apart, a push sends no file, and `to_pull` has what Merge or Paths would take."""
 
 
 class DiffOptions(TypedDict, total=False):
@@ -573,6 +754,9 @@ class Differences:
     the state of the last sync to that of the next."""
     problems: list[Problem]
     notes: list[Note]
+    remote: RemoteState | None = None
+    """`remote` is as in a Report. While the sides are apart, `files` has the remote's work since they agreed,
+    committed or not, from the versions that it began with."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -598,6 +782,70 @@ class UndoOptions(TypedDict, total=False):
     """`dry_run` reports what would be restored, and changes nothing."""
 
 
+class RestoreOptions(TypedDict, total=False):
+    from_: int | None
+    """`from_` is the Number of the operation, as Log gives it. If it is 0, each path takes the last that
+    displaced it."""
+    dry_run: bool | None
+    """`dry_run` reports what would be restored, and changes no file."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unpulled:
+    """Unpulled is the work that exists only on one remote, and would be lost with it. It may hold remote
+    text."""
+
+    root: str
+    """`root` is the local workspace, or for work that no link leads to, its directory on the remote."""
+    link: str | None = None
+    paths: list[str]
+    """`paths` are the files that a pull would fetch, or that wait for a decision."""
+    withheld: list[str]
+    """`withheld` are the secrets that the remote made, which a pull leaves there."""
+    git: bool
+    """`git` means that the remote's repositories have work of their own."""
+    git_work: list[str]
+    """`git_work` describes that work: commits on any branch, stashes, staged versions and other worktrees'
+    edits, in nested repositories too."""
+    unknown: str | None = None
+    """`unknown` says why the remote could not be compared."""
+    next: list[str]
+    """`next` has the commands that bring it all home, in order."""
+
+
+class RescueOptions(TypedDict, total=False):
+    dir: str | None
+    """`dir` is a new directory outside the workspace. Empty means one in sow's state directory, which sow
+    never removes."""
+    dry_run: bool | None
+    """`dry_run` lists what would be saved."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedWork:
+    """SavedWork is one file that [Rescue] wrote."""
+
+    file: str
+    """`file` is on this machine, and `remote` is the file or the repository in the remote workspace that it
+    came from."""
+    remote: str
+    git_work: list[str]
+    """`git_work` is set for a git bundle, and describes the work in it."""
+    next: str | None = None
+    """`next` is the command that makes a bundle's work available."""
+    warning: str | None = None
+    """`warning` is what the remote's git said of files that it could not add."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rescued:
+    """Rescued is the result of [Rescue]."""
+
+    link: str
+    dry_run: bool
+    saved: list[SavedWork]
+
+
 @dataclass(frozen=True, kw_only=True)
 class SavedFile:
     """SavedFile is a version that an operation replaced, removed or passed over."""
@@ -611,9 +859,13 @@ class SavedFile:
 class Operation:
     """Operation is one entry of a link's log."""
 
+    number: int
+    """`number` counts the link's operations from 1, and stays as older ones expire. See RestoreOptions."""
     time: datetime
     kind: str
-    """`kind` is "seed", "push", "pull", "resolve" or "undo"."""
+    """`kind` is "seed", "push", "pull", "resolve", "undo", "restore", "reset" or "write"; "rescue" for saving
+    a write to a file that had been displaced; or "archive" for saving versions that only the remote had
+    kept."""
     added: int
     modified: int
     deleted: int
@@ -625,6 +877,8 @@ class Operation:
     undone: bool
     saved: list[SavedFile]
     """`saved` has the files that it keeps."""
+    displaced: list[str]
+    """`displaced` has the files that it replaced or removed on the remote."""
 
 
 class PackOptions(TypedDict, total=False):
@@ -651,6 +905,356 @@ class WriteOptions(TypedDict, total=False):
     changes, and the error has the code "file_changed"."""
     dry_run: bool | None
     """`dry_run` describes the content, and neither connects nor writes."""
+
+
+class StatOptions(TypedDict, total=False):
+    no_follow: bool | None
+    """`no_follow` describes a symlink itself, and not what it leads to."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """Entry describes a remote path."""
+
+    name: str
+    """`name` is the last element of the path."""
+    type: EntryType
+    size: int
+    mode: int
+    """`mode` has the permission bits."""
+    modified: datetime
+    target: str | None = None
+    """`target` is where a symlink leads."""
+
+
+class RemoveOptions(TypedDict, total=False):
+    recursive: bool | None
+    """`recursive` removes a directory with all that it holds."""
+
+
+class RenameOptions(TypedDict, total=False):
+    replace: bool | None
+    """`replace` lets the rename take the place of a file, which can be restored. Without it, that is an
+    [fs.ErrExist."""
+
+
+class CheckpointOptions(TypedDict, total=False):
+    comment: str | None
+    dry_run: bool | None
+    """`dry_run` only checks that the Sprite exists."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    """Checkpoint is a saved state of a Sprite's disk."""
+
+    id: str
+    created: datetime
+    comment: str
+    auto: bool
+    """`auto` means that the service took it by itself, and will prune it."""
+
+
+class CheckpointsOptions(TypedDict, total=False):
+    include_auto: bool | None
+    """`include_auto` puts the service's automatic checkpoints first."""
+
+
+class RestoreCheckpointOptions(TypedDict, total=False):
+    dry_run: bool | None
+    """`dry_run` only names what would be lost."""
+    yes: bool | None
+    """`yes` goes ahead, whatever is lost."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discarded:
+    """Discarded is the result of a call that discards a Sprite's disk. Such a call returns it with an error
+    too, so that a refusal says what would be lost."""
+
+    sprite: str
+    checkpoint: str | None = None
+    """`checkpoint` is the one that the disk now holds."""
+    dry_run: bool
+    unpulled: list[Unpulled]
+    """`unpulled` is the work on the old disk that had not come home, by any link of any workspace."""
+
+
+class DestroyOptions(TypedDict, total=False):
+    dry_run: bool | None
+    """`dry_run` only names what would be lost."""
+    yes: bool | None
+    """`yes` goes ahead, whatever is lost."""
+
+
+class ListSpritesOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    credentials: CredentialsInput | None
+    """`credentials` reach the Sprites API, in place of the environment's."""
+    provider_cli: str | None
+    """`provider_cli` is the absolute path of the sprite program, for use with no token."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpriteInfo:
+    """Info describes a Sprite."""
+
+    id: str
+    """`id` tells a Sprite from an earlier one of the same name."""
+    name: str
+    organization: str
+    status: Status
+    url: str | None = None
+    labels: list[str]
+    created_at: datetime
+
+
+class DestroySpriteOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    credentials: CredentialsInput | None
+    """`credentials` reach the Sprites API, in place of the environment's."""
+    provider_cli: str | None
+    """`provider_cli` is the absolute path of the sprite program, for use with no token."""
+    dry_run: bool | None
+    """`dry_run` only names what would be lost."""
+    yes: bool | None
+    """`yes` goes ahead, whatever is lost."""
+
+
+class BakeLaneOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    fork: bool | None
+    """`fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses
+    unasked."""
+    all: bool | None
+    """`all` turns off ignore files and the secret filter."""
+    exclude: list[str] | None
+    """`exclude`, `include` and `pull_include` are in gitignore syntax, and follow those of sow.toml."""
+    include: list[str] | None
+    pull_include: list[str] | None
+    secrets: list[SecretInput] | None
+    hold: list[str] | None
+    """`hold` has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait
+    for the user's word."""
+    config: str | None
+    """`config` is a file to read in place of the workspace's sow.toml."""
+    rsh: str | None
+    """`rsh` replaces ssh, and `remote_state` the remote's state directory."""
+    remote_state: str | None
+    history: str | None
+    """`history` is a number of commits, "all" or "none"."""
+    access: str | None
+    """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
+    setup: str | None
+    """`setup` is a shell command that a seed runs once in the remote workspace."""
+    setup_env: list[str] | None
+    """`setup_env` holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored."""
+    provider_cli: str | None
+    """`provider_cli` is the absolute path of the sprite program, for use with no token."""
+    sprite: SpriteSettingsInput | None
+    credentials: CredentialsInput | None
+    """`credentials` reach the Sprites API, in place of the environment's."""
+    dry_run: bool | None
+    """`dry_run` only names what would be lost."""
+    yes: bool | None
+    """`yes` goes ahead, whatever is lost."""
+    setup_output: Output | None
+    """`setup_output`, if set, gets the end of what the setup command printed."""
+
+
+class PrepareLaneOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    fork: bool | None
+    """`fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses
+    unasked."""
+    all: bool | None
+    """`all` turns off ignore files and the secret filter."""
+    exclude: list[str] | None
+    """`exclude`, `include` and `pull_include` are in gitignore syntax, and follow those of sow.toml."""
+    include: list[str] | None
+    pull_include: list[str] | None
+    secrets: list[SecretInput] | None
+    hold: list[str] | None
+    """`hold` has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait
+    for the user's word."""
+    config: str | None
+    """`config` is a file to read in place of the workspace's sow.toml."""
+    rsh: str | None
+    """`rsh` replaces ssh, and `remote_state` the remote's state directory."""
+    remote_state: str | None
+    history: str | None
+    """`history` is a number of commits, "all" or "none"."""
+    access: str | None
+    """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
+    setup: str | None
+    """`setup` is a shell command that a seed runs once in the remote workspace."""
+    setup_env: list[str] | None
+    """`setup_env` holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored."""
+    provider_cli: str | None
+    """`provider_cli` is the absolute path of the sprite program, for use with no token."""
+    sprite: SpriteSettingsInput | None
+    credentials: CredentialsInput | None
+    """`credentials` reach the Sprites API, in place of the environment's."""
+    dry_run: bool | None
+    """`dry_run` only names what would be lost."""
+    yes: bool | None
+    """`yes` goes ahead, whatever is lost."""
+    repo: str | None
+    """`repo` is a public repository to clone in place of the workspace, and `branch` its branch."""
+    branch: str | None
+    """`repo` is a public repository to clone in place of the workspace, and `branch` its branch."""
+    setup_output: Output | None
+    """`setup_output` gets the end of what the setup command printed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaneReceipt:
+    """LaneReceipt records the preparation of one lane. It holds no secret, no card text and no remote
+    output."""
+
+    version: int
+    id: str
+    sprite: str
+    state: LaneState
+    checkpoint: str
+    repo: str | None = None
+    """`repo` and `branch` are empty for a lane made from the local workspace."""
+    branch: str | None = None
+    work_path: str
+    """`work_path` and `card_path` are on the `sprite`."""
+    card_path: str
+    card_sha256: str
+    exit_code: int
+    """`exit_code` is that of the clone or the setup command, with LaneSetupFailed."""
+    error_code: str | None = None
+    """`error_code` is the fault code of a failure that sow lived to record."""
+    started: datetime
+    finished: datetime | None = None
+    path: str
+    """`path` is where the receipt is, on this machine."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """Prepared is the result of [Lanes.Prepare]."""
+
+    sprite: str
+    checkpoint: str | None = None
+    """`checkpoint` is the one that the disk now holds."""
+    dry_run: bool
+    unpulled: list[Unpulled]
+    """`unpulled` is the work on the old disk that had not come home, by any link of any workspace."""
+    receipt: LaneReceipt | None = None
+    """`receipt` is set once the `sprite` may have changed, even with an error."""
+    seed: Result | None = None
+    """`seed` is the copy of the local workspace, and names its link."""
+
+
+class ResetLaneOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    fork: bool | None
+    """`fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses
+    unasked."""
+    all: bool | None
+    """`all` turns off ignore files and the secret filter."""
+    exclude: list[str] | None
+    """`exclude`, `include` and `pull_include` are in gitignore syntax, and follow those of sow.toml."""
+    include: list[str] | None
+    pull_include: list[str] | None
+    secrets: list[SecretInput] | None
+    hold: list[str] | None
+    """`hold` has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait
+    for the user's word."""
+    config: str | None
+    """`config` is a file to read in place of the workspace's sow.toml."""
+    rsh: str | None
+    """`rsh` replaces ssh, and `remote_state` the remote's state directory."""
+    remote_state: str | None
+    history: str | None
+    """`history` is a number of commits, "all" or "none"."""
+    access: str | None
+    """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
+    setup: str | None
+    """`setup` is a shell command that a seed runs once in the remote workspace."""
+    setup_env: list[str] | None
+    """`setup_env` holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored."""
+    provider_cli: str | None
+    """`provider_cli` is the absolute path of the sprite program, for use with no token."""
+    sprite: SpriteSettingsInput | None
+    credentials: CredentialsInput | None
+    """`credentials` reach the Sprites API, in place of the environment's."""
+    dry_run: bool | None
+    """`dry_run` only names what would be lost."""
+    yes: bool | None
+    """`yes` goes ahead, whatever is lost."""
+
+
+class LaneStatusOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    fork: bool | None
+    """`fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses
+    unasked."""
+    all: bool | None
+    """`all` turns off ignore files and the secret filter."""
+    exclude: list[str] | None
+    """`exclude`, `include` and `pull_include` are in gitignore syntax, and follow those of sow.toml."""
+    include: list[str] | None
+    pull_include: list[str] | None
+    secrets: list[SecretInput] | None
+    hold: list[str] | None
+    """`hold` has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait
+    for the user's word."""
+    config: str | None
+    """`config` is a file to read in place of the workspace's sow.toml."""
+    rsh: str | None
+    """`rsh` replaces ssh, and `remote_state` the remote's state directory."""
+    remote_state: str | None
+    history: str | None
+    """`history` is a number of commits, "all" or "none"."""
+    access: str | None
+    """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
+    setup: str | None
+    """`setup` is a shell command that a seed runs once in the remote workspace."""
+    setup_env: list[str] | None
+    """`setup_env` holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored."""
+    provider_cli: str | None
+    """`provider_cli` is the absolute path of the sprite program, for use with no token."""
+    sprite: SpriteSettingsInput | None
+    credentials: CredentialsInput | None
+    """`credentials` reach the Sprites API, in place of the environment's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaneBaseline:
+    """LaneBaseline is the checkpoint that every lane starts from."""
+
+    checkpoint: str
+    baked: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaneStatus:
+    """LaneStatus is what is known of a Sprite's lanes."""
+
+    sprite: str
+    busy: bool
+    """`busy` reports that another command holds the `sprite`, so that the proof was not tried."""
+    baseline: LaneBaseline | None = None
+    """`baseline` is absent if none was baked here."""
+    proven: bool
+    doubt: str | None = None
+    """`doubt` and `next` say why the proof failed, and what to do."""
+    next: str | None = None
+    lane: str | None = None
+    """`lane` is the id of the lane that is on the `sprite` now, if any."""
+    receipts: list[LaneReceipt]
+    """`receipts` is oldest first."""
 
 
 class ListLinksOptions(TypedDict, total=False):
@@ -716,6 +1320,9 @@ class SpriteSettings:
 class Settings:
     """Settings are what a link remembers of its flags. Where they are silent, sow.toml speaks."""
 
+    fork: bool
+    """`fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses
+    unasked."""
     all: bool
     """`all` turns off ignore files and the secret filter."""
     exclude: list[str]
@@ -754,6 +1361,8 @@ class LinkInfo:
     settings: Settings
     retired: bool
     """`retired` means that sow discarded the remote, and keeps the link so that its pulls can be undone."""
+    last_seen: RemoteState | None = None
+    """`last_seen` is how the remote stood at the last status, diff or pull, or absent before the first."""
 
 
 class EditLinkOptions(TypedDict, total=False):
@@ -761,8 +1370,9 @@ class EditLinkOptions(TypedDict, total=False):
     """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
     name: str | None
     """`name` chooses among several links."""
-    dry_run: bool | None
-    """`dry_run` says what would happen, and changes nothing."""
+    fork: bool | None
+    """`fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses
+    unasked."""
     all: bool | None
     """`all` turns off ignore files and the secret filter."""
     exclude: list[str] | None
@@ -792,6 +1402,8 @@ class EditLinkOptions(TypedDict, total=False):
     clear: list[str] | None
     """`clear` names settings to drop first, such as "exclude". Otherwise lists grow, and other values are
     replaced."""
+    dry_run: bool | None
+    """`dry_run` only returns what the link would be."""
 
 
 class ForgetLinkOptions(TypedDict, total=False):
@@ -800,9 +1412,39 @@ class ForgetLinkOptions(TypedDict, total=False):
     name: str | None
     """`name` chooses among several links."""
     dry_run: bool | None
-    """`dry_run` says what would happen, and changes nothing."""
+    """`dry_run` only names what would be lost."""
     yes: bool | None
-    """`yes` allows the loss of the link's undo data."""
+    """`yes` goes ahead, whatever is lost."""
+    credentials: CredentialsInput | None
+    """`credentials` reach a provider's API, in place of the environment's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forgotten:
+    """Forgotten is the result of [Forget]."""
+
+    link: str
+    dry_run: bool
+    unpulled: list[Unpulled]
+    """`unpulled` is the work that stays on the remote, with no link to bring it home."""
+
+
+class MoveLinksOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    dry_run: bool | None
+    """`dry_run` only checks that they can move."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Moved:
+    """Moved tells of links that were moved, or with DryRun, would be."""
+
+    from_: str
+    to: str
+    dry_run: bool
+    links: list[str]
+    """`links` has their names."""
 
 
 class GcOptions(TypedDict, total=False):
@@ -840,24 +1482,50 @@ class Collection:
 
 __all__ = [
     "Action",
+    "BakeLaneOptions",
     "Cause",
     "Change",
+    "Checkpoint",
+    "CheckpointOptions",
+    "CheckpointsOptions",
+    "CloneOptions",
     "Collection",
+    "CredentialsInput",
     "Cut",
+    "DestroyOptions",
+    "DestroySpriteOptions",
     "DiffOptions",
     "Differences",
     "Direction",
+    "Discarded",
     "EditLinkOptions",
+    "Entry",
+    "EntryType",
     "ExecOptions",
     "Explanation",
     "Failure",
     "FileDiff",
     "ForgetLinkOptions",
+    "Forgotten",
     "GcOptions",
+    "GitAction",
+    "GitBranch",
+    "GitMove",
+    "GitWork",
+    "GitWorktree",
     "Hello",
+    "LaneBaseline",
+    "LaneReceipt",
+    "LaneState",
+    "LaneStatus",
+    "LaneStatusOptions",
     "LeftOut",
     "LinkInfo",
     "ListLinksOptions",
+    "ListSpritesOptions",
+    "Machine",
+    "MoveLinksOptions",
+    "Moved",
     "Network",
     "NetworkInput",
     "Note",
@@ -865,6 +1533,8 @@ __all__ = [
     "Opened",
     "Operation",
     "PackOptions",
+    "PrepareLaneOptions",
+    "Prepared",
     "Privileges",
     "PrivilegesInput",
     "Problem",
@@ -873,22 +1543,34 @@ __all__ = [
     "PushOptions",
     "Ran",
     "RemoteFile",
+    "RemoteState",
+    "RemoveOptions",
+    "RenameOptions",
     "Report",
+    "RescueOptions",
+    "Rescued",
+    "ResetLaneOptions",
     "ResolveOptions",
+    "RestoreCheckpointOptions",
+    "RestoreOptions",
     "Result",
     "Review",
     "SavedFile",
+    "SavedWork",
     "Secret",
     "SecretInput",
     "SeedOptions",
     "Settings",
     "SetupState",
     "Side",
-    "Sprite",
+    "SpriteInfo",
     "SpriteSettings",
     "SpriteSettingsInput",
+    "StatOptions",
+    "Status",
     "StatusOptions",
     "UndoOptions",
+    "Unpulled",
     "Usage",
     "WatchEvent",
     "WatchEventKind",
