@@ -4,6 +4,8 @@ project_name: sow
 before:
   hooks:
     - sh .ci/release-inputs
+    - rm -rf .release/packages
+    - sdk/build-packages .release/packages {{.Version}}
 
 builds:
   - main: ./cmd/sow
@@ -15,6 +17,8 @@ builds:
     tags: [release]
     ldflags: ["-s -w -X main.version={{.Version}}"]
     mod_timestamp: "{{.CommitTimestamp}}"
+    hooks:
+      post: sdk/build-packages .release/packages {{.Version}} {{.Os}} {{.Arch}} {{.Path}}
 
 archives:
   - name_template: "sow_{{.Version}}_{{.Os}}_{{.Arch}}"
@@ -43,6 +47,10 @@ nfpms:
 
 checksum:
   name_template: checksums.txt
+  extra_files: [{ glob: .release/packages/* }]
+
+release:
+  extra_files: [{ glob: .release/packages/* }]
 
 snapshot:
   version_template: "0.0.0-{{.ShortCommit}}"
