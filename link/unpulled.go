@@ -14,6 +14,8 @@ type Unpulled struct {
 	Paths []Path `json:"paths"`
 	// Withheld are the secrets that the remote made, which a pull leaves there.
 	Withheld []Path `json:"withheld,omitempty"`
+	// Kept has the paths of which sow replaced a version that only the remote has kept.
+	Kept []Path `json:"kept,omitempty"`
 	// Git means that the remote's repositories have work of their own.
 	Git bool `json:"git"`
 	// GitWork describes that work: commits on any branch, stashes, staged
@@ -21,12 +23,12 @@ type Unpulled struct {
 	GitWork []string `json:"git_work,omitempty"`
 	// Unknown says why the remote could not be compared.
 	Unknown string `json:"unknown,omitempty"`
-	// Next has the commands that bring it all home, in order.
+	// Next has the commands that bring it all home, in order, or that say what stands in the way.
 	Next []string `json:"next,omitempty"`
 }
 
 // Any reports whether there is such work, or may be.
-func (u Unpulled) Any() bool { return len(u.Paths)+len(u.Withheld) > 0 || u.Git || u.Unknown != "" }
+func (u Unpulled) Any() bool { return len(u.Paths)+len(u.Withheld)+len(u.Kept) > 0 || u.Git || u.Unknown != "" }
 
 // String names the work on one line, with the first few of its paths.
 func (u Unpulled) String() string {
@@ -36,6 +38,9 @@ func (u Unpulled) String() string {
 	}
 	if len(u.Withheld) > 0 {
 		parts = append(parts, "the withheld "+firstPaths(u.Withheld))
+	}
+	if len(u.Kept) > 0 {
+		parts = append(parts, "replaced versions of "+firstPaths(u.Kept))
 	}
 	if u.Git && len(u.GitWork) == 0 {
 		parts = append(parts, "git commits or staged changes")

@@ -17,6 +17,8 @@ import (
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/remote/client"
+	"github.com/sow/sow/internal/state/kept"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/seed"
@@ -58,7 +60,8 @@ type SavedWork struct {
 //
 // Each repository that has such work becomes a git bundle, with the branches
 // branch/NAME, stash/N and worktree/N. The last has what is staged in a worktree
-// and then its files, as two commits on its HEAD. Withheld files are copied.
+// and then its files, as two commits on its HEAD. Withheld files are copied,
+// and so are the displaced versions that only the remote has kept.
 // The result is never nil: with an error, it lists what was saved before that.
 func Rescue(ctx context.Context, l *Link, o RescueOptions) (*Rescued, error) {
 	r := &rescue{link: l, result: Rescued{Link: l.Name(), DryRun: o.DryRun, Saved: []SavedWork{}}}
@@ -94,16 +97,19 @@ func (r *rescue) chooseDir(dir string) error {
 }
 
 func (r *rescue) run(ctx context.Context) error {
-	repos, err := inventory(ctx, r.link)
+	left, err := findLeftovers(ctx, r.link)
 	if err != nil {
 		return err
 	}
 	// One repository that cannot be read must not keep the others from being saved.
 	var failures []error
-	for i, repo := range repos {
+	for i, repo := range left.repos {
 		if len(repo.OnlyThere()) > 0 {
 			failures = append(failures, r.saveRepository(ctx, i, repo))
 		}
+	}
+	if len(left.kept) > 0 {
+		failures = append(failures, r.saveKept(ctx, left.kept))
 	}
 	work, err := Unpulled(ctx, r.link)
 	for _, path := range work.Withheld {
@@ -143,15 +149,44 @@ func (r *rescue) saveRepository(ctx context.Context, n int, repo link.GitWork) e
 }
 
 func (r *rescue) saveFile(ctx context.Context, path Path) error {
-	if !manifest.ValidPath(string(path)) {
-		return outside(string(path))
-	}
-	// The suffix keeps tools from acting on a file that the remote chose.
-	saved := SavedWork{File: Path(filepath.Join(r.dir, "withheld", string(path)+".rescued")), Remote: path}
-	return r.save(&saved, func(to io.Writer) error {
+	return r.saveUnder("withheld", string(path), func(to io.Writer) error {
 		_, err := seed.Read(ctx, r.link, string(path), to)
 		return err
 	})
+}
+
+// saveKept also puts the versions into the link's undo data, so that the remote knows them to be safe.
+func (r *rescue) saveKept(ctx context.Context, versions []kept.Version) error {
+	_, err := session.Of(r.link).Do(ctx, session.Mode{Connect: true}, func(ctx context.Context, op *session.Operation) error {
+		op.Result.DryRun = r.result.DryRun
+		if _, err := op.Remote.Greet(ctx); err != nil {
+			return err
+		}
+		for i, version := range versions {
+			err := r.saveUnder(fmt.Sprint("replaced-", i+1), version.Path, func(to io.Writer) error {
+				return op.Remote.ReadKept([]kept.Key{version.Key}, op.RoomForKept(), func(next client.NextKept) error {
+					_, err := next(to)
+					return err
+				})
+			})
+			if err != nil {
+				return err
+			}
+		}
+		if r.result.DryRun {
+			return nil
+		}
+		return op.BringHome(ctx)
+	})
+	return err
+}
+
+// saveUnder saves a remote file in a subdirectory. The suffix keeps tools from acting on a file that the remote chose.
+func (r *rescue) saveUnder(dir, path string, write func(io.Writer) error) error {
+	if !manifest.ValidPath(path) {
+		return outside(path)
+	}
+	return r.save(&SavedWork{File: Path(filepath.Join(r.dir, dir, path+".rescued")), Remote: Path(path)}, write)
 }
 
 // save writes a new, private file whole, or leaves none.

@@ -32,7 +32,7 @@ for tree in . "$@"; do
 		if staged=$(git write-tree 2>/dev/null); then
 			tip=$(git commit-tree --no-gpg-sign ${tip:+-p "$tip"} -m "Staged in $PWD" "$staged")
 		fi
-		git -c advice.addEmbeddedRepo=false add -A --ignore-errors 2>"$scratch/errors" || cat "$scratch/errors" >&2
+		git add -A --ignore-errors --no-warn-embedded-repo 2>"$scratch/errors" || cat "$scratch/errors" >&2
 		files=$(git write-tree)
 		tip=$(git commit-tree --no-gpg-sign ${tip:+-p "$tip"} -m "Files in $PWD" "$files")
 		echo "create refs/heads/worktree/$n $tip" >>"$scratch/list"

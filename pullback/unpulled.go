@@ -3,41 +3,52 @@ package pullback
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/engine/guard"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/state/kept"
 	"github.com/sow/sow/link"
-	"github.com/sow/sow/seed"
 )
 
 // Unpulled returns the work that would be lost with the remote, and the commands that bring it home.
 // Ignored files are no such work. A remote that cannot be asked is no error: see [link.Unpulled.Unknown].
 func Unpulled(ctx context.Context, l *Link) (link.Unpulled, error) {
+	work, _ := findUnpulled(ctx, l)
+	return work, fault.Typed(ctx.Err())
+}
+
+// findUnpulled also returns the error that made the work unknown, if one did.
+func findUnpulled(ctx context.Context, l *Link) (link.Unpulled, error) {
 	work := link.Unpulled{Root: Path(l.Root()), Link: l.Name(), Paths: []Path{}}
-	status, err := Status(ctx, l, StatusOptions{})
-	var repos []link.GitWork
-	if err == nil && !status.Local {
-		repos, err = inventory(ctx, l)
+	advise := func(command string) {
+		work.Next = append(work.Next, "sow -C "+quote.Word(l.Root())+" --target "+quote.Word(l.Name())+" "+command)
 	}
-	if status != nil {
+	status, err := Status(ctx, l, StatusOptions{})
+	if err == nil {
 		addStatus(&work, status)
 	}
-	sow := "sow -C " + quote.Word(l.Root()) + " --target " + quote.Word(l.Name())
-	switch {
-	case ctx.Err() != nil:
-		return work, fault.From(ctx.Err())
-	case fault.Is(err, link.CodeRemoteMissing), fault.Is(err, link.CodeRemoteEmptied):
-		return work, nil
-	case err != nil:
-		work.Unknown = err.Error()
+	// A workspace that was emptied may still have kept versions.
+	gone := fault.Is(err, link.CodeRemoteMissing) || fault.Is(err, link.CodeRemoteEmptied)
+	var left leftovers
+	if err == nil || gone {
+		left, err = findLeftovers(ctx, l)
 	}
+	if err != nil {
+		work.Unknown = err.Error()
+		advise("status")
+		return work, err
+	}
+	for _, version := range left.kept {
+		work.Kept = append(work.Kept, Path(version.Path))
+	}
+	slices.Sort(work.Kept)
+	work.Kept = slices.Compact(work.Kept)
 	pullFetchesBranches := work.Git
-	needsRescue := len(work.Withheld) > 0
-	for _, repo := range repos {
+	needsRescue := len(work.Withheld)+len(work.Kept) > 0
+	for _, repo := range left.repos {
 		work.GitWork = append(work.GitWork, repo.OnlyThere()...)
 		if pullFetchesBranches && !repo.Nested {
 			repo.Unfetched, repo.Branches = 0, nil
@@ -45,11 +56,11 @@ func Unpulled(ctx context.Context, l *Link) (link.Unpulled, error) {
 		needsRescue = needsRescue || len(repo.OnlyThere()) > 0
 	}
 	work.Git = work.Git || len(work.GitWork) > 0
-	if len(work.Paths) > 0 || work.Git || work.Unknown != "" {
-		work.Next = append(work.Next, sow+" pull")
+	if !gone && !status.Local && (len(work.Paths) > 0 || work.Git || work.Unknown != "") {
+		advise("pull")
 	}
 	if needsRescue {
-		work.Next = append(work.Next, sow+" rescue")
+		advise("rescue")
 	}
 	return work, nil
 }
@@ -76,10 +87,22 @@ func addStatus(work *link.Unpulled, status *Report) {
 	}
 }
 
-// inventory lists all the repositories in the remote workspace, whether the link carries them or not.
-func inventory(ctx context.Context, l *Link) (repos []link.GitWork, err error) {
+// leftovers are what a status does not tell of a remote.
+type leftovers struct {
+	// repos are all the repositories in its workspace, whether the link carries them or not.
+	repos []link.GitWork
+	// kept are the displaced versions that exist nowhere else.
+	kept []kept.Version
+}
+
+func findLeftovers(ctx context.Context, l *Link) (left leftovers, err error) {
 	_, err = session.Of(l).Do(ctx, session.Mode{Connect: true}, func(ctx context.Context, op *session.Operation) error {
-		if _, err := op.Remote.Greet(ctx); err != nil {
+		op.Result.DryRun = true
+		welcome, err := op.Remote.Greet(ctx)
+		if err != nil || welcome.Contents == protocol.NoRoot {
+			return err
+		}
+		if left.kept, err = op.Remote.Kept(protocol.Kept{List: true}); err != nil {
 			return err
 		}
 		selection, err := op.Selection(ctx)
@@ -88,69 +111,9 @@ func inventory(ctx context.Context, l *Link) (repos []link.GitWork, err error) {
 		}
 		git, err := op.Git(ctx, selection)
 		if err == nil {
-			repos, err = git.Inventory(ctx, gitsync.InventoryOptions{Nested: true})
+			left.repos, err = git.Inventory(ctx, gitsync.InventoryOptions{Nested: true})
 		}
 		return err
 	})
-	return repos, err
-}
-
-// forgetPatience is how long Forget waits for a remote, which may be long gone.
-const forgetPatience = 30 * time.Second
-
-// Forgotten is the result of [Forget].
-type Forgotten struct {
-	Link   string `json:"link"`
-	DryRun bool   `json:"dry_run,omitempty"`
-	// Unpulled is the work that stays on the remote, with no link to bring it home.
-	Unpulled []link.Unpulled `json:"unpulled"`
-}
-
-// Forget is [seed.Forget], but first asks the remote for work that has not been pulled. If
-// there is any, or the remote does not answer, or the link has undo data, it needs consent.
-// The files on both sides stay. The result is never nil.
-func Forget(ctx context.Context, o LinkOptions, consent link.DiscardOptions) (result *Forgotten, err error) {
-	result = &Forgotten{DryRun: consent.DryRun, Unpulled: []link.Unpulled{}}
-	if result.Link, err = seed.Forget(ctx, o, true); err != nil {
-		return result, err
-	}
-	o.Name = result.Link
-	work, err := leftBehind(ctx, o)
-	if err != nil {
-		return result, err
-	}
-	if work.Any() {
-		result.Unpulled = append(result.Unpulled, work)
-	}
-	what := "this forgets the link " + result.Link
-	undoable := seed.HasUndoData(o)
-	if undoable {
-		what += " and drops its undo data"
-	}
-	if undoable || work.Any() {
-		err = guard.Discard(consent, what, result.Unpulled)
-	}
-	if err == nil {
-		_, err = seed.Forget(ctx, o, consent.DryRun)
-	}
-	return result, err
-}
-
-// leftBehind is Unpulled for a link that may be retired or damaged, or lead to a remote that is gone.
-func leftBehind(ctx context.Context, o LinkOptions) (link.Unpulled, error) {
-	l, err := Open(o)
-	if err != nil {
-		return link.Unpulled{Link: o.Name, Paths: []Path{}, Unknown: err.Error()}, nil //nolint:nilerr // Forgetting is the cure for a damaged link.
-	}
-	defer l.Close()
-	if now, err := session.Of(l).Load(); err == nil && now.Link.Retired != 0 {
-		return link.Unpulled{}, nil
-	}
-	limited, cancel := context.WithTimeout(ctx, forgetPatience)
-	defer cancel()
-	work, err := Unpulled(limited, l)
-	if err != nil && ctx.Err() == nil {
-		work.Unknown, err = "the remote did not answer in "+forgetPatience.String(), nil
-	}
-	return work, err
+	return left, err
 }

@@ -3,7 +3,6 @@ package sprites
 import (
 	"context"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -91,7 +90,7 @@ func retire(ctx context.Context, w registry.Workspace, name string, drop bool) e
 		switch {
 		case err != nil:
 			continue
-		case other == name && (!drop || undoable(l)):
+		case other == name && (!drop || undo.Open(l.Dir).HoldsWork()):
 			l.Retired = time.Now().UnixNano()
 			err = l.Save()
 		case other == name, l.Retired != 0 && time.Since(time.Unix(0, l.Retired)) > registry.RetiredFor:
@@ -102,9 +101,4 @@ func retire(ctx context.Context, w registry.Workspace, name string, drop bool) e
 		}
 	}
 	return nil
-}
-
-func undoable(l *registry.Link) bool {
-	operations, err := undo.Open(l.Dir).All()
-	return err != nil || slices.ContainsFunc(operations, (*undo.Operation).Undoable)
 }

@@ -22,7 +22,7 @@ func Discard(o link.DiscardOptions, what string, unpulled []link.Unpulled) error
 	}
 	next := "if that is right, run the same command with --yes"
 	if len(steps) > 0 {
-		next = "bring that work home with `" + strings.Join(steps, "`, then `") + "`; once you have all that you want, run the same command with --yes"
+		next = "to keep that work, first run `" + strings.Join(steps, "`, then `") + "`; once you have all that you want, run the same command with --yes"
 	}
 	return fault.New(fault.Refused, link.CodeNeedsYes, what+"; nothing was changed", next)
 }

@@ -38,7 +38,7 @@ func (s *site) unpushed(ctx context.Context, seen remoteState) ([]link.Unpulled,
 			work.Unknown = "git fails there"
 		}
 		if work.Any() {
-			dir := "lane-" + r.ID
+			dir := "~/sow-lane-" + r.ID
 			work.Next = []string{"sow clone sprite://" + s.Name + r.WorkPath + " " + dir, "sow -C " + dir + " rescue"}
 			all = append(all, work)
 		}

@@ -99,3 +99,29 @@ func TestForgettingALinkToARemoteThatIsGoneNeedsConsent(t *testing.T) {
 	w.fails(4, "needs_yes", "link", "forget").Says("there is no Sprite")
 	w.Sow(0, "link", "forget", "--yes").Says("Forgot")
 }
+
+func TestFilesThatNoPullBringsAreNamedAndCanBeRescued(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, e2e.Files{"a": "1", ".gitignore": ".env\n"})
+	w.seed()
+	w.Remote.Write(e2e.Files{"a": "the agent's"})
+	w.Local.Write(e2e.Files{"a": "mine"})
+	w.Sow(3, "pull")
+	w.Sow(0, "resolve", "--local", "a")
+	w.Sow(0, "push")
+	w.Remote.Write(e2e.Files{"a": "never seen here", ".env": "KEY=made there"})
+	write := w.Command("write", "a")
+	write.Stdin = strings.NewReader("mine")
+	e2e.Run(t, write).Exits(0)
+
+	steps := unpulledOf(w.fails(4, "needs_yes", "sprite", "destroy", box).Says("replaced versions of a", "withheld .env"))[0].Next
+	equal(t, "steps", len(steps), 1)
+	var contents []string
+	for _, saved := range e2e.Result[pullback.Rescued](e2e.Output{TB: t, Stdout: w.follow(steps[0] + " --json")}).Saved {
+		contents = append(contents, read(e2e.Tree{}, string(saved.File)))
+	}
+	if !slices.Contains(contents, "never seen here") || !slices.Contains(contents, "KEY=made there") {
+		t.Errorf("rescued %q", contents)
+	}
+	equal(t, "kept versions afterwards", len(unpulledOf(w.Sow(0, "sprite", "destroy", box, "-n", "--json"))[0].Kept), 0)
+}
