@@ -116,6 +116,17 @@ func TestCLIConformance(t *testing.T) {
 	transporttest.Run(t, client.Transport(box))
 }
 
+func TestCLIKnowsItsOwnCommandInAListWithoutArguments(t *testing.T) {
+	sim := simtest.Start(t, spritesim.OddLists, box)
+	client := cliClient(t, sim)
+	t.Parallel()
+	started(t, client, "cat")
+	started(t, sim.Client, "cat")
+	if list, err := client.Sessions(t.Context(), box); err != nil || len(list) != 2 || list[0].Own == list[1].Own {
+		t.Errorf("got %+v and %v", list, err)
+	}
+}
+
 func TestCLIIsFoundOrExplained(t *testing.T) {
 	_, err := clientOf(t, "#!/bin/sh\necho not logged in >&2; exit 1").Get(t.Context(), box)
 	wantCode(t, err, sprite.CodeCLI)

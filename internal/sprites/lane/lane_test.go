@@ -224,6 +224,15 @@ func TestNoRestoreWithoutConsentOrAReceipt(t *testing.T) {
 	}
 }
 
+func TestABaselineHoldsNoKeptVersions(t *testing.T) {
+	t.Parallel()
+	w, dir := newWorld(t, 0), ".local/state/sow/remote/links/id"
+	w.must(w.bake(t.Context(), "mkdir -p "+dir+"/kept && echo old | tee "+dir+"/kept/version >"+dir+"/baseline"))
+	if w.file(dir+"/kept/version") != "" || w.file(dir+"/baseline") == "" {
+		t.Error("the bake left kept data, or took more")
+	}
+}
+
 func TestBakeRefusesCredentials(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
