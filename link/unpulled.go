@@ -28,7 +28,9 @@ type Unpulled struct {
 }
 
 // Any reports whether there is such work, or may be.
-func (u Unpulled) Any() bool { return len(u.Paths)+len(u.Withheld)+len(u.Kept) > 0 || u.Git || u.Unknown != "" }
+func (u Unpulled) Any() bool {
+	return len(u.Paths)+len(u.Withheld)+len(u.Kept) > 0 || u.Git || u.Unknown != ""
+}
 
 // String names the work on one line, with the first few of its paths.
 func (u Unpulled) String() string {

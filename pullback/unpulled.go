@@ -56,7 +56,11 @@ func findUnpulled(ctx context.Context, l *Link) (link.Unpulled, error) {
 		needsRescue = needsRescue || len(repo.OnlyThere()) > 0
 	}
 	work.Git = work.Git || len(work.GitWork) > 0
-	if !gone && !status.Local && (len(work.Paths) > 0 || work.Git || work.Unknown != "") {
+	switch {
+	case gone || status.Local:
+	case isApart(status) && (len(work.Paths) > 0 || pullFetchesBranches):
+		advise("pull --merge")
+	case len(work.Paths) > 0 || work.Git || work.Unknown != "":
 		advise("pull")
 	}
 	if needsRescue {
@@ -64,6 +68,8 @@ func findUnpulled(ctx context.Context, l *Link) (link.Unpulled, error) {
 	}
 	return work, nil
 }
+
+func isApart(status *Report) bool { return status.Remote != nil && status.Remote.Apart }
 
 func addStatus(work *link.Unpulled, status *Report) {
 	for _, change := range status.ToPull {
@@ -78,9 +84,10 @@ func addStatus(work *link.Unpulled, status *Report) {
 	}
 	slices.Sort(work.Paths)
 	work.Paths = slices.Compact(work.Paths)
+	work.Git = isApart(status) && status.Remote.Git != nil && status.Remote.Git.Ahead > 0
 	for _, note := range status.Notes {
 		work.Git = work.Git || note.Code == "git_to_pull"
-		if note.Pending {
+		if note.Pending && note.Code != link.CodeApart {
 			// Git keeps the files from being compared.
 			work.Unknown = note.Message
 		}

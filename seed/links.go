@@ -104,13 +104,12 @@ func Forget(ctx context.Context, o LinkOptions, dryRun bool) (forgotten string, 
 	return forgotten, err
 }
 
-// HasUndoData reports whether forgetting a link would lose the means to undo a pull.
+// HasUndoData reports whether forgetting a link would lose the means to undo a pull, or to restore a version.
 func HasUndoData(o LinkOptions) bool {
 	_, w, err := o.session().Locate()
 	if err != nil {
 		return false
 	}
 	name, _ := w.ChooseCurrent(o.Name)
-	operations, _ := undo.Open(w.LinkDir(name)).All()
-	return slices.ContainsFunc(operations, (*undo.Operation).Undoable)
+	return undo.Open(w.LinkDir(name)).HoldsWork()
 }

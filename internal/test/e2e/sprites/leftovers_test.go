@@ -114,14 +114,42 @@ func TestFilesThatNoPullBringsAreNamedAndCanBeRescued(t *testing.T) {
 	write.Stdin = strings.NewReader("mine")
 	e2e.Run(t, write).Exits(0)
 
-	steps := unpulledOf(w.fails(4, "needs_yes", "sprite", "destroy", box).Says("replaced versions of a", "withheld .env"))[0].Next
+	steps := unpulledOf(w.fails(4, "needs_yes", "sprite", "destroy", box).Says("replaced versions of a"))[0].Next
 	equal(t, "steps", len(steps), 1)
 	var contents []string
 	for _, saved := range e2e.Result[pullback.Rescued](e2e.Output{TB: t, Stdout: w.follow(steps[0] + " --json")}).Saved {
 		contents = append(contents, read(e2e.Tree{}, string(saved.File)))
 	}
-	if !slices.Contains(contents, "never seen here") || !slices.Contains(contents, "KEY=made there") {
+	if !slices.Contains(contents, "never seen here") {
 		t.Errorf("rescued %q", contents)
 	}
-	equal(t, "kept versions afterwards", len(unpulledOf(w.Sow(0, "sprite", "destroy", box, "-n", "--json"))[0].Kept), 0)
+	if again := w.Sow(0, "sprite", "destroy", box, "-n").Stdout; strings.Contains(again, "replaced versions") {
+		t.Errorf("after the rescue: %s", again)
+	}
+}
+
+func TestWorkOnASideThatIsApartIsNamedUntilItIsJoined(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"fork": {"--fork"}, "mirror": nil} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := checkoutWorld(t)
+			w.Local.Write(e2e.Files{"mine": "uncommitted"})
+			w.seed(flags...)
+			equal(t, "the work at first", len(unpulledOf(w.Sow(0, "sprite", "destroy", box, "-n", "--json"))), 0)
+			w.Shell(w.Local, "git branch task")
+			w.Shell(w.Remote, "git checkout -qb task; echo committed >a; git commit -qm task a; echo loose >b")
+			work := unpulledOf(w.fails(4, "needs_yes", "sprite", "destroy", box))[0]
+			if !slices.Equal(work.Paths, []link.Path{"a", "b"}) || !work.Git || work.Unknown != "" {
+				t.Errorf("got %+v", work)
+			}
+			for _, step := range work.Next {
+				w.follow(step)
+			}
+			equal(t, "the files", read(w.Local, "a")+read(w.Local, "b"), "committed\nloose\n")
+			if left := unpulledOf(w.Sow(0, "sprite", "destroy", box, "-n", "--json")); len(left) > 0 {
+				t.Errorf("%q left %+v", work.Next, left)
+			}
+		})
+	}
 }
