@@ -54,6 +54,7 @@ func (p *puller) restore(ctx context.Context, from int) error {
 	if err != nil {
 		return err
 	}
+	filled := parentsOf(versions)
 	versions = slices.DeleteFunc(versions, func(v undo.Version) bool { return !p.restorable(v, local) })
 	source := &keptSource{Operation: p.Operation, all: all}
 	if versions, err = source.gather(ctx, versions); err != nil {
@@ -62,6 +63,9 @@ func (p *puller) restore(ctx context.Context, from int) error {
 	if versions, err = p.withoutHeld(versions, local, source); err != nil {
 		return err
 	}
+	// A directory comes back with its files, and not without them.
+	needed := parentsOf(slices.DeleteFunc(slices.Clone(versions), func(v undo.Version) bool { return filled[v.Path] }))
+	versions = slices.DeleteFunc(versions, func(v undo.Version) bool { return filled[v.Path] && !needed[v.Path] })
 	e := restoration(versions, local)
 	e.source = source
 	if p.DryRun || len(e.writes) == 0 {
@@ -105,6 +109,16 @@ func (p *puller) chooseVersions(all []*undo.Operation, from int) ([]undo.Version
 	}
 	slices.SortStableFunc(versions, func(a, b undo.Version) int { return manifest.ComparePaths(a.Path, b.Path) })
 	return slices.CompactFunc(versions, func(a, b undo.Version) bool { return a.Path == b.Path }), nil
+}
+
+func parentsOf(versions []undo.Version) map[string]bool {
+	parents := map[string]bool{}
+	for _, v := range versions {
+		for dir := range manifest.Ancestors(v.Path) {
+			parents[dir] = true
+		}
+	}
+	return parents
 }
 
 func versionPaths(versions []undo.Version) []string {

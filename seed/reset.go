@@ -52,7 +52,13 @@ func Reset(ctx context.Context, l *Link, o ResetOptions) (*Result, error) {
 		if p.selection, err = op.Selection(ctx); err != nil {
 			return err
 		}
-		return p.reset(ctx)
+		if err := p.reset(ctx); err != nil || o.DryRun {
+			return err
+		}
+		// A new greeting says if what was discarded is more than the remote may keep, and is to come home.
+		op.Remote.Welcome = nil
+		_, err = op.Remote.Greet(ctx)
+		return err
 	})
 }
 
@@ -129,7 +135,9 @@ func (p *pusher) remoteWork(ctx context.Context) ([]manifest.Change, error) {
 func (p *pusher) checkNamed(work []manifest.Change) error {
 	for _, named := range p.only {
 		_, changed := manifest.Search(work, named)
-		if here := p.local.At(named).Kind; named == "" || changed || here != manifest.Opaque && (here != manifest.Absent || p.Baseline.Tree.Find(named) != nil) {
+		here := p.local.At(named).Kind
+		deletedHere := here == manifest.Absent && p.Baseline.Tree.Find(named) != nil
+		if named == "" || changed || deletedHere || here != manifest.Opaque && here != manifest.Absent {
 			continue
 		}
 		return fault.New(fault.Failed, link.CodeNoMatch, "neither side has "+quote.Name(named)+" among the files that sow carries; nothing was changed",

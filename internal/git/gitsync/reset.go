@@ -47,7 +47,7 @@ func (l *Link) Discardable(ctx context.Context) (discarded, left []string, err e
 	if !l.active() {
 		return nil, nil, nil
 	}
-	here := Link{Root: l.Root, Local: l.Local}
+	here := Link{Root: l.Root, Memory: l.Memory, Local: l.Local}
 	if busy := here.busy(); busy != nil {
 		return nil, nil, busy
 	}

@@ -34,10 +34,10 @@ func kill(processes ...*os.Process) {
 	}
 }
 
-// killing returns the strike that kills the processes which victims chooses.
-func killing(victims func(step) []*os.Process) func(step) syscall.Errno {
+// killing returns the strike that kills the processes that chosen returns.
+func killing(chosen func(step) []*os.Process) func(step) syscall.Errno {
 	return func(s step) syscall.Errno {
-		kill(victims(s)...)
+		kill(chosen(s)...)
 		return 0
 	}
 }
@@ -187,8 +187,8 @@ func (s scene) survive(a attempt, e extent, random *rand.Rand) {
 	}
 	holds(s.Local, s.local)
 	holds(s.Remote, s.remote)
-	if s.dressed != nil && out.Exit != 3 && a.name != diskError.name {
-		s.dressed()
+	if s.checkAttributes != nil && out.Exit != 3 && a.name != diskError.name {
+		s.checkAttributes()
 	}
 	s.afterwards(random)
 }

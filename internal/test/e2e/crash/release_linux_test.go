@@ -75,6 +75,16 @@ func TestTheStateOfAReleaseStillWorks(t *testing.T) {
 	e2e.Must(t, l.Save())
 
 	w.Sow(0, "log").Says("seed", "push", "pull")
+	w.Sow(0, "restore", "--from", "3", "pulled")
+	w.Sow(0, "restore", "deleted")
+	holds(w.Local, with(keptLocal, e2e.Files{"pulled": "old", "deleted": "deleted"}))
+	w.Sow(0, "undo")
+	w.Sow(0, "undo")
+	holds(w.Local, keptLocal)
+	// The log has been written anew by now, and its operations keep their numbers.
+	if log := w.log(); log[len(log)-3].Number != 3 || log[len(log)-3].Kind != "pull" || log[0].Number != len(log) {
+		t.Errorf("the log is %+v", log)
+	}
 	// The revert needs the intent, the merge the store, the ignored file the settings, and the release what was shown.
 	ours := e2e.Files{"pushed": "old", "shared": "top\n" + lines}
 	w.Local.Write(ours)

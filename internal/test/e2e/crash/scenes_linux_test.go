@@ -43,9 +43,9 @@ type scene struct {
 	meanwhile [][]string
 	// over is the fault of a second run, if the first one did all its work.
 	over string
-	// dressed checks a seed's times and modes. A path that the seed gave up on comes later, as any change does,
+	// checkAttributes checks a seed's times and modes. A path that the seed gave up on comes later, as any change does,
 	// and a disk that refuses a time or a mode still gets the content.
-	dressed func()
+	checkAttributes func()
 	// afterwards checks that the link works on.
 	afterwards func(*rand.Rand)
 }
@@ -66,6 +66,8 @@ var stagings = []staging{
 	{"resolve local", 4, func(t testing.TB) scene { return resolveScene(t, "--local") }},
 	{"resolve merge", 4, func(t testing.TB) scene { return resolveScene(t, "--merge") }},
 	{"undo", 14, undoScene},
+	{"restore", 8, restoreScene},
+	{"reset", 5, resetScene},
 	{"watch", 6, watchScene},
 	{"git seed", 3, gitSeedScene},
 	{"git push", 3, gitPushScene},
@@ -74,15 +76,15 @@ var stagings = []staging{
 
 func seedScene(w *world) scene {
 	stamp := time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)
-	dressed := []string{"edited", "twin1", "to/a", "to/sub", "sub/large", "empty"}
-	for _, name := range dressed {
+	stamped := []string{"edited", "twin1", "to/a", "to/sub", "sub/large", "empty"}
+	for _, name := range stamped {
 		e2e.Must(w, os.Chmod(w.Local.Path(name), statOf(w.Local, name).Mode()|0o066))
 		e2e.Must(w, os.Chtimes(w.Local.Path(name), stamp, stamp))
 	}
 	return scene{
 		world: w, args: w.seed(), local: edited, remote: edited, cutShort: true, meanwhile: [][]string{{"pull"}, {"pull", "--yes"}, {"status"}, {"push"}},
-		dressed: func() {
-			for _, name := range dressed {
+		checkAttributes: func() {
+			for _, name := range stamped {
 				if got, want := statOf(w.Remote, name), statOf(w.Local, name); got.Mode() != want.Mode() || !got.ModTime().Equal(stamp) {
 					w.Errorf("%s has mode %v and time %v, want %v and %v", name, got.Mode(), got.ModTime(), want.Mode(), stamp)
 				}
@@ -108,6 +110,8 @@ func pushScene(t testing.TB) scene {
 	return scene{
 		world: w, args: []string{"push"}, local: edited, remote: with(edited, own), meanwhile: [][]string{{"status"}, {"pull", "--dry-run"}, {"pull", "edited", "dir-to-file", "file-to-dir"}, {"gc"}},
 		afterwards: func(*rand.Rand) {
+			w.forgetStore()
+			w.restorable(e2e.Files{"edited": "old", "deleted": "deleted", "sub/large": large})
 			// Going back is an edit like any other, if the baseline is right.
 			become(w.Local, original)
 			w.agreeOn(with(original, own))
