@@ -51,8 +51,8 @@ type Options struct {
 	Yes bool
 	// NoDelete keeps the local files that the remote deleted.
 	NoDelete bool
-	// Adopt goes on with a remote that the link has no record of. Nothing is
-	// deleted, and files that differ are conflicts.
+	// Adopt goes on with a remote that the link has no record of. Files that differ are conflicts,
+	// unless only one side has changed them since the newest commit that both have.
 	Adopt bool
 	// Switch moves the local git HEAD, index and files to the remote's branch.
 	Switch bool
