@@ -9,6 +9,7 @@ import (
 	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/state/undo"
@@ -27,7 +28,9 @@ type pusher struct {
 	// local is the scanned tree. If lazy, some of its files are not hashed yet.
 	local *manifest.Node
 	lazy  bool
-	git   *gitsync.Push
+	// root, if set, holds the files to send in place of the workspace.
+	root *rootfs.Root
+	git  *gitsync.Push
 	// headStart makes a first seed's packs while the remote is dialled.
 	headStart *gitsync.HeadStart
 	// carried means that git had something to send.
@@ -97,6 +100,9 @@ func (p *pusher) push(ctx context.Context) error {
 		return err
 	}
 	if err := p.sendFiles(ctx); err != nil {
+		return err
+	}
+	if err := p.sendCommitted(ctx); err != nil {
 		return err
 	}
 	if err := p.NameDiscards(ctx, p.local); err != nil {

@@ -1,6 +1,7 @@
 package seed
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -20,7 +21,7 @@ import (
 func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared bool) ([]delta.Problem, error) {
 	base, seeding := p.Baseline.Tree, p.standing.Seeding
 	sender := delta.Sender{
-		Peer: p.Remote.Peer(), Root: p.Host.Tree.Root, Store: p.Host.Store, Base: base, Tree: p.local,
+		Peer: p.Remote.Peer(), Root: cmp.Or(p.root, p.Host.Tree.Root), Store: p.Host.Store, Base: base, Tree: p.local,
 		Attrs: p.attrs(seeding), Resume: p.standing.Leftovers, Local: p.Target.Kind == transport.Local,
 		Progress: p.Progress.Meter(link.PhaseSending, changes), Shared: p.FanOut.Segments(),
 	}
