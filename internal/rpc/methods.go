@@ -27,6 +27,7 @@ var Methods = []Method{
 	onLink("resolve", "Settles conflicts and held paths.", pullback.Resolve, "side", "paths"),
 	onLink("undo", "Takes back the last pull or resolve that changed something.", pullback.Undo),
 	onLink("restore", "Puts back the versions that sow last displaced, on either side, as local edits.", pullback.Restore, "paths"),
+	onLink("reset", "Makes the remote's files match these. With no paths, it needs yes if that discards work.", seed.Reset),
 	onLink("unpulled", "Names the work that would be lost with the remote.", withNoOptions(pullback.Unpulled)),
 	onLink("rescue", "Saves the remote's work that no pull brings home.", pullback.Rescue),
 	onLink("log", "Lists the operations that changed something, newest first.", log),

@@ -76,6 +76,11 @@ export abstract class Operations {
     return this.call("restore", { ...options, paths });
   }
 
+  /** Makes the remote's files match these. With no paths, it needs yes if that discards work. */
+  reset(options: types.ResetOptions & Cancellable = {}): Promise<types.Result> {
+    return this.call("reset", { ...options });
+  }
+
   /** Names the work that would be lost with the remote. */
   unpulled(options: Cancellable = {}): Promise<types.Unpulled> {
     return this.call("unpulled", { ...options });

@@ -703,6 +703,10 @@ export interface Report {
   /** `problems` has the conflicts, the held paths, and what cannot be read. */
   problems: Problem[];
   withheld: string[];
+  /** `remoteWithheld` is as in a Result. */
+  remoteWithheld: LeftOut[];
+  /** `frozen` has the files that have left the selection, and that either side has edited since. */
+  frozen: LeftOut[];
   notes: Note[];
   /**
    * `remote` is how the remote stands, if the sides are apart or its git has something to pull. While they
@@ -749,6 +753,8 @@ export interface Differences {
   files: FileDiff[];
   problems: Problem[];
   notes: Note[];
+  /** `remoteWithheld` is as in a Result. */
+  remoteWithheld: LeftOut[];
   /**
    * `remote` is as in a Report. While the sides are apart, `files` has the remote's work since they agreed,
    * committed or not, from the versions that it began with.
@@ -784,6 +790,18 @@ export interface RestoreOptions {
    */
   from?: number | undefined;
   /** `dryRun` reports what would be restored, and changes no file. */
+  dryRun?: boolean | undefined;
+}
+
+export interface ResetOptions {
+  /** `paths`, relative to the workspace, limit the reset to those files, and leave git alone. */
+  paths?: readonly string[] | undefined;
+  /**
+   * `yes` allows a reset without `paths` to discard work. Otherwise that is an error with the code
+   * "needs_yes", which names the work.
+   */
+  yes?: boolean | undefined;
+  /** `dryRun` reports what would change, and changes nothing. */
   dryRun?: boolean | undefined;
 }
 

@@ -76,6 +76,10 @@ class Operations(ABC):
         """Puts back the versions that sow last displaced, on either side, as local edits."""
         return self._call("restore", types.Result, {"paths": paths, **options})
 
+    def reset(self, **options: Unpack[types.ResetOptions]) -> types.Result:
+        """Makes the remote's files match these. With no paths, it needs yes if that discards work."""
+        return self._call("reset", types.Result, {**options})
+
     def unpulled(self) -> types.Unpulled:
         """Names the work that would be lost with the remote."""
         return self._call("unpulled", types.Unpulled, {})

@@ -708,6 +708,10 @@ class Report:
     problems: list[Problem]
     """`problems` has the conflicts, the held paths, and what cannot be read."""
     withheld: list[str]
+    remote_withheld: list[LeftOut]
+    """`remote_withheld` is as in a Result."""
+    frozen: list[LeftOut]
+    """`frozen` has the files that have left the selection, and that either side has edited since."""
     notes: list[Note]
     remote: RemoteState | None = None
     """`remote` is how the remote stands, if the sides are apart or its git has something to pull. While they
@@ -754,6 +758,8 @@ class Differences:
     the state of the last sync to that of the next."""
     problems: list[Problem]
     notes: list[Note]
+    remote_withheld: list[LeftOut]
+    """`remote_withheld` is as in a Result."""
     remote: RemoteState | None = None
     """`remote` is as in a Report. While the sides are apart, `files` has the remote's work since they agreed,
     committed or not, from the versions that it began with."""
@@ -788,6 +794,16 @@ class RestoreOptions(TypedDict, total=False):
     displaced it."""
     dry_run: bool | None
     """`dry_run` reports what would be restored, and changes no file."""
+
+
+class ResetOptions(TypedDict, total=False):
+    paths: list[str] | None
+    """`paths`, relative to the workspace, limit the reset to those files, and leave git alone."""
+    yes: bool | None
+    """`yes` allows a reset without `paths` to discard work. Otherwise that is an error with the code
+    "needs_yes", which names the work."""
+    dry_run: bool | None
+    """`dry_run` reports what would change, and changes nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -1550,6 +1566,7 @@ __all__ = [
     "RescueOptions",
     "Rescued",
     "ResetLaneOptions",
+    "ResetOptions",
     "ResolveOptions",
     "RestoreCheckpointOptions",
     "RestoreOptions",
