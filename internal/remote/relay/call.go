@@ -21,12 +21,7 @@ func start(spool, request string) error {
 	if err := os.MkdirAll(spool, 0o700); err != nil {
 		return err
 	}
-	listener, err := socketIn(spool, func(fd int, address syscall.Sockaddr) error {
-		if err := syscall.Bind(fd, address); err != nil {
-			return err
-		}
-		return syscall.Listen(fd, syscall.SOMAXCONN)
-	})
+	listener, err := socketIn(spool, listen)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		time.Sleep(100 * time.Millisecond) // The other try may be about to listen.
@@ -40,6 +35,13 @@ func start(spool, request string) error {
 		}
 	}
 	return call(spool, request)
+}
+
+func listen(fd int, address syscall.Sockaddr) error {
+	if err := syscall.Bind(fd, address); err != nil {
+		return err
+	}
+	return syscall.Listen(fd, syscall.SOMAXCONN)
 }
 
 // detach hands listener to a relay that outlives this call, and holds none of its streams.
@@ -78,7 +80,7 @@ func hasNoRelay(err error) bool {
 
 // socketIn returns a socket that attach has tied to the one in spool. It goes
 // there for the while, since an address is too short for most paths.
-// Package net would add a tenth to the agent.
+// The agent does without package net, for its size.
 func socketIn(spool string, attach func(fd int, address syscall.Sockaddr) error) (*os.File, error) {
 	if back, err := os.Getwd(); err == nil {
 		defer func() { _ = os.Chdir(back) }()
