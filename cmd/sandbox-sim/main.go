@@ -46,6 +46,8 @@ func main() {
 		flag.PrintDefaults()
 	}
 	flag.Parse()
+	// A caller that leaves first must not end this process before its last calls.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, p, flag.Args())
 	stop()
