@@ -256,7 +256,7 @@ func TestCallsThatNeverWorkEndInAMessage(t *testing.T) {
 	for want, run := range map[string]func() (int, string, error){
 		"no such sandbox": func() (int, string, error) { return 0, "", errors.New("no such sandbox") },
 		"sh: not found":   func() (int, string, error) { return 127, "sh: not found", nil },
-		"no answer":       func() (int, string, error) { <-hang; return 0, "", nil },
+		"no answer":       func() (int, string, error) { <-hang; return 0, "", io.EOF },
 		"bad key":         func() (int, string, error) { return 0, "", &transport.Error{Code: "no_access", Message: "bad key"} },
 	} {
 		tr := newCalls(t, transport.Sandbox{

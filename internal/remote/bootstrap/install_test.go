@@ -3,13 +3,13 @@ package bootstrap
 import (
 	"bytes"
 	"compress/gzip"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
 
+	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/remote/install"
 	"github.com/sow/sow/internal/test/testenv"
@@ -74,7 +74,7 @@ func TestAnImagesAgentIsUsedIfItIsTheRightOne(t *testing.T) {
 	}
 
 	must(t, os.WriteFile(bake(echoAgent(t, 4), bin), []byte("#!/bin/sh\nexit 2\n"), 0o755))
-	if _, err := talk(t.Context(), tr, Options{}, echoAgent(t, 4)); err == nil || err == io.EOF {
+	if _, err := talk(t.Context(), tr, Options{}, echoAgent(t, 4)); !fault.Is(err, "connection_lost") {
 		t.Errorf("with a damaged agent in the image: got %v", err)
 	}
 	if v := mustTalk(t, tr, Options{}, echoAgent(t, 4)); v.uploaded == 0 {
