@@ -32,7 +32,7 @@ func (p *pusher) sendCommitted(ctx context.Context) error {
 		return err
 	}
 	own := *p
-	own.git, own.carried, own.lazy = new(gitsync.Push), false, false
+	own.git, own.lazy = new(gitsync.Push), false
 	if own.local, err = p.checkOut(dir, paths); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func TestOfASecretOnlyTheCommittedVersionTravels(t *testing.T) {
 		"assume-unchanged": "git update-index --assume-unchanged conf/.env",
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := checkout(t, "commit conf/.env KEY=; commit test.key fixture; echo KEY=DUMMY > conf/.env; "+hide)
+			w := checkout(t, "git init -qb main; commit conf/.env KEY=; commit test.key fixture; echo KEY=DUMMY > conf/.env; "+hide)
 			w.seed(0).Says("withheld: conf/.env (")
 			w.Remote.Is(e2e.Files{"conf/.env": "KEY=\n", "test.key": "fixture\n"})
 			w.equal(w.there("git status --porcelain"), "")
@@ -37,7 +37,7 @@ func TestOfASecretOnlyTheCommittedVersionTravels(t *testing.T) {
 }
 
 func TestTheRemoteFollowsTheCommitsOfAWithheldSecret(t *testing.T) {
-	w := seeded(t, "commit .env A=")
+	w := seeded(t, "git init -qb main; commit .env A=")
 	w.here("commit .env B=; commit new/.npmrc registry; echo DUMMY | tee -a .env new/.npmrc")
 	w.Sow(0, "push")
 	w.Remote.Is(e2e.Files{".env": "B=\n", "new/.npmrc": "registry\n"})
@@ -54,19 +54,19 @@ func TestTheRemoteFollowsTheCommitsOfAWithheldSecret(t *testing.T) {
 }
 
 func TestASecretThatIsCheckedOutWithOtherLineEndsTravels(t *testing.T) {
-	w := seeded(t, "commit .gitattributes '*.pem eol=crlf'; commit a.pem fixture; rm a.pem; git checkout -q a.pem")
+	w := seeded(t, "git init -qb main; commit .gitattributes '*.pem eol=crlf'; commit a.pem fixture; rm a.pem; git checkout -q a.pem")
 	w.equal(w.there("cat a.pem"), "fixture\r")
 }
 
 func TestTheFlagSendsATrackedSecretAndKeepsTheHistory(t *testing.T) {
-	w := seeded(t, "commit .env KEY=; commit a 1; git update-index --skip-worktree .env; echo KEY=real > .env", "--secret", ".env")
+	w := seeded(t, "git init -qb main; commit .env KEY=; commit a 1; git update-index --skip-worktree .env; echo KEY=real > .env", "--secret", ".env")
 	w.equal(w.there("cat .env; git show HEAD:.env; git status --porcelain"), "KEY=real\nKEY=")
 	w.same("git log --format=%H")
 }
 
 func TestEncryptedFilesArriveAsInALockedClone(t *testing.T) {
 	testenv.Need(t, "git-crypt")
-	w := checkout(t, "git-crypt init; commit .gitattributes 'vault/** filter=git-crypt'; commit vault/a DUMMY1; commit vault/gone DUMMY; commit a 1")
+	w := checkout(t, "git init -qb main; git-crypt init; commit .gitattributes 'vault/** filter=git-crypt'; commit vault/a DUMMY1; commit vault/gone DUMMY; commit a 1")
 	w.seed(0).Says("withheld: vault/a")
 	w.here("commit vault/a DUMMY2; git rm -q vault/gone; git commit -qm gone; echo DUMMY > vault/new; echo DUMMY3 > vault/a; git add vault")
 	w.Sow(0, "push")
@@ -89,7 +89,7 @@ func TestEncryptedFilesArriveAsInALockedClone(t *testing.T) {
 }
 
 func TestMergeAttributesAreObeyed(t *testing.T) {
-	w := seeded(t, `printf 'a merge=binary\nb -merge\nc binary\nd merge=ours\n' > .gitattributes
+	w := seeded(t, `git init -qb main; printf 'a merge=binary\nb -merge\nc binary\nd merge=ours\n' > .gitattributes
 		for f in a b c d e; do seq 20 > $f; done; git add -A; git commit -qm first`)
 	w.here("sed -i 's/^2$/local/' ?")
 	w.there("sed -i 's/^18$/remote/' ?")
@@ -100,7 +100,7 @@ func TestMergeAttributesAreObeyed(t *testing.T) {
 }
 
 func TestAWorktreeInTheWorkspaceStaysWhereItIs(t *testing.T) {
-	w := seeded(t, "commit a 1; git worktree add -q trees/mine; echo wip > trees/mine/a")
+	w := seeded(t, "git init -qb main; commit a 1; git worktree add -q trees/mine; echo wip > trees/mine/a")
 	w.there("test ! -e trees/mine; git worktree add -q trees/theirs; echo 2 > a")
 	w.Sow(0, "pull")
 	w.Sow(2, "pull", "trees/mine")
