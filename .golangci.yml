@@ -19,6 +19,25 @@ linters:
             - { pkg: github.com/sow/sow/seed, desc: imports point down }
             - { pkg: github.com/sow/sow/pullback, desc: imports point down }
             - { pkg: github.com/sow/sow/watch, desc: imports point down }
+            - { pkg: github.com/sow/sow/internal/sprites, desc: Sprites are a provider behind the interfaces of package transport }
+            - { pkg: github.com/sow/sow/transport/sprite, desc: Sprites are a provider behind the interfaces of package transport }
+        commands:
+          files: ["${base-path}/cmd/sow/*", "${base-path}/bench/**", "!$test", "!${base-path}/cmd/sow/{main,serve}.go"]
+          list-mode: lax
+          allow: [github.com/sow/sow/internal/base, github.com/sow/sow/internal/test]
+          deny:
+            - { pkg: github.com/sow/sow/internal, desc: commands call only the public API }
+        # The agent and `sow serve` are programs of their own, which the command only starts.
+        entry-points:
+          files: ["${base-path}/cmd/sow/{main,serve}.go"]
+          list-mode: lax
+          allow:
+            - github.com/sow/sow/internal/base
+            - github.com/sow/sow/internal/remote/agent
+            - github.com/sow/sow/internal/remote/install
+            - github.com/sow/sow/internal/rpc
+          deny:
+            - { pkg: github.com/sow/sow/internal, desc: commands call only the public API }
         parts:
           files: ["${base-path}/internal/{base,copy,fs,git,state}/**", "!$test"]
           deny:

@@ -12,7 +12,7 @@ type Unpulled struct {
 	Link string `json:"link,omitempty"`
 	// Paths are the files that a pull would fetch, or that wait for a decision.
 	Paths []Path `json:"paths"`
-	// Withheld are the secrets that the remote made, which a pull leaves there.
+	// Withheld are the files that the remote made or edited, and that a pull leaves there, such as secrets.
 	Withheld []Path `json:"withheld,omitempty"`
 	// Kept has the paths of which sow replaced a version that only the remote has kept.
 	Kept []Path `json:"kept,omitempty"`

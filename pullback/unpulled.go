@@ -84,6 +84,14 @@ func addStatus(work *link.Unpulled, status *Report) {
 	}
 	slices.Sort(work.Paths)
 	work.Paths = slices.Compact(work.Paths)
+	for _, file := range slices.Concat(status.RemoteWithheld, status.Frozen) {
+		onlyInACommit := file.Committed && file.Size == 0
+		if file.Remote && !onlyInACommit {
+			work.Withheld = append(work.Withheld, file.Path)
+		}
+	}
+	slices.Sort(work.Withheld)
+	work.Withheld = slices.Compact(work.Withheld)
 	work.Git = isApart(status) && status.Remote.Git != nil && status.Remote.Git.Ahead > 0
 	for _, note := range status.Notes {
 		work.Git = work.Git || note.Code == "git_to_pull"

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
@@ -37,7 +36,7 @@ func (a *app) statusCommand() *cobra.Command {
 				}
 				return err
 			})
-			if fault.Is(err, registry.CodeSeveralLinks) {
+			if fault.Is(err, link.CodeSeveralLinks) {
 				return a.listLinks()
 			}
 			return err
@@ -83,7 +82,7 @@ func (a *app) printStatus(s *pullback.Report) {
 // explain also works before the first seed, with the selection that a new link would have.
 func (a *app) explain(ctx context.Context, path string) error {
 	l, err := seed.Open(a.options(seed.Settings{}))
-	if fault.Is(err, registry.CodeNoLink) && a.target == "" {
+	if fault.Is(err, link.CodeNoLink) && a.target == "" {
 		l, err = seed.Unlinked(a.options(seed.Settings{}))
 	}
 	if err != nil {

@@ -114,13 +114,13 @@ func TestFilesThatNoPullBringsAreNamedAndCanBeRescued(t *testing.T) {
 	write.Stdin = strings.NewReader("mine")
 	e2e.Run(t, write).Exits(0)
 
-	steps := unpulledOf(w.fails(4, "needs_yes", "sprite", "destroy", box).Says("replaced versions of a"))[0].Next
+	steps := unpulledOf(w.fails(4, "needs_yes", "sprite", "destroy", box).Says("replaced versions of a", "withheld .env"))[0].Next
 	equal(t, "steps", len(steps), 1)
 	var contents []string
 	for _, saved := range e2e.Result[pullback.Rescued](e2e.Output{TB: t, Stdout: w.follow(steps[0] + " --json")}).Saved {
 		contents = append(contents, read(e2e.Tree{}, string(saved.File)))
 	}
-	if !slices.Contains(contents, "never seen here") {
+	if !slices.Contains(contents, "never seen here") || !slices.Contains(contents, "KEY=made there") {
 		t.Errorf("rescued %q", contents)
 	}
 	if again := w.Sow(0, "sprite", "destroy", box, "-n").Stdout; strings.Contains(again, "replaced versions") {
@@ -150,6 +150,8 @@ func TestWorkOnASideThatIsApartIsNamedUntilItIsJoined(t *testing.T) {
 			if left := unpulledOf(w.Sow(0, "sprite", "destroy", box, "-n", "--json")); len(left) > 0 {
 				t.Errorf("%q left %+v", work.Next, left)
 			}
+			w.Remote.Write(e2e.Files{".env": "KEY=made there"})
+			w.fails(4, "needs_yes", "sprite", "destroy", box).Says("withheld .env")
 		})
 	}
 }
