@@ -18,6 +18,8 @@ const (
 	CodeNotJoined = "git_not_joined"
 	// CodeMergeConflicts means that `sow pull --merge` left conflicts to resolve and commit.
 	CodeMergeConflicts = "git_conflicts"
+	// CodeMergeUndone means that `sow undo` took back work that only `sow pull --merge` brings again.
+	CodeMergeUndone = "merge_undone"
 )
 
 // RemoteState is what a remote holds that this side has not taken.

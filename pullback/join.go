@@ -251,11 +251,7 @@ func (j *joiner) describe(ctx context.Context) (err error) {
 	if j.Result.Git, err = j.join.Move(ctx); err != nil {
 		return err
 	}
-	if len(j.join.Unstaged) > 0 {
-		paths := make([]string, len(j.join.Unstaged))
-		for i, c := range j.join.Unstaged {
-			paths[i] = c.Path
-		}
+	if paths := j.unstaged(); len(paths) > 0 {
 		j.Result.Note("git_unstaged", "the merge unstages "+quote.Some(paths)+"; your edits stay in the files", "")
 	}
 	j.Result.GitNotes(j.join.Notes(j.DryRun))
@@ -264,4 +260,19 @@ func (j *joiner) describe(ctx context.Context) (err error) {
 	}
 	j.start, j.remote = nil, j.theirs
 	return j.describeRemote(ctx, j.link, j.link.Check().Apart)
+}
+
+// unstaged returns the paths that were staged and are no longer, but for those whose edits the remote's commits have.
+func (j *joiner) unstaged() []string {
+	committed := map[string]bool{}
+	for _, f := range j.files {
+		committed[f.path] = f.Changed && f.RemoteClean && f.local.Same(j.began.At(f.path))
+	}
+	var paths []string
+	for _, c := range j.join.Unstaged {
+		if !committed[c.Path] {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
 }

@@ -42,6 +42,9 @@ func (p *puller) undo(ctx context.Context) error {
 		return fault.New(fault.Failed, "nothing_to_undo", "no pull of the link "+p.Link.Name+" is left to undo", "`sow log` lists what was done")
 	}
 	last := all[at]
+	if err := gitsync.NeedRevertible(ctx, p.Host.Root, last.Git); err != nil {
+		return err
+	}
 	if p.Ledger.Interrupted() && !p.DryRun {
 		// The baseline is about to go back for these paths, whatever became of the push.
 		if err := p.Ledger.RecoverRemote(ctx, p.Result); err != nil {
@@ -72,6 +75,9 @@ func (p *puller) undo(ctx context.Context) error {
 	}
 	if err := p.Link.Save(); err != nil {
 		return err
+	}
+	if len(notes) == 0 && (last.Git.Joins() || p.Link.Settings.Fork) {
+		p.Result.Note(link.CodeMergeUndone, "the remote keeps its work", "take it again with `sow pull --merge`")
 	}
 	p.nameCopies(last)
 	// An operation whose files could not all be written stays, to be undone again.

@@ -89,7 +89,7 @@ func sequel(command string, r *link.Result) string {
 		return "The remote gets the merged files with the next `sow push`."
 	case command == "restore" && len(r.Changes) > 0:
 		return "These are local edits, which the next `sow push` sends."
-	case command == "undo":
+	case command == "undo" && !slices.ContainsFunc(r.Notes, func(n link.Note) bool { return n.Code == link.CodeMergeUndone }):
 		return "The remote keeps its work, and the next `sow pull` brings it again."
 	}
 	return ""

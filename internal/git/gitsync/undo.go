@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/base/fault"
 )
 
 // Undo records how to take back what one pull did to branches and indexes.
@@ -53,6 +54,39 @@ func (u *Undo) Code(c *codec.Codec) {
 		u.taken.Code(c)
 		c.Bool(&u.joins)
 	}
+}
+
+// NeedRevertible refuses to take a pull back while git is in the middle of something else, or a join once it has been built on.
+// Taking back only its files would make them look like edits that remove the remote's work.
+func NeedRevertible(ctx context.Context, root string, undo Undo) error {
+	const otherLink = "if a pull of another link did that, undo that one first"
+	for _, step := range undo.steps {
+		r, err := openHostRepo(ctx, root, step.before.path)
+		if err != nil {
+			return err
+		}
+		now, state := readRepo(ctx, step.before.path, r.Repo), mergeGone
+		if step.merging != "" {
+			state, err = r.mergeState(ctx, step)
+		} else if to := step.move.to; undo.joins && to != step.move.from && now.Head != to.head && now.position() != step.move.from {
+			var builtOn bool
+			if builtOn, err = r.contains(ctx, now.Head, to.head); builtOn {
+				state = mergeBuiltOn
+			}
+		}
+		switch {
+		case err != nil:
+			return err
+		case state == mergeOpen:
+		case now.Busy != 0:
+			return fault.New(fault.Refused, codeBusy, "a git command is unfinished here"+where(now.Path)+"; nothing was changed",
+				"finish it, then run the same command again; "+otherLink)
+		case state == mergeBuiltOn:
+			return fault.New(fault.Refused, "git_built_on", "commits have been added since that merge"+where(now.Path)+"; nothing was changed",
+				otherLink+"; else revert the commits with git, or get a file's earlier version with `sow restore PATH`")
+		}
+	}
+	return nil
 }
 
 // Revert takes back a pull's moves, finished or not, in the workspace at root

@@ -193,3 +193,19 @@ func TestAForkWithoutGit(t *testing.T) {
 	w.Sow(0, "undo")
 	w.Local.Is(before)
 }
+
+func TestJoinsAreUndoneFromTheLastToTheFirst(t *testing.T) {
+	w := checkout(t, project)
+	w.Remote = w.fork("one").Remote
+	w.there("commit a one")
+	w.fork("two").there("commit a two")
+	before := w.here(state)
+	w.merge(0, "--target", "one")
+	w.merge(3, "--target", "two")
+	w.unchanged(func() { w.Sow(4, "undo", "--target", "one").Says("unfinished") })
+	w.here("echo both > a; git commit -qa --no-edit")
+	w.unchanged(func() { w.Sow(4, "undo", "--target", "one").Says("commits have been added") })
+	w.Sow(0, "undo", "--target", "two")
+	w.Sow(0, "undo", "--target", "one").Says("sow pull --target one --merge")
+	w.equal(w.here(state), before)
+}
