@@ -18,8 +18,8 @@ import (
 // sendCommitted gives the remote the committed versions of the secrets that are withheld, so that its
 // checkout is whole. They are sent from a directory of their own, so that no working file can be read in their place.
 func (p *pusher) sendCommitted(ctx context.Context) error {
-	if !p.carried && !p.Result.Seeded {
-		return nil // no commit has changed
+	if !p.carried && !p.Result.Seeded && len(p.discarded) == 0 {
+		return nil // neither a commit nor a reset has made any due
 	}
 	paths, err := p.committedDue()
 	if err != nil || len(paths) == 0 {
@@ -31,16 +31,11 @@ func (p *pusher) sendCommitted(ctx context.Context) error {
 	if err := errors.Join(os.RemoveAll(dir), durable.MkdirAll(dir)); err != nil {
 		return err
 	}
-	own := *p
-	own.git, own.lazy = new(gitsync.Push), false
-	if own.local, err = p.checkOut(dir, paths); err != nil {
+	committed, err := p.checkOut(dir, paths)
+	if err != nil {
 		return err
 	}
-	if own.root, err = rootfs.Open(dir); err != nil {
-		return err
-	}
-	defer own.root.Close()
-	problems, err := own.transfer(ctx, manifest.Diff(p.Baseline.Tree, own.local), false)
+	problems, err := p.transferFrom(ctx, dir, committed)
 	// The remote's own version of an encrypted file is never pulled, so there is nothing to resolve.
 	p.Result.Troubles(slices.DeleteFunc(problems, func(problem delta.Problem) bool {
 		return problem.Trouble == delta.Conflict && p.selection.IsEncrypted(problem.Path)
@@ -48,10 +43,25 @@ func (p *pusher) sendCommitted(ctx context.Context) error {
 	return err
 }
 
+// transferFrom sends what a tree has beyond the baseline, with its files read from dir.
+func (p *pusher) transferFrom(ctx context.Context, dir string, tree *manifest.Node) ([]delta.Problem, error) {
+	root, err := rootfs.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	local, lazy, git := p.local, p.lazy, p.git
+	defer func() { p.root, p.local, p.lazy, p.git = nil, local, lazy, git }()
+	// What the packs imply is said of the working files.
+	p.root, p.local, p.lazy, p.git = root, tree, false, new(gitsync.Push)
+	return p.transfer(ctx, manifest.Diff(p.Baseline.Tree, tree), false)
+}
+
 // committedDue returns the withheld secrets whose version in HEAD the remote is to get.
 func (p *pusher) committedDue() (paths []string, err error) {
 	for path := range p.local.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Opaque && n.Why == manifest.Secret }) {
-		if !p.selection.Why(path, false).Verdict.CommittedOnly() || p.git.Leave(path) || !p.hasRoomFor(path) {
+		inPush := p.covers(manifest.Change{Path: path}) && !p.git.Leave(path) && p.hasRoomFor(path)
+		if !inPush || !p.selection.Why(path, false).Verdict.CommittedOnly() {
 			continue
 		}
 		head, err := p.selection.Committed("HEAD", path, io.Discard)
@@ -67,7 +77,7 @@ func (p *pusher) committedDue() (paths []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if base.Kind == manifest.Absent || base.Hash == last.Hash && base.Target == last.Target {
+		if base.Kind == manifest.Absent || p.discarded[path] || base.Hash == last.Hash && base.Target == last.Target {
 			paths = append(paths, path)
 		}
 	}

@@ -239,6 +239,9 @@ func (p *pusher) resetFiles(ctx context.Context, work []manifest.Change) error {
 			return err
 		}
 	}
+	if err := p.sendCommitted(ctx); err != nil {
+		return err
+	}
 	// A directory above the named paths stays, as it should, if it holds others.
 	p.Result.Problems = slices.DeleteFunc(p.Result.Problems, func(problem link.Problem) bool {
 		return problem.Cause == link.Kept && !p.covers(manifest.Change{Path: string(problem.Path)})

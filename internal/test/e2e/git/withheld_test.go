@@ -1,6 +1,7 @@
 package git_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sow/sow/internal/test/e2e"
@@ -45,6 +46,9 @@ func TestTheRemoteFollowsTheCommitsOfAWithheldSecret(t *testing.T) {
 
 	// The remote's edit comes home, and no push takes it back.
 	w.there("sed -i '1i THEIRS=' .env")
+	if shown := w.Sow(0, "diff").Says("+THEIRS="); strings.Contains(shown.Stdout, "DUMMY") {
+		t.Errorf("the diff shows the secret:\n%s", shown.Stdout)
+	}
 	w.Sow(0, "pull")
 	w.equal(w.here("cat .env"), "THEIRS=\nB=\nDUMMY")
 	w.here("commit a 1")
@@ -66,9 +70,10 @@ func TestTheFlagSendsATrackedSecretAndKeepsTheHistory(t *testing.T) {
 
 func TestEncryptedFilesArriveAsInALockedClone(t *testing.T) {
 	testenv.Need(t, "git-crypt")
-	w := checkout(t, "git init -qb main; git-crypt init; commit .gitattributes 'vault/** filter=git-crypt'; commit vault/a DUMMY1; commit vault/gone DUMMY; commit a 1")
+	w := checkout(t, "git init -qb main; git-crypt init; commit .gitattributes 'vault/** filter=git-crypt'; commit a 1\n"+
+		"mkdir vault; echo DUMMY1 | tee vault/a vault/gone; git add vault; git commit -qm vault")
 	w.seed(0).Says("withheld: vault/a")
-	w.here("commit vault/a DUMMY2; git rm -q vault/gone; git commit -qm gone; echo DUMMY > vault/new; echo DUMMY3 > vault/a; git add vault")
+	w.here("echo DUMMY2 > vault/a; git rm -q vault/gone; git commit -qam gone; echo DUMMY > vault/new; echo DUMMY3 > vault/a; git add vault")
 	w.Sow(0, "push")
 	w.equal(w.there("git status --porcelain; ls vault"), "a")
 	w.leaksNothing()
@@ -86,6 +91,11 @@ func TestEncryptedFilesArriveAsInALockedClone(t *testing.T) {
 	w.Sow(3, "pull", "vault/a")
 	e2e.Run(t, w.Command("resolve", "--remote", "vault/a"))
 	w.equal(w.here("cat vault/a .gitattributes; git log -1 --format=%s"), "DUMMY3\nvault/** filter=git-crypt\nedit")
+
+	w.Sow(0, "reset", "--yes")
+	w.same("git rev-parse HEAD")
+	w.equal(w.there("git status --porcelain"), "")
+	w.leaksNothing()
 }
 
 func TestMergeAttributesAreObeyed(t *testing.T) {
@@ -95,8 +105,22 @@ func TestMergeAttributesAreObeyed(t *testing.T) {
 	w.there("sed -i 's/^18$/remote/' ?")
 	w.Sow(3, "pull").Says("1 merged")
 	w.equal(w.here("grep -l remote ?"), "e")
-	w.Sow(4, "resolve", "--merge", "a")
+	w.Sow(1, "resolve", "--merge", "a").Says("attributes")
 	w.equal(w.here("grep -l remote ?"), "e")
+}
+
+func TestAnIgnoredFileThatTheRemoteCommitsIsNamed(t *testing.T) {
+	w := seeded(t, "git init -qb main; commit .gitignore dist")
+	w.there("commit dist/app.js built")
+	const named = "dist/app.js (6 B, committed there; ignored by .gitignore:1: dist)"
+	w.Sow(0, "status").Says(named)
+	w.Sow(0, "diff").Says(named)
+	w.Sow(3, "pull").Says(named, "`sow pull PATH`")
+	w.Sow(0, "pull", "dist/app.js")
+	if out := w.Sow(0, "pull"); strings.Contains(out.Stdout, "app.js") {
+		t.Errorf("still named:\n%s", out.Stdout)
+	}
+	w.same("git rev-parse HEAD")
 }
 
 func TestAWorktreeInTheWorkspaceStaysWhereItIs(t *testing.T) {
