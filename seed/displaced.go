@@ -52,7 +52,7 @@ func (p *pusher) keep(changes []manifest.Change) (protocol.Keeping, error) {
 		}
 	}
 	manifest.Sort(entry.Displaced)
-	return keeping, p.Undo.Put(entry, len(keeping.Unique) > 0)
+	return keeping, p.Undo.Put(entry, true)
 }
 
 // log stores what the push did. It has been done, so failing to fails nothing.

@@ -14,6 +14,7 @@ import (
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
+	"golang.org/x/sync/errgroup"
 )
 
 // transfer sends changes as one generation, and commits those that the remote made.
@@ -37,11 +38,14 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	sender.Moves, rest = p.moves(base, changes)
 	size := manifest.ContentSize(rest)
 	p.Host.Store.Expect(size)
-	if err := p.begin(&sender); err != nil {
-		return nil, err
-	}
-	keeping, err := p.keep(rest)
-	if err != nil {
+	// The log and the intent wait for the disk together.
+	var keeping protocol.Keeping
+	var logging errgroup.Group
+	logging.Go(func() (err error) {
+		keeping, err = p.keep(rest)
+		return err
+	})
+	if err := cmp.Or(p.begin(&sender), logging.Wait()); err != nil {
 		return nil, err
 	}
 	var pinning sync.WaitGroup

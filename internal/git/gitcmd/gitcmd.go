@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -42,6 +43,8 @@ const pipeGrace = 5 * time.Second
 func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(fixedArgs, args)...)
 	cmd.Dir = dir
+	// Git removes its lock files if it is asked to stop. It is killed only after the delay.
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = pipeGrace
 	cmd.Env = slices.Concat(WithoutRepository(cmd.Environ()), fixedEnv, withoutHooks(ctx, dir, args))
 	return cmd
