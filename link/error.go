@@ -1,6 +1,9 @@
 package link
 
-import "io/fs"
+import (
+	"context"
+	"io/fs"
+)
 
 // Class groups errors by what they mean to a caller. Its value is the exit code.
 type Class int
@@ -38,7 +41,8 @@ func (e *Error) Because(cause error) *Error {
 
 // Error returns the message, followed by the cause.
 func (e *Error) Error() string {
-	if e.Err == nil {
+	// The message has said in plain words what the end of a context means.
+	if e.Err == nil || e.Code == CodeInterrupted || e.Code == CodeTimeout && e.Err == context.DeadlineExceeded { //nolint:errorlint // A cause that says more is shown.
 		return e.Message
 	}
 	if e.Message == "" {

@@ -10,6 +10,7 @@ const (
 	PhaseGit        Phase = "git"
 	PhaseSending    Phase = "sending"
 	PhasePacking    Phase = "packing"
+	PhaseSetup      Phase = "setup"
 	PhaseReceiving  Phase = "receiving"
 )
 

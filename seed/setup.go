@@ -67,6 +67,7 @@ func (f *firstRun) runSetup(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.session.Progress.Phase(link.PhaseSetup)
 	var end tail
 	output := f.options.SetupOutput
 	if output == nil {

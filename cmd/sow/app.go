@@ -31,6 +31,8 @@ type app struct {
 	failure  int
 	out      *bufio.Writer
 	progress progress
+	// before has the links as they were, if the command was given flags that a link remembers.
+	before linksBefore
 }
 
 func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout)} }
@@ -44,7 +46,7 @@ sandbox's edits home without losing one on either side.
 
 Exit codes: 0 done; 1 failed; 2 usage; 3 done, except for paths that need a
 decision; 4 refused for safety, with nothing changed.`,
-		Example:       "  sow seed . host:ws\n  sow exec --pull -- make test\n  sow watch",
+		Example:       "  sow seed . host:ws\n  sow exec --pull -- make test\n  sow diff\n  sow pull",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -70,6 +72,9 @@ decision; 4 refused for safety, with nothing changed.`,
 		a.agentCommand(),
 	)
 	root.AddCommand(slices.Concat(a.restoreCommands(), a.remoteCommands(), a.watchCommands(), a.packCommands(), a.spriteCommands(), a.infoCommands())...)
+	root.Version = versionLine()
+	root.SetVersionTemplate("{{.Version}}\n")
+	groupHelp(root)
 	return root
 }
 
@@ -97,6 +102,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if err != nil {
 		a.fail(err)
 	}
+	a.sayRemembered()
 	if err := a.out.Flush(); err != nil && a.exit == 0 {
 		fmt.Fprintln(os.Stderr, "sow:", err)
 		return int(fault.Failed)

@@ -2,21 +2,18 @@ package main
 
 import (
 	"bufio"
-	"fmt"
+	"context"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/link"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 )
 
 func (a *app) diffCommand() *cobra.Command {
-	var push, pull, stat bool
+	var push, pull, all, noPager bool
+	var printer diffPrinter
 	cmd := &cobra.Command{
 		Use:   "diff [PATH...]",
 		Short: "Show the content that push and pull would change",
@@ -28,140 +25,90 @@ Conflicts and held paths are comments in it, unless they are named.
 
 For a fork, or a remote on another branch, show the remote's work since the sides
 agreed, committed or not, less what it was sent.`,
-		Example: "  sow diff\n  sow diff --stat src\n  sow diff --pull > agent.patch",
+		Example: "  sow diff\n  sow diff --stat src\n  sow diff --stat --all-targets\n  sow diff --pull > agent.patch",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			terminal := isTerminal(os.Stdout)
-			options := pullback.DiffOptions{Binary: !terminal && !stat && !a.json}
+			printer.terminal = isTerminal(os.Stdout)
+			printer.colour = printer.terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+			options := pullback.DiffOptions{Binary: !printer.terminal && !printer.stat && !printer.nameOnly && !a.json}
 			if push {
 				options.Only = pullback.ToPush
 			} else if pull {
 				options.Only = pullback.ToPull
 			}
-			var d *pullback.Differences
-			// The link is closed first, since a pager may take its time.
-			err := a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
-				if options.Paths, err = a.inWorkspace(l, args); err == nil {
-					d, err = pullback.Diff(cmd.Context(), l, options)
+			// The links are closed first, since a pager may take its time.
+			if printer.terminal && !noPager && !a.json {
+				defer a.holdForPager()()
+			}
+			printer.out = a.out
+			compare := func(l *seed.Link) (*pullback.Differences, error) { return printer.compare(cmd.Context(), l, options) }
+			return a.withChosenLinks(all, func(links []*seed.Link) (err error) {
+				if printer.named, err = a.inWorkspace(links[0], args); err != nil {
+					return err
+				}
+				options.Paths = printer.named
+				if all {
+					return a.diffAll(links, printer, compare)
+				}
+				d, err := compare(links[0])
+				if err == nil {
+					show(a, d, func() { a.printDiff(printer, d) })
 				}
 				return err
 			})
-			if err != nil {
-				return err
-			}
-			for i := 0; stat && i < len(d.Files); i++ {
-				d.Files[i].Patch = ""
-			}
-			printer := diffPrinter{out: a.out, terminal: terminal, stat: stat, named: options.Paths}
-			printer.apart = d.Remote != nil && d.Remote.Apart
-			printer.colour = terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-			show(a, d, func() { printer.print(d.Files) })
-			if err := a.out.Flush(); err != nil || a.json {
-				return err
-			}
-			a.out = bufio.NewWriter(os.Stderr)
-			a.printRemote(d.Remote)
-			a.printRemoteWithheld(d.RemoteWithheld)
-			a.printProblems(d.Problems)
-			a.printNotes(d.Notes)
-			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&push, "push", false, "show only what a push would change on the remote")
 	cmd.Flags().BoolVar(&pull, "pull", false, "show only what a pull would change here")
-	cmd.Flags().BoolVar(&stat, "stat", false, "count the changed lines, in place of showing them")
+	cmd.Flags().BoolVar(&printer.stat, "stat", false, "count the changed lines, in place of showing them")
+	cmd.Flags().BoolVar(&printer.nameOnly, "name-only", false, "name the changed files, in place of showing them")
+	cmd.Flags().BoolVar(&all, "all-targets", false, "compare with every link of the workspace")
+	cmd.Flags().BoolVar(&noPager, "no-pager", false, "print a long diff straight to the terminal")
 	cmd.MarkFlagsMutuallyExclusive("push", "pull")
+	cmd.MarkFlagsMutuallyExclusive("stat", "name-only")
 	return cmd
 }
 
-// The colours of a diff, as a terminal numbers them.
-const (
-	plain  = ""
-	bold   = "1"
-	red    = "31"
-	green  = "32"
-	yellow = "33"
-	cyan   = "36"
-)
-
-type diffPrinter struct {
-	out                    *bufio.Writer
-	terminal, colour, stat bool
-	// apart means that the changes are the remote's own work.
-	apart bool
-	named []string
-}
-
-func (p diffPrinter) print(files []pullback.FileDiff) {
-	var heading string
-	var insertions, deletions int
-	for _, file := range files {
-		if now := p.heading(file); now != heading {
-			heading = now
-			p.line(yellow, "# "+heading)
-		}
-		insertions, deletions = insertions+file.Insertions, deletions+file.Deletions
-		if !p.stat && file.Size >= notable {
-			p.line(yellow, "# "+sized(file.Change))
-		}
-		switch {
-		case p.stat && file.Binary:
-			p.line(plain, fmt.Sprintf("  %-9s %-15s %s", file.Action, "binary", sized(file.Change)))
-		case p.stat:
-			p.line(plain, fmt.Sprintf("  %-9s +%-6d -%-6d %s", file.Action, file.Insertions, file.Deletions, sized(file.Change)))
-		default:
-			p.patch(file)
+// compare returns a link's differences, less the patches if those are not wanted.
+func (p diffPrinter) compare(ctx context.Context, l *seed.Link, o pullback.DiffOptions) (*pullback.Differences, error) {
+	d, err := pullback.Diff(ctx, l, o)
+	if err == nil && (p.stat || p.nameOnly) {
+		for i := range d.Files {
+			d.Files[i].Patch = ""
 		}
 	}
-	if p.stat && len(files) > 0 {
-		p.line(plain, count(len(files), "file")+", "+count(insertions, "insertion")+", "+count(deletions, "deletion"))
-	}
+	return d, err
 }
 
-func (p diffPrinter) heading(file pullback.FileDiff) string {
-	switch {
-	case p.apart && file.Waits != "":
-		return "The remote's work, " + string(file.Waits)
-	case p.apart:
-		return "The remote's work"
-	case file.Waits == link.Held:
-		return "Held: from the local version to the remote's"
-	case file.Waits != "":
-		return "In conflict: from the local version to the remote's"
+func (a *app) diffAll(links []*seed.Link, printer diffPrinter, compare func(*seed.Link) (*pullback.Differences, error)) error {
+	diffs := outcomes[pullback.Differences]{app: a, print: func(d *pullback.Differences) {
+		printer.line(bold, "# Link "+d.Link+" to "+name(d.Target))
+		a.printDiff(printer, d)
+	}}
+	for i, answer := range askAll(links, compare) {
+		diffs.add(links[i], answer.result, 0, answer.err)
 	}
-	return "To " + string(file.Direction)
+	return diffs.finish()
 }
 
-func (p diffPrinter) patch(file pullback.FileDiff) {
-	// Applying the patch must not do what a pull would refuse to.
-	inert := file.Waits != "" && !p.terminal && !slices.Contains(p.named, string(file.Path))
-	if !inert && !p.terminal {
-		_, _ = p.out.WriteString(string(file.Patch))
+// printDiff prints the files, and then the rest on standard error, where it spoils no patch.
+func (a *app) printDiff(printer diffPrinter, d *pullback.Differences) {
+	printer.apart = d.Remote != nil && d.Remote.Apart
+	printer.print(d.Files)
+	if printer.terminal {
+		a.printDiffNotes(d)
 		return
 	}
-	inHunk := false
-	for line := range strings.Lines(string(file.Patch)) {
-		line = strings.TrimSuffix(line, "\n")
-		inHunk = inHunk && !strings.HasPrefix(line, "diff ")
-		switch {
-		case inert:
-			p.line(plain, "# "+line)
-		case strings.HasPrefix(line, "@@"):
-			inHunk = true
-			p.line(cyan, line)
-		case !inHunk:
-			p.line(bold, line)
-		default:
-			p.line(map[byte]string{'+': green, '-': red}[line[0]], line)
-		}
-	}
+	_ = a.out.Flush()
+	stdout := a.out
+	a.out = bufio.NewWriter(os.Stderr)
+	a.printDiffNotes(d)
+	_ = a.out.Flush()
+	a.out = stdout
 }
 
-func (p diffPrinter) line(colour, text string) {
-	if p.terminal {
-		text = quote.Text(text)
-	}
-	if p.colour && colour != plain {
-		text = "\x1b[" + colour + "m" + text + "\x1b[0m"
-	}
-	fmt.Fprintln(p.out, text)
+func (a *app) printDiffNotes(d *pullback.Differences) {
+	a.printRemote(d.Remote)
+	a.printRemoteWithheld(d.RemoteWithheld)
+	a.printProblems(d.Problems)
+	a.printNotes(d.Notes)
 }

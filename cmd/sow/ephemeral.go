@@ -21,12 +21,12 @@ type ephemeralFlags struct {
 }
 
 func (f *ephemeralFlags) add(flags *pflag.FlagSet) {
+	// What is carried can be said of any link.
+	f.addContent(flags)
 	f.own = pflag.NewFlagSet("ephemeral", pflag.ContinueOnError)
-	f.addContent(f.own)
 	f.addFirstRun(f.own, &f.options)
 	f.addClient(f.own)
-	f.own.VisitAll(func(flag *pflag.Flag) { flag.Usage = "with --ephemeral: " + flag.Usage })
-	flags.AddFlagSet(f.own)
+	section(flags, "Flags for --ephemeral", func(flags *pflag.FlagSet) { flags.AddFlagSet(f.own) })
 	flags.BoolVar(&f.on, "ephemeral", false, "create a Sprite, seed it, run CMD, pull, and destroy it if all came home")
 }
 

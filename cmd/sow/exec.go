@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"os"
 	"strings"
@@ -32,6 +31,17 @@ type execOutcome struct {
 	Sprite *sprites.Ephemeral `json:"sprite,omitempty"`
 }
 
+// exitCode returns the command's code, or if that is 0, the pull's.
+func (o execOutcome) exitCode() int {
+	switch {
+	case o.ExecResult != nil && o.Exit != 0:
+		return o.Exit
+	case o.Pull != nil && o.Pull.Pending():
+		return int(fault.Pending)
+	}
+	return 0
+}
+
 // runFlags are the flags that exec and shell share.
 type runFlags struct {
 	pullback.RunOptions
@@ -55,6 +65,7 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 func (a *app) execCommand() *cobra.Command {
 	var run runFlags
 	var ephemeral ephemeralFlags
+	var all bool
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- CMD [ARG...]",
 		Short: "Push, then run a command in the remote workspace",
@@ -79,7 +90,12 @@ CMD succeeded but --pull left paths that need a decision.`,
 			if ephemeral.given() {
 				return a.execEphemeral(ctx, request, &ephemeral)
 			}
-			return a.execOnLink(ctx, request)
+			if all {
+				return a.withAllLinks(a.settings(&ephemeral.settingsFlags), func(links []*seed.Link) error {
+					return a.execOnAll(ctx, links, request)
+				})
+			}
+			return a.execOnLink(ctx, a.settings(&ephemeral.settingsFlags), request)
 		},
 	}
 	a.addRunFlags(cmd, &run)
@@ -88,7 +104,10 @@ CMD succeeded but --pull left paths that need a decision.`,
 	flags.BoolVarP(&run.terminal, "tty", "t", false, "give CMD a terminal, whose output is passed on unescaped")
 	flags.BoolVar(&run.AllowConflicts, "allow-conflicts", false, "run CMD although the push left something to decide")
 	flags.DurationVar(&run.Timeout, "timeout", 0, "end CMD and its children after `TIME`, such as 90s or 10m")
+	flags.BoolVar(&all, "all-targets", false, "run CMD on every link at once, with no input; each line starts with the link's name")
 	ephemeral.add(flags)
+	cmd.MarkFlagsMutuallyExclusive("all-targets", "tty")
+	cmd.MarkFlagsMutuallyExclusive("all-targets", "ephemeral")
 	return cmd
 }
 
@@ -110,14 +129,21 @@ func (a *app) runRequest(f *runFlags, args []string) (request pullback.RunOption
 	return request, request.Check()
 }
 
-func (a *app) execOnLink(ctx context.Context, request pullback.RunOptions) error {
-	return a.withLink(seed.Settings{}, func(l *seed.Link) error {
-		here, err := a.inWorkspace(l, []string{"."})
-		if err != nil {
+// inMatchingDir has a command that names no directory run in the one that matches the current.
+func (a *app) inMatchingDir(l *seed.Link, request *pullback.RunOptions) error {
+	here, err := a.inWorkspace(l, []string{"."})
+	if err == nil && request.Dir == "" {
+		// "./" keeps a directory called ~ from meaning the remote's home.
+		request.Dir = "./" + here[0]
+	}
+	return err
+}
+
+func (a *app) execOnLink(ctx context.Context, settings seed.Settings, request pullback.RunOptions) error {
+	return a.withLink(settings, func(l *seed.Link) error {
+		if err := a.inMatchingDir(l, &request); err != nil {
 			return err
 		}
-		// "./" keeps a directory called ~ from meaning the remote's home.
-		request.Dir = cmp.Or(request.Dir, "./"+here[0])
 		outcome, err := a.runExec(request, "push", func(o pullback.RunOptions) (*pullback.RunResult, error) {
 			return pullback.Run(ctx, l, o)
 		})
@@ -176,10 +202,8 @@ func (a *app) finishExec(ctx context.Context, o execOutcome, err error) error {
 		a.failure, a.exit = exitInterrupted, exitInterrupted
 	case err != nil:
 		a.exit = exitOwnFailure
-	case o.ExecResult != nil && o.Exit != 0:
-		a.exit = o.Exit
-	case o.Pull != nil && o.Pull.Pending():
-		a.exit = int(fault.Pending)
+	default:
+		a.exit = o.exitCode()
 	}
 	if !a.json {
 		return err

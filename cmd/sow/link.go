@@ -1,15 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 )
@@ -17,7 +14,7 @@ import (
 func (a *app) linkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "link",
-		Short:   "List, edit and forget links",
+		Short:   "List, edit, rename and forget links",
 		Example: "  sow link list\n  sow link edit --exclude '*.log'\n  sow link forget old-box",
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return a.listLinks() },
@@ -28,7 +25,7 @@ func (a *app) linkCommand() *cobra.Command {
 		Example: "  sow link list",
 		Args:    cobra.NoArgs,
 		RunE:    cmd.RunE,
-	}, a.linkEditCommand(), a.linkMoveCommand(), a.linkForgetCommand())
+	}, a.linkEditCommand(), a.linkRenameCommand(), a.linkMoveCommand(), a.linkForgetCommand())
 	return cmd
 }
 
@@ -47,45 +44,14 @@ func (a *app) listLinks() (err error) {
 			}
 		}
 		if len(result.Links) > 1 {
-			a.tell("Choose one with --target NAME.")
+			a.tell("Choose one with --target NAME, or ask them all with `sow status --all-targets`.")
 		}
 	})
 	return nil
 }
 
 func (a *app) printLink(l seed.LinkInfo) {
-	s := l.Settings
-	words := []string{fmt.Sprintf("%-16s %s", l.Name, name(l.Target))}
-	add := func(flag string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				words = append(words, "--"+flag, quote.Word(value))
-			}
-		}
-	}
-	if s.Fork {
-		words = append(words, "--fork")
-	}
-	if s.All {
-		words = append(words, "--all")
-	}
-	add("exclude", s.Exclude...)
-	add("include", s.Include...)
-	add("pull-include", s.PullInclude...)
-	add("hold", s.Hold...)
-	for _, secret := range s.Secrets {
-		add("secret", secret.Local+":"+secret.Remote)
-	}
-	add("config", s.Config)
-	add("history", s.History)
-	add("access", s.Access)
-	add("rsh", s.RSH)
-	add("remote-state", s.RemoteState)
-	add("provider-cli", s.ProviderCLI)
-	add("setup", s.Setup)
-	if awake := s.Sprite.KeepAwake; awake != nil && *awake {
-		words = append(words, "--keep-awake")
-	}
+	words := append([]string{fmt.Sprintf("%-16s %s", l.Name, name(l.Target))}, rememberedFlags(l.Settings)...)
 	if l.Retired {
 		words = append(words, "(retired: its remote is gone)")
 	}
@@ -101,39 +67,22 @@ func (a *app) chosen(settings seed.Settings, args []string) seed.LinkOptions {
 	return o
 }
 
-func (a *app) linkEditCommand() *cobra.Command {
-	var settings settingsFlags
-	var reset bool
-	cmd := &cobra.Command{
-		Use:               "edit [NAME]",
-		Short:             "Change what a link remembers",
-		Long:              "Add to a link's selection and options. A path that leaves the selection is\nfrozen: it is not sent, pulled or deleted.",
-		Example:           "  sow link edit --pull-include coverage/\n  sow link edit box --reset --exclude '*.log'",
-		Args:              cobra.MaximumNArgs(1),
+func (a *app) linkRenameCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "rename OLD NEW",
+		Short:             "Give a link another name",
+		Long:              "Rename a link, and its git refs under sow/OLD. It keeps its settings and undo data.",
+		Example:           "  sow link rename ws2 parser-agent",
+		Args:              cobra.ExactArgs(2),
 		ValidArgsFunction: a.completeLinks,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			info, err := seed.Edit(cmd.Context(), a.chosen(a.settings(&settings), args), a.dryRun, func(s *seed.Settings) {
-				if reset {
-					s.All, s.Exclude, s.Include, s.PullInclude, s.Secrets, s.Config = false, nil, nil, nil, nil, ""
-					s.Hold, s.SetupEnv, s.Sprite = nil, nil, seed.SpriteSettings{}
-				}
-				for flag, value := range map[string]*string{"config": &s.Config, "history": &s.History, "access": &s.Access, "rsh": &s.RSH, "remote-state": &s.RemoteState, "provider-cli": &s.ProviderCLI, "setup": &s.Setup} {
-					if cmd.Flags().Changed(flag) {
-						*value = ""
-					}
-				}
-				s.All = s.All && !cmd.Flags().Changed("all")
-			})
+			info, err := seed.RenameLink(cmd.Context(), a.chosen(seed.Settings{}, args), seed.RenameLinkOptions{To: args[1], DryRun: a.dryRun})
 			if err == nil {
-				show(a, &info, func() { a.printLink(info) })
+				show(a, &info, func() { a.tell(a.did("Renamed", "rename") + " the link " + args[0] + " to " + info.Name + ".") })
 			}
 			return err
 		},
 	}
-	settings.add(cmd.Flags())
-	settings.addSetup(cmd.Flags(), "once, at the next seed")
-	cmd.Flags().BoolVar(&reset, "reset", false, "first drop the link's patterns, secrets, Sprite settings, --setup-env, --all and --config")
-	return cmd
 }
 
 func (a *app) linkForgetCommand() *cobra.Command {
@@ -156,42 +105,4 @@ func (a *app) linkForgetCommand() *cobra.Command {
 			return nil
 		},
 	}
-}
-
-func (a *app) gcCommand() *cobra.Command {
-	var undoAge time.Duration
-	cmd := &cobra.Command{
-		Use:   "gc",
-		Short: "Show and trim sow's state on this machine",
-		Long: `Drop cached content that no baseline needs, and undo data that has expired. Undo
-data is kept for 30 days, and that of the last ten pulls whatever its age.`,
-		Example: "  sow gc --dry-run\n  sow gc --undo-older-than 24h --yes",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			options := seed.GCOptions{DryRun: a.dryRun}
-			if cmd.Flags().Changed("undo-older-than") {
-				if err := a.confirm("this drops, for every workspace, the undo data older than " + undoAge.String()); err != nil {
-					return err
-				}
-				options.UndoAge = &undoAge
-			}
-			c, err := seed.GC(cmd.Context(), options)
-			if err != nil {
-				return err
-			}
-			show(a, c, func() {
-				for _, w := range c.Workspaces {
-					a.tell(fmt.Sprintf("%s: store %s, undo data %s (%s)", name(cmp.Or(w.Root, "(no link)")), size(w.Store), size(w.Undo), count(w.Undoable, "pull")))
-				}
-				freed := "Freed " + size(c.Freed)
-				if c.DryRun {
-					freed = "Nothing was freed, as this is a dry run"
-				}
-				a.tell(freed + "; sow's state takes " + size(c.Total) + ".")
-			})
-			return nil
-		},
-	}
-	cmd.Flags().DurationVar(&undoAge, "undo-older-than", 0, "drop all undo data older than `AGE`, such as 24h or 0")
-	return cmd
 }

@@ -73,7 +73,10 @@ func (a *app) complain(who string, err error) {
 		return
 	}
 	// Whoever controls the remote chooses its words, and they must not pass for sow's own advice.
-	source := map[bool]string{true: "(from the remote) "}[e.Remote]
+	source := ""
+	if e.Remote {
+		source = "(from the remote) "
+	}
 	fmt.Fprintf(os.Stderr, "  next: %s%s\n", source, quote.Text(e.Next))
 }
 

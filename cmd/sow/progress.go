@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
 
@@ -29,7 +30,8 @@ func (p *progress) update(latest seed.Progress) {
 	const interval = 150 * time.Millisecond
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.latest = latest; p.timer == nil {
+	p.latest = latest
+	if p.timer == nil {
 		p.timer = time.AfterFunc(interval, p.draw)
 	}
 }
@@ -43,11 +45,13 @@ func (p *progress) draw() {
 	p.timer = nil
 	var line string
 	switch now := p.latest; now.Phase {
-	case "waiting":
+	case link.PhaseWaiting:
 		line = "waiting for another sow command in this workspace"
-	case "git":
+	case link.PhaseSetup:
+		line = "running the setup command"
+	case link.PhaseGit:
 		line = "carrying git objects"
-	case "sending", "packing", "receiving":
+	case link.PhaseSending, link.PhasePacking, link.PhaseReceiving:
 		line = fmt.Sprintf("%s %3d%%  %s of %s, %d of %s", now.Phase, 100*now.Bytes/max(now.TotalBytes, 1),
 			size(now.Bytes), size(now.TotalBytes), now.Files, count(now.TotalFiles, "file"))
 	default:

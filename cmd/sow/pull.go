@@ -16,6 +16,7 @@ func (a *app) pullCommand() *cobra.Command {
 	var settings settingsFlags
 	var options pullback.Options
 	var branch string
+	var all bool
 	cmd := &cobra.Command{
 		Use:   "pull [PATH...]",
 		Short: "Bring remote changes home",
@@ -29,6 +30,11 @@ fork, or any other branch, a pull only fetches the work to a ref: PATH takes som
 files, and --merge takes all. --merge also joins diverged histories.`,
 		Example: "  sow pull\n  sow pull results/\n  sow pull --merge\n  sow pull --branch agent-1\n  sow pull --adopt --target host:ws",
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if all {
+				return a.withAllLinks(a.settings(&settings), func(links []*seed.Link) error {
+					return a.pullAll(cmd.Context(), links, options, args)
+				})
+			}
 			l, err := a.openOrAdopt(a.settings(&settings), options.Adopt)
 			if err != nil {
 				return err
@@ -53,8 +59,26 @@ files, and --merge takes all. --merge also joins diverged histories.`,
 	cmd.Flags().BoolVar(&options.Merge, "merge", false, "join the remote's commits and edits into the local branch")
 	cmd.Flags().StringVar(&branch, "branch", "", "put the remote's work on the local git branch `NAME`, and leave the files alone")
 	cmd.MarkFlagsMutuallyExclusive("branch", "switch", "merge")
-	cmd.MarkFlagsMutuallyExclusive("branch", "adopt")
+	cmd.Flags().BoolVar(&all, "all-targets", false, "pull from every link of the workspace, one after the other")
+	cmd.MarkFlagsMutuallyExclusive("branch", "adopt", "all-targets")
+	cmd.MarkFlagsMutuallyExclusive("switch", "all-targets")
 	return cmd
+}
+
+// pullAll pulls in the order of the links' names, and passes over those that are never pulled.
+func (a *app) pullAll(ctx context.Context, links []*seed.Link, o pullback.Options, args []string) (err error) {
+	if o.Paths, err = a.inWorkspace(links[0], args); err != nil {
+		return err
+	}
+	// HEAD can follow only one remote's branch.
+	o.DryRun, o.Yes, o.NoFollow = a.dryRun, a.yes, len(links) > 1
+	results := a.resultOutcomes()
+	for _, l := range links {
+		if result, err := pullback.Pull(ctx, l, o); !fault.Is(err, "no_pull") {
+			addResult(results, l, result, err)
+		}
+	}
+	return results.finish()
 }
 
 // openOrAdopt opens the link that the flags name. When adopting, --target may name a target that has no link.
@@ -87,35 +111,4 @@ func (a *app) pullBranch(ctx context.Context, l *seed.Link, branch string, paths
 		a.printNotes(review.Notes)
 	})
 	return nil
-}
-
-func (a *app) resolveCommand() *cobra.Command {
-	sides := map[pullback.Side]*bool{}
-	cmd := &cobra.Command{
-		Use:     "resolve --local|--remote|--merge PATH...",
-		Short:   "Settle a conflict or a held path",
-		Long:    "Settle paths that both sides changed, or that a pull held. The version that\nloses is kept as undo data. A directory stands for all that waits below it.",
-		Example: "  sow resolve --remote .envrc\n  sow resolve --local src/\n  sow resolve --merge main.go",
-		Args:    cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
-				options := pullback.ResolveOptions{DryRun: a.dryRun}
-				for side, chosen := range sides {
-					if *chosen {
-						options.Side = side
-					}
-				}
-				if options.Paths, err = a.inWorkspace(l, args); err != nil {
-					return err
-				}
-				return a.guarded(func(bool) (*pullback.Result, error) { return pullback.Resolve(cmd.Context(), l, options) })
-			})
-		},
-	}
-	sides[pullback.Local] = cmd.Flags().Bool("local", false, "keep the local version; the next push sends it")
-	sides[pullback.Remote] = cmd.Flags().Bool("remote", false, "take the remote version that was last shown")
-	sides[pullback.Merge] = cmd.Flags().Bool("merge", false, "write both into the local file, with conflict markers")
-	cmd.MarkFlagsMutuallyExclusive("local", "remote", "merge")
-	cmd.MarkFlagsOneRequired("local", "remote", "merge")
-	return cmd
 }

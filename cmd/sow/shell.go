@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/sow/sow/pullback"
+	"github.com/sow/sow/seed"
 	"github.com/spf13/cobra"
 )
 
@@ -24,7 +25,7 @@ The remote's output reaches your terminal unescaped, as with ssh.`,
 			}
 			ctx, release := outliveTerminal(cmd.Context())
 			defer release()
-			return a.execOnLink(ctx, request)
+			return a.execOnLink(ctx, seed.Settings{}, request)
 		},
 	}
 	a.addRunFlags(cmd, &run)

@@ -14,11 +14,12 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	var options pullback.StatusOptions
 	var why string
+	var all bool
 	cmd := &cobra.Command{
 		Use:     "status [PATH...]",
 		Short:   "Show what push and pull would do",
 		Long:    "Show what is to push and to pull, what is in conflict or held, and which secrets\nare withheld. With several links and no --target, list them as they were\nlast seen, waking none.",
-		Example: "  sow status\n  sow status --local\n  sow status --why build/out.js",
+		Example: "  sow status\n  sow status --all-targets\n  sow status --local\n  sow status --why build/out.js",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("why") {
 				if len(args) > 0 {
@@ -26,11 +27,18 @@ func (a *app) statusCommand() *cobra.Command {
 				}
 				return a.explain(cmd.Context(), why)
 			}
-			err := a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
+			ask := func(l *seed.Link) (_ *pullback.Report, err error) {
+				options := options
 				if options.Paths, err = a.inWorkspace(l, args); err != nil {
-					return err
+					return nil, err
 				}
-				status, err := pullback.Status(cmd.Context(), l, options)
+				return pullback.Status(cmd.Context(), l, options)
+			}
+			if all {
+				return a.statusOfAll(ask)
+			}
+			err := a.withLink(seed.Settings{}, func(l *seed.Link) error {
+				status, err := ask(l)
 				if err == nil {
 					show(a, status, func() { a.printStatus(status) })
 				}
@@ -43,8 +51,23 @@ func (a *app) statusCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&options.Local, "local", false, "show only what changed here, without connecting")
+	cmd.Flags().BoolVar(&all, "all-targets", false, "ask every link of the workspace")
 	cmd.Flags().StringVar(&why, "why", "", "name the rule that decides whether `PATH` is sent")
+	cmd.MarkFlagsMutuallyExclusive("all-targets", "why")
 	return cmd
+}
+
+func (a *app) statusOfAll(ask func(*seed.Link) (*pullback.Report, error)) error {
+	return a.withAllLinks(seed.Settings{}, func(links []*seed.Link) error {
+		reports := outcomes[pullback.Report]{app: a, print: a.printStatus}
+		for i, answer := range askAll(links, ask) {
+			if i > 0 && !a.json {
+				a.tell("")
+			}
+			reports.add(links[i], answer.result, 0, answer.err)
+		}
+		return reports.finish()
+	})
 }
 
 func (a *app) printStatus(s *pullback.Report) {

@@ -19,6 +19,10 @@ func buildVersion() string {
 	return version
 }
 
+func versionLine() string {
+	return "sow " + buildVersion() + " " + runtime.GOOS + "/" + runtime.GOARCH + " " + runtime.Version()
+}
+
 func (a *app) infoCommands() []*cobra.Command {
 	return []*cobra.Command{a.serveCommand(), {
 		Use:     "version",
@@ -31,7 +35,7 @@ func (a *app) infoCommands() []*cobra.Command {
 				Platform string `json:"platform"`
 				Go       string `json:"go"`
 			}{buildVersion(), runtime.GOOS + "/" + runtime.GOARCH, runtime.Version()}
-			show(a, &result, func() { a.say("sow " + result.Version + " " + result.Platform + " " + result.Go) })
+			show(a, &result, func() { a.say(versionLine()) })
 		},
 	}, {
 		Use:     "man",

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 )
 
 // Join opens the links from the directory o.Dir itself to each of targets.
+// If a workspace above it is linked to one of them, they are that workspace's links.
 // One that does not exist yet is stored only when its first operation goes ahead.
 func Join(o Options, targets ...string) ([]*link.Link, error) {
 	if len(targets) == 0 || o.Name != "" && len(targets) > 1 {
@@ -30,21 +32,28 @@ func Join(o Options, targets ...string) ([]*link.Link, error) {
 	if err != nil {
 		return nil, fault.From(err)
 	}
-	var links []*registry.Link
-	for _, text := range targets {
-		target, err := o.target(stateDir, w.Root, text, existing)
-		if err != nil {
+	places := make([]transport.Target, len(targets))
+	for i, text := range targets {
+		if places[i], err = o.target(stateDir, w.Root, text, existing); err != nil {
 			return nil, err
 		}
+	}
+	if parent, ok := enclosing(stateDir, w, places); ok {
+		o.Dir = parent.Root
+		return Join(o, targets...)
+	}
+	var links []*registry.Link
+	for _, target := range places {
 		same := func(l *registry.Link) bool { return l.Target == target.String() }
 		var l *registry.Link
 		switch at := slices.IndexFunc(existing, same); {
 		case slices.ContainsFunc(links, same):
 			continue
 		case at < 0:
-			l, err = w.New(o.Name, cmp.Or(target.Host, filepath.Base(target.Path)), target.String(), links)
+			l, err = w.New(o.Name, nameHints(target, places), target.String(), links)
 		case o.Name != "" && o.Name != existing[at].Name:
-			err = fault.New(fault.Usage, "name_taken", "the link to "+quote.Name(text)+" is called "+existing[at].Name, "leave --name out, or run `sow link forget "+existing[at].Name+"`")
+			err = fault.New(fault.Usage, "name_taken", "the link to "+quote.Name(target.String())+" is called "+existing[at].Name,
+				"leave --name out, or run `sow link rename "+existing[at].Name+" "+quote.Word(o.Name)+"`")
 		default:
 			l = existing[at]
 		}
@@ -54,6 +63,33 @@ func Join(o Options, targets ...string) ([]*link.Link, error) {
 		links = append(links, l)
 	}
 	return o.start(stateDir, w, links)
+}
+
+// enclosing returns the workspace above w that is linked to one of the targets. A
+// link from w itself would nest the project in its own copy.
+func enclosing(stateDir string, w registry.Workspace, targets []transport.Target) (registry.Workspace, bool) {
+	if len(w.Names()) > 0 || w.Root == filepath.Dir(w.Root) {
+		return w, false
+	}
+	parent, err := registry.Find(stateDir, filepath.Dir(w.Root))
+	if err != nil {
+		return w, false
+	}
+	// A link that cannot be read is for that workspace's own commands to report.
+	links, _ := parent.Links()
+	return parent, slices.ContainsFunc(links, func(l *registry.Link) bool {
+		return slices.ContainsFunc(targets, func(t transport.Target) bool { return t.String() == l.Target })
+	})
+}
+
+// nameHints returns what a link to target may be named after: its host, unless
+// that is also another's of those that are made with it, and its directory.
+func nameHints(target transport.Target, all []transport.Target) []string {
+	dir := path.Base(target.Path)
+	if slices.ContainsFunc(all, func(t transport.Target) bool { return t.Host == target.Host && t != target }) {
+		return []string{dir, target.Host + "-" + dir}
+	}
+	return []string{target.Host, dir, target.Host + "-" + dir}
 }
 
 // at returns the workspace whose root is o.Dir itself.
@@ -70,7 +106,7 @@ func Unlinked(o Options) (*link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := w.New("", "unlinked", os.DevNull, nil)
+	l, err := w.New("", []string{"unlinked"}, os.DevNull, nil)
 	if err != nil {
 		return nil, err
 	}

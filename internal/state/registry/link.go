@@ -5,16 +5,11 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/link"
@@ -74,33 +69,17 @@ func (l *Link) Code(c *codec.Codec) {
 	}
 }
 
-// A name must also do as a directory's, and as part of a git ref's.
-const validName = `^[A-Za-z0-9]([A-Za-z0-9_-]|\.[A-Za-z0-9_-]){0,62}$`
-
 // New returns a link that is not stored yet. Without a name, it derives one from
-// hint that neither a stored link has, nor one of siblings.
-func (w Workspace) New(name, hint, target string, siblings []*Link) (*Link, error) {
-	names := w.Names()
+// hints that neither a stored link has, nor one of siblings.
+func (w Workspace) New(name string, hints []string, target string, siblings []*Link) (*Link, error) {
+	taken := w.Names()
 	for _, sibling := range siblings {
-		names = append(names, sibling.Name)
+		taken = append(taken, sibling.Name)
 	}
-	taken := func(name string) bool {
-		return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
-	}
-	switch {
-	case name == "":
-		stem := strings.Trim(regexp.MustCompile(`[^A-Za-z0-9_]+`).ReplaceAllString(hint, "-"), "-_")
-		if stem = stem[:min(len(stem), 40)]; stem == "" {
-			stem = "remote"
-		}
-		name = stem
-		for n := 2; taken(name); n++ {
-			name = fmt.Sprintf("%s-%d", stem, n)
-		}
-	case !regexp.MustCompile(validName).MatchString(name) || strings.HasSuffix(name, ".lock"):
-		return nil, fault.New(fault.Usage, "bad_name", quote.Name(name)+" cannot name a link", "use up to 63 letters, digits, dots, dashes and underscores")
-	case taken(name):
-		return nil, fault.New(fault.Usage, "name_taken", "the link "+name+" has another target", "choose another --name, or run `sow link forget "+name+"`")
+	if name == "" {
+		name = deriveName(hints, taken)
+	} else if err := CheckName(name, taken); err != nil {
+		return nil, err
 	}
 	var id [8]byte
 	_, _ = rand.Read(id[:])

@@ -15,7 +15,7 @@ func workspace(t *testing.T, names ...string) Workspace {
 	w, err := At(t.TempDir(), t.TempDir())
 	for i := 0; i < len(names) && err == nil; i++ {
 		var l *Link
-		if l, err = w.New(names[i], "", names[i]+":ws", nil); err == nil {
+		if l, err = w.New(names[i], nil, names[i]+":ws", nil); err == nil {
 			if strings.HasPrefix(l.Name, "old") {
 				l.Retired = int64(i + 1)
 			}
@@ -30,7 +30,7 @@ func workspace(t *testing.T, names ...string) Workspace {
 
 func TestALinkSurvivesItsStorage(t *testing.T) {
 	w := workspace(t)
-	l, err := w.New("box", "", "box:ws", nil)
+	l, err := w.New("box", nil, "box:ws", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func TestALinkSurvivesItsStorage(t *testing.T) {
 func TestNamesThatCannotBeUsedAreRefused(t *testing.T) {
 	w := workspace(t, "box")
 	for name, code := range map[string]string{"BOX": "name_taken", "../x": "bad_name", "a.lock": "bad_name", "a..b": "bad_name", "-a": "bad_name"} {
-		if _, err := w.New(name, "", "other:ws", nil); !fault.Is(err, code) {
+		if _, err := w.New(name, nil, "other:ws", nil); !fault.Is(err, code) {
 			t.Errorf("%q: got %v, want %s", name, err, code)
 		}
 	}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// The headings under which the help lists flags. Those with none come first.
+const (
+	selectionFlags  = "Flags for what is carried, which the link remembers"
+	connectionFlags = "Flags for the connection, which the link remembers"
+	spriteFlags     = "Flags for Sprites"
+)
+
+// sectionKey is the annotation that holds a flag's heading.
+const sectionKey = "section"
+
+// section puts the flags that add defines under a heading.
+func section(flags *pflag.FlagSet, heading string, add func(*pflag.FlagSet)) {
+	added := pflag.NewFlagSet(heading, pflag.ContinueOnError)
+	add(added)
+	added.VisitAll(func(flag *pflag.Flag) { _ = added.SetAnnotation(flag.Name, sectionKey, []string{heading}) })
+	flags.AddFlagSet(added)
+}
+
+// flagSections returns the usage of a command's flags, each under its heading.
+func flagSections(flags *pflag.FlagSet) string {
+	headings := []string{"Flags", selectionFlags, connectionFlags, spriteFlags}
+	sections := map[string]*pflag.FlagSet{}
+	flags.VisitAll(func(flag *pflag.Flag) {
+		heading := cmp.Or(strings.Join(flag.Annotations[sectionKey], ""), headings[0])
+		if !slices.Contains(headings, heading) {
+			headings = append(headings, heading)
+		}
+		if sections[heading] == nil {
+			sections[heading] = pflag.NewFlagSet(heading, pflag.ContinueOnError)
+		}
+		sections[heading].AddFlag(flag)
+	})
+	var parts []string
+	for _, heading := range headings {
+		if sections[heading] != nil {
+			parts = append(parts, heading+":\n"+strings.TrimRight(sections[heading].FlagUsages(), "\n"))
+		}
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+// commandGroups are the headings under which the help lists commands, each in the order of their use.
+var commandGroups = []struct {
+	title    string
+	commands []string
+}{
+	{"Start:", []string{"seed", "clone"}},
+	{"Work on the remote:", []string{"exec", "shell", "read", "write"}},
+	{"See what changed:", []string{"status", "diff", "log"}},
+	{"Carry changes:", []string{"push", "pull", "watch", "resolve", "rescue"}},
+	{"Take something back:", []string{"undo", "restore", "reset"}},
+	{"Sprites:", []string{"sprite", "checkpoint", "lane"}},
+	{"Faster first runs:", []string{"cache", "pack", "agent"}},
+}
+
+// groupHelp arranges the help of root and of all below it.
+func groupHelp(root *cobra.Command) {
+	cobra.EnableCommandSorting = false
+	cobra.AddTemplateFunc("flagSections", flagSections)
+	const plainFlags = "Flags:\n{{.LocalFlags.FlagUsages | trimTrailingWhitespaces}}"
+	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), plainFlags, "{{flagSections .LocalFlags}}", 1))
+	for _, group := range commandGroups {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, name := range group.commands {
+			if i := slices.IndexFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name }); i >= 0 {
+				// Commands are listed in the order in which they were added.
+				cmd := root.Commands()[i]
+				cmd.GroupID = group.title
+				root.RemoveCommand(cmd)
+				root.AddCommand(cmd)
+			}
+		}
+	}
+}

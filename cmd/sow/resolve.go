@@ -1,0 +1,38 @@
+package main
+
+import (
+	"github.com/sow/sow/pullback"
+	"github.com/sow/sow/seed"
+	"github.com/spf13/cobra"
+)
+
+func (a *app) resolveCommand() *cobra.Command {
+	sides := map[pullback.Side]*bool{}
+	cmd := &cobra.Command{
+		Use:     "resolve --local|--remote|--merge PATH...",
+		Short:   "Settle a conflict or a held path",
+		Long:    "Settle paths that both sides changed, or that a pull held. The version that\nloses is kept as undo data. A directory stands for all that waits below it.",
+		Example: "  sow resolve --remote .envrc\n  sow resolve --local src/\n  sow resolve --merge main.go",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
+				options := pullback.ResolveOptions{DryRun: a.dryRun}
+				for side, chosen := range sides {
+					if *chosen {
+						options.Side = side
+					}
+				}
+				if options.Paths, err = a.inWorkspace(l, args); err != nil {
+					return err
+				}
+				return a.guarded(func(bool) (*pullback.Result, error) { return pullback.Resolve(cmd.Context(), l, options) })
+			})
+		},
+	}
+	sides[pullback.Local] = cmd.Flags().Bool("local", false, "keep the local version; the next push sends it")
+	sides[pullback.Remote] = cmd.Flags().Bool("remote", false, "take the remote version that was last shown")
+	sides[pullback.Merge] = cmd.Flags().Bool("merge", false, "write both into the local file, with conflict markers")
+	cmd.MarkFlagsMutuallyExclusive("local", "remote", "merge")
+	cmd.MarkFlagsOneRequired("local", "remote", "merge")
+	return cmd
+}
