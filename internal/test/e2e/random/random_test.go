@@ -95,9 +95,13 @@ type world struct {
 }
 
 func newWorld(t *testing.T, dir, template string, seed uint64) *world {
+	links := 1
+	if seed%8 == 7 {
+		links = 3
+	}
 	w := &world{T: t, random: rand.New(rand.NewPCG(seed, 0)), state: filepath.Join(dir, "state"), tags: tags{}}
 	w.local = &side{world: w, name: "local", root: filepath.Join(dir, "local")}
-	for i := range []int{1, 1, 1, 1, 3}[seed%5] {
+	for i := range links {
 		name := fmt.Sprint("box", i)
 		w.remotes = append(w.remotes, &side{world: w, name: name, root: filepath.Join(dir, name)})
 	}
