@@ -8,6 +8,7 @@ import (
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/spritesim"
 	"github.com/sow/sow/internal/test/spritesim/simtest"
+	"github.com/sow/sow/internal/test/testenv"
 )
 
 func noise(seed byte, size int) string {
@@ -81,4 +82,20 @@ for word; do case $word in PUT | DELETE) echo $word >>~/leases ;; esac; done; pr
 	equal(t, "during the command", w.Sow(0, "exec", "--", "cat", "../leases").Stdout, "PUT\n")
 	w.Sow(0, "push", "--keep-awake=false")
 	equal(t, "afterwards", read(w.home, "leases"), "PUT\nDELETE\n")
+}
+
+func TestAFirstRunAndALaneOnEachUserland(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "git")
+	for _, userland := range []spritesim.Userland{spritesim.Uutils, spritesim.Busybox} {
+		t.Run(string(userland), func(t *testing.T) {
+			t.Parallel()
+			w := newWorldWith(t, project, spritesim.Options{Userland: userland})
+			w.Sow(0, firstRun...)
+			w.finished()
+			w = newWorldWith(t, task, spritesim.Options{Userland: userland})
+			w.Sow(0, bake...)
+			w.prepared(w.Sow(0, prepare...))
+		})
+	}
 }

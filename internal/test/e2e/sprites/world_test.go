@@ -34,7 +34,12 @@ type world struct {
 
 func newWorld(t *testing.T, files e2e.Files) *world {
 	t.Helper()
-	w := &world{World: e2e.New(t, files), sim: simtest.Start(t, 0)}
+	return newWorldWith(t, files, spritesim.Options{})
+}
+
+func newWorldWith(t *testing.T, files e2e.Files, service spritesim.Options) *world {
+	t.Helper()
+	w := &world{World: e2e.New(t, files), sim: simtest.StartWith(t, service)}
 	w.Env = append(w.Env, "SPRITES_API_URL="+w.sim.URL, "SPRITES_TOKEN="+w.sim.Token)
 	w.home = e2e.Tree{TB: t, Root: w.sim.Home(box)}
 	w.Remote.Root = w.home.Path("workspace")
