@@ -127,8 +127,9 @@ func (p *puller) describeApart(ctx context.Context, git *gitsync.Link) error {
 	if err := p.describeRemote(ctx, git, true); err != nil {
 		return err
 	}
-	reason := *git.Apart()
-	if git.Fork {
+	verdict := git.Check()
+	reason := *verdict.Blocked
+	if git.Fork && !verdict.Busy {
 		if p.Result.Remote.HasWork() {
 			p.Result.Note(link.CodeFork, "a fork's work comes home only when you ask for it",
 				"read it with `sow diff`; take it all with `sow pull --merge`, or some files with `sow pull PATH`")

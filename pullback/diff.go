@@ -90,6 +90,8 @@ func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
 	}
 	d.Link, d.Target, d.Problems, d.Notes = result.Link, result.Target, result.Problems, result.Notes
 	d.Remote, d.RemoteWithheld = result.Remote, result.RemoteWithheld
+	// That note would advise a diff.
+	d.Notes = slices.DeleteFunc(d.Notes, func(n Note) bool { return n.Code == link.CodeFork })
 	return d, nil
 }
 

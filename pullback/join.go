@@ -84,31 +84,6 @@ func (j *joiner) joinCommits(ctx context.Context) error {
 	return err
 }
 
-// sentFiles is the gitsync.Sent of the tree that the remote's work began from.
-type sentFiles struct {
-	*joiner
-	ctx context.Context
-}
-
-func (s sentFiles) Is(path string, v gitsync.Version) bool {
-	return s.objects.Read(v).Is(s.began.At(path))
-}
-
-func (s sentFiles) Chosen(path string) bool {
-	local, err := s.Host.Tree.Peek(s.ctx, s.Baseline.Tree, []string{path})
-	return err == nil && local.At(path).Same(s.began.At(path))
-}
-
-func (s sentFiles) Merge(path string, ours, theirs gitsync.Version) ([]byte, bool) {
-	sent, ok := s.textOf(path, s.began.At(path))
-	left, right := s.objects.Read(ours), s.objects.Read(theirs)
-	if !ok || !isSmallText(left) || !isSmallText(right) {
-		return nil, false
-	}
-	merged, clean, err := s.mergeText(s.ctx, left.Content, gitsync.EndingLinesLike(sent, left.Content), right.Content)
-	return merged, clean && err == nil
-}
-
 // stop reports whether the join has to wait, and says for what.
 func (j *joiner) stop(ctx context.Context, plan *plan) (bool, error) {
 	const again = "then run `sow pull --merge`"

@@ -104,7 +104,7 @@ func (p *puller) forecast(ctx context.Context) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if verdict := git.Check(); verdict.Apart && !verdict.Busy {
+	if git.Check().Apart && !git.Local.Busy() {
 		err = p.forecastApart(ctx, git.Link)
 	} else {
 		err = p.forecastTogether(ctx, git.Link)

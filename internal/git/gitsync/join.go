@@ -37,8 +37,9 @@ type Sent interface {
 	Is(path string, v Version) bool
 	// Chosen reports whether the local file is that version now.
 	Chosen(path string) bool
-	// Merge joins two versions of a text file from it, and reports false if they conflict.
-	Merge(path string, ours, theirs Version) ([]byte, bool)
+	// Merge joins two versions of a text file from it, in place of git's base. It returns nil if
+	// they conflict, and false if it cannot tell, as for what is not small text.
+	Merge(path string, base, ours, theirs Version) (merged []byte, isText bool)
 }
 
 // Join works out the joined commits. It runs no hook, filter or merge driver, and changes no ref, index or file.

@@ -141,24 +141,25 @@ func (leg *joinLeg) resolveSent(ctx context.Context, sent Sent) error {
 // mergeFromSent merges one path with the sent file as its base. byLines means that git was willing to merge its text.
 func (leg *joinLeg) mergeFromSent(ctx context.Context, sent Sent, ours, theirs change, byLines bool) (result entry, ok bool, err error) {
 	path := under(leg.local.Path, ours.path)
-	switch {
-	case sent.Is(path, leg.version(ours.from)):
-		return result, false, nil
-	case sent.Is(path, leg.version(ours.to)):
-		return theirs.to, true, nil
-	case sent.Is(path, leg.version(theirs.to)) && sent.Chosen(path):
-		return theirs.to, true, nil
-	case sent.Is(path, leg.version(theirs.to)):
-		return ours.to, true, nil
-	case !byLines || ours.to.mode != theirs.to.mode || ours.to.mode == modeSymlink:
+	base, left, right := leg.version(ours.from), leg.version(ours.to), leg.version(theirs.to)
+	if sent.Is(path, base) {
 		return result, false, nil
 	}
-	merged, ok := sent.Merge(path, leg.version(ours.to), leg.version(theirs.to))
-	if !ok {
-		return result, false, nil
+	if sent.Is(path, right) && sent.Chosen(path) {
+		return theirs.to, true, nil
 	}
-	id, err := leg.text(ctx, string(merged), "hash-object", "-w", "--no-filters", "--stdin")
-	return entry{ours.to.mode, id}, err == nil, err
+	if byLines && ours.to.mode == theirs.to.mode {
+		if merged, isText := sent.Merge(path, base, left, right); merged != nil {
+			id, err := leg.text(ctx, string(merged), "hash-object", "-w", "--no-filters", "--stdin")
+			return entry{ours.to.mode, id}, err == nil, err
+		} else if isText {
+			return result, false, nil
+		}
+	}
+	if sent.Is(path, left) {
+		return theirs.to, true, nil
+	}
+	return ours.to, sent.Is(path, right), nil
 }
 
 // commitMerge makes the merge commit, as the user if git knows who that is.

@@ -90,3 +90,21 @@ func TestSource(t *testing.T) {
 		}
 	}
 }
+
+func TestTakesBack(t *testing.T) {
+	const base = "a\nb\n\nc\n"
+	for name, c := range map[string]struct {
+		sent, theirs string
+		want         bool
+	}{
+		"built on":                 {"a\nB\n\nc\n", "a\nBB\n\nc\n", false},
+		"dropped, and edited near": {"a\nB\n\nc\n", "A\nb\n\nc\n", true},
+		"dropped in part":          {"A\nB\n\nc\n", "AA\nb\n\nc\n", false},
+		"only added to":            {base + "d\n", base + "e\n", false},
+		"a blank line is back":     {"a\nb\nc\n", "a\nb\nc\n\n", false},
+	} {
+		if got := TakesBack([]byte(base), []byte(c.sent), []byte(c.theirs)); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}

@@ -209,3 +209,21 @@ func TestJoinsAreUndoneFromTheLastToTheFirst(t *testing.T) {
 	w.Sow(0, "undo", "--target", "one").Says("sow pull --target one --merge")
 	w.equal(w.here(state), before)
 }
+
+func TestAForkThatLeavesMyEditsOutDoesNotRevertThem(t *testing.T) {
+	const sent = long + "sed -i '5s/.*/mine/;15s/.*/mine/' long"
+	t.Run("it commits one and changes it", func(t *testing.T) {
+		w := seeded(t, sent, "--fork")
+		w.there("git reset -q --hard; sed -i 5s/.*/mine-better/ long; git commit -qam theirs")
+		w.here("git commit -qam mine")
+		w.merge(0)
+		w.equal(w.here("git status -s; grep '[a-z]' long | xargs"), "mine-better mine")
+	})
+	t.Run("it edits the next line", func(t *testing.T) {
+		w := seeded(t, sent, "--fork")
+		w.there("git reset -q --hard; sed -i 6s/.*/theirs/ long; git commit -qam theirs")
+		w.here("git commit -qam mine")
+		w.merge(3)
+		w.equal(w.here("grep -c mine long"), "2")
+	})
+}
