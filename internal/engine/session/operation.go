@@ -96,13 +96,13 @@ func (op *Operation) LocalGit(ctx context.Context, selection *tree.Selection) (*
 		Root: op.Host.Root, Name: op.Link.Name, ScratchDir: op.Host.CacheDir(), Memory: &op.Link.Git, Local: op.Host.Git.Read(ctx),
 		Selected: func(path string) bool { return selection.Selects(path, false) || op.commitsStandIn(selection, path) },
 		Secret:   selection.IsSecret,
+		Overlaid: func(path string) bool { return op.commitsStandIn(selection, path) },
 	}, err
 }
 
 // commitsStandIn reports one of the link's secrets whose commits hold something else, such as a template, which may travel.
 func (op *Operation) commitsStandIn(selection *tree.Selection, path string) bool {
-	local := filepath.Join(op.Host.Root, path)
-	isSent := slices.ContainsFunc(op.Link.Settings.Secrets, func(s link.Secret) bool { return s.Local == local })
+	isSent := slices.ContainsFunc(op.Link.Settings.Secrets, func(s link.Secret) bool { return s.Local == filepath.Join(op.Host.Root, path) })
 	return isSent && selection.HasStandIn(path)
 }
 

@@ -184,6 +184,7 @@ func (p *Push) studyFiles(ctx context.Context, leg *pushLeg, base, tree string) 
 		switch {
 		case ch.to.id == "":
 		case p.link.Memory.History != HistoryDefault && !p.link.Selected(path), unwatched[ch.path],
+			p.link.Overlaid != nil && p.link.Overlaid(path),
 			sparse && !dirty[ch.path] && !exists(filepath.Join(leg.Top, ch.path)):
 			leg.settlement.unwatched = append(leg.settlement.unwatched, ch.path)
 		case !dirty[ch.path] && (ch.to.mode == modeFile || ch.to.mode == modeExecutable):

@@ -31,6 +31,8 @@ type Link struct {
 	Selected func(path string) bool
 	// Secret reports a file of which only committed versions may travel. It may be nil.
 	Secret func(path string) bool
+	// Overlaid reports a committed file whose place on the remote a secret takes, which git there must overlook. It may be nil.
+	Overlaid func(path string) bool
 
 	// side names the side refs, once they have been asked for.
 	side string

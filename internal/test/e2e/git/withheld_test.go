@@ -63,7 +63,7 @@ func TestASecretThatIsCheckedOutWithOtherLineEndsTravels(t *testing.T) {
 }
 
 func TestTheFlagSendsATrackedSecretAndKeepsTheHistory(t *testing.T) {
-	w := seeded(t, "git init -qb main; commit .env KEY=; commit a 1; git update-index --skip-worktree .env; echo KEY=real > .env", "--secret", ".env")
+	w := seeded(t, "git init -qb main; commit .env KEY=; commit a 1; echo KEY=real > .env", "--secret", ".env")
 	w.equal(w.there("cat .env; git show HEAD:.env; git status --porcelain"), "KEY=real\nKEY=")
 	w.same("git log --format=%H")
 }
