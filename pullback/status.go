@@ -70,6 +70,9 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 		err = scanErr
 	}
 	if err == nil && !localOnly {
+		err = p.Ledger.CheckRestored(ctx, c.local, p.Result)
+	}
+	if err == nil && !localOnly {
 		c.plan, err = p.forecast(ctx)
 	}
 	if err == nil {

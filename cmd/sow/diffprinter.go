@@ -79,6 +79,8 @@ func (p diffPrinter) heading(file pullback.FileDiff) string {
 		return "The remote's work, " + string(file.Waits)
 	case p.apart:
 		return "The remote's work"
+	case file.Waits == link.Discarded:
+		return "Discarded on the remote: from the local version to the remote's"
 	case file.Waits == link.Held:
 		return "Held: from the local version to the remote's"
 	case file.Waits != "":

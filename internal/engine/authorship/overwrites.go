@@ -10,42 +10,49 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-// Overwrites returns, for those of the sorted local changes that would remove something that the remote
-// wrote and no commit has, the changes that take the baseline back to before the remote wrote it.
+// Overwritten is the remote's work that a push would remove, and that the local repository does not have.
+type Overwritten struct {
+	// Uncommitted has the changes that take the baseline back to before the remote wrote it.
+	Uncommitted []manifest.Change
+	// Committed has the paths whose work the remote has committed.
+	Committed []string
+}
+
+// Overwrites returns what the sorted local changes would remove of the remote's work.
 // remoteHead returns the versions that the remote has committed, one for each path.
-func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, remoteHead func(paths []string) ([]manifest.Entry, error)) ([]manifest.Change, error) {
+func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, remoteHead func([]string) ([]manifest.Entry, error)) (found Overwritten, err error) {
 	if err := r.Pulled.Refresh(); err != nil {
-		return nil, err
+		return found, err
 	}
 	pulled := slices.DeleteFunc(slices.Clone(outgoing), func(c manifest.Change) bool {
 		return !c.Old.IsLeaf() || c.New.Kind == manifest.Opaque || len(r.Pulled.At(c.Path)) == 0
 	})
 	if len(pulled) == 0 {
-		return nil, nil
+		return found, nil
 	}
 	heads, err := remoteHead(manifest.Paths(pulled))
 	if err != nil {
-		return nil, err
+		return found, err
 	}
 	checkout := githead.Open(ctx, r.Tree.Root.Path)
 	defer checkout.Close()
-	var back []manifest.Change
 	for i, c := range pulled {
-		h := r.history(c.Path, c.Old)
-		h.Head = heads[i]
-		common, overwrites := h.Overwrites(c.New)
-		if !overwrites {
+		// Any repository may have the empty blob.
+		if content, _ := r.content(c.Path, c.Old); len(content) > 0 && checkout.Stores(c.Path, content) {
 			continue
 		}
-		// Any repository may have the empty blob.
-		if content, _ := r.content(c.Path, c.Old); len(content) == 0 || !checkout.Stores(c.Path, content) {
-			back = append(back, manifest.Change{Path: c.Path, Old: c.Old, New: common})
+		h := r.history(c.Path, c.Old)
+		h.Head = heads[i]
+		if common, overwrites := h.Overwrites(c.New); overwrites {
+			found.Uncommitted = append(found.Uncommitted, manifest.Change{Path: c.Path, Old: c.Old, New: common})
+		} else if h.Head.Same(c.Old) && !h.LastOwn().Same(c.Old) {
+			found.Committed = append(found.Committed, c.Path)
 		}
 	}
-	return back, nil
+	return found, nil
 }
 
-// WithEmptiedDirs adds to the result of [Records.Overwrites] the removal of the
+// WithEmptiedDirs adds to [Overwritten.Uncommitted] the removal of the
 // directories that it leaves empty in base, and that the local tree lacks.
 func WithEmptiedDirs(back []manifest.Change, base, local *manifest.Node) []manifest.Change {
 	emptied := map[string]bool{}

@@ -98,12 +98,18 @@ func (l *Ledger) keepRemoteWork(ctx context.Context, local *manifest.Node, chang
 	if len(changes) == 0 {
 		return nil
 	}
-	back, err := l.Authorship.Overwrites(ctx, changes, func(paths []string) ([]manifest.Entry, error) {
+	found, err := l.Authorship.Overwrites(ctx, changes, func(paths []string) ([]manifest.Entry, error) {
 		if err := l.Remote.SyncBaseline(); err != nil {
 			return nil, err
 		}
 		return l.Remote.PeekAt(protocol.Committed, paths)
 	})
+	if repos := l.Remote.Welcome.Git.Repos; len(found.Committed) > 0 && len(repos) > 0 {
+		result.Note(link.NoteWorkspaceReplaced,
+			"this workspace was replaced or restored without what the remote committed in "+quote.Name(found.Committed[0])+
+				"; once a push moves its branch, that commit stays there as refs/sow/backup/"+repos[0].Head, "")
+	}
+	back := found.Uncommitted
 	if err != nil || len(back) == 0 {
 		return err
 	}

@@ -60,6 +60,15 @@ func TestAReplacedWorkspaceIsOtherwisePushedAsItIs(t *testing.T) {
 	}
 }
 
+func TestACommitThatANewCloneLacksIsNamedAndKept(t *testing.T) {
+	w := seeded(t, project+"git clone -q . ../fresh")
+	backup := "refs/sow/backup/" + strings.TrimSpace(w.there("put a 8 theirs; git commit -qam theirs; git rev-parse HEAD"))
+	w.Sow(0, "pull")
+	w.above("rm -rf local; mv fresh local")
+	w.Sow(0, "push").Says(backup)
+	w.there("git show " + backup + ":a | grep -q theirs")
+}
+
 func TestInTheSameWorkspaceIMayRemoveTheRemotesWork(t *testing.T) {
 	w := seeded(t, project+"cp -p a ../a.orig")
 	w.there(agentsWork)
