@@ -131,3 +131,25 @@ func TestExecRunsInTheMatchingDirectory(t *testing.T) {
 	equal(t, w.Sow(0, "-C", "src/lib", "exec", "--dir", "src", "pwd").Stdout, w.Remote.Path("src")+"\n")
 	equal(t, w.Sow(0, "read", w.Remote.Path("src/lib/a")).Stdout, "")
 }
+
+func TestALongDiffIsPaged(t *testing.T) {
+	t.Parallel()
+	w := e2e.Seeded(t, files{"a": ""})
+	w.Env = append(w.Env, "PAGER=sed s/^/paged:/", "NO_COLOR=1")
+	w.Remote.Write(files{"a": strings.Repeat("line\n", 100)})
+	for want, args := range map[string][]string{"paged:+line": {"diff"}, "\n+line": {"diff", "--no-pager"}, "\n1 file,": {"diff", "--stat"}} {
+		c := onConsole(t, w, args...)
+		c.shows(want)
+		c.exits(0)
+	}
+}
+
+func TestASetupShowsThatItRunsAndCanBeInterrupted(t *testing.T) {
+	t.Parallel()
+	w := e2e.New(t, files{"a": ""})
+	c := onConsole(t, w, "seed", ".", w.Remote.Root, "--setup", "sleep 600")
+	c.shows("running the setup command")
+	c.types("\x03")
+	c.shows("sow: interrupted\r\n")
+	c.exits(1)
+}
