@@ -19,10 +19,9 @@ var paths = []string{"a", "a", "b", "d/c", "d/e", "n", "d/m", "x/y"}
 
 // act does one random thing. Many fail, as they do for people: there is nothing to stash, or git is busy.
 func (s *side) act() {
-	commit := func() { s.commit() }
 	pick(s.random, []func(){
 		s.edit, s.edit, s.edit, s.edit, s.edit, s.edit, s.appendLine, s.appendLine,
-		s.move, s.delete, s.stage, s.stash, s.reset, commit, commit, s.switchBranch,
+		s.move, s.delete, s.stage, s.stash, s.reset, s.commit, s.commit, s.switchBranch,
 	})()
 }
 
@@ -86,13 +85,11 @@ func (s *side) delete() {
 // stage adds everything, the secret included.
 func (s *side) stage() { s.run("add -A") }
 
-// unstageSecret keeps the secret out of a commit. One that is committed may travel.
-func (s *side) unstageSecret() bool {
-	return s != s.local || s.run("rm -q --cached --ignore-unmatch -f "+secretFile)
-}
-
-func (s *side) commit() bool {
-	return s.run("add -A") && s.unstageSecret() && s.run("commit -q --allow-empty -m work")
+// commit commits everything but the secret, since one that is committed may travel.
+func (s *side) commit() {
+	if s.run("add -A") && (s != s.local || s.run("rm -q --cached --ignore-unmatch -f "+secretFile)) {
+		s.run("commit -q --allow-empty -m work")
+	}
 }
 
 func (s *side) stash() {
