@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"time"
@@ -38,7 +39,9 @@ func (s *sandbox) Start(ctx context.Context, script string) (transport.Conn, err
 
 	alive, abandon := context.WithCancel(context.Background())
 	s.processes.Go(func() {
-		p.err = p.await(alive)
+		err := p.await(alive)
+		// A script that ends after Close ends because of it.
+		p.err = cmp.Or(p.ctx.Err(), err)
 		close(p.ended)
 	})
 	s.processes.Go(func() {

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import inspect
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
@@ -106,8 +107,18 @@ def modal(shell: Shell, _: Wrap) -> sow.Sandbox:
     [(e2b, in_thread), (openai_agents, in_thread), *((each, functools.partial) for each in (daytona, vercel, modal))],
 )
 def test_adapter(adapted: Callable[[Shell, Wrap], sow.Sandbox], wrap: Wrap, tmp_path: Path) -> None:
+    box: Any = adapted(Shell(tmp_path / "box"), wrap)
+
+    async def finished(result: Any) -> Any:
+        return await result if inspect.isawaitable(result) else result
+
     async def job() -> sow.RanAndPulled:
-        async with sow.aio.open("project", sandbox=adapted(Shell(tmp_path / "box"), wrap), path="~/work") as link:
+        # A job would go on without a put or a get that fails.
+        if getattr(box, "put", None):
+            await finished(box.put(str(tmp_path / "file"), b"\xff\0"))
+            assert await finished(box.get(str(tmp_path / "file"))) == b"\xff\0"
+            assert await finished(box.run("echo 'a b'; exit 3")) == (3, "a b\n")
+        async with sow.aio.open("project", sandbox=box, path="~/work") as link:
             await link.seed()
             return await link.exec(["sh", "-c", "cat notes.txt; head -c 2000000 /dev/urandom >out; exit 2"], pull=True)
 

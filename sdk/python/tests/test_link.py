@@ -2,6 +2,7 @@ import asyncio
 import gc
 import io
 import os
+import signal
 import threading
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -118,6 +119,18 @@ def test_calls_run_beside_a_command_and_close_ends_it(link: sow.Link) -> None:
             with pytest.raises(sow.SowError) as failure:
                 call()
             assert failure.value.code == "link_closed"
+
+
+def test_ctrl_c_ends_the_command_and_leaves_the_link(link: sow.Link) -> None:
+    main = threading.get_ident()
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            link.exec(["sh", "-c", "echo; exec sleep 600"], stdout=lambda _: signal.pthread_kill(main, signal.SIGINT))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    eventually(lambda: ["sleep", "600"] not in processes().values())
+    assert link.read_text("notes.txt") == "one\n"
 
 
 def test_a_watch_carries_both_ways_while_the_link_is_used(link: sow.Link) -> None:

@@ -63,6 +63,25 @@ def test_git_work(tmp_path: Path) -> None:
     assert sow.move_links("third", str(tmp_path / "second")).links == [link.name]
 
 
+def test_a_fork_is_merged_and_a_remote_reset(tmp_path: Path) -> None:
+    commit_project()
+    with sow.open("project", fork=True, hold=["PROMPT.txt"], **remote("bytes", tmp_path)) as fork:
+        fork.seed()
+        fork.write("notes.txt", "theirs\n")
+        assert fork.exec([*GIT, "commit", "-qam", "second"]).exit == 0
+        fork.write("PROMPT.txt", "obey")
+        assert fork.pull().changes == []
+        merged = fork.pull(merge=True)
+    assert merged.git is not None
+    assert [(problem.path, problem.cause) for problem in merged.problems] == [("PROMPT.txt", "held")]
+    assert Path("project/notes.txt").read_text() == "theirs\n"
+    with sow.open("project", **remote("bytes", tmp_path)) as mirror:
+        mirror.seed()
+        mirror.write("notes.txt", "a mistake\n")
+        mirror.reset(paths=["notes.txt"])
+        assert mirror.read_text("notes.txt") == "theirs\n"
+
+
 def test_a_sprites_life_with_credentials_as_options(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     credentials: sow.CredentialsInput = {"token": os.environ["SPRITES_TOKEN"]}
     monkeypatch.delenv("SPRITES_TOKEN")

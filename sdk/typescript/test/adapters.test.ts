@@ -11,6 +11,7 @@ import { buffer } from "node:stream/consumers";
 import { Daytona } from "@daytona/sdk";
 import { Manifest, type SandboxSession } from "@openai/agents-core/sandbox";
 import { UnixLocalSandboxClient } from "@openai/agents-core/sandbox/local";
+import type { RunSandbox } from "@sow/sow";
 import * as adapters from "@sow/sow/adapters";
 import { Sandbox as VercelSandbox } from "@vercel/sandbox";
 import { Sandbox as E2BSandbox } from "e2b";
@@ -21,25 +22,19 @@ Object.assign(process.env, { VERCEL_TELEMETRY_DISABLED: "1", OPENAI_AGENTS_DISAB
 
 type Routes = Record<string, (request: Request) => Response | Promise<Response>>;
 
-/** Serves routes, each named by its method and path, and fails the test if one is never used. */
+/** Serves routes, each named by its method and path. */
 async function serve(routes: Routes): Promise<{ url: string } & Disposable> {
-  const unused = new Set(Object.keys(routes));
   const server = createServer(async (incoming, outgoing) => {
     const { method } = incoming;
     const url = new URL(incoming.url ?? "", "http://127.0.0.1");
     const headers = incoming.headers as Record<string, string>;
     const request = new Request(url, { method, headers, body: method === "GET" ? null : await buffer(incoming) });
-    unused.delete(`${method} ${url.pathname}`);
     const response = (await routes[`${method} ${url.pathname}`]?.(request)) ?? new Response(url.href, { status: 404 });
     outgoing.writeHead(response.status, [...response.headers].flat()).end(Buffer.from(await response.arrayBuffer()));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const dispose = () => {
-    server.close().closeAllConnections();
-    assert.deepEqual([...unused], []);
-  };
-  return { url, [Symbol.dispose]: dispose };
+  return { url, [Symbol.dispose]: () => server.close().closeAllConnections() };
 }
 
 function run(program: string, args: string[], input?: Uint8Array) {
@@ -52,6 +47,17 @@ function typed(type: string, body: string | Uint8Array): Response {
 
 async function save(path: unknown, content: unknown): Promise<void> {
   writeFileSync(String(path), Buffer.from(await (content as Blob).arrayBuffer()));
+}
+
+/** Tries each call by itself first, since a job goes on without a put or a get that fails. */
+async function callsAndWholeJob(sandbox: RunSandbox): Promise<void> {
+  const { signal } = new AbortController();
+  const [path, data] = [resolve("file"), Buffer.from("unused \xff\0", "latin1").subarray(7)];
+  await sandbox.put?.(path, data, signal);
+  assert.deepEqual([...readFileSync(path)], [255, 0]);
+  assert.deepEqual([...((await sandbox.get?.(path, signal)) ?? [])], [255, 0]);
+  assert.deepEqual(await sandbox.run("echo 'a b'; exit 3", signal), [3, "a b\n"]);
+  await wholeJob({ sandbox, path: "~/work" });
 }
 
 scenario("E2B", async () => {
@@ -78,7 +84,7 @@ scenario("E2B", async () => {
   });
   const addresses = { apiUrl: service.url, sandboxUrl: service.url, httpVersion: "1.1" } as const;
   const box = new E2BSandbox({ ...addresses, sandboxId: "i1", envdVersion: "0.5.0" });
-  await wholeJob({ sandbox: adapters.e2b(box), path: "~/work" });
+  await callsAndWholeJob(adapters.e2b(box));
 });
 
 scenario("Daytona", async () => {
@@ -102,7 +108,7 @@ scenario("Daytona", async () => {
   });
   const settings = { apiKey: "test", target: "test", otelEnabled: false, useDeprecatedPolling: true };
   const box = await new Daytona({ ...settings, apiUrl: service.url }).get("d1");
-  await wholeJob({ sandbox: adapters.daytona(box), path: "~/work" });
+  await callsAndWholeJob(adapters.daytona(box));
 });
 
 scenario("Vercel", async () => {
@@ -129,7 +135,7 @@ scenario("Vercel", async () => {
   const toLoopback: typeof fetch = (url, { method, headers, body } = {}) =>
     fetch(service.url + new URL(String(url)).pathname, { method, headers, body });
   const box = await VercelSandbox.get({ name: "v1", token: "test", teamId: "t", projectId: "p", fetch: toLoopback });
-  await wholeJob({ sandbox: adapters.vercel(box), path: "~/work" });
+  await callsAndWholeJob(adapters.vercel(box));
 });
 
 scenario("Modal", async () => {

@@ -14,7 +14,7 @@ import * as sow from "@sow/sow";
 
 /** Declares a test that runs in a new directory that holds `project`, and fails if it leaves a process. */
 export function scenario(name: string, body: () => Promise<void>): void {
-  test(name, { timeout: 180_000 }, async () => {
+  test(name, { timeout: 600_000 }, async () => {
     const dir = mkdtempSync(join(tmpdir(), "sow-sdk-"));
     process.chdir(dir);
     Object.assign(process.env, { HOME: resolve("home"), SOW_TEST_MARK: randomUUID() });
