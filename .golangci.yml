@@ -38,6 +38,14 @@ linters:
             - github.com/sow/sow/internal/rpc
           deny:
             - { pkg: github.com/sow/sow/internal, desc: commands call only the public API }
+        serve:
+          files: ["${base-path}/internal/rpc/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/sow/sow/internal/base
+            - github.com/sow/sow/internal/rpc
+          deny:
+            - { pkg: github.com/sow/sow/internal, desc: the server calls only the public API }
         parts:
           files: ["${base-path}/internal/{base,copy,fs,git,state}/**", "!$test"]
           deny:
