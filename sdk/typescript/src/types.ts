@@ -544,8 +544,8 @@ export interface PullOptions {
   /** `noDelete` keeps the local files that the remote deleted. */
   noDelete?: boolean | undefined;
   /**
-   * `adopt` goes on with a remote that the link has no record of. Nothing is deleted, and files that differ
-   * are conflicts.
+   * `adopt` goes on with a remote that the link has no record of. Files that differ are conflicts, unless
+   * only one side has changed them since the newest commit that both have.
    */
   adopt?: boolean | undefined;
   /** `switch` moves the local git HEAD, index and files to the remote's branch. */
@@ -814,8 +814,12 @@ export interface Unpulled {
   link?: string;
   /** `paths` are the files that a pull would fetch, or that wait for a decision. */
   paths: string[];
-  /** `withheld` are the secrets that the remote made, which a pull leaves there. */
+  /**
+   * `withheld` are the files that the remote made or edited, and that a pull leaves there, such as secrets.
+   */
   withheld: string[];
+  /** `kept` has the paths of which sow replaced a version that only the remote has kept. */
+  kept: string[];
   /** `git` means that the remote's repositories have work of their own. */
   git: boolean;
   /**
@@ -825,7 +829,7 @@ export interface Unpulled {
   gitWork: string[];
   /** `unknown` says why the remote could not be compared. */
   unknown?: string;
-  /** `next` has the commands that bring it all home, in order. */
+  /** `next` has the commands that bring it all home, in order, or that say what stands in the way. */
   next: string[];
 }
 

@@ -555,8 +555,8 @@ class PullOptions(TypedDict, total=False):
     no_delete: bool | None
     """`no_delete` keeps the local files that the remote deleted."""
     adopt: bool | None
-    """`adopt` goes on with a remote that the link has no record of. Nothing is deleted, and files that differ
-    are conflicts."""
+    """`adopt` goes on with a remote that the link has no record of. Files that differ are conflicts, unless
+    only one side has changed them since the newest commit that both have."""
     switch: bool | None
     """`switch` moves the local git HEAD, index and files to the remote's branch."""
     merge: bool | None
@@ -817,7 +817,10 @@ class Unpulled:
     paths: list[str]
     """`paths` are the files that a pull would fetch, or that wait for a decision."""
     withheld: list[str]
-    """`withheld` are the secrets that the remote made, which a pull leaves there."""
+    """`withheld` are the files that the remote made or edited, and that a pull leaves there, such as
+    secrets."""
+    kept: list[str]
+    """`kept` has the paths of which sow replaced a version that only the remote has kept."""
     git: bool
     """`git` means that the remote's repositories have work of their own."""
     git_work: list[str]
@@ -826,7 +829,7 @@ class Unpulled:
     unknown: str | None = None
     """`unknown` says why the remote could not be compared."""
     next: list[str]
-    """`next` has the commands that bring it all home, in order."""
+    """`next` has the commands that bring it all home, in order, or that say what stands in the way."""
 
 
 class RescueOptions(TypedDict, total=False):
