@@ -8,6 +8,7 @@ const (
 
 // The values of [Note.Code] about them.
 const (
-	NoteLateWrite = "late_write" // a program wrote to a file after sow had replaced or removed it
-	NoteDiscarded = "discarded"  // a reset discards work on the remote
+	NoteLateWrite     = "late_write"     // a program wrote to a file after sow had replaced or removed it
+	NoteRestoreUndone = "restore_undone" // what an undo took back was a restore
+	NoteDiscarded     = "discarded"      // a reset discards work on the remote
 )

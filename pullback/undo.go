@@ -80,6 +80,9 @@ func (p *puller) undo(ctx context.Context) error {
 		p.Result.Note(link.CodeMergeUndone, "the remote keeps its work", "take it again with `sow pull --merge`")
 	}
 	p.nameCopies(last)
+	if last.Kind == "restore" {
+		p.Result.Note(link.NoteRestoreUndone, "that took back a restore, whose versions are still kept", "")
+	}
 	// An operation whose files could not all be written stays, to be undone again.
 	last.Undone = !slices.ContainsFunc(p.Result.Problems, func(problem link.Problem) bool { return problem.Cause == link.Unwritable })
 	return p.Undo.Put(last, true)

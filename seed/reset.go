@@ -79,7 +79,7 @@ func (p *pusher) reset(ctx context.Context) error {
 	}
 	if len(p.only) > 0 {
 		err = p.checkNamed(work)
-	} else {
+	} else if err = p.guardSecrets(ctx, git); err == nil {
 		err = p.confirmReset(ctx, git, work)
 	}
 	if err != nil {
