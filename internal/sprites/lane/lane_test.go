@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/sprites"
@@ -262,6 +263,10 @@ func TestRebakeKeepsAGoodCheckpointAtEachStep(t *testing.T) {
 	t.Parallel()
 	baked := func(t *testing.T) world {
 		w := newWorld(t, 0)
+		// A client that is cut off must not wait for its restore, as it would for a Sprite that restarts.
+		impatient, err := sprite.New(sprite.Options{Getenv: w.Getenv, WakeTimeout: time.Nanosecond})
+		w.must(err)
+		w.Sprites.Client = impatient
 		w.must(w.bake(t.Context(), "printf old >tool"))
 		return w
 	}
