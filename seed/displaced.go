@@ -29,8 +29,7 @@ func (p *pusher) logged() (*undo.Operation, error) {
 // keep logs the old versions of sorted changes before they go, so that even a
 // push that is killed can be restored from. It returns how the remote is to keep them.
 func (p *pusher) keep(changes []manifest.Change) (protocol.Keeping, error) {
-	// An unfinished seed replaces only what it wrote itself.
-	if p.standing.Seeding || !slices.ContainsFunc(changes, func(c manifest.Change) bool { return c.Old.Kind != manifest.Absent }) {
+	if !slices.ContainsFunc(changes, func(c manifest.Change) bool { return c.Old.Kind != manifest.Absent }) {
 		return protocol.Keeping{}, nil
 	}
 	entry, err := p.logged()

@@ -41,10 +41,13 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	// The log and the intent wait for the disk together.
 	var keeping protocol.Keeping
 	var logging errgroup.Group
-	logging.Go(func() (err error) {
-		keeping, err = p.keep(rest)
-		return err
-	})
+	// An unfinished seed replaces only what it wrote itself.
+	if !seeding {
+		logging.Go(func() (err error) {
+			keeping, err = p.keep(rest)
+			return err
+		})
+	}
 	if err := cmp.Or(p.begin(&sender), logging.Wait()); err != nil {
 		return nil, err
 	}
