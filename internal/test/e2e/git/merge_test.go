@@ -115,7 +115,9 @@ func TestMergeThatGitGaveUpTakesNothingFromTheRemote(t *testing.T) {
 	w := conflicting(t)
 	w.merge(3)
 	w.here("git merge --abort")
-	w.Sow(3, "push")
+	w.Sow(3, "push").Says("sow restore")
+	w.Sow(0, "restore", "long")
+	w.equal(w.here("grep '[a-z]' long | xargs"), "ours mine")
 	w.equal(w.there("cat a added dir/c; head -1 long"), "theirs\n1\n2\ntheirs")
 	if got := w.merge(3).Git.Conflicts; len(got) != 3 {
 		t.Fatalf("the second merge conflicts in %q", got)
