@@ -89,10 +89,14 @@ func sequel(command string, r *link.Result) string {
 		return "The remote gets the merged files with the next `sow push`."
 	case command == "restore" && len(r.Changes) > 0:
 		return "These are local edits, which the next `sow push` sends."
-	case command == "undo" && !slices.ContainsFunc(r.Notes, func(n link.Note) bool { return n.Code == link.CodeMergeUndone }):
+	case command == "undo" && !slices.ContainsFunc(r.Notes, undidNoPull):
 		return "The remote keeps its work, and the next `sow pull` brings it again."
 	}
 	return ""
+}
+
+func undidNoPull(n link.Note) bool {
+	return n.Code == link.CodeMergeUndone || n.Code == link.NoteRestoreUndone
 }
 
 // tally names the counts that are not zero, as in "2 added, 1 deleted".
