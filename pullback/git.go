@@ -26,7 +26,9 @@ func (p *puller) openGit(ctx context.Context) (*pulledGit, error) {
 		return nil, err
 	}
 	// An ignored file that was pulled by name is the remote's own, and git may start to track it.
-	git.Selected = func(path string) bool { return p.selection.Selects(path, false) || p.synced(ctx, path) }
+	git.Selected = func(path string) bool {
+		return p.selection.Selects(path, false) || p.selection.IsStaging(path) || p.synced(ctx, path)
+	}
 	p.repositories = git
 	return &pulledGit{Link: git}, nil
 }

@@ -94,7 +94,9 @@ func (op *Operation) LocalGit(ctx context.Context, selection *tree.Selection) (*
 	}
 	return &gitsync.Link{
 		Root: op.Host.Root, Name: op.Link.Name, ScratchDir: op.Host.CacheDir(), Memory: &op.Link.Git, Local: op.Host.Git.Read(ctx),
-		Selected: func(path string) bool { return selection.Selects(path, false) || op.commitsStandIn(selection, path) },
+		Selected: func(path string) bool {
+			return selection.Selects(path, false) || op.commitsStandIn(selection, path) || selection.IsStaging(path)
+		},
 		Secret:   selection.IsSecret,
 		Overlaid: func(path string) bool { return op.commitsStandIn(selection, path) },
 	}, err

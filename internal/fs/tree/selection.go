@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/fs/ignore"
@@ -101,6 +102,13 @@ func (s *Selection) dir(path string) *ignore.Dir {
 		s.dirs[path] = s.dir(parent).Enter(name, files)
 	}
 	return s.dirs[path]
+}
+
+// IsStaging reports whether path names a file that sow stages in a selected directory. A `git add -A` during a
+// transfer may put one in a commit. That must not hold the commit up, although no such file is ever carried.
+func (s *Selection) IsStaging(path string) bool {
+	dir, name := manifest.Split(path)
+	return strings.HasPrefix(name, tempPrefix) && (dir == "" || s.Selects(dir, true))
 }
 
 // Reserved reports whether path is, or lies in, a .git or one of sow's own names.

@@ -97,5 +97,6 @@ func initRepo(ctx context.Context, top string, how creation) error {
 			return err
 		}
 	}
-	return nil
+	// An agent's `git add -A` may run while files arrive.
+	return os.WriteFile(filepath.Join(top, ".git", "info", "exclude"), []byte(".sow-tmp-*\n"), 0o666)
 }

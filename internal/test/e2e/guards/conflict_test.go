@@ -72,3 +72,16 @@ func TestASpecialFileInTheWayIsNamedWithAStepThatWorks(t *testing.T) {
 	w.here(step)
 	w.Sow(0, "push")
 }
+
+func TestACommitThatCaughtAStagedFileIsCarried(t *testing.T) {
+	w := seeded(t, project)
+	w.there("echo part >d/.sow-tmp-1; git add -A; git diff --cached --quiet")
+	w.there("git add -f d/.sow-tmp-1; git commit -qm caught; rm d/.sow-tmp-1")
+	w.Sow(0, "pull")
+	w.here("echo part >.sow-tmp-2; git add .sow-tmp-2; git commit -qm caught; rm .sow-tmp-2")
+	w.Sow(0, "push")
+	if here, there := w.here("git rev-parse HEAD"), w.there("git rev-parse HEAD"); here != there {
+		t.Fatalf("HEAD is %s here, and %s there", here, there)
+	}
+	w.inStep()
+}
