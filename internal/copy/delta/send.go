@@ -49,27 +49,27 @@ type Sender struct {
 	Progress func(files int, bytes int64)
 }
 
-// plainness ranks the ways to send a file. A retry must use a plainer one.
-type plainness uint8
+// method ranks the ways to send a file, from the cheapest to the surest. A retry must use a surer one.
+type method uint8
 
 const (
-	guessed   plainness = iota // a reference to what the receiver may have
-	encoded                    // a patch, chunks, or a stored block
-	duplicate                  // a reference to another file of this round
+	guessed   method = iota // a reference to what the receiver may have
+	encoded                 // a patch, chunks, or a stored block
+	duplicate               // a reference to another file of this round
 	literal
 )
 
 // way is how a path was sent.
 type way struct {
 	path string
-	plainness
+	method
 }
 
 type sending struct {
 	Sender
 	pacer *pacer
 	// floor has, for each change, the least plain way that is still open to it.
-	floor []plainness
+	floor []method
 	bases []base
 	index *patch.Index
 
@@ -83,7 +83,7 @@ type sending struct {
 }
 
 func (s Sender) start() *sending {
-	return &sending{Sender: s, pacer: newPacer(s), floor: make([]plainness, len(s.Changes)), claimed: map[manifest.Hash]bool{}}
+	return &sending{Sender: s, pacer: newPacer(s), floor: make([]method, len(s.Changes)), claimed: map[manifest.Hash]bool{}}
 }
 
 // Send transfers the changes, and returns the paths that it had to give up.
@@ -114,7 +114,7 @@ func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 		}
 		for _, w := range t.tried {
 			i, _ := manifest.Search(s.Changes, w.path)
-			t.floor[i] = w.plainness + 1
+			t.floor[i] = w.method + 1
 		}
 		t.tried, todo = nil, todo[:0]
 		for _, path := range missing {

@@ -213,7 +213,7 @@ func (l *largeFile) queue(r record, final bool, body func() block.Block) error {
 	if final && l.unhashed {
 		out.hashed = []manifest.Change{l.Changes[l.change]}
 	}
-	if how, retried := map[form]plainness{chunked: encoded, reference: duplicate}[r.form]; retried && final {
+	if how, retried := map[form]method{chunked: encoded, reference: duplicate}[r.form]; retried && final {
 		out.ways = []way{{r.Path, how}}
 	}
 	return l.submit(func(*builder) (output, error) {

@@ -93,7 +93,7 @@ func (t *sending) produceSmall(ctx context.Context, p plan, submit submitter, st
 	for _, kind := range []struct {
 		changes []int
 		form    form
-		way     plainness
+		way     method
 	}{{p.bare, bare, guessed}, {p.references, reference, guessed}, {p.duplicates, reference, duplicate}} {
 		for rest := kind.changes; len(rest) > 0; {
 			var batch []int

@@ -42,7 +42,7 @@ func finish(s segment, out output) output {
 	return out
 }
 
-func (b *builder) contentless(changes []int, f form, how plainness) output {
+func (b *builder) contentless(changes []int, f form, how method) output {
 	var s segment
 	var out output
 	for _, i := range changes {

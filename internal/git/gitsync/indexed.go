@@ -23,8 +23,8 @@ const indexedMark = "sowp"
 
 var packSuffixes = []string{".pack", ".idx"}
 
-// workshop returns dir if that has room for twice the objects that git has counted, and else "".
-func workshop(dir string, counts map[string]int) string {
+// scratchWithRoom returns dir if that has room for twice the objects that git has counted, and else "".
+func scratchWithRoom(dir string, counts map[string]int) string {
 	if dir == "" || durable.MkdirAll(dir) != nil {
 		return ""
 	}

@@ -34,7 +34,7 @@ func (r *repo) packers(ctx context.Context, scratchDir, revisions string, s surv
 		return []packer{func(ctx context.Context, w io.Writer) error { return r.pack(ctx, w, revisions, "--revs", "--thin") }}, nil
 	}
 	counts, err := r.objectCounts(ctx)
-	dir := workshop(scratchDir, counts)
+	dir := scratchWithRoom(scratchDir, counts)
 	one := func(input string, options ...string) packer {
 		return func(ctx context.Context, w io.Writer) error { return r.packIndexed(ctx, w, dir, input, options...) }
 	}

@@ -30,16 +30,16 @@ type listener struct {
 	incoming []manifest.Change
 	// consulted means that the current operation may have acted on a welcome.
 	consulted bool
-	// unheeded means that the remote has told something that no scan has used.
-	unheeded bool
-	told     int
+	// pending means that the remote has told something that no scan has used.
+	pending bool
+	told    int
 }
 
 // Heard has a signal when [Remote.Hear] may have something to take. Any goroutine may wait on it.
 func (r *Remote) Heard() <-chan struct{} { return r.heard }
 
 // HasNews reports whether the remote has told something that no pull has acted on.
-func (r *Remote) HasNews() bool { return r.unheeded }
+func (r *Remote) HasNews() bool { return r.pending }
 
 // Watched returns the scan that the agent makes on each change.
 func (r *Remote) Watched() protocol.Scan { return r.watched }
@@ -95,7 +95,7 @@ func (r *Remote) take(body []byte) error {
 		}
 		return nil
 	}
-	r.unheeded = true
+	r.pending = true
 	r.told++
 	if news.Serial == r.request {
 		r.news = news
@@ -117,7 +117,7 @@ func (r *Remote) scanByNews(ctx context.Context, request protocol.Scan) (*protoc
 	}
 	news := r.news
 	// A welcome that comes after the guards have run waits for the next operation.
-	r.unheeded = !first
+	r.pending = !first
 	if first {
 		r.Welcome, r.baseline = &news.Welcome, news.Welcome.Baseline
 	}

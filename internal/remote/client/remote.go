@@ -53,7 +53,7 @@ func (r *Remote) Start(t Terms, settled bool) {
 	r.Terms, r.consulted = t, false
 	// A channel that has ended is replaced when it is needed.
 	_ = r.Hear()
-	current := r.Welcome != nil && r.Welcome.Generation == t.Baseline.Generation && settled && !r.unheeded
+	current := r.Welcome != nil && r.Welcome.Generation == t.Baseline.Generation && settled && !r.pending
 	if !current || !t.UseNews && !t.Assumes {
 		r.Welcome = nil
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // Version is the protocol's. Both ends are always of one build, so it only guards against accidents.
-const Version = 1
+const Version = 2
 
 // The kinds of message in a sync. From 32 on they are package delta's.
 const (

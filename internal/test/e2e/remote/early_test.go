@@ -1,12 +1,16 @@
 package remote_test
 
 import (
+	"context"
+	"encoding/hex"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
+	"github.com/sow/sow/transport"
 )
 
 // scannedOnce returns a world whose agent has a scan to repeat, as soon as the next pull starts it.
@@ -34,23 +38,71 @@ func TestAnEarlyScanDoesNotServeALateRequest(t *testing.T) {
 	w.Local.Is(files{"a": "1", "late": "1"})
 }
 
+// heldBack is a transport to this machine that can keep the agent's output from the host until there is much of it.
+type heldBack struct {
+	transport.Transport
+	// until is how many bytes the next read waits for.
+	until atomic.Int64
+}
+
+type heldConn struct {
+	transport.Conn
+	until  *atomic.Int64
+	unread []byte
+}
+
+func (h *heldBack) Start(ctx context.Context, script string) (transport.Conn, error) {
+	conn, err := h.Transport.Start(ctx, script)
+	return &heldConn{Conn: conn, until: &h.until}, err
+}
+
+func (c *heldConn) Read(p []byte) (int, error) {
+	for len(c.unread) == 0 || int64(len(c.unread)) < c.until.Load() {
+		n, err := c.Conn.Read(p)
+		if err != nil {
+			return 0, err
+		}
+		c.unread = append(c.unread, p[:n]...)
+	}
+	c.until.Store(0)
+	n := copy(p, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
 func TestPatchesThatComeAheadOfAPullRespectItsPlan(t *testing.T) {
+	t.Parallel()
 	// Enough is edited for the agent not to wait for the request.
 	text := "first\n" + strings.Repeat("a line of text\n", 10_000)
+	a, b := text+hex.EncodeToString([]byte(noise(20_000))), text+hex.EncodeToString([]byte(noise(20_001)))
 	for name, c := range map[string]struct {
 		local, want files
-		exit        int
+		pending     bool
 	}{
-		"taken":       {nil, files{"a": text + "a", "b": text + "b"}, 0},
-		"merged":      {files{"a": "ours\n" + text}, files{"a": "ours\n" + text + "a", "b": text + "b"}, 0},
-		"in conflict": {files{"a": "\x00"}, files{"a": "\x00", "b": text + "b"}, 3},
-		"all agreed":  {files{"a": text + "a", "b": text + "b"}, files{"a": text + "a", "b": text + "b"}, 0},
+		"taken":       {nil, files{"a": a, "b": b}, false},
+		"merged":      {files{"a": "ours\n" + text}, files{"a": "ours\n" + a, "b": b}, false},
+		"in conflict": {files{"a": "\x00"}, files{"a": "\x00", "b": b}, true},
+		"all agreed":  {files{"a": a, "b": b}, files{"a": a, "b": b}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := scannedOnce(t, files{"a": text, "b": text})
-			w.Remote.Write(files{"a": text + "a", "b": text + "b"})
+			w := e2e.New(t, files{"a": text, "b": text})
+			w.Sow(0, "seed", ".", "box:"+w.Remote.Root, "--rsh", e2e.ShellRSH, "--remote-state", w.Dir+"/remote-state")
+			shell, err := transport.New(transport.Target{Kind: transport.Local}, transport.Options{})
+			e2e.Must(t, err)
+			way := &heldBack{Transport: shell}
+			l, err := seed.Open(seed.LinkOptions{Dir: w.Local.Root, StateDir: w.State, Transport: way})
+			e2e.Must(t, err)
+			defer l.Close()
+			_, err = pullback.Pull(t.Context(), l, pullback.Options{})
+			e2e.Must(t, err)
+			w.Remote.Write(files{"a": a, "b": b})
 			w.Local.Write(c.local)
-			w.Sow(c.exit, "pull")
+
+			// The host hears nothing of the scan until the patches have come too, so it cannot have asked for them.
+			way.until.Store(30_000)
+			result, err := pullback.Pull(t.Context(), l, pullback.Options{})
+			e2e.Must(t, err)
+			equal(t, result.Pending(), c.pending)
 			w.Local.Is(c.want)
 		})
 	}
