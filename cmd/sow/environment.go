@@ -2,12 +2,9 @@ package main
 
 import (
 	"io"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
-	"github.com/joho/godotenv"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -49,19 +46,13 @@ func readEnvFile(path string) ([]string, error) {
 	if err != nil {
 		return nil, fault.New(fault.Usage, "bad_env_file", "", "give --env-file a file that you can read").Because(err)
 	}
-	// The parser's own errors quote the file, secrets and all.
-	malformed := fault.New(fault.Usage, "bad_env_file", quote.Name(path)+" is not a list of variables", "write one NAME=VALUE a line, close every quote, and stay under 1 MiB")
-	if len(text) > limit || slices.Contains(text, 0) {
-		return nil, malformed
+	if len(text) > limit {
+		return nil, fault.New(fault.Usage, "bad_env_file", quote.Name(path)+" is larger than 1 MiB", "give --env-file a smaller file")
 	}
-	// godotenv would expand $NAME, so dollars pass through it as NUL, which no variable can hold.
-	values, err := godotenv.Unmarshal(strings.ReplaceAll(string(text), "$", "\x00"))
-	if _, nameless := values[""]; err != nil || nameless {
-		return nil, malformed
-	}
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		pairs = append(pairs, name+"="+strings.ReplaceAll(values[name], "\x00", "$"))
+	pairs, err := parseDotenv(string(text))
+	if err != nil {
+		return nil, fault.New(fault.Usage, "bad_env_file", quote.Name(path)+" is not a list of variables: "+err.Error(),
+			"write one NAME=VALUE a line; in single quotes, a value is taken as it is")
 	}
 	return pairs, nil
 }
