@@ -51,7 +51,7 @@ func (l *Ledger) RecoverLocal(ctx context.Context) error {
 	changes, writes := l.intended(true)
 	found, err := l.Host.Tree.Peek(ctx, l.Baseline.Tree, slices.Collect(maps.Keys(writes)))
 	if err == nil {
-		err = l.Host.Tree.Root.SyncAll()
+		err = l.Host.Tree.Root.SyncPaths(maps.Keys(writes))
 	}
 	if err != nil {
 		return err

@@ -1,15 +1,11 @@
 package rootfs
 
 import (
-	"encoding/binary"
 	"errors"
 	"io/fs"
-	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sow/sow/internal/base/bufpool"
 	"github.com/sow/sow/manifest"
 )
 
@@ -101,42 +97,6 @@ func (d Dir) Lstat(name string) (Info, error) {
 		return Info{}, err
 	}
 	return infoOf(&st), nil
-}
-
-// List returns the names in d, sorted.
-func (d Dir) List() ([]string, error) {
-	names, _, err := d.ListKinds()
-	return names, err
-}
-
-// ListKinds is [Dir.List], and also returns those of the names that the system does not call regular files.
-func (d Dir) ListKinds() (names, others []string, err error) {
-	const lengthAt, typeAt = unsafe.Offsetof(unix.Dirent{}.Reclen), unsafe.Offsetof(unix.Dirent{}.Type)
-	// A descriptor of its own keeps the read position private.
-	own, err := d.OpenDir(".")
-	if err != nil {
-		return nil, nil, err
-	}
-	defer own.Close()
-	buf := bufpool.Get(64 << 10)
-	defer bufpool.Put(buf)
-	for {
-		n, err := retry(func() (int, error) { return unix.ReadDirent(int(own), buf) })
-		if err != nil {
-			return nil, nil, pathError("list", ".", err)
-		}
-		if n == 0 {
-			slices.Sort(names)
-			return slices.Compact(names), others, nil
-		}
-		for rest := buf[:n]; len(rest) > 0; {
-			record, before := rest[:binary.NativeEndian.Uint16(rest[lengthAt:])], len(names)
-			if _, _, names = unix.ParseDirent(record, -1, names); record[typeAt] != unix.DT_REG {
-				others = append(others, names[before:]...)
-			}
-			rest = rest[len(record):]
-		}
-	}
 }
 
 // Readlink returns the text of a symlink.

@@ -36,7 +36,7 @@ func (File) StartFlush(_, _ int64) {}
 // Uncache does nothing: the system has no such hint.
 func (File) Uncache(int64) {}
 
-// SyncAll makes everything on d's filesystem durable.
+// SyncAll starts to write everything on the machine, and waits only for d. Prefer [Dir.SyncPaths].
 func (d Dir) SyncAll() error {
 	if err := unix.Sync(); err != nil {
 		return err

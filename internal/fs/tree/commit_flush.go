@@ -14,11 +14,35 @@ import (
 // fewFlushes is the number of paths up to which flushing each beats flushing the filesystem.
 const fewFlushes = 12
 
+// stagedPaths yields where the new versions wait.
+func (c *committer) stagedPaths(yield func(string) bool) {
+	for i := range c.steps {
+		if s := &c.steps[i]; s.state == staged && !yield(c.stagedPath(s)) {
+			return
+		}
+	}
+}
+
+// changedPaths yields every path that the commit writes, removes or moves.
+func (c *committer) changedPaths(yield func(string) bool) {
+	for i := range c.steps {
+		if !yield(c.steps[i].Path) {
+			return
+		}
+	}
+	for _, m := range c.moved {
+		if !yield(m.From) || !yield(m.To) {
+			return
+		}
+	}
+}
+
 func (c *committer) flushStaged() error {
 	var paths []string
-	for i := range c.steps {
-		if s := &c.steps[i]; s.state == staged && len(paths) <= fewFlushes {
-			paths = append(paths, c.stagedPath(s))
+	for path := range c.stagedPaths {
+		paths = append(paths, path)
+		if len(paths) > fewFlushes {
+			break
 		}
 	}
 	var group errgroup.Group
@@ -27,7 +51,7 @@ func (c *committer) flushStaged() error {
 	}
 	// A seed's large files too: one with holes from a power cut could not be told from an edit.
 	if len(paths) > fewFlushes {
-		group.Go(c.Root.SyncAll)
+		group.Go(func() error { return c.Root.SyncPaths(c.stagedPaths) })
 		return group.Wait()
 	}
 	for _, path := range paths {
@@ -91,7 +115,7 @@ func (c *committer) flushApplied() error {
 		}
 	}
 	if c.Direct || len(c.moves) > 0 || len(dirty) > fewFlushes {
-		return c.Root.SyncAll()
+		return c.Root.SyncPaths(c.changedPaths)
 	}
 	var group errgroup.Group
 	for path := range dirty {
@@ -113,6 +137,9 @@ type earlyFlush struct {
 // wrote counts a small file, and starts a flush if enough is waiting.
 func (f *earlyFlush) wrote(root *rootfs.Root, size int64) {
 	const overhead, enough = 4 << 10, 16 << 20
+	if !rootfs.SyncsFilesystems {
+		return
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.pending += size + overhead; f.pending < enough || f.busy || f.err != nil {

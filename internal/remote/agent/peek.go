@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sow/sow/internal/git/githead"
 	"github.com/sow/sow/internal/remote/protocol"
@@ -19,7 +20,7 @@ func (s *server) peek(ctx context.Context, m *protocol.Peek) error {
 	entries, err := look(ctx, m.Paths)
 	if err == nil && m.View == protocol.Durable {
 		// A killed agent may not have flushed what was found.
-		err = s.workspace.Root.SyncAll()
+		err = s.workspace.Root.SyncPaths(slices.Values(m.Paths))
 	}
 	if err != nil {
 		return err

@@ -144,7 +144,7 @@ func (k *Keeper) Flush() error {
 	switch {
 	case !k.policy.Durable || len(copies) == 0:
 	case len(copies) > fewCopies:
-		group.Go(k.dir.SyncAll)
+		group.Go(func() error { return k.dir.SyncPaths(slices.Values(copies)) })
 	default:
 		group.Go(k.dir.Sync)
 		for _, name := range copies {
