@@ -60,6 +60,7 @@ func (c *cloner) start(ctx context.Context, p *puller) error {
 	if err != nil {
 		return err
 	}
+	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return slices.Contains(ignore.Clutter, e.Name()) })
 	if len(entries) > 0 && !p.Link.Stored() {
 		return fault.New(fault.Refused, link.CodeCloneNotEmpty, quote.Name(p.Host.Root)+" is not empty; nothing was changed",
 			"name another directory, or link a copy that you have with `sow pull --adopt --target "+quote.Word(p.Link.Target)+"` in it")

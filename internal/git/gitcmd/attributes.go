@@ -33,7 +33,7 @@ func MergesByLine(ctx context.Context, file string) (bool, error) {
 	fields := strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00")
 	driver := fields[len(fields)-1]
 	if driver == "unspecified" {
-		driver, _ = config.last("merge.default")
+		driver = config.last("merge.default")
 	}
 	return slices.Contains([]string{"", "set", "text"}, driver), nil
 }

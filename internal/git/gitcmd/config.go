@@ -81,19 +81,18 @@ func parseConfig(dir, listing string) Config {
 	return c
 }
 
-func (c Config) last(key string) (string, bool) {
+func (c Config) last(key string) string {
 	for _, s := range slices.Backward(c.settings) {
 		if s.key == key {
-			return s.value, true
+			return s.value
 		}
 	}
-	return "", false
+	return ""
 }
 
 // Bool returns a flag that is off by default.
 func (c Config) Bool(key string) bool {
-	value, _ := c.last(key)
-	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(value))
+	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(c.last(key)))
 }
 
 // Named yields the name and the value of each setting section.NAME.variable, overridden ones too.

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +27,10 @@ func repository(t *testing.T, files map[string]string) gitcmd.Repo {
 }
 
 func TestHooksFromTheSettingsAreOff(t *testing.T) {
+	// The last git on the PATH is to run, which in CI is the newest.
+	dirs := filepath.SplitList(os.Getenv("PATH"))
+	slices.Reverse(dirs)
+	t.Setenv("PATH", strings.Join(dirs, ":"))
 	root := repository(t, nil).Top
 	t.Setenv("GIT_CONFIG_COUNT", "1")
 	t.Setenv("GIT_CONFIG_KEY_0", "user.name")
