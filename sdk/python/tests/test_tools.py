@@ -37,6 +37,7 @@ def test_an_unnamed_sprite_is_destroyed_once_its_work_is_home() -> None:
         assert [ran["stdout"] for ran in first] == ["ready\n", "one\n"]
         Path("project/notes.txt").write_text("two\n")
         assert sprite.read_file("notes.txt") == {"status": "success", "content": "two\n", "encoding": "utf-8"}
+        sprite.write_file("lib/é.txt", "draft\n")
         assert sprite.write_file("lib/é.txt", "naïve\n")["size"] == 7
         assert sprite.run_code("print(open('notes.txt').read().upper(), end='')")["stdout"] == "TWO\n"
         assert sprite.run_code("cat\necho after", "bash")["stdout"] == "after\n"
@@ -95,6 +96,8 @@ def test_a_restore_waits_for_its_confirmation() -> None:
 
 def test_mistakes_and_floods_are_small_results() -> None:
     with SpriteTools() as sprite:
+        for draft in ("one", "two"):
+            sprite.write_file("scratch", draft)
         assert sprite.read_file("missing")["code"] == "no_match"
         assert sprite.write_file("../outside", "")["status"] == "error"
         assert sprite.run_code("1", "cobol")["code"] == "usage"

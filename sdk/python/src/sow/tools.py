@@ -273,6 +273,10 @@ class SpriteTools:
             return Closed(name)
         try:
             unpulled = link.destroy(dry_run=True).unpulled
+            if any(work.kept for work in unpulled):
+                # A draft that write_file replaced is saved here, and is then no reason to keep a Sprite.
+                link.rescue()
+                unpulled = link.destroy(dry_run=True).unpulled
             if not unpulled:
                 link.destroy(yes=True)
         except SowError as error:
@@ -357,6 +361,7 @@ def _describe(unpulled: list[types.Unpulled]) -> list[str]:
     lines: list[str] = []
     for work in unpulled:
         lines += [*work.paths, *work.withheld, *work.git_work]
+        lines += [f"an earlier version of {path}" for path in work.kept]
         if work.unknown:
             lines.append(f"the sandbox could not be checked: {work.unknown}")
     if len(lines) > _MAX_PATHS:
