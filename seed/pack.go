@@ -23,6 +23,9 @@ type PackOptions struct {
 	// Level is "fast", "default" (or empty), "better" or "best". At the last two,
 	// sow keeps a copy, which later seeds of this workspace send without compressing again.
 	Level string
+	// Since makes the archive a delta: an OCI image layer with the files that have changed, and whiteouts for
+	// those that are gone. It is the path of an earlier, whole pack, or else names a commit.
+	Since string
 	// DryRun lists what would be packed, and writes nothing.
 	DryRun bool
 }
@@ -38,12 +41,15 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 	return session.Of(l).Do(ctx, session.Mode{}, func(ctx context.Context, op *session.Operation) error {
 		result := op.Result
 		// Only a slow level saves a seed more than the disk that it takes.
-		keeping := level >= block.Better && !o.DryRun
-		local, err := op.Scanner(!keeping)(ctx)
+		keeping := level >= block.Better && !o.DryRun && o.Since == ""
+		local, err := op.Scanner(!keeping && o.Since == "")(ctx)
 		if err != nil {
 			return err
 		}
 		result.Link, result.Target, result.DryRun = "", "", o.DryRun
+		if o.Since != "" {
+			return packDelta(ctx, op, local, out, level, o)
+		}
 		contents := firstCopy(local, result)
 		if o.DryRun {
 			return nil
@@ -59,7 +65,7 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 		}
 		if !keeping || out != io.Discard {
 			group.Go(func() error {
-				return pack.Archive{Root: op.Host.Tree.Root, Tree: local, Level: level, Progress: progress}.Write(ctx, out)
+				return pack.Archive{Root: op.Host.Tree.Root, Entries: local.All(), Level: level, Progress: progress}.Write(ctx, out)
 			})
 		}
 		return group.Wait()

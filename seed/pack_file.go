@@ -13,12 +13,16 @@ import (
 )
 
 // PackFile is [Pack] of the directory o.Dir, as [OpenForPack] opens it, into the file
-// at path. That is replaced whole or not at all, and is never part of the archive.
+// at path. That is replaced whole or not at all, and is never part of the archive,
+// nor is the pack that options.Since names.
 func PackFile(ctx context.Context, o LinkOptions, path string, options PackOptions) (result *Result, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, fault.From(err)
 	}
 	o.Settings.Exclude = slices.Concat(o.Settings.Exclude, ignore.Inside(realDir(o.Dir), path))
+	if isFile(options.Since) {
+		o.Settings.Exclude = append(o.Settings.Exclude, ignore.Inside(realDir(o.Dir), realDir(options.Since))...)
+	}
 	l, err := OpenForPack(o)
 	if err != nil {
 		return nil, err

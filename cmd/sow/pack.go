@@ -20,8 +20,11 @@ func (a *app) packCommands() []*cobra.Command {
 		Short: "Write the seed as a .tar.zst",
 		Long: `Write the files that a seed of DIR would send as a .tar.zst, which stock tar
 extracts. At --level better or best, sow keeps a copy, and later seeds of DIR send
-that without compressing again.`,
-		Example: "  sow pack -o seed.tar.zst\n  sow pack . -o /dev/null --level best",
+that without compressing again.
+
+With --since, write only what has changed since a commit or an earlier pack, with
+deletions as OCI whiteouts. That is a layer for a container image.`,
+		Example: "  sow pack -o seed.tar.zst\n  sow pack --since seed.tar.zst -o layer.tar.zst\n  sow pack . -o /dev/null --level best",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o := a.options(a.settings(&settings))
@@ -31,6 +34,9 @@ that without compressing again.`,
 			if output == "-" && (a.json || isTerminal(os.Stdout)) {
 				return usage("the archive cannot share standard output with JSON or a terminal", "name a file with -o")
 			}
+			if info, err := os.Stat(a.path(options.Since)); err == nil && info.Mode().IsRegular() {
+				options.Since = a.path(options.Since)
+			}
 			options.DryRun = a.dryRun
 			return a.pack(cmd.Context(), o, output, options)
 		},
@@ -38,6 +44,7 @@ that without compressing again.`,
 	settings.addSelection(cmd.Flags())
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`, or with - to standard output")
 	cmd.Flags().StringVar(&options.Level, "level", "default", "how hard to compress: fast, default, better or best")
+	cmd.Flags().StringVar(&options.Since, "since", "", "write only the changes since `COMMIT|PACK`")
 	_ = cmd.MarkFlagRequired("output")
 	return []*cobra.Command{cmd}
 }
@@ -57,7 +64,11 @@ func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, optio
 	show(a, result, func() {
 		if !a.quiet {
 			a.printChanges(result.Changes, true)
-			a.say(a.did("Packed", "pack") + " " + count(result.Added, "file") + ", " + size(result.Bytes) + ", into " + name(result.Target) + ".")
+			held := count(result.Added+result.Modified, "file") + ", " + size(result.Bytes)
+			if result.Deleted > 0 {
+				held += ", and " + count(result.Deleted, "deletion")
+			}
+			a.say(a.did("Packed", "pack") + " " + held + ", into " + name(result.Target) + ".")
 			a.printHome(result.Home)
 		}
 		a.printProblems(result.Problems)

@@ -1,5 +1,5 @@
 // Package pack writes a workspace as a tar archive in independent zstd frames,
-// which stock tar extracts.
+// which stock tar extracts: whole, as a delta, or in shards for the cache.
 package pack
 
 import (
@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,8 +27,13 @@ const minSpan = 4 << 20
 // Archive describes one archive.
 type Archive struct {
 	Root *rootfs.Root
-	// Tree is a scan of Root. A file that it left unhashed must stay untouched.
-	Tree *manifest.Node
+	// Entries come from a scan of Root. A file that it left unhashed must stay untouched.
+	// An absent entry is a deletion, and is written as a whiteout.
+	Entries iter.Seq2[string, *manifest.Node]
+	// Delta marks the archive as one, so that it is not taken for a whole tree.
+	Delta bool
+	// Anonymous leaves out times, and all of a mode but whether it is executable.
+	Anonymous bool
 	// Level is one of the zstd levels.
 	Level block.Level
 	// Progress is called with each step's files and bytes. It may be nil.
@@ -40,7 +46,7 @@ type frame struct {
 	done chan block.Block
 }
 
-// Write writes the archive. Its bytes depend only on the tree and the level.
+// Write writes the archive. Its bytes depend only on the entries and the level.
 func (a Archive) Write(ctx context.Context, out io.Writer) error {
 	group, ctx := errgroup.WithContext(ctx)
 	workers := delta.Workers()
@@ -83,7 +89,11 @@ func (a Archive) Write(ctx context.Context, out io.Writer) error {
 		}
 		return nil
 	})
-	return group.Wait()
+	err := group.Wait()
+	if err == nil && a.Delta {
+		_, err = io.WriteString(out, deltaMark)
+	}
+	return err
 }
 
 func (a Archive) compress(f *frame) block.Block {
@@ -132,11 +142,11 @@ func (w *framer) walk() error {
 	archive := tar.NewWriter(w)
 	buf := bufpool.Get(256 << 10)
 	defer bufpool.Put(buf)
-	for path, n := range w.Tree.All() {
+	for path, n := range w.Entries {
 		if n.Kind == manifest.Opaque {
 			continue
 		}
-		if err := archive.WriteHeader(header(path, n)); err != nil {
+		if err := archive.WriteHeader(w.header(path, n)); err != nil {
 			return err
 		}
 		if n.Kind == manifest.File {
@@ -155,9 +165,18 @@ func (w *framer) walk() error {
 }
 
 // header leaves the owner out, and keeps whole seconds, which need no extended header.
-func header(path string, n *manifest.Node) *tar.Header {
-	h := &tar.Header{Typeflag: tar.TypeReg, Name: path, Size: n.Size, Mode: int64(n.Stat.Perm), ModTime: time.Unix(0, n.Stat.Mtime).Truncate(time.Second), Format: tar.FormatGNU}
+func (a Archive) header(path string, n *manifest.Node) *tar.Header {
+	h := &tar.Header{Typeflag: tar.TypeReg, Name: path, Size: n.Size, Mode: 0o644, Format: tar.FormatGNU}
+	if n.Exec {
+		h.Mode = 0o755
+	}
+	if !a.Anonymous {
+		h.Mode, h.ModTime = int64(n.Stat.Perm), time.Unix(0, n.Stat.Mtime).Truncate(time.Second)
+	}
 	switch n.Kind {
+	case manifest.Absent:
+		dir, name := manifest.Split(path)
+		h.Name = manifest.Join(dir, whiteoutPrefix+name)
 	case manifest.Dir:
 		h.Typeflag, h.Name = tar.TypeDir, path+"/"
 	case manifest.Symlink:
