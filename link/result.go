@@ -116,6 +116,8 @@ type Result struct {
 	// or edited there, and the files committed there that the selection leaves out.
 	RemoteWithheld []LeftOut `json:"remote_withheld,omitempty"`
 	FirstRun
+	// Cache says what went through the cache, if the operation used one.
+	Cache *CacheUse `json:"cache,omitempty"`
 	// Removed counts the deleted files that were not renamed.
 	Removed int `json:"-"`
 	// Sent and Received count the bytes on the connection, the agent's upload included.

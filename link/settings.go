@@ -37,6 +37,9 @@ type Settings struct {
 	RemoteState string `json:"remote_state,omitempty"`
 	// History is a number of commits, "all" or "none".
 	History string `json:"history,omitempty"`
+	// Cache is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy.
+	// Empty is what SOW_CACHE says, and "none" is no cache.
+	Cache string `json:"cache,omitempty"`
 	// Access is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace).
 	Access string `json:"access,omitempty"`
 	// Setup is a shell command that a seed runs once in the remote workspace.
@@ -60,7 +63,7 @@ func (s *Settings) Add(more Settings) {
 	}
 	for to, value := range map[*string]string{
 		&s.Config: more.Config, &s.RSH: more.RSH, &s.RemoteState: more.RemoteState, &s.History: more.History,
-		&s.Access: more.Access, &s.Setup: more.Setup, &s.ProviderCLI: more.ProviderCLI,
+		&s.Access: more.Access, &s.Setup: more.Setup, &s.ProviderCLI: more.ProviderCLI, &s.Cache: more.Cache,
 	} {
 		if value != "" {
 			*to = value

@@ -26,6 +26,7 @@ func (p *pusher) startGit(ctx context.Context) *gitsync.HeadStart {
 	if err != nil {
 		return nil
 	}
+	git.Cache = p.gitCache()
 	return git.HeadStart(ctx)
 }
 
@@ -41,6 +42,9 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	}
 	if verdict.Push {
 		p.Progress.Phase(link.PhaseGit)
+	}
+	if p.standing.Seeding {
+		git.Cache = p.gitCache()
 	}
 	p.carried = verdict.Push || p.Switch
 	group, groupCtx := errgroup.WithContext(ctx)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sow/sow/internal/copy/cache/bucket"
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/engine/guard"
 	"github.com/sow/sow/internal/engine/ledger"
@@ -42,6 +43,9 @@ type pusher struct {
 	discarded map[string]bool
 	// lead means that the remote follows to a branch that was made here.
 	lead bool
+	// cache is nil unless this is a seed that has one. offeredShards means that it has had its turn with the files.
+	cache         *bucket.Supply
+	offeredShards bool
 }
 
 func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Result, error) {
@@ -58,6 +62,11 @@ func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Res
 		}
 		if p.selection, err = op.Selection(ctx); err != nil {
 			return err
+		}
+		if seeding {
+			if p.cache, err = s.Cache(op.Snapshot); err != nil {
+				return err
+			}
 		}
 		op.Result.DryRun = o.DryRun
 		if offline {
@@ -178,7 +187,7 @@ func (p *pusher) sendFiles(ctx context.Context) error {
 	const tries = 3
 	// A remote that holds other workspaces may have much of this one.
 	shared := p.standing.Fresh && p.standing.HasContent && p.Target.Kind != transport.Local
-	if shared || p.implied() {
+	if shared || p.implied() || p.cachesFiles() {
 		if err := p.hashAll(ctx); err != nil {
 			return err
 		}

@@ -28,8 +28,11 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	// Taking files out of a large pack is slower than a fast link.
 	const largePack = 32 << 20
-	fromGit := !seeding || !sender.FastLink() || p.local.Totals().Bytes < largePack
-	sender.Likely = func(c manifest.Change) bool { return shared || fromGit && p.git.Implied(c.Path) }
+	fromGit := !seeding || p.git.Cached || !sender.FastLink() || p.local.Totals().Bytes < largePack
+	shards := p.offerShards(ctx, changes)
+	sender.Likely = func(c manifest.Change) bool {
+		return shared || shards.paths[c.Path] || fromGit && p.git.Implied(c.Path)
+	}
 	if seeding && !p.standing.Fresh {
 		changes = p.withArrived(changes)
 	}
@@ -53,7 +56,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	var pinning sync.WaitGroup
 	defer pinning.Wait()
-	if shared || fromGit && p.implied() {
+	if shared || len(shards.paths) > 0 || fromGit && p.implied() {
 		pins := slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return !sender.Likely(c) })
 		pinning.Go(func() { p.Host.Pin(pins) })
 	}
@@ -63,6 +66,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 		then = session.TurnOf(ctx).WithPush(p.Operation)
 	}
 	request := protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size, Keeping: keeping, Then: then}
+	request.Shards = shards.tickets
 	if err := p.Remote.Peer().Put(protocol.KindPush, &request); err != nil {
 		return nil, err
 	}
@@ -88,6 +92,9 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	var answer protocol.Pushed
 	if err := p.Remote.Peer().Get(protocol.KindPush, &answer); err != nil {
 		return nil, err
+	}
+	if len(shards.objects) > 0 {
+		p.cache.Report(ctx, shards.objects, answer.Shards)
 	}
 	if len(answer.Problems) == 0 {
 		session.TurnOf(ctx).StartedBy(p.Operation, then)

@@ -70,6 +70,7 @@ decision; 4 refused for safety, with nothing changed.`,
 		a.linkCommand(),
 		a.gcCommand(),
 		a.agentCommand(),
+		a.cacheCommand(),
 	)
 	root.AddCommand(slices.Concat(a.restoreCommands(), a.remoteCommands(), a.watchCommands(), a.packCommands(), a.spriteCommands(), a.infoCommands())...)
 	root.Version = versionLine()

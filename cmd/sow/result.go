@@ -39,6 +39,7 @@ func (a *app) printResult(command string, r *link.Result) {
 	if !a.quiet {
 		a.printChanges(r.Changes, r.DryRun)
 		a.say(headline(command, r))
+		a.printCache(r.Cache)
 		a.printGit(r)
 		if line := sequel(a.command, r); line != "" {
 			a.say(line)

@@ -27,6 +27,7 @@ func (f *settingsFlags) addSelection(flags *pflag.FlagSet) {
 
 func (f *settingsFlags) add(flags *pflag.FlagSet) {
 	f.addContent(flags)
+	section(flags, connectionFlags, f.addCache)
 	f.addConnection(flags)
 	section(flags, selectionFlags, func(flags *pflag.FlagSet) {
 		flags.StringVar(&f.Access, "access", "", "`KIND` of workspace: rw, ro (read-only, never pulled) or none (empty)")

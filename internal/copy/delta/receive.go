@@ -59,6 +59,8 @@ type Receiver struct {
 	// what is in Base, so that the sender cannot probe for other content.
 	Shared  bool
 	Sources []Source
+	// Archives are asked for the first round's references, before any other place.
+	Archives []Archive
 	// Progress is called concurrently with each step's files and bytes of content. It may be nil.
 	Progress func(files int, bytes int64)
 }

@@ -27,6 +27,10 @@ func (t *receiving) resolve(ctx context.Context) error {
 		return nil
 	}
 	slices.SortFunc(items, func(a, b Item) int { return manifest.ComparePaths(a.Path, b.Path) })
+	items, err := t.extract(ctx, items)
+	if err != nil || len(items) == 0 {
+		return err
+	}
 	wanted := make(map[manifest.Hash]bool, len(items))
 	for _, item := range items {
 		wanted[item.New.Hash] = true

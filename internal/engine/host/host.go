@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sow/sow/internal/copy/cache/bucket"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/state/durable"
@@ -21,7 +22,9 @@ type Host struct {
 	StateDir string
 	Tree     *tree.Workspace
 	Store    *store.Store
-	Git      *gitsync.StateReader
+	Git      *gitsync.StateReader // Buckets are the caches that the links use.
+	Buckets  bucket.Buckets
+
 	// scanning lets one link scan at a time, since they share the hash cache.
 	scanning sync.Mutex
 	// users counts the links that are open.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/handle"
+	"github.com/sow/sow/internal/copy/cache/bucket"
 	"github.com/sow/sow/internal/engine/host"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/remote/client"
@@ -40,6 +41,8 @@ type Session struct {
 	// record is the link as it was opened. stored means that it has been on disk since.
 	record registry.Link
 	stored bool
+	// supply is the way to the cache that was last asked for, or nil.
+	supply *bucket.Supply
 
 	// syncing is held by the sync that runs, and guards state.
 	syncing chan struct{}

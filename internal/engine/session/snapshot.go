@@ -99,6 +99,10 @@ func (s *Session) route(now Snapshot, scan bool) func() (client.Route, error) {
 			route.Agent.RemoteState = cmp.Or(route.Agent.RemoteState, s.Host.StateDir)
 			return route, nil
 		}
+		// A bad address is for a seed to refuse. It keeps no other command from its remote.
+		if supply, _ := s.Cache(now); supply != nil {
+			route.Agent.Cache = supply
+		}
 		route.Transport, err = s.Transport(now)
 		return route, err
 	}

@@ -60,6 +60,7 @@ func (s *Session) Do(ctx context.Context, mode Mode, run func(context.Context, *
 			result = report.New(s.name, s.target.String())
 			err = s.do(ctx, mode, result, run)
 		}
+		s.reportCache(result)
 		// The conversation may have stopped anywhere. A refusal comes between exchanges, and a watch listens on for what lifts it.
 		if err != nil && (!s.state.watched || fault.From(err).Class != fault.Refused) {
 			remote.Reset(err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/copy/cache/bucket"
 	"github.com/sow/sow/internal/fs/identity"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/tree"
@@ -27,6 +28,9 @@ func Checked(root string, s link.Settings) (link.Settings, error) {
 	}
 	if !slices.Contains([]string{"", link.ReadWrite, link.ReadOnly, link.NoAccess}, s.Access) {
 		return s, fault.New(fault.Usage, "usage", quote.Name(s.Access)+" is no kind of access", "use rw, ro or none")
+	}
+	if err := bucket.Check(s.Cache); err != nil {
+		return s, err
 	}
 	err := checkSetup(s)
 	if s.Config != "" && err == nil {

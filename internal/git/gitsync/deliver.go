@@ -99,12 +99,24 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 	if p.Switching {
 		d.rehearse, d.goal = true, leg.settlement.goal
 	}
+	plan, err := p.planCache(ctx, leg, view, sel)
+	if err != nil {
+		return err
+	}
+	if p.link.offline {
+		p.link.Cache.Offer(ctx, plan.objects)
+		return nil
+	}
 	var o outcome
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return p.noteCuts(groupCtx, leg, sel) })
 	group.Go(func() error { return p.studyFiles(groupCtx, leg, base, tree) })
 	group.Go(func() error {
-		packs, err := view.packers(ctx, p.link.ScratchDir, revisions, s, sel)
+		got, err := p.throughCache(ctx, leg, plan)
+		packs := []packer{view.packerOfRest(revisions, got)}
+		if err == nil && len(got) == 0 {
+			packs, err = view.packers(ctx, p.link.ScratchDir, revisions, s, sel)
+		}
 		if err == nil {
 			o, err = p.link.store(ctx, path, d, packs)
 		}

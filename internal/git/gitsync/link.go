@@ -7,6 +7,7 @@ import (
 
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/copy/cache"
 	"github.com/sow/sow/manifest"
 )
 
@@ -31,11 +32,15 @@ type Link struct {
 	Selected func(path string) bool
 	// Secret reports a file of which only committed versions may travel. It may be nil.
 	Secret func(path string) bool
+	// Cache, if set, carries most of what goes to a repository that has no commits yet.
+	Cache cache.Supplier
 	// Overlaid reports a committed file whose place on the remote a secret takes, which git there must overlook. It may be nil.
 	Overlaid func(path string) bool
 
 	// side names the side refs, once they have been asked for.
 	side string
+	// offline means that there is no remote, and that a push ends once the cache has its packs.
+	offline bool
 }
 
 // Note is something that the user should be told.

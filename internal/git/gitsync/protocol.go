@@ -13,6 +13,7 @@ const (
 	verbFetch                 // order; the reply is an offer, then a pack
 	verbInventory             // census; the reply is its holdings
 	verbLFS                   // pointers; the reply is each one's object, or a failure
+	verbDownload              // cachedPacks; the reply is its downloads
 	verbRewind                // rewind; the reply is a rewound
 )
 

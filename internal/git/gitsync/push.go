@@ -28,6 +28,8 @@ type Push struct {
 	Guidance
 	// Moved reports, after Finish, that a HEAD on the remote has moved.
 	Moved bool
+	// Cached reports that the remote downloaded packs from the cache.
+	Cached bool
 
 	link     *Link
 	options  PushOptions
@@ -78,9 +80,9 @@ func (l *Link) Push(ctx context.Context, options PushOptions) (*Push, error) {
 		}
 	}
 	switch {
-	case l.Memory.Mode == ModeSnapshot:
+	case l.Memory.Mode == ModeSnapshot && !l.offline:
 		return p, p.prepareSnapshot(ctx)
-	case l.Memory.Mode == ModeNone || l.Local.Enclosed:
+	case l.Memory.Mode != ModeFull || l.Local.Enclosed:
 		return p, nil
 	}
 	pairs, err := l.carriedPairs(ctx)

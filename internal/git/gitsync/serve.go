@@ -31,6 +31,8 @@ func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 		return answer(ctx, ch, body, s.inspect)
 	case verbStore:
 		return s.delivery(ctx, body)
+	case verbDownload:
+		return answer(ctx, ch, body, s.download)
 	case verbSettle:
 		return answer(ctx, ch, body, handingOver(s, s.settle))
 	case verbSnapshot:

@@ -14,10 +14,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/copy/cache"
 	"github.com/sow/sow/internal/remote/install"
 	"github.com/sow/sow/transport"
 )
@@ -37,6 +39,8 @@ type Options struct {
 	Link string
 	// Scan means that the caller will first ask for a scan, which that agent then starts too.
 	Scan bool
+	// Cache, if set, is where the remote may download the agent.
+	Cache cache.Supplier
 }
 
 const (
@@ -94,7 +98,7 @@ func (s signal) raised() bool {
 // failure shows in Read and Write; without, it waits for the remote's first
 // answer. ctx bounds the Agent's life.
 func Start(ctx context.Context, t transport.Transport, o Options) (*Agent, error) {
-	return start(ctx, t, o, &install.Installer{Finder: install.NewFinder(o.CacheDir)})
+	return start(ctx, t, o, &install.Installer{Finder: install.NewFinder(o.CacheDir), Cache: o.Cache})
 }
 
 func start(caller context.Context, t transport.Transport, o Options, installer *install.Installer) (*Agent, error) {
@@ -206,11 +210,24 @@ func (a *Agent) answer(ctx context.Context, c *channel, r install.Report) error 
 	if err != nil {
 		return err
 	}
+	unpack, err := a.installer.Download(ctx, upload, func(line string) (string, error) {
+		a.watchdog.AwaitAgent(0)
+		defer a.watchdog.Pause()
+		a.writing.Lock()
+		a.sendAndUnlock(c, install.Orders(c.token, line))
+		return c.reports.Line()
+	})
+	if err != nil {
+		return err
+	}
+	var data [][]byte
+	if unpack == "" {
+		unpack, data = upload.Unpack(fmt.Sprint("head -c ", len(upload.Data)), "head"), [][]byte{upload.Data, padding}
+	}
 	a.watchdog.AwaitAgent(len(upload.Data))
-	orders := install.Orders(c.token, upload.Unpack(fmt.Sprint("head -c ", len(upload.Data)), "head"))
 	a.writing.Lock()
 	a.open.raise()
-	a.sendAndUnlock(c, orders, upload.Data, padding, a.ahead)
+	a.sendAndUnlock(c, slices.Concat([][]byte{install.Orders(c.token, unpack)}, data, [][]byte{a.ahead})...)
 	a.reported.raise()
 	err = c.awaitAgent()
 	if fault.Is(err, install.CodeUpload) {

@@ -21,17 +21,23 @@ type Copy struct {
 
 // Copy returns the agent for platform, and builds it if it must.
 func (f Finder) Copy(ctx context.Context, platform string) (Copy, error) {
-	machine, ok := machineOf[platform]
-	if !ok {
-		return Copy{}, fault.New(fault.Usage, "unsupported_platform", fmt.Sprintf("sow has no agent for %.40q", platform),
-			"choose one of "+strings.Join(slices.Sorted(maps.Keys(machineOf)), ", "))
+	if err := checkPlatform(platform); err != nil {
+		return Copy{}, err
 	}
 	p, err := f.find(ctx, platform)
 	if err != nil {
 		return Copy{}, err
 	}
 	content, err := p.content()
-	return Copy{Name: "sow-" + p.hash + "-" + machine, Content: content}, err
+	return Copy{Name: "sow-" + p.hash + "-" + machineOf[platform], Content: content}, err
+}
+
+func checkPlatform(platform string) error {
+	if machineOf[platform] != "" {
+		return nil
+	}
+	return fault.New(fault.Usage, "unsupported_platform", fmt.Sprintf("sow has no agent for %.40q", platform),
+		"choose one of "+strings.Join(slices.Sorted(maps.Keys(machineOf)), ", "))
 }
 
 // Save puts the agent in dir, whole or not at all, for every user to run.

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/quote"
+	s3cache "github.com/sow/sow/internal/copy/cache"
 )
 
 var (
@@ -37,6 +38,8 @@ type Installer struct {
 	Platform string
 	// Patience is how long the remote may be silent. 0 means a minute.
 	Patience time.Duration
+	// Cache, if set, is where the remote may download the agent.
+	Cache s3cache.Supplier
 
 	uploaded atomic.Int64
 }

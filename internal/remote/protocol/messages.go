@@ -8,6 +8,7 @@ package protocol
 
 import (
 	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/copy/cache"
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/identity"
 	"github.com/sow/sow/internal/fs/ignore"
@@ -207,6 +208,8 @@ type Push struct {
 	Count   int
 	Bytes   int64
 	Keeping Keeping
+	// Shards may have the content of the transfer's references.
+	Shards []cache.Ticket
 	// Then takes effect if the push leaves no problem.
 	Then Proceed
 }
@@ -217,6 +220,7 @@ func (m *Push) Code(c *codec.Codec) {
 	c.Moves(&m.Moves)
 	codec.Uint(c, &m.Count)
 	codec.Uint(c, &m.Bytes)
+	codec.Values(c, &m.Shards)
 	m.Then.Code(c)
 	m.Keeping.Code(c)
 	c.Require(m.Count <= 2*manifest.MaxEntries)
@@ -227,12 +231,15 @@ type Pushed struct {
 	Problems []delta.Problem
 	// Baseline is the root hash of the remote's copy of the baseline, now advanced.
 	Baseline manifest.Hash
+	// Shards says what became of each of the push's.
+	Shards []cache.Outcome
 }
 
 // Code implements codec.Value.
 func (m *Pushed) Code(c *codec.Codec) {
 	codec.Values(c, &m.Problems)
 	c.Hash(&m.Baseline)
+	codec.Values(c, &m.Shards)
 }
 
 // Fetch asks for the content of files, as the last Scan saw them.

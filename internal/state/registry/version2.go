@@ -6,4 +6,5 @@ import "github.com/sow/sow/internal/base/codec"
 func (l *Link) codeVersion2(c *codec.Codec) {
 	c.Strings(&l.Settings.Hold)
 	c.Bool(&l.Settings.Fork)
+	c.String(&l.Settings.Cache)
 }

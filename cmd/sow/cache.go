@@ -1,0 +1,139 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/seed"
+)
+
+func (f *settingsFlags) addCache(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Cache, "cache", "", "have new remotes download from `s3://BUCKET/PREFIX`, or from none (default: $SOW_CACHE)")
+}
+
+func (a *app) cacheCommand() *cobra.Command {
+	return group("cache", "Fill and prune the store that new remotes download from", a.cachePushCommand(), a.cacheStatusCommand(), a.cachePruneCommand())
+}
+
+// withWorkspace runs work on the directory that args name, which needs no link.
+func (a *app) withWorkspace(settings *settingsFlags, args []string, work func(*seed.Link) error) error {
+	o := a.options(a.settings(settings))
+	if len(args) > 0 {
+		o.Dir = a.path(args[0])
+	}
+	l, err := seed.OpenForPack(o)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	return work(l)
+}
+
+// addCached adds the flags that decide what a cache gets.
+func (f *settingsFlags) addCached(flags *pflag.FlagSet) {
+	f.addCache(flags)
+	f.addSelection(flags)
+	flags.StringVar(&f.History, "history", "", "how much git history seeds will send: `N`, all or none")
+}
+
+func (a *app) cachePushCommand() *cobra.Command {
+	var settings settingsFlags
+	var options seed.CachePushOptions
+	cmd := &cobra.Command{
+		Use:   "push [DIR]",
+		Short: "Upload what seeds of a directory will need",
+		Long: `Upload the agent, the git packs and the files that a seed of DIR would put in the
+cache. Of a checkout, only committed content goes there, and no secret ever does.
+Run it in CI, and nobody's first seed of that commit has to upload.`,
+		Example: "  sow cache push --cache s3://team-cache/sow",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.DryRun = a.dryRun
+			return a.withWorkspace(&settings, args, func(l *seed.Link) error {
+				use, err := seed.CachePush(cmd.Context(), l, options)
+				if err != nil {
+					return err
+				}
+				did := "Uploaded " + amount(use.Uploaded)
+				if a.dryRun {
+					did = "Would upload " + count(use.Missing, "object")
+				}
+				show(a, use, func() { a.tell(did + " to " + use.Address + ", which had " + amount(use.Found) + ".") })
+				return nil
+			})
+		},
+	}
+	settings.addCached(cmd.Flags())
+	cmd.Flags().StringArrayVar(&options.Platforms, "platform", nil, "upload the agent for `OS/ARCH` (default: Linux on this architecture)")
+	return cmd
+}
+
+func (a *app) cacheStatusCommand() *cobra.Command {
+	var settings settingsFlags
+	cmd := &cobra.Command{
+		Use:     "status [DIR]",
+		Short:   "Show what the cache holds, and what it lacks of a directory",
+		Example: "  sow cache status --cache s3://team-cache/sow",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withWorkspace(&settings, args, func(l *seed.Link) error {
+				status, err := seed.CacheStatus(cmd.Context(), l)
+				if err != nil {
+					return err
+				}
+				show(a, status, func() {
+					a.say(status.Address + " holds " + amount(status.Total) + ".")
+					a.say(fmt.Sprintf("For this workspace it has %s, and lacks %d.", amount(status.Found), status.Missing))
+				})
+				return nil
+			})
+		},
+	}
+	settings.addCached(cmd.Flags())
+	return cmd
+}
+
+func (a *app) cachePruneCommand() *cobra.Command {
+	var settings settingsFlags
+	var options seed.CachePruneOptions
+	var days uint16
+	cmd := &cobra.Command{
+		Use:   "prune",
+		Short: "Remove the objects that no seed has used lately",
+		Long: `Remove sow's objects that no seed or cache push has used for some days. Nothing else
+in the bucket is touched. A seed that loses an object meanwhile sends it over its link.`,
+		Example: "  sow cache prune --days 7 --cache s3://team-cache/sow",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.OlderThan, options.All, options.DryRun = time.Duration(days)*24*time.Hour, days == 0, a.dryRun
+			return a.withWorkspace(&settings, nil, func(l *seed.Link) error {
+				pruned, err := seed.CachePrune(cmd.Context(), l, options)
+				if err != nil {
+					return err
+				}
+				show(a, pruned, func() {
+					a.tell(a.did("Removed", "remove") + " " + amount(pruned.Removed) + " from " + pruned.Address + ", leaving " + amount(pruned.Kept) + ".")
+				})
+				return nil
+			})
+		},
+	}
+	settings.addCache(cmd.Flags())
+	cmd.Flags().Uint16Var(&days, "days", 30, "keep what was used in the last `N` days; 0 removes all")
+	return cmd
+}
+
+func amount(a link.CacheAmount) string {
+	return count(a.Objects, "object") + " (" + size(a.Bytes) + ")"
+}
+
+// printCache says what a seed's remote got from the cache.
+func (a *app) printCache(use *link.CacheUse) {
+	if use != nil && use.Downloaded.Objects+use.Uploaded.Objects > 0 {
+		a.tell("The remote took " + size(use.Downloaded.Bytes) + " from the cache; " + size(use.Uploaded.Bytes) + " had to be uploaded.")
+	}
+}

@@ -1,0 +1,85 @@
+package gitsync
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sow/sow/internal/copy/cache"
+	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/manifest"
+)
+
+func (s server) download(ctx context.Context, q cachedPacks) (downloads, error) {
+	const atOnce = 8
+	r, err := s.create(ctx, q.creation)
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(r.CommonDir, "objects", "pack")
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	outcomes := make(downloads, len(q.tickets))
+	var downloader cache.Downloader
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, ticket := range q.tickets {
+		group.Go(func() error {
+			outcomes[i] = downloader.Get(ctx, ticket, func(pack io.Reader) error { return r.addListedPack(ctx, pack, ticket.Listing, dir) })
+			return nil
+		})
+	}
+	_ = group.Wait() // The host sends what failed.
+	return outcomes, durable.SyncDir(dir)
+}
+
+// addListedPack moves a pack into dir if it holds exactly the objects of listing. Git works out each id
+// from the content, and until they are checked the pack lies where git does not look for objects.
+func (r *repo) addListedPack(ctx context.Context, pack io.Reader, listing manifest.Hash, dir string) error {
+	drafts, discard, err := scratch(r.CommonDir)
+	if err != nil {
+		return err
+	}
+	defer discard()
+	if err := os.Mkdir(drafts, 0o700); err != nil {
+		return err
+	}
+	draft := filepath.Join(drafts, "draft")
+	if err := r.stream(ctx, pack, nil, "index-pack", "--stdin", "--index-version=2", draft+".pack"); err != nil {
+		return err
+	}
+	index, err := os.ReadFile(draft + ".idx")
+	if err != nil {
+		return err
+	}
+	idSize := len(r.orEmptyTree("")) / 2
+	if manifest.Sum(indexedIDs(index, idSize)) != listing {
+		return errors.New("the pack holds other objects")
+	}
+	// Git names a pack by its checksum, which the index gives ahead of its own. The index goes last: git sees a pack once that is there.
+	checksum := index[len(index)-2*idSize:][:idSize]
+	name := filepath.Join(dir, "pack-"+hex.EncodeToString(checksum))
+	for _, suffix := range packSuffixes {
+		if err := os.Rename(draft+suffix, name+suffix); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// indexedIDs returns the sorted ids in a pack's index of version 2. They follow a header and 256 running counts.
+func indexedIDs(index []byte, idSize int) []byte {
+	const start = 8 + 256*4
+	if len(index) < start {
+		return nil
+	}
+	count := int(binary.BigEndian.Uint32(index[start-4:]))
+	return index[start:min(len(index), start+count*idSize)]
+}
