@@ -180,7 +180,9 @@ func (s *server) welcome(ctx context.Context) (protocol.Welcome, error) {
 		var id identity
 		id, w.Known, w.Marked, err = s.identify()
 		w.Generation, w.Seeding, w.Baseline = id.Generation, id.Seeding, s.baseline.Tree.Hash
-		w.Overdue = s.tidyKept()
+		if err == nil {
+			w.Overdue, err = s.tidyKept()
+		}
 		return err
 	})
 	if err == nil && s.workspace != nil {

@@ -106,7 +106,7 @@ func (s *server) displace(ctx context.Context, m protocol.Keeping, changes []man
 			return err
 		}
 	}
-	defer s.tidyKept()
+	defer s.tidyKeptAfterChange()
 	return s.withKeeper(m, change)
 }
 
@@ -128,20 +128,23 @@ func (s *server) lessSynced(m protocol.Keeping, changes []manifest.Change) (prot
 
 // tidyKept looks for late writes, evicts what is past the bounds, and
 // returns the versions that should go to the host. The caller holds the lock.
-func (s *server) tidyKept() []kept.Version {
+func (s *server) tidyKept() ([]kept.Version, error) {
 	const most = 1000
 	if s.workspace == nil {
-		return nil
+		return nil, nil
 	}
 	store, limit, now := s.keptStore(), kept.Limit(s.workspace.Root.Dir), time.Now()
 	unique, err := store.Check()
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	s.workspace.Meanwhile(store.Evict(limit, now))
 	overdue := kept.Overdue(unique, limit, now)
-	return overdue[:min(len(overdue), most)]
+	return overdue[:min(len(overdue), most)], nil
 }
+
+// tidyKeptAfterChange is for a change that has been made, which a failure does not undo. The next greeting reports that.
+func (s *server) tidyKeptAfterChange() { _, _ = s.tidyKept() }
 
 func (s *server) serveKept(ctx context.Context, m *protocol.Kept) error {
 	if s.workspace == nil {

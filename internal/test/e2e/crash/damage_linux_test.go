@@ -172,14 +172,14 @@ func TestANewerFormatIsRefusedOrPassedOver(t *testing.T) {
 	t.Parallel()
 	sample, _, _, _ := lived(t)
 	// What these hold can be worked out again, so they are no reason to stop.
-	caches := []string{"hashes", "chunks", "index", "staging", "scan"}
+	caches := []string{"hashes", "chunks", "index", "staging", "scan", "seen"}
 	for role, paths := range sample.roles() {
 		data, err := os.ReadFile(paths[0])
 		e2e.Must(t, err)
 		var format string
 		if _, err := fmt.Sscanf(string(data), "sow %s", &format); err != nil {
 			// A pack has its index's version, and a saved file is the user's.
-			if len(data) > 0 && !regexp.MustCompile(`\.pack$|undo ID-ID$|\.gitignore$`).MatchString(role) {
+			if len(data) > 0 && !regexp.MustCompile(`\.pack$|(undo|kept) ID-ID$|\.gitignore$`).MatchString(role) {
 				t.Errorf("%s has no version", role)
 			}
 			continue
