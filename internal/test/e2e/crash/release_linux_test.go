@@ -3,6 +3,7 @@ package crash
 import (
 	"flag"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,9 +12,10 @@ import (
 	"github.com/sow/sow/internal/test/e2e"
 )
 
-var writeState = flag.Bool("write-state", false, "write testdata/state anew, with this build")
+var writeState = flag.Bool("write-state", false, "write the newest state in testdata anew, with this build")
 
-const keptState = "../../../../testdata/state"
+// keptStates has a state directory for each version of the formats, oldest first. One that was released is never written anew.
+var keptStates = []string{"../../../../testdata/state", "../../../../testdata/state-v2"}
 
 // The kept state is that of a link that was seeded, pushed, pulled, and then killed in a push.
 var (
@@ -31,7 +33,7 @@ func homeWorld(t *testing.T, dir string, files e2e.Files) *world {
 	return w
 }
 
-func writeKeptState(t *testing.T) {
+func writeKeptState(t *testing.T, keptState string) {
 	const neutral = "/tmp/sow-example"
 	e2e.Must(t, os.Mkdir(neutral, 0o700))
 	defer func() { e2e.Must(t, os.RemoveAll(neutral)) }()
@@ -60,8 +62,14 @@ func writeKeptState(t *testing.T) {
 func TestTheStateOfAReleaseStillWorks(t *testing.T) {
 	t.Parallel()
 	if *writeState {
-		writeKeptState(t)
+		writeKeptState(t, keptStates[len(keptStates)-1])
 	}
+	for _, keptState := range keptStates {
+		t.Run(filepath.Base(keptState), func(t *testing.T) { useKeptState(t, keptState) })
+	}
+}
+
+func useKeptState(t *testing.T, keptState string) {
 	w := homeWorld(t, scratch(t), keptLocal)
 	w.Remote.Write(keptRemote)
 	e2e.Must(t, os.CopyFS(w.State, os.DirFS(keptState)))
