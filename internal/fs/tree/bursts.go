@@ -92,9 +92,9 @@ func (x *Watcher) halfSaved(path string) bool {
 // AwaitGit returns once git does not seem to be behind changes that no scan has been told of yet.
 func (x *Watcher) AwaitGit(ctx context.Context) {
 	x.mu.Lock()
-	unseen := len(x.fresh) > 0 || x.health.Polling != ""
+	unseen := len(x.fresh) > 0
 	x.mu.Unlock()
-	if unseen {
+	if unseen || x.lagging() {
 		x.awaitGit(ctx.Done())
 	}
 }

@@ -63,7 +63,7 @@ func (x *Watcher) scanHiding(ctx context.Context, o ScanOptions) (_ *manifest.No
 // catchUp has the next scan see all that has happened so far.
 func (x *Watcher) catchUp() {
 	x.release()
-	if x.Health().Polling != "" {
+	if x.lagging() {
 		x.w.Touch("")
 	}
 }

@@ -183,6 +183,7 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p *place) error 
 	}
 	group.Wait()
 	n.Children = l.result()
+	s.dirs.scanned(p.path, n.Children)
 	s.seal(n, p.cached)
 	return nil
 }

@@ -11,7 +11,9 @@ import (
 	"syscall"
 
 	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
 
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/manifest"
 )
@@ -21,6 +23,9 @@ type watchedDirs struct {
 	root string
 	// giveUp is told why events can no longer be had.
 	giveUp func(reason string)
+	// perEntry means that each entry of a watched directory takes one of so many descriptors.
+	perEntry    bool
+	descriptors int
 
 	mu sync.Mutex
 	// events is nil once it is closed.
@@ -29,6 +34,8 @@ type watchedDirs struct {
 	byInode map[uint64]string
 	// spare is how many more entries may be watched, where each takes a descriptor.
 	spare int
+	// reached is how many directories were watched when that ended.
+	reached int
 }
 
 type watchedDir struct {
@@ -43,11 +50,12 @@ const descriptorPerEntry = runtime.GOOS != "linux"
 func newWatchedDirs(root *rootfs.Root, events *fsnotify.Watcher, giveUp func(string)) *watchedDirs {
 	var limit syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	// The other half is for the transfers.
+	descriptors := int(min(limit.Cur, 1<<30) / 2)
 	return &watchedDirs{
 		root: filepath.Clean(root.Path), giveUp: giveUp, events: events,
 		byPath: map[string]*watchedDir{}, byInode: map[uint64]string{},
-		// The other half is for the transfers.
-		spare: int(min(limit.Cur, 1<<30) / 2),
+		perEntry: descriptorPerEntry, descriptors: descriptors, spare: descriptors,
 	}
 }
 
@@ -80,8 +88,8 @@ func (d *watchedDirs) enter(path string, inode uint64) bool {
 	if err := d.events.Add(d.absolute(path)); err != nil {
 		// The parent has an event when such a directory is back, or can be read. With kqueue, an entry may be to blame.
 		passing := gone(err) || errors.Is(err, fs.ErrPermission)
-		if !passing || descriptorPerEntry && d.holds(path, inode) {
-			d.abandon(err)
+		if !passing || d.perEntry && d.holds(path, inode) {
+			d.abandon(whyNoEvents(err))
 		}
 		return true
 	}
@@ -98,16 +106,63 @@ func (d *watchedDirs) enter(path string, inode uint64) bool {
 
 // listed counts a directory's entries against the descriptor limit.
 func (d *watchedDirs) listed(path string, entries int) {
-	if d == nil || !descriptorPerEntry {
+	if d == nil || !d.perEntry {
 		return
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if known := d.byPath[path]; known != nil {
-		if d.spare, known.entries = d.spare+known.entries-entries, entries; d.spare < 0 {
-			d.abandon(syscall.EMFILE)
+		d.spare += known.entries - entries
+		known.entries = entries
+		if d.spare < 0 {
+			d.abandon(tooManyForKqueue)
 		}
 	}
+}
+
+// scanned gives up at an entry that kqueue cannot open, such as a dangling symlink.
+// fsnotify stops reading a changed directory there, and never reports new names that sort after it.
+func (d *watchedDirs) scanned(path string, entries []manifest.Node) {
+	if d == nil || !d.perEntry {
+		return
+	}
+	for i := range entries {
+		if kind := entries[i].Kind; kind != manifest.Symlink && kind != manifest.Opaque {
+			continue
+		}
+		entry := manifest.Join(path, entries[i].Name)
+		if d.watches(path) && unopenable(d.absolute(entry)) {
+			d.mu.Lock()
+			d.abandon("kqueue cannot open " + quote.Name(entry) + "; remove it, or " + installMonitor)
+			d.mu.Unlock()
+		}
+	}
+}
+
+func (d *watchedDirs) watches(path string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.byPath[path] != nil
+}
+
+// unopenable reports a name that is there, but leads to nothing that can be read.
+func unopenable(name string) bool {
+	if unix.Access(name, unix.R_OK) == nil {
+		return false
+	}
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
+// affordable returns how many watches or descriptors may be held after giving up: at most half of what there was.
+func (d *watchedDirs) affordable() int {
+	const mostWatches, mostDescriptors = 1000, 10_000
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.perEntry {
+		return min(d.descriptors/2, mostDescriptors)
+	}
+	return min(d.reached/2, mostWatches)
 }
 
 // drop stops watching path and all below it. "" is everything.
@@ -140,8 +195,8 @@ func (d *watchedDirs) dropLocked(path string) {
 }
 
 // abandon gives all watches back, since other programs need some too.
-func (d *watchedDirs) abandon(cause error) {
-	d.giveUp(whyNoEvents(cause))
+func (d *watchedDirs) abandon(reason string) {
+	d.giveUp(reason)
 	d.closeLocked()
 }
 
@@ -156,6 +211,7 @@ func (d *watchedDirs) close() {
 func (d *watchedDirs) closeLocked() {
 	if d.events != nil {
 		_ = d.events.Close()
+		d.reached = len(d.byPath)
 		d.events, d.byPath, d.byInode = nil, nil, nil
 	}
 }
@@ -167,14 +223,19 @@ func outOfDescriptors(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
+const (
+	installMonitor   = "install git 2.37 or later, whose file system monitor sow then uses"
+	tooManyForKqueue = "there are too many files for kqueue; ignore large directories, or " + installMonitor
+)
+
 func whyNoEvents(err error) string {
 	switch {
 	case errors.Is(err, syscall.ENOSPC):
 		return "the limit on watched directories is reached; raise fs.inotify.max_user_watches with sysctl, or ignore large directories"
 	case outOfDescriptors(err) && descriptorPerEntry:
-		return "each watched file takes a descriptor, and there are too few; raise the limit with `ulimit -n`, or ignore large directories"
+		return tooManyForKqueue
 	case outOfDescriptors(err):
-		return "the limit on watching programs is reached; raise fs.inotify.max_user_instances with sysctl, or `ulimit -n`"
+		return "the limit on watching programs is reached; raise fs.inotify.max_user_instances with sysctl"
 	}
 	return "events are not available: " + err.Error()
 }

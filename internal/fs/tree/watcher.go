@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -50,6 +51,8 @@ type Watcher struct {
 	due, stirred chan struct{}
 	stop         chan struct{}
 	running      sync.WaitGroup
+	// outgrown means that dirs has given up, so that a watch must find its events elsewhere.
+	outgrown atomic.Bool
 
 	mu             sync.Mutex
 	fresh, touched touches
@@ -58,6 +61,12 @@ type Watcher struct {
 	health        Health
 	// rescanAt is when everything is to be scanned again.
 	rescanAt time.Time
+	// monitored means that events come from git's monitor.
+	monitored bool
+
+	// forWatch means that a watch scans too. Only then do git's monitor or recent, which may be nil, stand in for dirs.
+	forWatch, monitorTried bool
+	recent                 *recentDirs
 
 	// rules, index and base are those of the last scan. Only scans use them.
 	rules, index string
@@ -92,6 +101,9 @@ func (w *Workspace) Watch(poll bool) *Watcher {
 			w.watcher.listen()
 		}
 	}
+	if poll {
+		w.watcher.outgrown.Store(false)
+	}
 	if poll && w.watcher.Health().Polling == "" {
 		w.watcher.fallBack("polling was asked for")
 	}
@@ -105,12 +117,12 @@ func (x *Watcher) listen() {
 		x.fallBack(whyNoEvents(err))
 		return
 	}
-	x.dirs = newWatchedDirs(x.w.Root, events, x.fallBack)
+	x.dirs = newWatchedDirs(x.w.Root, events, x.outgrow)
 	x.barrier = newBarrier(filepath.Join(x.w.stateDir, "barrier"), events)
 	x.running.Go(func() {
 		for event := range events.Events {
 			if !x.barrier.takes(event) {
-				x.note(x.dirs.relative(event.Name), event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename))
+				x.noteEvent(event)
 			}
 		}
 	})
@@ -125,6 +137,7 @@ func (x *Watcher) listen() {
 func (x *Watcher) close() {
 	close(x.stop)
 	x.dirs.close()
+	x.recent.close()
 	x.running.Wait()
 }
 
@@ -142,6 +155,20 @@ func (x *Watcher) fallBack(reason string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.health.Polling, x.rescanAt = reason, time.Time{}
+}
+
+// outgrow is fallBack for a workspace that fsnotify cannot watch whole.
+func (x *Watcher) outgrow(reason string) {
+	x.fallBack(reason)
+	x.outgrown.Store(true)
+}
+
+// lagging reports whether a change may have been made whose event is not yet
+// queued. That holds for git's monitor too: FSEvents may deliver a cookie before earlier changes.
+func (x *Watcher) lagging() bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.health.Polling != "" || x.monitored
 }
 
 func signal(c chan<- struct{}) {
@@ -171,18 +198,27 @@ func (x *Watcher) note(path string, replaced bool) {
 	signal(x.stirred)
 }
 
+func (x *Watcher) noteEvent(event fsnotify.Event) {
+	x.note(x.dirs.relative(event.Name), event.Has(fsnotify.Create|fsnotify.Remove|fsnotify.Rename))
+}
+
+func (x *Watcher) noteOverflow() {
+	x.mu.Lock()
+	x.health.Overflows++
+	x.mu.Unlock()
+	x.note("", true)
+}
+
 func (x *Watcher) noteError(err error) {
 	switch {
 	case errors.Is(err, fsnotify.ErrEventOverflow):
-		x.mu.Lock()
-		x.health.Overflows++
-		x.mu.Unlock()
+		x.noteOverflow()
 	case outOfDescriptors(err):
-		x.fallBack(whyNoEvents(err))
-	case gone(err):
-		return
+		x.outgrow(whyNoEvents(err))
+		x.note("", true)
+	case !gone(err):
+		x.note("", true)
 	}
-	x.note("", true)
 }
 
 // Touch tells a watched workspace that path, or something below it, may have changed. "" is the whole workspace.
@@ -216,7 +252,7 @@ func (x *Watcher) FollowIndex(key string) {
 // scan is [Workspace.Scan] for a watched workspace. It sees every change that
 // was made before the call: where events cannot promise that, it looks at everything.
 func (x *Watcher) scan(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
-	if x.rules == "" || !x.w.native || x.Health().Polling != "" || !x.barrier.pass(ctx) {
+	if x.rules == "" || !x.w.native || x.lagging() || !x.barrier.pass(ctx) {
 		x.w.Touch("")
 	}
 	x.release()
@@ -226,6 +262,7 @@ func (x *Watcher) scan(ctx context.Context, o ScanOptions) (*manifest.Node, erro
 // scanQuiet looks at the paths whose bursts of events are over, at a time when git is not rewriting them.
 func (x *Watcher) scanQuiet(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
 	const tries = 3
+	x.forWatch = true
 	for try := 1; ; try++ {
 		before := x.w.Cached()
 		root, err := x.scanOnce(ctx, o)
@@ -240,7 +277,7 @@ func (x *Watcher) scanQuiet(ctx context.Context, o ScanOptions) (*manifest.Node,
 func (x *Watcher) scanOnce(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	start := time.Now()
+	start, startCPU := time.Now(), cpuTime()
 	o.Rules.OnDemand = x.rules != ""
 	rules, err := ignore.Open(ctx, x.w.Root.Path, o.Rules)
 	if err != nil {
@@ -258,8 +295,16 @@ func (x *Watcher) scanOnce(ctx context.Context, o ScanOptions) (*manifest.Node, 
 	if err != nil {
 		return nil, err
 	}
-	if x.rules, x.base = key, o.Base; only == nil {
-		x.planRescan(time.Since(start))
+	x.rules, x.base = key, o.Base
+	if only == nil {
+		x.planRescan(time.Since(start), cpuTime()-startCPU)
+	}
+	if x.forWatch && x.outgrown.Load() {
+		x.dirs.close()
+		x.tryMonitor(ctx)
+		if only == nil && x.Health().Polling != "" {
+			x.watchRecent(root)
+		}
 	}
 	return root, nil
 }
@@ -291,12 +336,20 @@ func (x *Watcher) take(rules string, base *manifest.Node) *pathSet {
 
 // planRescan spaces the scans of everything by their cost. Beside events, they
 // find what gives none: writes through a mapping, a hard link or another machine.
-func (x *Watcher) planRescan(cost time.Duration) {
+func (x *Watcher) planRescan(took, cpu time.Duration) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	pause := min(max(1000*cost, 30*time.Second), 10*time.Minute)
+	pause := min(max(1000*took, 30*time.Second), 10*time.Minute)
 	if x.health.Polling != "" {
-		pause = min(30*cost, 30*time.Second)
+		// That spends about a tenth of a core.
+		pause = min(10*max(took, cpu), 30*time.Second)
 	}
 	x.rescanAt = time.Now().Add(pause)
+}
+
+// cpuTime returns how much of the processors this process has used.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
