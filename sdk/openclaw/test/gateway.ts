@@ -37,7 +37,11 @@ export const openclaw = (...args: string[]) => run(process.execPath, join(instal
 
 const configFile = join(home, ".openclaw/openclaw.json");
 mkdirSync(dirname(configFile));
-writeFileSync(configFile, JSON.stringify({ update: { checkOnStart: false }, telemetry: { enabled: false } }));
+const off = { enabled: false };
+writeFileSync(
+  configFile,
+  JSON.stringify({ update: { checkOnStart: false }, telemetry: off, models: { catalogRefresh: off } }),
+);
 const install = await openclaw("plugins", "install", `${process.env.PLUGIN}`, "--force", "--accept-capabilities");
 assert.ok(install.ok, install.all);
 

@@ -10,6 +10,7 @@ import { setTimeout } from "node:timers/promises";
 import { onSprite, openclaw, prune, run, sow, sowShell, sshRoot, token, turn, workspace } from "./gateway.ts";
 
 const read = (dir: string, path: string) => readFileSync(join(dir, path), "utf8");
+const sandboxes = async () => (onSprite ? (await sow("sprite", "list")).stdout : readdirSync(sshRoot).join());
 
 test("the tools see local edits, and theirs come home", async () => {
   const dir = workspace("tools", { "notes.txt": "one\n", "old.txt": "old\n", ".env": "KEY=1\n" });
@@ -143,7 +144,7 @@ test("what the model is fed is held, and keeps the sandbox from being removed", 
   const removed = await recreate();
   assert.ok(removed.ok, removed.all);
   assert.deepEqual([read(dir, "AGENTS.md"), read(dir, "late.txt")], ["Be bold.\n", "late\n"]);
-  const left = onSprite ? (await sow("sprite", "list")).stdout : readdirSync(sshRoot).join();
+  const left = await sandboxes();
   assert.match(left, /openclaw-/);
   assert.ok(!left.includes(sandbox.runtimeId), left);
   assert.equal(await (await turn("held", dir)).exec("test ! -e .sow/old && cat late.txt"), "late");
@@ -163,6 +164,18 @@ test("work is discarded by the step that the refusal gives, and the turn goes on
   assert.equal(await exec("test ! -e .env && ls"), "a.txt");
 });
 
+test("the next turn fills a sandbox that was deleted by hand", async () => {
+  const dir = workspace("deleted", { "a.txt": "one\n" });
+  const { sandbox, exec } = await turn("deleted", dir);
+  await exec("echo two >>a.txt");
+  const deleted = onSprite
+    ? await sow("sprite", "destroy", sandbox.runtimeId, "--yes")
+    : await run("sh", "-c", 'chmod -R u+w "$1" && rm -r "$1"', "sh", join(sshRoot, sandbox.runtimeId));
+  assert.ok(deleted.ok, deleted.all);
+  assert.equal(await (await turn("deleted", dir)).exec("cat a.txt"), "one\ntwo");
+  assert.equal(read(dir, "a.txt"), "one\ntwo\n");
+});
+
 test("a shared sandbox serves a second directory", async () => {
   const dirs = [workspace("first", { "whose.txt": "first\n" }), workspace("second", { "whose.txt": "second\n" })];
   const [first, second] = await Promise.all(dirs.map((dir, i) => turn(`shared${i}`, dir, { scope: "shared" })));
@@ -170,6 +183,9 @@ test("a shared sandbox serves a second directory", async () => {
   await Promise.all([first, second].map(({ exec }) => exec("cp whose.txt copy.txt")));
   assert.deepEqual([read(dirs[0], "copy.txt"), read(dirs[1], "copy.txt")], ["first\n", "second\n"]);
   assert.equal(await second.exec(`cat ${first.sandbox.containerWorkdir}/copy.txt`), "first");
+  await second.call("write", { path: "SOUL.md", content: "held\n" });
+  await assert.rejects(prune(first.sandbox), /"SOUL.md"/);
+  assert.equal(await first.exec("cat copy.txt"), "first");
 });
 
 test("with less access, the agent's workspace does not change", async () => {
@@ -187,6 +203,10 @@ test("with less access, the agent's workspace does not change", async () => {
   await none.call("write", { path: "own.txt", content: "mine\n" });
   assert.equal(read(none.sandbox.workspaceDir, "own.txt"), "mine\n");
   assert.deepEqual([readdirSync(dir), read(dir, "plan.txt")], [["plan.txt"], "two\n"]);
+  for (const { sandbox } of [readOnly, none, await turn("idle", dir)]) {
+    await prune(sandbox);
+    assert.ok(!(await sandboxes()).includes(sandbox.runtimeId));
+  }
   await assert.rejects(turn("binds", dir, { docker: { binds: ["/a:/b"] } }), /binds/);
 });
 
