@@ -47,7 +47,7 @@ func (s *server) takePush(ctx context.Context, m *protocol.Push) ([]delta.Proble
 	}
 	return problems, s.locked(ctx, func() error {
 		// The host need not wait for these: the copy of the baseline is only a cache.
-		defer s.tidyKept()
+		defer s.tidyKeptAfterChange()
 		defer s.advance(next)
 		return s.peer.Put(protocol.KindPush, &protocol.Pushed{Problems: problems, Baseline: next.Hash, Shards: outcomes})
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -114,7 +115,7 @@ func describeFile(root *rootfs.Root, path string, hashed bool) (e manifest.Entry
 }
 
 func changed(path, how string) error {
-	return fault.New(fault.Refused, protocol.CodeFileChanged, quote.Name(path)+" "+how+"; nothing was changed",
+	return fault.New(fault.Refused, link.CodeFileChanged, quote.Name(path)+" "+how+"; nothing was changed",
 		"look at it with `sow read`, and write again with the hash that it has now")
 }
 

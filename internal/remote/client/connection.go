@@ -112,8 +112,8 @@ func (c *connection) close() {
 		c.stop()
 	}
 	<-c.ready
-	if c.Conn != nil {
-		c.Conn.Close()
+	if conn := c.Conn; conn != nil {
+		conn.Close()
 	}
 	c.inProcess.Wait()
 }

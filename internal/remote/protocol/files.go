@@ -11,9 +11,6 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-// CodeFileChanged is the fault for a conditional [Write] that finds another version.
-const CodeFileChanged = "file_changed"
-
 // Read asks for one file of the workspace.
 type Read struct {
 	Path string
