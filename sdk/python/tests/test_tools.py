@@ -96,10 +96,13 @@ def test_a_restore_waits_for_its_confirmation() -> None:
 
 def test_mistakes_and_floods_are_small_results() -> None:
     with SpriteTools() as sprite:
+        assert sprite.pull_changes not in sprite.tools
         for draft in ("one", "two"):
             sprite.write_file("scratch", draft)
         assert sprite.read_file("missing")["code"] == "no_match"
         assert sprite.write_file("../outside", "")["status"] == "error"
+        for content in ({"a": 1}, "\ud800"):
+            assert sprite.write_file("a.json", content)["code"] == "usage"
         assert sprite.run_code("1", "cobol")["code"] == "usage"
         assert sprite.run_command("true", timeout_seconds=0)["code"] == "usage"
         assert sprite.run_command("sleep 600", timeout_seconds=1)["timed_out"]
@@ -115,3 +118,10 @@ def test_a_failed_first_run_leaves_no_sprite(options: sow.OpenOptions) -> None:
     with SpriteTools("project", **options) as sprite:
         assert "exit_code" not in sprite.run_command("true")
     assert sprites() == []
+
+
+def test_without_a_token_the_tools_say_so_and_close(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.delenv("SPRITES_TOKEN")
+    monkeypatch.delenv("SPRITE_TOKEN", raising=False)
+    with SpriteTools("project", env={"PATH": str(Path("empty").absolute())}) as sprite:
+        assert sprite.run_command("true")["code"] == "sprite_no_credentials"

@@ -8,8 +8,10 @@ A model reads each tool's docstring, and gets a dictionary whose `status` is "su
 
 import base64
 import functools
+import inspect
 import logging
 import os
+import re
 import threading
 import uuid
 from collections.abc import Callable, Mapping
@@ -42,12 +44,21 @@ class Closed:
     """The work for which an unnamed Sprite was kept, with the commands that bring it home."""
 
 
+def _is_text(value: object) -> bool:
+    """A model's JSON can have an object where a string belongs, or half of a surrogate pair."""
+    return isinstance(value, str) and not re.search("[\ud800-\udfff]", value)
+
+
 def _tool(function: Callable[P, dict[str, Any]]) -> Callable[P, dict[str, Any]]:
     """Gives a result its status, and makes a result of sow's errors, which would end an agent's run."""
+    signature = inspect.signature(function)
 
     @functools.wraps(function)
     def tool(*args: P.args, **kwargs: P.kwargs) -> dict[str, Any]:
         try:
+            for name, value in signature.bind(*args, **kwargs).arguments.items():
+                if signature.parameters[name].annotation is str and not _is_text(value):
+                    raise usage(f"{name} is not valid text", "give it as a string")
             return {"status": "success", **function(*args, **kwargs)}
         except SowError as error:
             return {"status": "error", "code": error.code, "error_message": str(error), "retryable": error.retryable}
@@ -76,6 +87,7 @@ class SpriteTools:
         name = options.pop("name", None)
         if name == "":
             raise usage("the Sprite's name is empty", "give a name, or leave it out for a temporary Sprite")
+        self._has_dir = dir is not None
         self._persists = name is not None
         options["target"] = "sprite://" + (name or "").removeprefix("sprite://")
         if not self._persists:
@@ -89,14 +101,13 @@ class SpriteTools:
 
     @property
     def tools(self) -> list[Callable[..., dict[str, Any]]]:
-        """Every tool, for an agent's `tools`."""
+        """Every tool, for an agent's `tools`. With no local workspace, those that sync it are left out."""
         return [
             self.run_command,
             self.run_code,
             self.read_file,
             self.write_file,
-            self.seed_workspace,
-            self.pull_changes,
+            *([self.seed_workspace, self.pull_changes] if self._has_dir else []),
             self.create_checkpoint,
             self.list_checkpoints,
             self.restore_checkpoint,
@@ -281,18 +292,19 @@ class SpriteTools:
                 link.destroy(yes=True)
         except SowError as error:
             # The first call failed before it made one.
-            if error.code != "sprite_not_found":
+            if error.code not in ("sprite_not_found", "sprite_no_credentials"):
                 raise
             link.close()
             return Closed(name)
         link.close()
         if unpulled:
-            steps = [step for work in unpulled for step in work.next] + [f"sow sprite destroy {name}"]
+            steps = [step for work in unpulled for step in work.next]
             logging.getLogger("sow").warning(
-                "the Sprite %s is kept, since it has work that was not pulled: %r\n  next: %s",
+                "the Sprite %s is kept for its unpulled work: %r\n  next: %s\n  once that is home: %s",
                 name,
                 _describe(unpulled),
                 "; ".join(steps),
+                f"sow sprite destroy {name} --yes",
             )
         return Closed(name, destroyed=not unpulled, unpulled=unpulled)
 
