@@ -83,7 +83,7 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 	if err := p.checkChosen(chosen, side); err != nil {
 		return err
 	}
-	e, saved, err := p.settlement(ctx, plan, withUnselected(local, chosen), chosen, side)
+	e, saved, err := p.resolution(ctx, plan, withUnselected(local, chosen), chosen, side)
 	if err != nil {
 		return err
 	}

@@ -148,8 +148,8 @@ func (p *pacer) chainLevel(current block.Level) block.Level {
 	return block.Raw
 }
 
-// chainNeedsCompany reports a link that is slow enough for a chain to pay, and yet faster than one core is sure to make it.
-func (p *pacer) chainNeedsCompany() bool {
+// chainIsCPUBound reports a link that is slow enough for a chain to pay, and yet faster than one core is sure to make it.
+func (p *pacer) chainIsCPUBound() bool {
 	rate, _ := p.link()
 	p.mu.Lock()
 	defer p.mu.Unlock()

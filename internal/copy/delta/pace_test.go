@@ -65,7 +65,7 @@ func TestASharedSegmentIsKeptUntilAllHaveIt(t *testing.T) {
 
 func TestAChainRunsBesideSmallFilesOnlyWhereOneCoreIsTooSlow(t *testing.T) {
 	for rate, want := range map[float64]bool{0: false, 2.5e6: false, 12.5e6: true, 40e6: true, 110e6: false} {
-		if got := newPacer(Sender{Peer: measured{stats: wire.Stats{RoundTrip: time.Second, Rate: rate}}}).chainNeedsCompany(); got != want {
+		if got := newPacer(Sender{Peer: measured{stats: wire.Stats{RoundTrip: time.Second, Rate: rate}}}).chainIsCPUBound(); got != want {
 			t.Errorf("at %g bytes a second: %v", rate, got)
 		}
 	}

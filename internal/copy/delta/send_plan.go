@@ -111,7 +111,7 @@ func (t *sending) produceSmall(ctx context.Context, p plan, submit submitter, st
 	}
 	defer t.pacer.accompanied.Store(false)
 	for rest := p.small; len(rest) > 0; {
-		if t.pacer.wait(ctx); t.Shared == nil && t.pacer.chainNeedsCompany() {
+		if t.pacer.wait(ctx); t.Shared == nil && t.pacer.chainIsCPUBound() {
 			t.pacer.accompanied.Store(true)
 			startLarge()
 		}

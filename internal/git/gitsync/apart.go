@@ -13,7 +13,7 @@ import (
 
 // Apart says why no file crosses unasked, or returns nil.
 func (l *Link) Apart() *fault.Error {
-	if l.Fork && !l.unsettled() {
+	if l.Fork && !l.awaitsFirstPush() {
 		return fault.New(fault.Refused, link.CodeFork, "the link "+l.Name+" is a fork, so nothing crosses unasked", "take its work with `sow pull --merge`")
 	}
 	if !l.active() {
@@ -47,8 +47,8 @@ func (l *Link) floats(theirs string) bool {
 	return l.Local.Floating && theirs == l.Memory.Branch || l.Remote.Floating && l.Local.Repos[0].Branch == l.Memory.Branch
 }
 
-// unsettled reports that the link's first push has yet to give the remote its HEAD.
-func (l *Link) unsettled() bool {
+// awaitsFirstPush reports that the link's first push has yet to give the remote its HEAD.
+func (l *Link) awaitsFirstPush() bool {
 	remote, _ := l.Remote.own("")
 	return l.active() && remote.Head == "" && l.Memory.pushed == mark{}
 }

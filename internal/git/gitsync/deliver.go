@@ -97,7 +97,7 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 	}
 	d := delivery{creation: leg.creation, shallow: sel.cuts, tree: tree}
 	if p.Switching {
-		d.rehearse, d.goal = true, leg.settlement.goal
+		d.rehearse, d.goal = true, leg.finishing.goal
 	}
 	plan, err := p.planCache(ctx, leg, view, sel)
 	if err != nil {
@@ -129,7 +129,7 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 		return fault.New(fault.Refused, "git_not_carried", "the remote has staged its own "+some(o.unsafe)+where(path), unstageRemote(path))
 	}
 	leg.memory.crossed(sel.tips...)
-	if leg.settlement.move {
+	if leg.finishing.move {
 		leg.memory.sent = head
 	}
 	p.legs = append(p.legs, leg)
@@ -145,7 +145,7 @@ func (p *Push) holdBack(leg *pushLeg, why string) error {
 	if p.Switching {
 		return fault.New(fault.Refused, "git_withheld", message, next)
 	}
-	p.unsettled = true
+	p.unfinished = true
 	p.pending("git_withheld", message, next)
 	return nil
 }
@@ -164,9 +164,9 @@ func (p *Push) noteCuts(ctx context.Context, leg *pushLeg, sel selection) error 
 	return err
 }
 
-// planRefs settles the refs and the configuration that Finish sets.
+// planRefs decides the refs and the configuration that Finish sets.
 func (leg *pushLeg) planRefs(refs localRefs, tips []string, tags []ref) {
-	q := &leg.settlement
+	q := &leg.finishing
 	tracking := filter(refs.tracking, func(r ref) bool { return slices.Contains(tips, r.id) })
 	q.refs = slices.Concat(tracking, tags)
 	if lookup(tracking, strings.TrimPrefix(refs.originHead, "refs/")) != "" {
@@ -198,7 +198,7 @@ func (p *Push) studyFiles(ctx context.Context, leg *pushLeg, base, tree string) 
 		case p.link.Memory.History != HistoryDefault && !p.link.Selected(path), unwatched[ch.path],
 			p.link.Overlaid != nil && p.link.Overlaid(path),
 			sparse && !dirty[ch.path] && !exists(filepath.Join(leg.Top, ch.path)):
-			leg.settlement.unwatched = append(leg.settlement.unwatched, ch.path)
+			leg.finishing.unwatched = append(leg.finishing.unwatched, ch.path)
 		case !dirty[ch.path] && (ch.to.mode == modeFile || ch.to.mode == modeExecutable):
 			paths, ids = append(paths, path), append(ids, ch.to.id)
 		}

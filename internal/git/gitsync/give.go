@@ -66,9 +66,9 @@ func (p *Push) give(ctx context.Context, leg *pushLeg) error {
 	if err := p.deliver(ctx, leg, refs); err != nil || len(p.legs) == delivered {
 		return err
 	}
-	q := leg.settlement
+	q := leg.finishing
 	q.refs = append(q.refs, leg.home())
-	if err := p.link.ask(header{verbSettle, leg.local.Path}, &q, &leg.receipt); err != nil {
+	if err := p.link.ask(header{verbFinish, leg.local.Path}, &q, &leg.receipt); err != nil {
 		return err
 	}
 	p.link.Remote, leg.memory.tags = leg.receipt.state, leg.tags

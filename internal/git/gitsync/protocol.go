@@ -8,7 +8,7 @@ type verb uint8
 const (
 	verbInspect   verb = iota // inspection; the reply is a report
 	verbStore                 // delivery, then its packs; only a rehearsal has a reply, its outcome
-	verbSettle                // settlement; the reply is a receipt
+	verbFinish                // finishRequest; the reply is a receipt
 	verbSnapshot              // snapshot; the reply is a State
 	verbFetch                 // order; the reply is an offer, then a pack
 	verbInventory             // census; the reply is its holdings
@@ -112,7 +112,8 @@ func (s *setting) Code(c *codec.Codec) {
 	c.String(&s.value)
 }
 
-type settlement struct {
+// finishRequest ends a push in one repository, once its files have arrived.
+type finishRequest struct {
 	// refs are tags and remote-tracking refs, named without "refs/".
 	refs       []ref
 	originHead string
@@ -125,7 +126,7 @@ type settlement struct {
 	unwatched []string
 }
 
-func (s *settlement) Code(c *codec.Codec) {
+func (s *finishRequest) Code(c *codec.Codec) {
 	codec.Values(c, &s.refs)
 	codeOptional(c, &s.originHead, validName)
 	codec.Values(c, &s.settings)
@@ -138,7 +139,7 @@ func (s *settlement) Code(c *codec.Codec) {
 type receipt struct {
 	outcome
 	lacksLFS bool
-	// before is the repository as the settlement found it, and raced means that others changed a ref from then until state was read.
+	// before is the repository as the request found it, and raced means that others changed a ref from then until state was read.
 	before RepoState
 	raced  bool
 	// index is the sum of the index as the move left it.

@@ -34,8 +34,8 @@ type Pull struct {
 	link    *Link
 	options PullOptions
 	legs    []*pullLeg
-	// open reports that Finish has something to record, and unsettled that the next pull must ask again.
-	open, unsettled bool
+	// open reports that Finish has something to record, and unfinished that the next pull must ask again.
+	open, unfinished bool
 	// behind reports that the remote has yet to get something from here.
 	behind bool
 }
@@ -188,7 +188,7 @@ func (p *Pull) leaveMerged(ctx context.Context, pair pair, remote string) error 
 	if ahead, err := pair.contains(ctx, remote, pair.memory.head); err != nil || !ahead {
 		return err
 	}
-	p.unsettled = true
+	p.unfinished = true
 	dirty, err := p.link.remoteDirty(pair.local.Path)
 	if err != nil {
 		return err
@@ -204,7 +204,7 @@ func (p *Pull) diverge(ctx context.Context, pair pair, f fetched, base string) e
 	}
 	pair.addPaths(p.leave, incoming)
 	p.Arriving = append(p.Arriving, pair.committed(incoming)...)
-	p.Diverged, p.unsettled = true, true
+	p.Diverged, p.unfinished = true, true
 	message, next := "both sides have new commits", "join them with `sow pull --merge`"
 	if pair.local.Head == pair.memory.head {
 		message, next = "the remote has rewritten commits", next+", or take just its version with `sow pull --switch`"
@@ -292,7 +292,7 @@ func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Und
 	undo := Undo{pushed: p.link.Memory.pushed, taken: p.link.Memory.taken}
 	for _, leg := range p.legs {
 		stay := func(why, next string) {
-			p.unsettled = true
+			p.unfinished = true
 			p.pending("git_not_advanced", "the remote's commits are on "+quote.Name(p.link.sideName(leg.remote.Branch))+where(leg.local.Path)+
 				", and HEAD stays where it is: "+why, next)
 		}
@@ -335,7 +335,7 @@ func (p *Pull) Prepare(ctx context.Context, applied func(path string) bool) (Und
 			return Undo{}, err
 		}
 		leg.ready = true
-		p.unsettled = p.unsettled || len(leg.goal.skipped) > 0
+		p.unfinished = p.unfinished || len(leg.goal.skipped) > 0
 		p.behind = p.behind || len(leg.outcome.kept) > 0
 		if leg.move.from != leg.move.to || len(leg.move.edits) > 0 {
 			undo.steps = append(undo.steps, undoStep{before: *leg.memory, move: leg.move})
@@ -350,7 +350,7 @@ func (p *Pull) Finish(ctx context.Context) error {
 		return nil
 	}
 	l := p.link
-	nothingToPush := l.Memory.pushed.sender == l.pushMark().sender && !p.behind && !p.unsettled
+	nothingToPush := l.Memory.pushed.sender == l.pushMark().sender && !p.behind && !p.unfinished
 	for _, leg := range filter(p.legs, func(leg *pullLeg) bool { return leg.ready }) {
 		if err := leg.apply(ctx, leg.move); err != nil {
 			return err
@@ -378,7 +378,7 @@ func (p *Pull) Finish(ctx context.Context) error {
 	}
 	before := l.Local
 	l.Local = StateReader{Root: l.Root}.Read(ctx)
-	if !p.unsettled {
+	if !p.unfinished {
 		l.Memory.pulled = l.pullMark()
 	}
 	if nothingToPush && p.reached(before) {

@@ -37,20 +37,20 @@ type Push struct {
 	snapshot *snapshot
 	// implied gives the size that a path's file has if it equals its blob.
 	implied map[string]int64
-	// unsettled reports that the next push has work to do even if nothing changes.
-	unsettled bool
+	// unfinished reports that the next push has work to do even if nothing changes.
+	unfinished bool
 }
 
 // pushLeg is the push of one repository.
 type pushLeg struct {
 	pair
-	creation   creation
-	settlement settlement
+	creation  creation
+	finishing finishRequest
 	// tags is what memory.tags becomes.
 	tags uint64
 	// report is what the remote said of itself.
 	report report
-	// receipt is its answer to the settlement.
+	// receipt is its answer to the finishRequest.
 	receipt receipt
 	// gives means that the remote's HEAD cannot follow, and that it gets the branch to rebase on.
 	gives bool
@@ -135,13 +135,13 @@ func (p *Push) Implied(path string) bool {
 	return err == nil && info.Size() == size // a filter or other line endings change the size
 }
 
-// carry sends one repository's objects, and settles what Finish will ask for.
+// carry sends one repository's objects, and decides what Finish will ask for.
 func (p *Push) carry(ctx context.Context, leg *pushLeg) error {
 	leg.creation = creation{leg.sha256(), cmp.Or(leg.local.Branch, "main")}
 	if _, ok := p.link.Remote.own(leg.local.Path); !ok {
 		leg.remote.Branch = leg.creation.branch
 	}
-	g := &leg.settlement.goal
+	g := &leg.finishing.goal
 	*g = goal{from: leg.remote.position(), to: leg.local.position()}
 	if leg.remote.Index != 0 {
 		g.shared = leg.memory.staged
@@ -246,8 +246,8 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 	}
 	unmoved := memory.stays(remote, local, base)
 	follows := unmoved || base == remote
-	leg.settlement.move = follows || p.options.Switch
-	switch g := leg.settlement.goal; {
+	leg.finishing.move = follows || p.options.Switch
+	switch g := leg.finishing.goal; {
 	case p.options.Switch && remote != "" && (!follows || g.from.branch != g.to.branch):
 		return p.prepareSwitch(ctx, leg)
 	case unmoved:
@@ -260,7 +260,7 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 	case base == "" && len(memory.tips) == 0 && slices.Contains(leg.report.commits, local):
 		// An adopted clone that has the local commits, and more.
 	default:
-		p.Diverged, p.unsettled = true, true
+		p.Diverged, p.unfinished = true, true
 		p.pending(link.CodeDiverged, "both sides have new commits"+where(leg.local.Path)+", so the local ones and their files stay here",
 			"join them with `sow pull --merge`, then run `sow push`")
 		leg.gives = true
@@ -300,5 +300,5 @@ func (p *Push) prepareSwitch(ctx context.Context, leg *pushLeg) error {
 	if err := needRoom(leg.report.branches, leg.local.Branch, remoteGit(leg.local.Path)); err != nil {
 		return err
 	}
-	return leg.guideSwitch(ctx, &p.Guidance, leg.settlement.goal, leg.report.dirty)
+	return leg.guideSwitch(ctx, &p.Guidance, leg.finishing.goal, leg.report.dirty)
 }

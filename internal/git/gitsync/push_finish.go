@@ -28,7 +28,7 @@ func (p *Push) Finish(ctx context.Context, applied func(path string) bool) error
 		}
 		together = together && met
 	}
-	if !p.unsettled {
+	if !p.unfinished {
 		l.Memory.pushed, l.Memory.deepen = l.pushMark(), false
 	}
 	// What the remote did meanwhile is still to be pulled.
@@ -43,7 +43,7 @@ func (p *Push) Finish(ctx context.Context, applied func(path string) bool) error
 
 // finishLeg reports whether the remote's HEAD and index now equal the local ones.
 func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string) bool) (bool, error) {
-	q, path := leg.settlement, leg.local.Path
+	q, path := leg.finishing, leg.local.Path
 	// A remote without commits has none to mistake a missing file for, and a switch has been checked beforehand.
 	if q.move && q.goal.from.head != "" && !p.Switching {
 		from, err := leg.ifPresent(ctx, q.goal.from.head)
@@ -56,12 +56,12 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 		}
 		arrived := func(path string) bool { return applied(path) || !p.link.Selected(path) }
 		if behind := leg.unapplied(commits, arrived); len(behind) > 0 {
-			q.move, p.unsettled = false, true
+			q.move, p.unfinished = false, true
 			p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+" until "+some(behind)+" can be sent",
 				"settle that with `sow resolve`, then run `sow push`")
 		}
 		q.goal.skipped = leg.unapplied(q.goal.staged, arrived)
-		p.unsettled = p.unsettled || len(q.goal.skipped) > 0
+		p.unfinished = p.unfinished || len(q.goal.skipped) > 0
 	}
 	if leg.gives {
 		q.refs = append(q.refs, leg.home())
@@ -70,7 +70,7 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 		}
 	}
 	a := &leg.receipt
-	if err := p.link.ask(header{verbSettle, path}, &q, a); err != nil {
+	if err := p.link.ask(header{verbFinish, path}, &q, a); err != nil {
 		return false, err
 	}
 	p.link.Remote, leg.memory.tags = a.state, leg.tags
@@ -78,7 +78,7 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 		p.note("git_lfs_missing", "git-lfs is not installed on the remote, so git there sees LFS files as modified", "install git-lfs there")
 	}
 	if len(a.unsafe) > 0 {
-		p.unsettled = true
+		p.unfinished = true
 		p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+": it has staged its own "+some(a.unsafe), unstageRemote(path))
 	}
 	if !q.move || len(a.unsafe) > 0 {
@@ -99,12 +99,12 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 // disturbed reports whether someone else changed a ref on the remote during the push, which has left it at remote.
 func (leg *pushLeg) disturbed(remote State) bool {
 	before := leg.receipt.before
-	settled, _ := leg.receipt.state.own(leg.local.Path)
+	asFinished, _ := leg.receipt.state.own(leg.local.Path)
 	now, _ := remote.own(leg.local.Path)
 	// A repository that the push made has no sums to start from.
 	made := leg.remote.Branches == 0 && leg.remote.Refs == 0
-	return leg.receipt.raced || now != settled || before.Branches != leg.remote.Branches || before.Refs != leg.remote.Refs && !made ||
-		now.Head != before.Head && now.Head != leg.settlement.goal.to.head
+	return leg.receipt.raced || now != asFinished || before.Branches != leg.remote.Branches || before.Refs != leg.remote.Refs && !made ||
+		now.Head != before.Head && now.Head != leg.finishing.goal.to.head
 }
 
 func unstageRemote(path string) string {

@@ -238,14 +238,14 @@ func (r *repo) setRefs(ctx context.Context, prefix string, refs []ref) error {
 		}
 	}
 	var removals, updates strings.Builder
-	settled, backups := set{}, set{}
+	inPlace, backups := set{}, set{}
 	for _, old := range existing {
-		settled[old.name] = wanted[old.name] == old.id
+		inPlace[old.name] = wanted[old.name] == old.id
 		clashes := dirs[old.name]
 		for dir := filepath.Dir(old.name); dir != "."; dir = filepath.Dir(dir) {
 			clashes = clashes || wanted[dir] != ""
 		}
-		if clashes || strings.HasPrefix(prefix+old.name, tagsPrefix) && wanted[old.name] != "" && !settled[old.name] {
+		if clashes || strings.HasPrefix(prefix+old.name, tagsPrefix) && wanted[old.name] != "" && !inPlace[old.name] {
 			backups[backupPrefix+old.id+" "+old.id] = true
 		}
 		if clashes {
@@ -254,7 +254,7 @@ func (r *repo) setRefs(ctx context.Context, prefix string, refs []ref) error {
 	}
 	removals.WriteString(each("update ", backups.sorted(), "\n"))
 	for _, ref := range refs {
-		if !settled[ref.name] {
+		if !inPlace[ref.name] {
 			fmt.Fprintf(&updates, "update %s%s %s\n", prefix, ref.name, ref.id)
 		}
 	}

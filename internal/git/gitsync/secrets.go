@@ -7,7 +7,7 @@ import (
 // sentIndex returns the tree of the index as the remote is to have it. Of a secret only what a commit
 // holds may travel, so it takes any other staged version out of the leg's goal, and names it.
 func (p *Push) sentIndex(ctx context.Context, leg *pushLeg) (string, error) {
-	goal, shared := &leg.settlement.goal, byPath(leg.memory.staged)
+	goal, shared := &leg.finishing.goal, byPath(leg.memory.staged)
 	var sent, withheld []change
 	for _, ch := range goal.staged {
 		isNew := ch.to.mode != "" && ch.to.mode != modeGitlink && (ch.to.id == "" || ch.to.id != ch.from.id) && ch.to != shared[ch.path].to

@@ -33,8 +33,8 @@ func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 		return s.delivery(ctx, body)
 	case verbDownload:
 		return answer(ctx, ch, body, s.download)
-	case verbSettle:
-		return answer(ctx, ch, body, handingOver(s, s.settle))
+	case verbFinish:
+		return answer(ctx, ch, body, handingOver(s, s.finish))
 	case verbSnapshot:
 		return answer(ctx, ch, body, handingOver(s, s.snapshot))
 	case verbRewind:

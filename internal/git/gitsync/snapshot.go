@@ -8,7 +8,7 @@ import (
 	"github.com/sow/sow/internal/git/gitcmd"
 )
 
-// decideMode settles, at a link's first push, what kind of repository the remote gets.
+// decideMode chooses, at a link's first push, what kind of repository the remote gets.
 func (p *Push) decideMode(ctx context.Context) error {
 	memory := p.link.Memory
 	why, err := p.link.whySnapshot(ctx)

@@ -14,7 +14,7 @@ var lfsSettings = []setting{
 	{"filter.lfs.required", "true"},
 }
 
-func (s server) settle(ctx context.Context, q settlement) (a receipt, err error) {
+func (s server) finish(ctx context.Context, q finishRequest) (a receipt, err error) {
 	r, err := openRepo(ctx, s.root, s.path)
 	if err != nil {
 		return a, err
@@ -46,7 +46,7 @@ func (s server) settle(ctx context.Context, q settlement) (a receipt, err error)
 }
 
 // otherRefs digests the refs that q does not set.
-func (q *settlement) otherRefs(ctx context.Context, r *repo) [2]uint64 {
+func (q *finishRequest) otherRefs(ctx context.Context, r *repo) [2]uint64 {
 	own := set{originHeadRef: true, headsPrefix + q.goal.to.branch: q.move}
 	for _, ref := range q.refs {
 		own["refs/"+ref.name] = true
@@ -55,7 +55,7 @@ func (q *settlement) otherRefs(ctx context.Context, r *repo) [2]uint64 {
 	return [2]uint64{branches, others}
 }
 
-func (r *repo) meet(ctx context.Context, q settlement) (outcome, error) {
+func (r *repo) meet(ctx context.Context, q finishRequest) (outcome, error) {
 	m, o, err := r.planMove(ctx, q.goal)
 	if err == nil && len(o.unsafe) > 0 {
 		// The host advises to unstage.

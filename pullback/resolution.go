@@ -10,8 +10,8 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-// settlement returns the edit that settles the chosen decisions, and the remote versions that it passes over.
-func (p *puller) settlement(ctx context.Context, plan *plan, local *manifest.Node, chosen []decide.Case, side Side) (e edit, saved []manifest.Change, err error) {
+// resolution returns the edit that settles the chosen decisions, and the remote versions that it passes over.
+func (p *puller) resolution(ctx context.Context, plan *plan, local *manifest.Node, chosen []decide.Case, side Side) (e edit, saved []manifest.Change, err error) {
 	if side == Merge {
 		return p.withMarkers(ctx, chosen)
 	}
