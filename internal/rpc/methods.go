@@ -33,6 +33,10 @@ var Methods = []Method{
 	onLink("log", "Lists the operations that changed something, newest first.", log),
 	onLink("pack", "Writes the files that a seed would send as a .tar.zst.", pack, "output"),
 
+	onLink("cache_push", "Uploads what a new remote would download from the cache.", seed.CachePush),
+	onLink("cache_status", "Reports what the cache holds.", withNoOptions(seed.CacheStatus)),
+	onLink("cache_prune", "Removes the cache's objects that nothing has used for some time.", seed.CachePrune),
+
 	onLink("read_to", "Copies a remote file to an output. After an error, discard what came.", readTo, "path", "output"),
 	onLink("hash", "Returns the size and the hash of a remote file.", hash, "path"),
 	onLink("write", "Replaces a remote file whole, or makes it and its parents.", write, "path", "content"),

@@ -1,4 +1,4 @@
-"""Each generated method once. What they do is tested in Go; this shows that their options and results fit."""
+"""The generated methods. What they do is tested in Go; this shows that their options and results fit."""
 
 import io
 import os

@@ -15,7 +15,7 @@ export const listenerKeys = new Set(["progress", "report"]);
 
 export const mapKeys = new Set(["env"]);
 
-export const durationKeys = new Set(["max_run_after_disconnect_ns", "request_timeout", "wake_timeout", "idle_timeout", "setup_timeout", "timeout", "undo_age"]);
+export const durationKeys = new Set(["max_run_after_disconnect_ns", "request_timeout", "wake_timeout", "idle_timeout", "setup_timeout", "timeout", "older_than", "undo_age"]);
 
 /** The methods of a link that are one request each. */
 export abstract class Operations {
@@ -99,6 +99,21 @@ export abstract class Operations {
   /** Writes the files that a seed would send as a .tar.zst. */
   pack(output: Output, options: types.PackOptions & Cancellable = {}): Promise<types.Result> {
     return this.call("pack", { ...options, output });
+  }
+
+  /** Uploads what a new remote would download from the cache. */
+  cachePush(options: types.CachePushOptions & Cancellable = {}): Promise<types.CacheUse> {
+    return this.call("cache_push", { ...options });
+  }
+
+  /** Reports what the cache holds. */
+  cacheStatus(options: Cancellable = {}): Promise<types.CacheReport> {
+    return this.call("cache_status", { ...options });
+  }
+
+  /** Removes the cache's objects that nothing has used for some time. */
+  cachePrune(options: types.CachePruneOptions & Cancellable = {}): Promise<types.CachePruned> {
+    return this.call("cache_prune", { ...options });
   }
 
   /** Copies a remote file to an output. After an error, discard what came. */

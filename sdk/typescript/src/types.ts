@@ -261,6 +261,25 @@ export interface Machine {
   checkpoint?: string;
 }
 
+/** CacheAmount counts objects of a cache, and their size as they are stored. */
+export interface CacheAmount {
+  objects: number;
+  bytes: number;
+}
+
+/** CacheUse says what an operation did with a cache. */
+export interface CacheUse {
+  /** `address` is s3://BUCKET/PREFIX. */
+  address: string;
+  /** `found` is what the cache had already, and `uploaded` what this machine added to it. */
+  found: CacheAmount;
+  uploaded: CacheAmount;
+  /** `missing` counts the objects that it lacks, and that no upload was tried for. */
+  missing: number;
+  /** `downloaded` is what the remote took from it, and verified. */
+  downloaded: CacheAmount;
+}
+
 /** Result is what an operation did, or with DryRun, would do. */
 export interface Result {
   link: string;
@@ -301,6 +320,8 @@ export interface Result {
   sprite?: Machine;
   /** `setup` is empty if there is no setup command. */
   setup?: SetupState;
+  /** `cache` says what went through the cache, if the operation used one. */
+  cache?: CacheUse;
   /** `sent` and `received` count the bytes on the connection, the agent's upload included. */
   sent: number;
   received: number;
@@ -428,6 +449,11 @@ export interface OpenOptions {
   remoteState?: string | undefined;
   /** `history` is a number of commits, "all" or "none". */
   history?: string | undefined;
+  /**
+   * `cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty is
+   * what SOW_CACHE says, and "none" is no cache.
+   */
+  cache?: string | undefined;
   /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
   access?: string | undefined;
   /** `setup` is a shell command that a seed runs once in the remote workspace. */
@@ -605,6 +631,8 @@ export interface Review {
   sprite?: Machine;
   /** `setup` is empty if there is no setup command. */
   setup?: SetupState;
+  /** `cache` says what went through the cache, if the operation used one. */
+  cache?: CacheUse;
   /** `sent` and `received` count the bytes on the connection, the agent's upload included. */
   sent: number;
   received: number;
@@ -904,8 +932,55 @@ export interface PackOptions {
    * later seeds of this workspace send without compressing again.
    */
   level?: string | undefined;
+  /**
+   * `since` makes the archive a delta: an OCI image layer with the files that have changed, and whiteouts for
+   * those that are gone. It is the path of an earlier, whole pack, or else names a commit.
+   */
+  since?: string | undefined;
   /** `dryRun` lists what would be packed, and writes nothing. */
   dryRun?: boolean | undefined;
+}
+
+export interface CachePushOptions {
+  /**
+   * `platforms` are those of the remotes, as in "linux/arm64". Empty is Linux on this machine's architecture.
+   */
+  platforms?: readonly string[] | undefined;
+  /** `dryRun` only counts what the cache lacks. */
+  dryRun?: boolean | undefined;
+}
+
+/** CacheReport is how a cache stands. */
+export interface CacheReport {
+  /** `address` is s3://BUCKET/PREFIX. */
+  address: string;
+  /** `found` is what the cache had already, and `uploaded` what this machine added to it. */
+  found: CacheAmount;
+  uploaded: CacheAmount;
+  /** `missing` counts the objects that it lacks, and that no upload was tried for. */
+  missing: number;
+  /** `downloaded` is what the remote took from it, and verified. */
+  downloaded: CacheAmount;
+  /** `total` is all that the cache holds, of any workspace. */
+  total: CacheAmount;
+}
+
+export interface CachePruneOptions {
+  /**
+   * `olderThanMs` is how long an object must have gone unused. 0 is 30 days. Use is recorded to the day.
+   */
+  olderThanMs?: number | undefined;
+  /** `all` removes every object, however new. */
+  all?: boolean | undefined;
+  /** `dryRun` removes nothing. */
+  dryRun?: boolean | undefined;
+}
+
+/** CachePruned says what a prune did. */
+export interface CachePruned {
+  address: string;
+  removed: CacheAmount;
+  kept: CacheAmount;
 }
 
 /** File describes one version of a remote file. */
@@ -1064,6 +1139,11 @@ export interface BakeLaneOptions {
   remoteState?: string | undefined;
   /** `history` is a number of commits, "all" or "none". */
   history?: string | undefined;
+  /**
+   * `cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty is
+   * what SOW_CACHE says, and "none" is no cache.
+   */
+  cache?: string | undefined;
   /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
   access?: string | undefined;
   /** `setup` is a shell command that a seed runs once in the remote workspace. */
@@ -1109,6 +1189,11 @@ export interface PrepareLaneOptions {
   remoteState?: string | undefined;
   /** `history` is a number of commits, "all" or "none". */
   history?: string | undefined;
+  /**
+   * `cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty is
+   * what SOW_CACHE says, and "none" is no cache.
+   */
+  cache?: string | undefined;
   /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
   access?: string | undefined;
   /** `setup` is a shell command that a seed runs once in the remote workspace. */
@@ -1198,6 +1283,11 @@ export interface ResetLaneOptions {
   remoteState?: string | undefined;
   /** `history` is a number of commits, "all" or "none". */
   history?: string | undefined;
+  /**
+   * `cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty is
+   * what SOW_CACHE says, and "none" is no cache.
+   */
+  cache?: string | undefined;
   /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
   access?: string | undefined;
   /** `setup` is a shell command that a seed runs once in the remote workspace. */
@@ -1241,6 +1331,11 @@ export interface LaneStatusOptions {
   remoteState?: string | undefined;
   /** `history` is a number of commits, "all" or "none". */
   history?: string | undefined;
+  /**
+   * `cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty is
+   * what SOW_CACHE says, and "none" is no cache.
+   */
+  cache?: string | undefined;
   /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
   access?: string | undefined;
   /** `setup` is a shell command that a seed runs once in the remote workspace. */
@@ -1355,6 +1450,11 @@ export interface Settings {
   remoteState?: string;
   /** `history` is a number of commits, "all" or "none". */
   history?: string;
+  /**
+   * `cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty is
+   * what SOW_CACHE says, and "none" is no cache.
+   */
+  cache?: string;
   /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
   access?: string;
   /** `setup` is a shell command that a seed runs once in the remote workspace. */
@@ -1406,6 +1506,11 @@ export interface EditLinkOptions {
   remoteState?: string | undefined;
   /** `history` is a number of commits, "all" or "none". */
   history?: string | undefined;
+  /**
+   * `cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty is
+   * what SOW_CACHE says, and "none" is no cache.
+   */
+  cache?: string | undefined;
   /** `access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace). */
   access?: string | undefined;
   /** `setup` is a shell command that a seed runs once in the remote workspace. */

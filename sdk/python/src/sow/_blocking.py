@@ -96,6 +96,18 @@ class Operations(ABC):
         """Writes the files that a seed would send as a .tar.zst."""
         return self._call("pack", types.Result, {"output": output, **options})
 
+    def cache_push(self, **options: Unpack[types.CachePushOptions]) -> types.CacheUse:
+        """Uploads what a new remote would download from the cache."""
+        return self._call("cache_push", types.CacheUse, {**options})
+
+    def cache_status(self) -> types.CacheReport:
+        """Reports what the cache holds."""
+        return self._call("cache_status", types.CacheReport, {})
+
+    def cache_prune(self, **options: Unpack[types.CachePruneOptions]) -> types.CachePruned:
+        """Removes the cache's objects that nothing has used for some time."""
+        return self._call("cache_prune", types.CachePruned, {**options})
+
     def read_to(self, path: str, output: Output) -> types.RemoteFile:
         """Copies a remote file to an output. After an error, discard what came."""
         return self._call("read_to", types.RemoteFile, {"path": path, "output": output})

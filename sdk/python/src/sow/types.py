@@ -287,6 +287,29 @@ class Machine:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CacheAmount:
+    """CacheAmount counts objects of a cache, and their size as they are stored."""
+
+    objects: int
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CacheUse:
+    """CacheUse says what an operation did with a cache."""
+
+    address: str
+    """`address` is s3://BUCKET/PREFIX."""
+    found: CacheAmount
+    """`found` is what the cache had already, and `uploaded` what this machine added to it."""
+    uploaded: CacheAmount
+    missing: int
+    """`missing` counts the objects that it lacks, and that no upload was tried for."""
+    downloaded: CacheAmount
+    """`downloaded` is what the remote took from it, and verified."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Result:
     """Result is what an operation did, or with DryRun, would do."""
 
@@ -324,6 +347,8 @@ class Result:
     """`sprite` is `machine`, if that is a `sprite`."""
     setup: SetupState | None = None
     """`setup` is empty if there is no setup command."""
+    cache: CacheUse | None = None
+    """`cache` says what went through the cache, if the operation used one."""
     sent: int
     """`sent` and `received` count the bytes on the connection, the agent's upload included."""
     received: int
@@ -457,6 +482,9 @@ class OpenOptions(TypedDict, total=False):
     remote_state: str | None
     history: str | None
     """`history` is a number of commits, "all" or "none"."""
+    cache: str | None
+    """`cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty
+    is what SOW_CACHE says, and "none" is no cache."""
     access: str | None
     """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
     setup: str | None
@@ -610,6 +638,8 @@ class Review:
     """`sprite` is `machine`, if that is a `sprite`."""
     setup: SetupState | None = None
     """`setup` is empty if there is no setup command."""
+    cache: CacheUse | None = None
+    """`cache` says what went through the cache, if the operation used one."""
     sent: int
     """`sent` and `received` count the bytes on the connection, the agent's upload included."""
     received: int
@@ -904,8 +934,54 @@ class PackOptions(TypedDict, total=False):
     level: str | None
     """`level` is "fast", "default" (or empty), "better" or "best". At the last two, sow keeps a copy, which
     later seeds of this workspace send without compressing again."""
+    since: str | None
+    """`since` makes the archive a delta: an OCI image layer with the files that have changed, and whiteouts
+    for those that are gone. It is the path of an earlier, whole pack, or else names a commit."""
     dry_run: bool | None
     """`dry_run` lists what would be packed, and writes nothing."""
+
+
+class CachePushOptions(TypedDict, total=False):
+    platforms: list[str] | None
+    """`platforms` are those of the remotes, as in "linux/arm64". Empty is Linux on this machine's
+    architecture."""
+    dry_run: bool | None
+    """`dry_run` only counts what the cache lacks."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CacheReport:
+    """CacheReport is how a cache stands."""
+
+    address: str
+    """`address` is s3://BUCKET/PREFIX."""
+    found: CacheAmount
+    """`found` is what the cache had already, and `uploaded` what this machine added to it."""
+    uploaded: CacheAmount
+    missing: int
+    """`missing` counts the objects that it lacks, and that no upload was tried for."""
+    downloaded: CacheAmount
+    """`downloaded` is what the remote took from it, and verified."""
+    total: CacheAmount
+    """`total` is all that the cache holds, of any workspace."""
+
+
+class CachePruneOptions(TypedDict, total=False):
+    older_than: float | None
+    """`older_than` is how long an object must have gone unused. 0 is 30 days. Use is recorded to the day."""
+    all: bool | None
+    """`all` removes every object, however new."""
+    dry_run: bool | None
+    """`dry_run` removes nothing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CachePruned:
+    """CachePruned says what a prune did."""
+
+    address: str
+    removed: CacheAmount
+    kept: CacheAmount
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -1065,6 +1141,9 @@ class BakeLaneOptions(TypedDict, total=False):
     remote_state: str | None
     history: str | None
     """`history` is a number of commits, "all" or "none"."""
+    cache: str | None
+    """`cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty
+    is what SOW_CACHE says, and "none" is no cache."""
     access: str | None
     """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
     setup: str | None
@@ -1107,6 +1186,9 @@ class PrepareLaneOptions(TypedDict, total=False):
     remote_state: str | None
     history: str | None
     """`history` is a number of commits, "all" or "none"."""
+    cache: str | None
+    """`cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty
+    is what SOW_CACHE says, and "none" is no cache."""
     access: str | None
     """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
     setup: str | None
@@ -1196,6 +1278,9 @@ class ResetLaneOptions(TypedDict, total=False):
     remote_state: str | None
     history: str | None
     """`history` is a number of commits, "all" or "none"."""
+    cache: str | None
+    """`cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty
+    is what SOW_CACHE says, and "none" is no cache."""
     access: str | None
     """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
     setup: str | None
@@ -1236,6 +1321,9 @@ class LaneStatusOptions(TypedDict, total=False):
     remote_state: str | None
     history: str | None
     """`history` is a number of commits, "all" or "none"."""
+    cache: str | None
+    """`cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty
+    is what SOW_CACHE says, and "none" is no cache."""
     access: str | None
     """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
     setup: str | None
@@ -1359,6 +1447,9 @@ class Settings:
     remote_state: str | None = None
     history: str | None = None
     """`history` is a number of commits, "all" or "none"."""
+    cache: str | None = None
+    """`cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty
+    is what SOW_CACHE says, and "none" is no cache."""
     access: str | None = None
     """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
     setup: str | None = None
@@ -1409,6 +1500,9 @@ class EditLinkOptions(TypedDict, total=False):
     remote_state: str | None
     history: str | None
     """`history` is a number of commits, "all" or "none"."""
+    cache: str | None
+    """`cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty
+    is what SOW_CACHE says, and "none" is no cache."""
     access: str | None
     """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
     setup: str | None
@@ -1502,6 +1596,12 @@ class Collection:
 __all__ = [
     "Action",
     "BakeLaneOptions",
+    "CacheAmount",
+    "CachePruneOptions",
+    "CachePruned",
+    "CachePushOptions",
+    "CacheReport",
+    "CacheUse",
     "Cause",
     "Change",
     "Checkpoint",
