@@ -136,6 +136,12 @@ func (p *Push) throughCache(ctx context.Context, leg *pushLeg, plan cachePlan) (
 	if len(plan.objects) == 0 {
 		return nil, nil
 	}
+	// A head start uploads nothing until the remote is known to take packs.
+	if late, ok := p.link.Channel.(*lateChannel); ok {
+		if err := late.wait(); err != nil {
+			return nil, err
+		}
+	}
 	q := cachedPacks{creation: leg.creation, tickets: p.link.Cache.Offer(ctx, plan.objects)}
 	if !slices.ContainsFunc(q.tickets, func(t cache.Ticket) bool { return t.URL != "" }) {
 		return nil, nil

@@ -69,6 +69,8 @@ type sighting struct {
 	turn slots
 	at   time.Time
 	size int64
+	// repaired is when it was last uploaded in place of a damaged one.
+	repaired time.Time
 }
 
 // slots is a semaphore.
@@ -109,9 +111,8 @@ func (e sourceError) Unwrap() error { return e.error }
 
 // ensure looks for an object, and uploads it if it is missing and mayUpload says so when its turn comes.
 func (b *Bucket) ensure(ctx context.Context, o cache.Object, mayUpload func() bool) (h holding, err error) {
-	entry, _ := b.objects.LoadOrStore(o.Name, &sighting{turn: make(slots, 1)})
-	seen := entry.(*sighting)
-	if err := seen.turn.take(ctx); err != nil {
+	seen, err := b.takeTurn(ctx, o.Name)
+	if err != nil {
 		return h, err
 	}
 	defer seen.turn.release()
@@ -138,6 +139,32 @@ func (b *Bucket) ensure(ctx context.Context, o cache.Object, mayUpload func() bo
 		seen.at, seen.size = time.Now(), h.size
 	}
 	return h, err
+}
+
+// repair uploads an object that the cache has, once for all the remotes that found it damaged together.
+func (b *Bucket) repair(ctx context.Context, o cache.Object, mayUpload func() bool) (h holding, err error) {
+	seen, err := b.takeTurn(ctx, o.Name)
+	if err != nil {
+		return h, err
+	}
+	defer seen.turn.release()
+	if time.Since(seen.repaired) < rememberFor {
+		return holding{present: true, size: seen.size}, nil
+	}
+	c, err := b.client()
+	if err != nil {
+		return h, err
+	}
+	if h, err = b.upload(ctx, c, o, mayUpload); h.uploaded {
+		seen.repaired, seen.size = time.Now(), h.size
+	}
+	return h, err
+}
+
+func (b *Bucket) takeTurn(ctx context.Context, name string) (*sighting, error) {
+	entry, _ := b.objects.LoadOrStore(name, &sighting{turn: make(slots, 1)})
+	seen := entry.(*sighting)
+	return seen, seen.turn.take(ctx)
 }
 
 // lookUp returns nil for a missing object. To a user who may not list the bucket, S3 says "forbidden" of those.

@@ -106,27 +106,36 @@ func (s *Supply) note(ctx context.Context, name string, h holding, err error) {
 	}
 }
 
-// Report implements [cache.Supplier]. It removes what was damaged, so that the next seed uploads it again.
+// Report implements [cache.Supplier]. It uploads a few damaged objects again. The remote may be
+// wrong or lying, so its word removes nothing, and costs this machine little.
 func (s *Supply) Report(ctx context.Context, objects []cache.Object, outcomes []cache.Outcome) {
-	var removing errgroup.Group
-	removing.SetLimit(maxLookups)
+	const maxRepairs = 4
+	var repairs sync.WaitGroup
+	defer repairs.Wait()
 	for i, outcome := range outcomes[:min(len(outcomes), len(objects))] {
-		name := objects[i].Name
-		s.mu.Lock()
-		s.outcomes[outcome]++
-		s.hopeless = s.hopeless || outcome.Hopeless()
-		if outcome == cache.Fetched {
-			s.use.Downloaded.Add(s.sizes[name])
-		}
-		s.mu.Unlock()
-		if outcome == cache.Damaged || outcome == cache.Refused {
-			s.Bucket.forget(name)
-		}
-		if outcome == cache.Damaged && s.mayUpload() {
-			removing.Go(func() error { return s.Bucket.remove(ctx, name) })
+		o := objects[i]
+		switch count := s.count(o.Name, outcome); {
+		case outcome == cache.Refused:
+			s.Bucket.forget(o.Name)
+		case outcome == cache.Damaged && count <= maxRepairs:
+			repairs.Go(func() {
+				h, err := s.Bucket.repair(ctx, o, s.mayUpload)
+				s.note(ctx, o.Name, h, err)
+			})
 		}
 	}
-	_ = removing.Wait() // What stays is found damaged again, and named again.
+}
+
+// count records an outcome, and returns how many of its kind there have been.
+func (s *Supply) count(name string, outcome cache.Outcome) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.outcomes[outcome]++
+	s.hopeless = s.hopeless || outcome.Hopeless()
+	if outcome == cache.Fetched {
+		s.use.Downloaded.Add(s.sizes[name])
+	}
+	return s.outcomes[outcome]
 }
 
 // Err returns what kept an object from the cache, if anything did.
@@ -175,7 +184,7 @@ func (r record) notes() (notes []link.Note) {
 		add(link.NoteCacheMissed, fmt.Sprintf("it refused the remote %d of the objects, which were gone or whose URLs had expired", n), "")
 	}
 	if n := r.outcomes[cache.Damaged]; n > 0 {
-		add(link.NoteCacheDamaged, fmt.Sprintf("%d of the objects did not pass the remote's check; a seed that may write there replaces them", n), "")
+		add(link.NoteCacheDamaged, fmt.Sprintf("%d of the objects did not pass the remote's check", n), "")
 	}
 	return notes
 }
