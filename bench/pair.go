@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -23,6 +24,8 @@ type trial struct {
 	tool *tool
 	// corpusDir holds the row's corpus, and source is the tree in it to sync.
 	corpusDir, source string
+	// cacheEnv names a cache and its credentials, or is nil.
+	cacheEnv []string
 }
 
 // A pair is a local tree, a remote tree, and one tool's state for both ends.
@@ -135,9 +138,9 @@ func (p *pair) command(ctx context.Context, script string) *exec.Cmd {
 	cmd.Env = append(os.Environ(),
 		"LOCAL="+p.local, "REMOTE="+p.remote, "STATE="+p.state, "SOCKETS="+p.sockets, "SLOW="+slow,
 		"RSH=ssh -F "+p.sshConfig(p.row.link.host), "HOST="+p.row.link.host,
-		"SOW="+p.sow, "SOW_STATE_DIR="+p.state+"/local",
+		"SOW="+p.sow, "SOW_STATE_DIR="+p.state+"/local", "SOW_CACHE=",
 	)
-	cmd.Env = append(append(cmd.Env, corpus.PlainGit...), p.env...)
+	cmd.Env = slices.Concat(cmd.Env, corpus.PlainGit, p.cacheEnv, p.env)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd

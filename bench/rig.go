@@ -17,6 +17,7 @@ import (
 	"github.com/sow/sow/bench/meter"
 	"github.com/sow/sow/bench/relay"
 	"github.com/sow/sow/bench/trees"
+	"github.com/sow/sow/internal/test/s3server"
 	"github.com/sow/sow/internal/test/sshd"
 )
 
@@ -46,6 +47,8 @@ type rig struct {
 	scratch, sockets    string
 	server              *sshd.Server
 	relay               *relay.Relay
+	store               *s3server.Server // nil until a row needs a cache
+	storeRelay          *relay.Relay
 	localLog, remoteLog meter.Log
 	pairs               map[pairKey]*pair
 	pairsMade           int
@@ -154,7 +157,7 @@ func (r *rig) build(ctx context.Context, commands ...string) (dir string, err er
 
 func (r *rig) corpora(c *corpus.Corpus) corpus.Cache {
 	cache := corpus.Cache{Dir: r.cache, Building: func(name string) { progress("preparing corpus %s", name) }}
-	if c == r.userCorpus {
+	if c == r.userCorpus || c == corpus.Self {
 		cache.Dir = r.scratch
 	}
 	return cache

@@ -36,23 +36,34 @@ type Counts struct{ Up, Down int64 }
 
 // A Relay is one link, which all its connections share.
 type Relay struct {
+	*line
 	listener *net.TCPListener
 	target   string
-	shape    atomic.Pointer[Shape]
-	up, down lane
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
 }
 
+// line is what a relay shares with its branches.
+type line struct {
+	shape    atomic.Pointer[Shape]
+	up, down lane
+}
+
 // Start listens on a free loopback port and forwards to target, at full speed.
 func Start(target string) (*Relay, error) {
+	l := new(line)
+	l.shape.Store(new(Shape))
+	return l.Branch(target)
+}
+
+// Branch returns a relay to another target over the same link, with its shape and its counts.
+func (l *line) Branch(target string) (*Relay, error) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &Relay{listener: listener, target: target, cancel: cancel}
-	r.SetShape(Shape{})
+	r := &Relay{line: l, listener: listener, target: target, cancel: cancel}
 	r.running.Go(func() {
 		for {
 			client, err := listener.AcceptTCP()
