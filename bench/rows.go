@@ -170,6 +170,10 @@ func otherRows() []row {
 	return []row{
 		{"seed-linux-wan", "Seed linux", wan, corpus.Linux, race(seed, sow, rsync), inMemory(200, level...)},
 		{"delete", "Delete drivers/net, push", wan, corpus.Linux, race(carry(push, removeDrivers), sow, rsync), level},
+		{
+			"watch-limit", "Watch linux past the limit on watches, save to arrival", wan, corpus.Linux, race(watch(push), sowPastTheLimit()),
+			targets(atMost("median", report.Time, 2), atMost("local idle CPU", report.LocalIdle, 0.1)),
+		},
 		{"seed-web-lan", "Seed web", lan, corpus.Web, race(seed, sow, rsync, tar, tarZstd), level},
 		{"seed-web-wan", "Seed web", wan, corpus.Web, race(seed, sow, rsync, tarZstdLong), level},
 		{"small-seed", "Seed 20 files", wan, corpus.Small, race(seed, sow, rsync, tarZstd), nil},

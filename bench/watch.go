@@ -25,6 +25,14 @@ const (
 	idlePeriod     = 5 * time.Second
 )
 
+// sowPastTheLimit watches in a user namespace that allows too few watches for the local side.
+func sowPastTheLimit() *tool {
+	limited := *sow
+	limited.needs = []string{"unshare"}
+	limited.watch = `exec unshare -Ur sh -c 'echo 1000 >/proc/sys/user/max_inotify_watches && ` + sow.watch + `'`
+	return &limited
+}
+
 // watch measures the time from a save to its arrival, and then both ends' CPU
 // at rest. Bytes, CPU and memory are those of the whole session.
 func watch(d direction) work {
