@@ -68,7 +68,7 @@ func buildChurn(ctx context.Context, dir string) error {
 
 // goSources returns about 1,000 files of Go's library.
 func goSources(ctx context.Context) (files []sourceFile, err error) {
-	listed, err := shell(ctx, "", `cd "$(go env GOROOT)/src" && pwd && find net go encoding text os -name '*.go' -size -40k -size +0 | LC_ALL=C sort`)
+	listed, err := shell(ctx, "", `cd "$(go env GOROOT)/src" && pwd && find net go encoding text os -type f -name '*.go' -size -40k -size +0 | LC_ALL=C sort`)
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,9 @@ var Methods = []Method{
 	onLink("rescue", "Saves the remote's work that no pull brings home.", pullback.Rescue),
 	onLink("log", "Lists the operations that changed something, newest first.", log),
 	onLink("pack", "Writes the files that a seed would send as a .tar.zst.", pack, "output"),
+	onLink("cache_push", "Uploads to the link's cache what seeds of its workspace will need.", seed.CachePush),
+	onLink("cache_status", "Says what the cache holds, and what it lacks of the workspace.", withNoOptions(seed.CacheStatus)),
+	onLink("cache_prune", "Removes the cache's objects that no seed has used lately.", seed.CachePrune),
 
 	onLink("cache_push", "Uploads what a new remote would download from the cache.", seed.CachePush),
 	onLink("cache_status", "Reports what the cache holds.", withNoOptions(seed.CacheStatus)),

@@ -21,8 +21,12 @@ const (
 	Program = "weed"
 	// Bucket is the one that a server starts with.
 	Bucket = "cache"
-	// AccessKey may do anything, and ReaderKey may only read and list. Both go with SecretKey.
-	AccessKey, ReaderKey, SecretKey = "dummy-writer", "dummy-reader", "dummy-secret"
+	// AccessKey may do anything.
+	AccessKey = "dummy-writer"
+	// ReaderKey may only read and list.
+	ReaderKey = "dummy-reader"
+	// SecretKey goes with both.
+	SecretKey = "dummy-secret"
 
 	region = "us-east-1"
 )

@@ -101,6 +101,21 @@ export abstract class Operations {
     return this.call("pack", { ...options, output });
   }
 
+  /** Uploads to the link's cache what seeds of its workspace will need. */
+  cachePush(options: types.CachePushOptions & Cancellable = {}): Promise<types.CacheUse> {
+    return this.call("cache_push", { ...options });
+  }
+
+  /** Says what the cache holds, and what it lacks of the workspace. */
+  cacheStatus(options: Cancellable = {}): Promise<types.CacheReport> {
+    return this.call("cache_status", { ...options });
+  }
+
+  /** Removes the cache's objects that no seed has used lately. */
+  cachePrune(options: types.CachePruneOptions & Cancellable = {}): Promise<types.CachePruned> {
+    return this.call("cache_prune", { ...options });
+  }
+
   /** Uploads what a new remote would download from the cache. */
   cachePush(options: types.CachePushOptions & Cancellable = {}): Promise<types.CacheUse> {
     return this.call("cache_push", { ...options });

@@ -7,6 +7,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/s3server"
@@ -206,5 +209,50 @@ func TestPruneRemovesOnlyOldObjectsOfSow(t *testing.T) {
 		if left := len(w.keys("")); pruned.Removed.Objects != step.removed || left != step.left {
 			t.Errorf("%s: %+v, and %d objects left", step.flags, pruned, left)
 		}
+	}
+}
+
+func TestUsingAnOldObjectRenewsIt(t *testing.T) {
+	w := newWorld(t, e2e.Files{"a": "a"})
+	w.Sow(0, "cache", "push")
+	key := w.keys(".tar.zst")[0]
+	content := string(w.get(key))
+	w.onDownload(func(out http.ResponseWriter, request *http.Request) bool {
+		if request.Method == http.MethodHead {
+			out.Header().Set("Last-Modified", time.Now().AddDate(0, 0, -2).UTC().Format(http.TimeFormat))
+		}
+		return request.Method == http.MethodHead
+	})
+	w.Sow(0, "cache", "push", "--cache", w.address()+"&endpoint="+w.front.URL).Says("Uploaded 0 objects")
+	renewed, err := w.store.Client.HeadObject(t.Context(), &s3.HeadObjectInput{Bucket: new(s3server.Bucket), Key: &key})
+	e2e.Must(t, err)
+	if renewed.Metadata["used"] == "" || string(w.get(key)) != content {
+		t.Errorf("after its use, the object has %d bytes and %v", *renewed.ContentLength, renewed.Metadata)
+	}
+}
+
+func TestWorkGoesOnAfterACachedSeed(t *testing.T) {
+	for name, prepare := range map[string]string{
+		"sha256":    "git init -q --object-format=sha256; " + commit,
+		"submodule": "(mkdir sub; cd sub; seq 100 >file; " + commit + "); git init -q; git submodule -q add ./sub; " + commit,
+		"shallow":   commit + "; for i in 1 2 3; do echo $i >>other; " + commit + "; done",
+		"no commit": "git init -q; git add -A",
+	} {
+		t.Run(name, func(t *testing.T) {
+			lines := strings.Repeat("line\n", 100)
+			w := newWorld(t, e2e.Files{"text": lines})
+			w.Shell(w.Local, prepare)
+			result, remote := w.seedNew("--history", "2")
+			remote.Is(w.Local.Files())
+			if fromCache := result.Cache.Downloaded.Objects; fromCache != len(w.keys("")) || fromCache < 2 && name != "no commit" {
+				t.Errorf("%+v, %+v", result.Cache, result.Notes)
+			}
+			w.Local.Write(e2e.Files{"text": "here\n" + lines})
+			w.Shell(remote, "git fsck; git submodule foreach git fsck; echo there >>text")
+			w.Sow(0, "pull")
+			if got := w.Local.Files()["text"]; got != "here\n"+lines+"there\n" {
+				t.Errorf("merged to %q", got)
+			}
+		})
 	}
 }

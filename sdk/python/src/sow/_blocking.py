@@ -97,6 +97,18 @@ class Operations(ABC):
         return self._call("pack", types.Result, {"output": output, **options})
 
     def cache_push(self, **options: Unpack[types.CachePushOptions]) -> types.CacheUse:
+        """Uploads to the link's cache what seeds of its workspace will need."""
+        return self._call("cache_push", types.CacheUse, {**options})
+
+    def cache_status(self) -> types.CacheReport:
+        """Says what the cache holds, and what it lacks of the workspace."""
+        return self._call("cache_status", types.CacheReport, {})
+
+    def cache_prune(self, **options: Unpack[types.CachePruneOptions]) -> types.CachePruned:
+        """Removes the cache's objects that no seed has used lately."""
+        return self._call("cache_prune", types.CachePruned, {**options})
+
+    def cache_push(self, **options: Unpack[types.CachePushOptions]) -> types.CacheUse:
         """Uploads what a new remote would download from the cache."""
         return self._call("cache_push", types.CacheUse, {**options})
 

@@ -984,6 +984,23 @@ class CachePruned:
     kept: CacheAmount
 
 
+class CachePushOptions(TypedDict, total=False):
+    platforms: list[str] | None
+    """`platforms` are those of the remotes, as in "linux/arm64". Empty is Linux on this machine's
+    architecture."""
+    dry_run: bool | None
+    """`dry_run` only counts what the cache lacks."""
+
+
+class CachePruneOptions(TypedDict, total=False):
+    older_than: float | None
+    """`older_than` is how long an object must have gone unused. 0 is 30 days. Use is recorded to the day."""
+    all: bool | None
+    """`all` removes every object, however new."""
+    dry_run: bool | None
+    """`dry_run` removes nothing."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class RemoteFile:
     """File describes one version of a remote file."""
@@ -1598,7 +1615,9 @@ __all__ = [
     "BakeLaneOptions",
     "CacheAmount",
     "CachePruneOptions",
+    "CachePruneOptions",
     "CachePruned",
+    "CachePushOptions",
     "CachePushOptions",
     "CacheReport",
     "CacheUse",
