@@ -256,3 +256,15 @@ func TestWorkGoesOnAfterACachedSeed(t *testing.T) {
 		})
 	}
 }
+
+func TestShardsComeFromTheCacheOverAnyChannel(t *testing.T) {
+	for _, channel := range []string{"text", "calls"} {
+		t.Run(channel, func(t *testing.T) {
+			w := newWorld(t, project(nil))
+			result := w.seedRight("", "--rsh", "sandbox-sim -dir "+w.Dir+"/sandbox "+channel)
+			if result.Cache == nil || result.Cache.Downloaded.Bytes < projectSize {
+				t.Errorf("%+v", result.Cache)
+			}
+		})
+	}
+}

@@ -3,6 +3,7 @@ package cache_test
 import (
 	"bytes"
 	"compress/gzip"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -141,4 +142,12 @@ func TestARemoteWithoutCurl(t *testing.T) {
 			w.seedRight(notes, "--rsh", strings.Replace(w.separateMachines(), "export ", "export PATH="+tools+" ", 1))
 		})
 	}
+}
+
+func TestAStoreThatNeverAnswersTheHost(t *testing.T) {
+	w := newWorld(t, e2e.Files{"a": "a"})
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	e2e.Must(t, err)
+	defer func() { _ = silent.Close() }()
+	w.seedRight(link.NoteCacheUnavailable, "--cache", w.address()+"&endpoint=http://"+silent.Addr().String())
 }

@@ -47,7 +47,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	code := e2e.Main(m)
+	code := e2e.Main(m, "sandbox-sim")
 	stopStore()
 	os.Exit(code)
 }
