@@ -4,6 +4,9 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/state/durable"
 )
 
 // WriteFile durably replaces path with a private file. A link at path is replaced, not followed.
@@ -16,20 +19,11 @@ func publish(path string, data []byte, move func(from, to string) error) error {
 	}
 	defer func() { _ = os.Remove(staged.Name()) }()
 	_, err = staged.Write(data)
-	if err := errors.Join(err, staged.Sync(), staged.Close()); err != nil {
+	if err := errors.Join(err, rootfs.Sync(staged), staged.Close()); err != nil {
 		return err
 	}
 	if err := move(staged.Name(), path); err != nil {
 		return err
 	}
-	return SyncDir(filepath.Dir(path))
-}
-
-// SyncDir makes a directory's entries durable.
-func SyncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.SyncDir(filepath.Dir(path))
 }

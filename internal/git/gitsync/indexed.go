@@ -161,7 +161,7 @@ func receiveFile(from io.Reader, path string) (err error) {
 	if got != sent {
 		return errProtocol()
 	}
-	return file.Sync()
+	return rootfs.Sync(file)
 }
 
 // flushing writes a file from its start, and has the disk keep up.

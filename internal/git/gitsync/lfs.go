@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/state/durable"
 )
 
@@ -123,7 +124,7 @@ func (r *repo) storeLFS(p lfsPointer, content io.Reader) error {
 	}
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, p.size))
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(err, rootfs.Sync(file), file.Close()); err != nil {
 		return err
 	}
 	if size != p.size || hex.EncodeToString(hash.Sum(nil)) != p.oid {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/fs/rootfs"
 )
 
 // position is where HEAD is. See RepoState.
@@ -245,7 +246,7 @@ func publish(draft, path string, unchanged func() bool) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(rootfs.Sync(file), file.Close()); err != nil {
 		return err
 	}
 	lock, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o666)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/link"
 )
 
@@ -81,7 +82,7 @@ func writeRecord[T any](path string, record T) error {
 	}
 	dir := filepath.Dir(path)
 	if err = os.Mkdir(dir, 0o700); err == nil {
-		err = sprites.SyncDir(filepath.Dir(dir))
+		err = durable.SyncDir(filepath.Dir(dir))
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err

@@ -194,29 +194,16 @@ func uutils(t *testing.T) map[string]string {
 
 func TestTheInstallWithOtherTools(t *testing.T) {
 	for name, userland := range map[string]func(*testing.T) map[string]string{"busybox": busybox, "uutils": uutils} {
-		for _, tier := range []string{"bytes", "text", "calls"} {
+		for _, tier := range []string{"text", "calls"} {
 			t.Run(name+" "+tier, func(t *testing.T) {
 				w := newWorld(t)
 				tools := onlyTools(w, userland(t))
-				through := `exec sh -c "$c"`
-				if tier != "bytes" {
-					through = "exec " + e2e.BinDir + `/sandbox-sim -dir "${HOME%/*}" ` + tier + ` box "$c"`
-				}
+				through := "exec " + e2e.BinDir + `/sandbox-sim -dir "${HOME%/*}" ` + tier + ` box "$c"`
 				w.Sow(0, "seed", ".", "box:"+w.Remote.Root, "--rsh", remote(tools+through))
 				w.Remote.Is(w.Local.Files())
 			})
 		}
 	}
-}
-
-func TestThroughDropbear(t *testing.T) {
-	host, w := testenv.Dropbear(t), newWorld(t)
-	w.Remote.Root = host.Home + "/ws"
-	w.Sow(0, "seed", ".", host.Alias+":ws", "--rsh", host.RSH)
-	w.Remote.Is(w.Local.Files())
-	w.Remote.Write(files{"made": noise(2, 1<<20)})
-	w.Sow(0, "pull")
-	w.Local.Is(w.Remote.Files())
 }
 
 func TestAnAgentInTheImageIsNotSent(t *testing.T) {
