@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 	"github.com/sow/sow/seed/sprites"
@@ -56,9 +55,6 @@ func (a *app) execEphemeral(ctx context.Context, request pullback.RunOptions, fl
 		return &result.RunResult, err
 	})
 	outcome.Sprite = fate
-	if fate != nil && !fate.Destroyed {
-		a.exit = int(fault.Pending)
-	}
 	if fate != nil && !a.json {
 		a.printFate(fate)
 	}

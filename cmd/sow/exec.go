@@ -31,12 +31,12 @@ type execOutcome struct {
 	Sprite *sprites.Ephemeral `json:"sprite,omitempty"`
 }
 
-// exitCode returns the command's code, or if that is 0, the pull's.
+// exitCode returns the command's code, or if that is 0, says whether anything is left to decide.
 func (o execOutcome) exitCode() int {
 	switch {
 	case o.ExecResult != nil && o.Exit != 0:
 		return o.Exit
-	case o.Pull != nil && o.Pull.Pending():
+	case o.Pull != nil && o.Pull.Pending(), o.Sprite != nil && !o.Sprite.Destroyed:
 		return int(fault.Pending)
 	}
 	return 0

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"os"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // Everything is the path that stands for all, when the daemon has lost events.
@@ -21,7 +22,7 @@ var errMalformed = errors.New("git's monitor gave a malformed answer")
 func (d *Daemon) Changes(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", d.socket)
+	conn, err := dial(d.socket)
 	if err != nil {
 		return nil, err
 	}
@@ -35,6 +36,21 @@ func (d *Daemon) Changes(ctx context.Context) ([]string, error) {
 		d.token = token
 	}
 	return paths, err
+}
+
+// dial connects to a Unix socket. The agent does without package net, for its size.
+func dial(path string) (*os.File, error) {
+	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socket", err)
+	}
+	syscall.CloseOnExec(fd)
+	// Closing the file interrupts a read only if the socket does not block.
+	if err := errors.Join(syscall.Connect(fd, &syscall.SockaddrUnix{Name: path}), syscall.SetNonblock(fd, true)); err != nil {
+		_ = syscall.Close(fd)
+		return nil, &os.PathError{Op: "connect to", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
 }
 
 // readAnswer reads a token and paths, each of which ends with a NUL.

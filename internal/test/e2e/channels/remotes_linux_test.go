@@ -46,6 +46,7 @@ func gVisor(t *testing.T, w *e2e.World) string {
 	}
 	runsc := testenv.Need(t, "runsc") + " --network=none --ignore-cgroups --file-access=shared"
 	sandbox := exec.Command("sh", "-c", "exec "+runsc+" do -force-overlay=false cat")
+	sandbox.Dir, sandbox.Stderr = w.Dir, t.Output()
 	sandbox.Env = append(os.Environ(), "TMPDIR="+w.Dir)
 	input, err := sandbox.StdinPipe()
 	e2e.Must(t, err)
@@ -86,7 +87,7 @@ func TestEveryKindOfRemote(t *testing.T) {
 		"Dropbear":      dropbear,
 		"gVisor":        gVisor,
 		"no birth time": refusing("statx", "ENOSYS"),
-		"no flushes":    refusing("syncfs,fsync", "EINVAL"),
+		"no syncfs":     refusing("syncfs", "EPERM"),
 		"no locks":      refusing("flock", "ENOLCK"),
 		"no swaps":      refusing("renameat2", "EINVAL"),
 	} {
