@@ -72,7 +72,8 @@ func (t trial) synced(ctx context.Context) (*pair, error) {
 	if p := t.pairs[t.key()]; p != nil {
 		p.trial = t
 		revert := p.revert
-		if p.revert = nil; revert == nil {
+		p.revert = nil
+		if revert == nil {
 			return p, nil
 		}
 		if err := revert(); err != nil {

@@ -66,7 +66,8 @@ func (a *applier) into(dir, like *Node, skip, from, to int) {
 		if len(old) > 0 && old[0].Name == name {
 			child, old = old[0], old[1:]
 		}
-		if a.child(&child, like.Child(name), skip+len(name), from, end); child.Kind != Absent {
+		a.child(&child, like.Child(name), skip+len(name), from, end)
+		if child.Kind != Absent {
 			merged = append(merged, child)
 		}
 		from = end

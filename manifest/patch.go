@@ -48,7 +48,8 @@ func ApplyDiff(base *Node, data []byte) (*Node, error) {
 		r.require(pathBytes <= maxDiffPathBytes)
 		changes, previous = append(changes, c), c.Path
 	}
-	if r.require(r.at == len(data) && ValidMoves(base, moves)); r.err != nil {
+	r.require(r.at == len(data) && ValidMoves(base, moves))
+	if r.err != nil {
 		return nil, r.err
 	}
 	for _, m := range moves {

@@ -105,11 +105,13 @@ func (d *treeDecoder) node(n *Node, depth int) {
 	}
 	n.Hash = Hash(d.bytes(len(n.Hash)))
 	length := int(binary.LittleEndian.Uint32(d.bytes(lengthSize)))
-	if d.require(length <= len(d.data)-d.at); d.err != nil {
+	d.require(length <= len(d.data)-d.at)
+	if d.err != nil {
 		return
 	}
 	below := *d
-	if below.reader = (reader{data: d.bytes(length)}); length >= large {
+	below.reader = (reader{data: d.bytes(length)})
+	if length >= large {
 		d.others.Go(func() error { return below.children(n, depth) })
 	} else {
 		d.require(below.children(n, depth) == nil)

@@ -121,7 +121,8 @@ func (p *puller) save(keeper *undo.Keeper, versions []manifest.Change) error {
 			return changedMeanwhile(c.Path)
 		}
 		err = keeper.Save(c, content)
-		if _ = content.Close(); err != nil {
+		_ = content.Close()
+		if err != nil {
 			return err
 		}
 	}
@@ -155,7 +156,8 @@ func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) 
 		}
 	}
 	local := receiver
-	if local.Sources = []delta.Source{p.previews, inGit}; e.source != nil {
+	local.Sources = []delta.Source{p.previews, inGit}
+	if e.source != nil {
 		local.Sources = []delta.Source{e.source}
 	}
 	missing, problems, err := local.Resolve(ctx, slices.Clone(near))

@@ -199,7 +199,8 @@ func (p *puller) fileDiffs(ctx context.Context, shown []shownChange, binary bool
 func (p *puller) patch(s shownChange, binary bool) gitpatch.Patch {
 	before, after := gitpatch.Version{Entry: s.Old}, gitpatch.Version{Entry: s.New, Content: s.merged}
 	if s.needsContent() {
-		if before.Content = p.contentOf(s.Path, s.Old); s.merged == nil {
+		before.Content = p.contentOf(s.Path, s.Old)
+		if s.merged == nil {
 			after.Content = p.contentOf(s.Path, s.New)
 		}
 	}

@@ -152,7 +152,8 @@ func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.O
 			operation.Baseline[i].Old = git.unswitched.At(c.Path)
 		}
 	}
-	if operation.Git = moves; !moves.Empty() {
+	operation.Git = moves
+	if !moves.Empty() {
 		if err := p.Undo.Put(operation, true); err != nil {
 			return err
 		}
@@ -160,7 +161,8 @@ func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.O
 	if err := p.git.Finish(ctx); err != nil {
 		return err
 	}
-	if p.Result.Git = p.git.Move; p.git.Moved {
+	p.Result.Git = p.git.Move
+	if p.git.Moved {
 		p.Result.Note("git_moved", describeMoved(p.git.Move), "")
 	}
 	return p.KeepGit(git.Link)

@@ -70,7 +70,8 @@ func (p *puller) undo(ctx context.Context) error {
 		return err
 	}
 	notes, err := gitsync.Revert(ctx, p.Host.Root, &p.Link.Git, last.Git)
-	if p.Result.GitNotes(notes); err != nil {
+	p.Result.GitNotes(notes)
+	if err != nil {
 		return err
 	}
 	if err := p.Link.Save(); err != nil {
@@ -97,7 +98,8 @@ func (p *puller) reversal(ctx context.Context, last *undo.Operation) (edit, erro
 	}
 	reversed := make([]manifest.Change, len(last.Writes))
 	for i, c := range last.Writes {
-		if reversed[i] = c.Reverse(); last.Perms[i] != 0 && c.Old.Kind != manifest.Symlink {
+		reversed[i] = c.Reverse()
+		if last.Perms[i] != 0 && c.Old.Kind != manifest.Symlink {
 			e.attrs[c.Path] = delta.Attrs{HasPerm: true, Perm: last.Perms[i]}
 		}
 	}
@@ -112,7 +114,8 @@ func (p *puller) reversal(ctx context.Context, last *undo.Operation) (edit, erro
 	}
 	edited, done := map[string]bool{}, map[string]bool{}
 	for _, s := range manifest.Plan(reversed, local) {
-		if done[s.Path] = s.Action == manifest.Agree; s.Action == manifest.Clash && !tree.Halfway(s.Change, s.Have) || s.Action == manifest.Skip {
+		done[s.Path] = s.Action == manifest.Agree
+		if s.Action == manifest.Clash && !tree.Halfway(s.Change, s.Have) || s.Action == manifest.Skip {
 			edited[s.Path] = true
 			p.Result.Problem(s.Path, link.Edited, "")
 		}

@@ -38,7 +38,8 @@ func replaceFile(path string, write func(io.Writer) error) error {
 	if err = write(file); err == nil && !direct {
 		err = rootfs.Sync(file)
 	}
-	if err = errors.Join(err, file.Close()); direct {
+	err = errors.Join(err, file.Close())
+	if direct {
 		return err
 	}
 	if err != nil {

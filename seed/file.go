@@ -117,7 +117,8 @@ func writeRequest(name, ifHash string) (request protocol.Write, err error) {
 	}
 	if request.Conditional = ifHash != ""; request.Conditional && ifHash != NoFile {
 		hash, err := hex.DecodeString(ifHash)
-		if copy(request.Old[:], hash); err != nil || len(hash) != len(request.Old) || request.Old.IsZero() {
+		copy(request.Old[:], hash)
+		if err != nil || len(hash) != len(request.Old) || request.Old.IsZero() {
 			return request, fault.New(fault.Usage, "usage", quote.Name(ifHash)+" is not a hash", "give --if-hash what `sow read --hash PATH` prints, or `none` for a new file")
 		}
 	}

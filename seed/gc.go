@@ -106,7 +106,8 @@ func collect(ctx context.Context, w registry.Workspace, o GCOptions) (Usage, err
 		if err != nil {
 			return usage, err
 		}
-		if kept.Trim(0, pinned); len(w.Names()) == 0 {
+		kept.Trim(0, pinned)
+		if len(w.Names()) == 0 {
 			_ = os.Remove(filepath.Join(w.Dir, "hashes"))
 		}
 	}

@@ -83,7 +83,8 @@ func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings))
 		l.Sent = slices.DeleteFunc(l.Sent, func(sent registry.SentSecret) bool {
 			return !slices.ContainsFunc(l.Settings.Secrets, func(s Secret) bool { return s.Remote == sent.Remote })
 		})
-		if info = describe(l); dryRun {
+		info = describe(l)
+		if dryRun {
 			return nil
 		}
 		return l.Save()
@@ -96,7 +97,8 @@ func Edit(ctx context.Context, o LinkOptions, dryRun bool, edit func(*Settings))
 // The files on both sides stay. With dryRun, it only returns the name.
 func Forget(ctx context.Context, o LinkOptions, dryRun bool) (forgotten string, err error) {
 	err = locked(ctx, o, func(w registry.Workspace, name string) error {
-		if forgotten = name; dryRun {
+		forgotten = name
+		if dryRun {
 			return nil
 		}
 		return w.Forget(name)

@@ -244,7 +244,8 @@ func (p *pusher) attrs(seeding bool) func(manifest.Change, manifest.Stat) delta.
 	return func(c manifest.Change, stat manifest.Stat) delta.Attrs {
 		a := delta.Attrs{HasMtime: seeding, HasPerm: c.New.Kind != manifest.Symlink && (seeding || c.Old.Kind != c.New.Kind)}
 		if !modes {
-			if stat.Perm = 0o644; c.New.Exec || c.New.Kind == manifest.Dir {
+			stat.Perm = 0o644
+			if c.New.Exec || c.New.Kind == manifest.Dir {
 				stat.Perm = 0o755
 			}
 		}

@@ -46,7 +46,8 @@ func (f *flow) waits() bool {
 
 // disturb follows another command's work. If that was to confirm deletions, they count no longer.
 func (f *flow) disturb() {
-	if f.due = true; f.paused != nil && f.paused.Code == link.CodeMassDeletion {
+	f.due = true
+	if f.paused != nil && f.paused.Code == link.CodeMassDeletion {
 		f.removals.confirmed = true
 	}
 }
@@ -79,7 +80,7 @@ func (r *runner) carry(ctx context.Context, f *flow) error {
 	}
 	lookErr := r.look(ctx, func(_ context.Context, v session.View) error {
 		if f == &r.push {
-			r.local.unsent = manifest.Diff(v.Baseline.Tree, r.follower.Local.Settled())
+			r.local.unsent = manifest.Diff(v.Baseline.Tree, r.follower.Local.Debounced())
 		}
 		return nil
 	})
@@ -154,7 +155,8 @@ func (r *runner) conclude(ctx context.Context, f *flow, result *seed.Result) err
 	if !f.yes {
 		f.removals.record(result, f.paused == nil, now)
 	}
-	if f.yes = false; f.paused == nil {
+	f.yes = false
+	if f.paused == nil {
 		f.keepProblems(result.Problems, now)
 	}
 	var waiting []link.Note

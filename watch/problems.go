@@ -56,7 +56,8 @@ func (r *runner) reportProblems() {
 	for _, f := range []*flow{&r.pull, &r.push} {
 		for p, s := range f.problems {
 			if !s.told && time.Since(s.since) >= r.patience(f, p.Cause) {
-				if s.told = true; !told[p.Path] {
+				s.told = true
+				if !told[p.Path] {
 					due = append(due, p)
 				}
 			}

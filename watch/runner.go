@@ -164,7 +164,8 @@ func (r *runner) failed(ctx context.Context, e *fault.Error) {
 
 func (r *runner) succeeded(ctx context.Context) {
 	failure := r.failure
-	if r.failure, r.backoff = nil, 0; failure != nil && r.ready {
+	r.failure, r.backoff = nil, 0
+	if failure != nil && r.ready {
 		r.emit(Event{Kind: Resumed, Message: "working again"})
 	}
 	if !r.ready {

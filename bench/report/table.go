@@ -152,7 +152,8 @@ func markdownTable(rows []Row) string {
 func (r Results) Markdown() string {
 	var out strings.Builder
 	races, stepped := r.split()
-	if out.WriteString(markdownTable(races)); len(races) > 0 && len(stepped) > 0 {
+	out.WriteString(markdownTable(races))
+	if len(races) > 0 && len(stepped) > 0 {
 		out.WriteByte('\n')
 	}
 	out.WriteString(markdownTable(stepped))

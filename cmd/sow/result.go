@@ -293,7 +293,8 @@ func (a *app) printNotes(notes []link.Note) {
 		if a.quiet && !n.Pending {
 			continue
 		}
-		if a.say("Note: " + n.Message); n.Next != "" {
+		a.say("Note: " + n.Message)
+		if n.Next != "" {
 			a.say("  next: " + n.Next)
 		}
 	}

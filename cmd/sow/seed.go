@@ -89,7 +89,8 @@ func (b belowProgress) Write(p []byte) (int, error) {
 func (a *app) targets(args []string) []string {
 	targets := make([]string, len(args))
 	for i, arg := range args {
-		if targets[i] = arg; a.dir != "" && (arg == "." || arg == ".." || strings.HasPrefix(arg, "./") || strings.HasPrefix(arg, "../")) {
+		targets[i] = arg
+		if a.dir != "" && (arg == "." || arg == ".." || strings.HasPrefix(arg, "./") || strings.HasPrefix(arg, "../")) {
 			if targets[i] = a.path(arg); !strings.HasPrefix(targets[i], "/") {
 				targets[i] = "./" + targets[i]
 			}

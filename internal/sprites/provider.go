@@ -82,7 +82,8 @@ func (p Provider) Target(text, stateDir string, in settings.Effective, existing 
 			}
 		}
 	}
-	if target.Path = spriteWorkspace; in.Access() == link.ReadOnly {
+	target.Path = spriteWorkspace
+	if in.Access() == link.ReadOnly {
 		target.Path = spriteReadOnly
 	}
 	return target, nil

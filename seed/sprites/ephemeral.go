@@ -129,7 +129,8 @@ func (e *Ephemeral) dispose(ctx context.Context, l *seed.Link, pull *seed.Result
 	case err != nil || work.Any() && !yes:
 		e.Kept = "it holds work that the pull left there"
 	default:
-		if err = e.destroy(ctx, l); !e.Destroyed {
+		err = e.destroy(ctx, l)
+		if !e.Destroyed {
 			e.Kept = "destroying it failed"
 		}
 	}

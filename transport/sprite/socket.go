@@ -219,7 +219,8 @@ func (s *socket) receive(stdout io.Writer) error {
 	}
 	for {
 		kind, r, err := s.ws.Reader(context.Background())
-		if buffer.Reset(); err == nil {
+		buffer.Reset()
+		if err == nil {
 			_, err = buffer.ReadFrom(r)
 		}
 		if err != nil {
@@ -250,7 +251,8 @@ func (s *socket) receive(stdout io.Writer) error {
 			return exit(int(message[1]))
 		case message[0] == streamStdout, message[0] == streamStderr:
 			output, complaint, _ := bytes.Cut(message[1:], mark)
-			if stderr = append(stderr, complaint...); message[0] == streamStderr {
+			stderr = append(stderr, complaint...)
+			if message[0] == streamStderr {
 				stderr = append(stderr, output...)
 			} else if len(output) > 0 {
 				s.delivering.Store(true)

@@ -125,7 +125,8 @@ func (c *Codec) Bool(v *bool) {
 	if *v {
 		n = 1
 	}
-	if n = c.uvarint(n); c.decoding {
+	n = c.uvarint(n)
+	if c.decoding {
 		c.Require(n <= 1)
 		*v = n == 1
 	}

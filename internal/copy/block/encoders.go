@@ -19,7 +19,8 @@ func takeEncoder(level Level) *zstd.Encoder {
 	for list := &idle.byLevel[level]; len(*list) > 0; {
 		last := len(*list) - 1
 		encoder := (*list)[last].Value()
-		if *list = (*list)[:last]; encoder != nil {
+		*list = (*list)[:last]
+		if encoder != nil {
 			return encoder
 		}
 	}

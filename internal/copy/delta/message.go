@@ -74,7 +74,8 @@ func (rs *records) Code(c *codec.Codec) {
 	codec.Slice(c, (*[]record)(rs), func(r *record) {
 		count++
 		c.Require(count <= maxRecords)
-		if r.Code(c); r.form != whole && r.form != patched {
+		r.Code(c)
+		if r.form != whole && r.form != patched {
 			return
 		}
 		gap, length := int64(r.offset-end), int(r.New.Size)

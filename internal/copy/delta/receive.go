@@ -178,7 +178,8 @@ func (t *receiving) round(ctx context.Context) error {
 				err = t.describeBases(message)
 			case kindSegment:
 				previous := t.current
-				if err = t.dispatch(ctx, message, start); t.current != previous {
+				err = t.dispatch(ctx, message, start)
+				if t.current != previous {
 					open = append(slices.DeleteFunc(open, (*assembly).releaseIfIdle), t.current)
 				}
 			case KindAhead:

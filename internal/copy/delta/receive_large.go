@@ -102,7 +102,8 @@ func await(ctx context.Context, event <-chan struct{}) error {
 
 // digest adds a stretch to the file's hash and chunk list.
 func (a *assembly) digest(content, ops []byte) {
-	if _, _ = a.hasher.Write(content); a.matcher != nil && ops != nil {
+	_, _ = a.hasher.Write(content)
+	if a.matcher != nil && ops != nil {
 		a.matcher.Follow(content, ops, a.own)
 	} else if a.matcher != nil {
 		_, _ = a.matcher.Write(content)

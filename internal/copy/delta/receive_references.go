@@ -23,7 +23,8 @@ type places struct {
 // resolve stages the references of a round, once all that they may refer to has arrived.
 func (t *receiving) resolve(ctx context.Context) error {
 	items := t.references
-	if t.references = nil; len(items) == 0 {
+	t.references = nil
+	if len(items) == 0 {
 		return nil
 	}
 	slices.SortFunc(items, func(a, b Item) int { return manifest.ComparePaths(a.Path, b.Path) })
@@ -96,7 +97,8 @@ func (w *writer) copyLocal(item Item, p places, from *rootfs.Cursor) error {
 	for _, path := range paths {
 		if file, _, err := from.Open(path); err == nil {
 			err = w.copy(item, io.NewSectionReader(file, 0, item.New.Size), nil)
-			if file.Discard(); !errors.Is(err, errDiffers) {
+			file.Discard()
+			if !errors.Is(err, errDiffers) {
 				return err
 			}
 		}

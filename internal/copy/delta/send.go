@@ -122,7 +122,8 @@ func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 			if !known || round == rounds-1 || s.Changes[i].New.Kind != manifest.File {
 				return nil, Violation(errors.New("a request for a file that was not offered"))
 			}
-			if todo, t.floor[i] = append(todo, i), max(t.floor[i], encoded); round == rounds-2 {
+			todo, t.floor[i] = append(todo, i), max(t.floor[i], encoded)
+			if round == rounds-2 {
 				t.floor[i] = literal
 			}
 		}

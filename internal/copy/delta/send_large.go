@@ -136,7 +136,8 @@ func (l *largeFile) stream(ctx context.Context) error {
 	}
 	for ; r.at < r.New.Size; r.at += int64(r.span) {
 		l.pacer.giveWay(ctx)
-		if l.pacer.wait(ctx); ctx.Err() != nil {
+		l.pacer.wait(ctx)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		level, chainLevel := l.pacer.level(), l.pacer.chainLevel(l.chain.Level())
@@ -145,7 +146,8 @@ func (l *largeFile) stream(ctx context.Context) error {
 			return err
 		}
 		body := window
-		if r.span = len(window); chunking {
+		r.span = len(window)
+		if chunking {
 			body, r.span = matcher.Encode(bufpool.Get(len(window))[:0], window, r.last())
 		} else if matcher != nil {
 			_, _ = matcher.Write(window)
@@ -202,7 +204,8 @@ func (l *largeFile) piece(r record, body []byte, level, chainLevel block.Level) 
 	}
 	defer bufpool.Put(body)
 	compressed := l.pacer.compress(body, chainLevel, l.chain.Compress)
-	if l.chained = true; keeping {
+	l.chained = true
+	if keeping {
 		l.Store.Add(compressed, []store.Member{{Hash: r.New.Hash, FileSize: r.New.Size, FileOffset: r.at, Length: r.span}})
 	}
 	return l.queue(r, r.last(), func() block.Block { return compressed })

@@ -90,7 +90,8 @@ func (t *sending) emitOne(kind wire.Kind, out output) error {
 	if err := t.Peer.Send(kind, out.message); err != nil {
 		return err
 	}
-	if t.tried = append(t.tried, out.ways...); t.Progress != nil {
+	t.tried = append(t.tried, out.ways...)
+	if t.Progress != nil {
 		t.Progress(out.files, out.bytes)
 	}
 	return nil

@@ -111,7 +111,8 @@ func (t *sending) produceSmall(ctx context.Context, p plan, submit submitter, st
 	}
 	defer t.pacer.accompanied.Store(false)
 	for rest := p.small; len(rest) > 0; {
-		if t.pacer.wait(ctx); t.Shared == nil && t.pacer.chainIsCPUBound() {
+		t.pacer.wait(ctx)
+		if t.Shared == nil && t.pacer.chainIsCPUBound() {
 			t.pacer.accompanied.Store(true)
 			startLarge()
 		}

@@ -30,7 +30,8 @@ func finish(s segment, out output) output {
 	for _, r := range s.records {
 		switch {
 		case r.form == piece || r.form == chunked:
-			if out.bytes += int64(r.span); r.last() {
+			out.bytes += int64(r.span)
+			if r.last() {
 				out.files++
 			}
 		case r.New.IsLeaf():
@@ -46,7 +47,8 @@ func (b *builder) contentless(changes []int, f form, how method) output {
 	var s segment
 	var out output
 	for _, i := range changes {
-		if s.records = append(s.records, b.record(i, f)); how > guessed {
+		s.records = append(s.records, b.record(i, f))
+		if how > guessed {
 			out.ways = append(out.ways, way{b.Changes[i].Path, how})
 		}
 	}
@@ -90,7 +92,8 @@ func (b *builder) readFiles(changes []int, level block.Level, patching bool) (ou
 			continue
 		}
 		r := b.record(i, whole)
-		if ops = ops[:0]; patching {
+		ops = ops[:0]
+		if patching {
 			if old, ok := b.reader.Unverified(c.Old.Hash); ok {
 				ops = patch.Diff(ops, old, content)
 			}

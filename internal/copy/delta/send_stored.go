@@ -48,7 +48,8 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 			if m.Patched() || due[m.Hash] == nil && !t.claimed[m.Hash] {
 				return false
 			}
-			if total += m.Length; due[m.Hash] != nil {
+			total += m.Length
+			if due[m.Hash] != nil {
 				useful += m.Length
 			}
 		}
@@ -69,7 +70,8 @@ func (t *sending) cover(changes []int) (covered []storedSegment, rest []int) {
 		case usable(use.members):
 			use.changes = make([]int, len(use.members))
 			for k, m := range use.members {
-				if use.changes[k] = -1; due[m.Hash] != nil {
+				use.changes[k] = -1
+				if due[m.Hash] != nil {
 					use.changes[k] = take(m.Hash)
 				}
 			}

@@ -80,7 +80,8 @@ func (a Archive) Write(ctx context.Context, out io.Writer) error {
 			select {
 			case b := <-f.done:
 				_, err := out.Write(b.Data)
-				if bufpool.Put(b.Data); err != nil {
+				bufpool.Put(b.Data)
+				if err != nil {
 					return err
 				}
 			case <-ctx.Done():
@@ -131,7 +132,8 @@ func (w *framer) Write(p []byte) (int, error) {
 
 func (w *framer) flush() error {
 	f := w.current
-	if w.current = (frame{}); len(f.raw) == 0 {
+	w.current = (frame{})
+	if len(f.raw) == 0 {
 		return nil
 	}
 	f.done = make(chan block.Block, 1)

@@ -142,7 +142,8 @@ func (s *search) judge(ctx context.Context, steps []manifest.Step) error {
 		if err != nil {
 			return err
 		}
-		if works[i] = work; work.NeedsText(step.New) {
+		works[i] = work
+		if work.NeedsText(step.New) {
 			toRead = append(toRead, step.Change)
 		}
 	}

@@ -105,11 +105,11 @@ func (h *Host) Scan(ctx context.Context, o tree.ScanOptions) (*manifest.Node, er
 	return h.Tree.Scan(ctx, o)
 }
 
-// ScanSettled is Scan for a watch: it leaves out a burst of changes that is still going on.
-func (h *Host) ScanSettled(ctx context.Context, o tree.ScanOptions) (*manifest.Node, error) {
+// ScanDebounced is Scan for a watch: it leaves out a burst of changes that is still going on.
+func (h *Host) ScanDebounced(ctx context.Context, o tree.ScanOptions) (*manifest.Node, error) {
 	h.scanning.Lock()
 	defer h.scanning.Unlock()
-	return h.watcher(ctx).ScanSettled(ctx, o)
+	return h.watcher(ctx).ScanDebounced(ctx, o)
 }
 
 func (h *Host) watcher(ctx context.Context) *tree.Watcher {

@@ -60,7 +60,8 @@ func (l *Ledger) RecoverLocal(ctx context.Context) error {
 	// Unless something shows that the remote entered the new generation, the intent stays open until it is asked.
 	entered := last.Generation == l.Baseline.Generation ||
 		slices.ContainsFunc(last.Writes, func(c manifest.Change) bool { return made(c) || tree.Halfway(c, found.At(c.Path)) })
-	if changes = reached(changes, writes, found.At, made); !entered {
+	changes = reached(changes, writes, found.At, made)
+	if !entered {
 		changes = nil
 	}
 	if err := l.narrowUndo(last.Operation, writes, found, changes); err != nil || !entered {

@@ -55,7 +55,7 @@ func (op *Operation) Scanner(lazy bool) func(context.Context) (*manifest.Node, e
 	options := tree.ScanOptions{Rules: op.Settings.Rules(), Base: op.Baseline.Tree, Lazy: lazy, FollowEvents: op.FollowsEvents && !lazy}
 	return func(ctx context.Context) (*manifest.Node, error) {
 		if op.Automatic {
-			return op.Host.ScanSettled(ctx, options)
+			return op.Host.ScanDebounced(ctx, options)
 		}
 		return op.FanOut.Scan(ctx, op.Host, op.Link.ID, options)
 	}

@@ -47,7 +47,8 @@ func (e Effective) PullInclude() []string {
 func (e Effective) Private() []string {
 	patterns := ignore.Inside(e.root, e.stateDir)
 	for _, secret := range e.Own.Secrets {
-		if patterns = append(patterns, ignore.Inside(e.root, secret.Local)...); InWorkspace(secret.Remote) {
+		patterns = append(patterns, ignore.Inside(e.root, secret.Local)...)
+		if InWorkspace(secret.Remote) {
 			patterns = append(patterns, ignore.Literal(secret.Remote))
 		}
 	}

@@ -42,7 +42,7 @@ func (x *Watcher) pace() {
 			return
 		case <-beat.C:
 			signal(x.due)
-		case <-x.stirred:
+		case <-x.sawEvent:
 			if x.awaitQuiet() {
 				x.awaitGit(x.stop)
 				x.release()

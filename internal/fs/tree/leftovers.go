@@ -62,7 +62,8 @@ func (w *Workspace) stagingPlaces(tag string) *stagingPlaces {
 		if codec.Decode(record, &place) != nil {
 			continue
 		}
-		if p.dirs[place.dir], p.inherited = true, true; place.unlocked {
+		p.dirs[place.dir], p.inherited = true, true
+		if place.unlocked {
 			p.unlocked[place.dir] = place.perm
 		}
 	}

@@ -50,7 +50,8 @@ func (l *listing) at(i int) (string, *manifest.Node) {
 // set says what stands at a position. n needs no name.
 func (l *listing) set(i int, n manifest.Node) {
 	old := &l.before[i]
-	if n.Name = old.Name; l.owned {
+	n.Name = old.Name
+	if l.owned {
 		*old = n
 	} else if n.Entry != old.Entry || n.Stat != old.Stat || !n.SameChildren(old) {
 		l.copying.Do(func() { l.after = slices.Clone(l.before) })

@@ -9,10 +9,10 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-// ScanSettled scans for a watch. It looks at the paths whose bursts of events are over, and leaves those
+// ScanDebounced scans for a watch. It looks at the paths whose bursts of events are over, and leaves those
 // of a burst that still goes on for a later scan. Files stay in its result until they have stopped going.
-func (x *Watcher) ScanSettled(ctx context.Context, o ScanOptions) (root *manifest.Node, err error) {
-	if x.Settled() == nil {
+func (x *Watcher) ScanDebounced(ctx context.Context, o ScanOptions) (root *manifest.Node, err error) {
+	if x.Debounced() == nil {
 		// What went before the watch began is not kept waiting.
 		x.removalsIndex = x.indexSum()
 		root, err = scanWhole(ctx, o.Base, func() (*manifest.Node, error) {
@@ -28,8 +28,8 @@ func (x *Watcher) ScanSettled(ctx context.Context, o ScanOptions) (root *manifes
 	return root, err
 }
 
-// Settled returns the last result of [Watcher.ScanSettled], or nil.
-func (x *Watcher) Settled() *manifest.Node { return x.settled.Load() }
+// Debounced returns the last result of [Watcher.ScanDebounced], or nil.
+func (x *Watcher) Debounced() *manifest.Node { return x.settled.Load() }
 
 func (x *Watcher) scanHiding(ctx context.Context, o ScanOptions) (_ *manifest.Node, err error) {
 	for {

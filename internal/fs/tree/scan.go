@@ -385,7 +385,8 @@ func (s *scanner) subdirectory(name string, info rootfs.Info, parent *place, p p
 
 func (s *scanner) leaf(name string, info rootfs.Info, p *place, cached *manifest.Node) manifest.Node {
 	if s.Lazy && info.Kind == manifest.File && (!info.Unchanged(cached) || cached.Hash.IsZero()) {
-		if info.Settle(p.listed); info.Settled {
+		info.Settle(p.listed)
+		if info.Settled {
 			return manifest.Node{Entry: manifest.Entry{Kind: manifest.File, Size: info.Size, Exec: info.Exec() && s.w.KeepsModes()}, Stat: info.Stat}
 		}
 	}

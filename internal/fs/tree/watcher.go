@@ -47,10 +47,10 @@ type Watcher struct {
 	dirs *watchedDirs
 	// barrier is nil without events.
 	barrier *barrier
-	// due and stirred hold one signal each: for the scanning side, and for [Watcher.pace].
-	due, stirred chan struct{}
-	stop         chan struct{}
-	running      sync.WaitGroup
+	// due and sawEvent hold one signal each: for the scanning side, and for [Watcher.pace].
+	due, sawEvent chan struct{}
+	stop          chan struct{}
+	running       sync.WaitGroup
 	// outgrown means that dirs has given up, so that a watch must find its events elsewhere.
 	outgrown atomic.Bool
 
@@ -93,7 +93,7 @@ func (t touches) add(path string, replaced bool) {
 func (w *Workspace) Watch(poll bool) *Watcher {
 	if w.watcher == nil {
 		w.watcher = &Watcher{
-			w: w, due: make(chan struct{}, 1), stirred: make(chan struct{}, 1), stop: make(chan struct{}),
+			w: w, due: make(chan struct{}, 1), sawEvent: make(chan struct{}, 1), stop: make(chan struct{}),
 			fresh: touches{}, touched: touches{},
 		}
 		w.watcher.running.Go(w.watcher.pace)
@@ -191,11 +191,12 @@ func (x *Watcher) note(path string, replaced bool) {
 		x.touched.add(path, false)
 		return
 	}
-	if x.latest = time.Now(); len(x.fresh) == 0 {
+	x.latest = time.Now()
+	if len(x.fresh) == 0 {
 		x.began = x.latest
 	}
 	x.fresh.add(path, replaced)
-	signal(x.stirred)
+	signal(x.sawEvent)
 }
 
 func (x *Watcher) noteEvent(event fsnotify.Event) {
@@ -320,7 +321,8 @@ func (x *Watcher) take(rules string, base *manifest.Node) *pathSet {
 	}
 	only := new(pathSet)
 	for path, replaced := range touched {
-		if only.add(path, true); replaced {
+		only.add(path, true)
+		if replaced {
 			x.dirs.drop(path)
 		}
 	}

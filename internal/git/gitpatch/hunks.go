@@ -60,7 +60,8 @@ func (w *writer) marked(mark byte, lines []string) {
 	w.out.Grow(size)
 	for _, line := range lines {
 		w.out.WriteByte(mark)
-		if w.out.WriteString(line); !strings.HasSuffix(line, "\n") {
+		w.out.WriteString(line)
+		if !strings.HasSuffix(line, "\n") {
 			w.out.WriteString("\n\\ No newline at end of file\n")
 		}
 	}

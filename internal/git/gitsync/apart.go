@@ -103,7 +103,8 @@ func (l *Link) Follows(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	branches, err := p.branches(ctx)
-	if parting.NameTaken = takesName(branches, p.remote.Branch); err != nil || !parting.Follows() {
+	parting.NameTaken = takesName(branches, p.remote.Branch)
+	if err != nil || !parting.Follows() {
 		return false, err
 	}
 	theirs, err := l.preview(ctx, p)
@@ -129,7 +130,8 @@ func (l *Link) Leads(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	builds, err := p.contains(ctx, p.local.Head, p.memory.head)
-	if parting.BuildsElsewhere = !builds; err != nil || !parting.Follows() {
+	parting.BuildsElsewhere = !builds
+	if err != nil || !parting.Follows() {
 		return false, err
 	}
 	var a report

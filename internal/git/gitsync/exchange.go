@@ -79,7 +79,8 @@ func (r *runReader) Read(p []byte) (int, error) {
 		case piece[0] == pieceFailed:
 			r.err = errRemote(string(piece[1:]))
 		default:
-			if r.rest = piece[1:]; piece[0] == pieceLast {
+			r.rest = piece[1:]
+			if piece[0] == pieceLast {
 				r.err = io.EOF
 			}
 		}

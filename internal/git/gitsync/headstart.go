@@ -23,7 +23,8 @@ type HeadStart struct {
 // HeadStart begins the first push of l, whose Remote and Channel it does not read. It
 // returns nil if l has pushed before. l.Selected is called from another goroutine until Stop.
 func (l Link) HeadStart(ctx context.Context) *HeadStart {
-	if l.Remote = (State{HasGit: true}); !l.active() || l.Memory.Mode != ModeUndecided || len(l.Memory.repos) > 0 {
+	l.Remote = (State{HasGit: true})
+	if !l.active() || l.Memory.Mode != ModeUndecided || len(l.Memory.repos) > 0 {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -54,7 +55,8 @@ func (h *HeadStart) fits(l *Link) bool { return h != nil && bytes.Equal(h.assume
 func (h *HeadStart) finish(l *Link) (*Push, error) {
 	h.channel.real = l.Channel
 	close(h.channel.ready)
-	if <-h.done; h.err != nil {
+	<-h.done
+	if h.err != nil {
 		return nil, h.err
 	}
 	*l.Memory, h.push.link = *h.push.link.Memory, l

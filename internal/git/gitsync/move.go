@@ -131,7 +131,8 @@ func (r *repo) apply(ctx context.Context, m move) error {
 		return errMoved("HEAD moved in " + r.Top + " while sow was running")
 	}
 	err := r.editIndex(ctx, m.edits)
-	if r.ownIndex = r.Index().Sum; err != nil || m.from == m.to {
+	r.ownIndex = r.Index().Sum
+	if err != nil || m.from == m.to {
 		return err
 	}
 	leaving := []string{m.displaced}

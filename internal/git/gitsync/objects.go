@@ -52,7 +52,8 @@ func (o *Objects) Read(v Version) File {
 	}
 	if o.cats[v.repo] == nil {
 		cat, err := v.repo.catFile(o.ctx)
-		if o.err = err; err != nil {
+		o.err = err
+		if err != nil {
 			return file
 		}
 		o.cats[v.repo] = cat

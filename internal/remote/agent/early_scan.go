@@ -70,7 +70,8 @@ func (e *earlyScan) before(kind wire.Kind) *earlyScan {
 		return nil
 	}
 	late := time.Since(e.began) > fresh
-	if e.running.Wait(); kind == protocol.KindScan || kind == protocol.KindHello && !late {
+	e.running.Wait()
+	if kind == protocol.KindScan || kind == protocol.KindHello && !late {
 		return e
 	}
 	return nil
@@ -79,7 +80,8 @@ func (e *earlyScan) before(kind wire.Kind) *earlyScan {
 // takeEarly returns the early scan's tree if that is what m asks for, and only once.
 func (s *server) takeEarly(m *protocol.Scan) *manifest.Node {
 	e := s.early
-	if s.early = nil; e == nil || e.workspace != s.workspace || e.base != s.baseline.Tree || !bytes.Equal(e.request, terms(*m)) {
+	s.early = nil
+	if e == nil || e.workspace != s.workspace || e.base != s.baseline.Tree || !bytes.Equal(e.request, terms(*m)) {
 		return nil
 	}
 	return e.tree

@@ -64,7 +64,8 @@ func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
 	if s.workspace == nil || s.baseline.Tree.Hash != m.Baseline {
 		return s.peer.Put(protocol.KindScan, &protocol.Scanned{Stale: true})
 	}
-	if s.scanned = early; early == nil {
+	s.scanned = early
+	if early == nil {
 		if err := s.scanWorkspace(ctx, m); err != nil {
 			return err
 		}

@@ -33,7 +33,8 @@ func (s *server) watch(ctx context.Context, m *protocol.Watch) error {
 		if m.Now || s.isNews(now) {
 			s.told = now
 			news := now.news
-			if news.Serial = m.Serial; !news.Scanned.Stale {
+			news.Serial = m.Serial
+			if !news.Scanned.Stale {
 				news.Scanned.Diff = manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)
 			}
 			return s.peer.Put(protocol.KindNews, &news)
@@ -70,7 +71,7 @@ func (s *server) observe(ctx context.Context, m *protocol.Watch) (*sight, error)
 		watcher := workspace.Watch(m.Poll)
 		options, err := s.scanOptions(&m.Scan)
 		if err == nil {
-			s.scanned, err = watcher.ScanSettled(ctx, options)
+			s.scanned, err = watcher.ScanDebounced(ctx, options)
 		}
 		if err != nil {
 			return nil, err

@@ -145,7 +145,8 @@ func (a *api) valueOf(t reflect.Type, input bool) value {
 			}
 		}
 	case shape.Object:
-		if v.name = nameOf(t); input {
+		v.name = nameOf(t)
+		if input {
 			v.name += "Input"
 		}
 		if a.isNew(v.name, t) {

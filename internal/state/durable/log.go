@@ -43,7 +43,8 @@ func (l *Log) Read() ([][]byte, error) {
 	var records [][]byte
 	for len(data) > 0 {
 		record, rest, ok := cut(data)
-		if data = rest; ok {
+		data = rest
+		if ok {
 			records, l.End = append(records, record), size-int64(len(rest))
 		} else if !l.Salvage {
 			break

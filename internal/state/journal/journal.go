@@ -244,7 +244,8 @@ func (j *Journal) AdvanceBy(record Record, tree *manifest.Node) error {
 		return err
 	}
 	j.Tree, j.Generation = tree, record.Generation
-	if j.uncovered++; !j.snapshotDue() {
+	j.uncovered++
+	if !j.snapshotDue() {
 		return nil
 	}
 	if j.cache {

@@ -48,7 +48,8 @@ func (s Store) Check() ([]Version, error) {
 			listed = append(listed, v)
 		}
 	}
-	if x.versions = listed; !slices.Equal(before, listed) {
+	x.versions = listed
+	if !slices.Equal(before, listed) {
 		// On a full disk the same is found again next time.
 		_ = s.write(x)
 	}

@@ -48,7 +48,8 @@ func (l *Link) Intents(position int64) (*Intents, []Intent, error) {
 	var open []Intent
 	for i := 0; i < len(records) && err == nil; i++ {
 		var intent Intent
-		if err = codec.Decode(records[i], &intent); intent.Position == position {
+		err = codec.Decode(records[i], &intent)
+		if intent.Position == position {
 			open = append(open, intent)
 		}
 	}

@@ -244,7 +244,8 @@ func (s *Store) find(hash manifest.Hash) (*Segment, Member) {
 	if place, ok := s.files[key(hash)]; ok {
 		var m Member
 		segment := s.segments[place.segment]
-		if _, _ = codec.DecodePrefix(segment.list[place.at:], &m); m.Hash == hash {
+		_, _ = codec.DecodePrefix(segment.list[place.at:], &m)
+		if m.Hash == hash {
 			return segment, m
 		}
 	}

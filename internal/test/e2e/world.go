@@ -139,7 +139,8 @@ func (t Tree) Files() Files {
 			files[name] = "-> " + files[name]
 		case entry.Type().IsRegular():
 			var content []byte
-			if content, err = os.ReadFile(path); info.Mode()&0o100 != 0 {
+			content, err = os.ReadFile(path)
+			if info.Mode()&0o100 != 0 {
 				name += "*"
 			}
 			files[name] = string(content)
