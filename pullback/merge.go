@@ -61,10 +61,15 @@ func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entr
 
 // mergeText runs git merge-file, with any more options. It returns nil if git will not merge the files.
 func (p *puller) mergeText(ctx context.Context, ours, base, theirs []byte, options ...string) (merged []byte, clean bool, err error) {
-	dir, err := p.previews.directory()
+	scratch, err := p.previews.directory()
 	if err != nil {
 		return nil, false, err
 	}
+	dir, err := os.MkdirTemp(scratch, "merge")
+	if err != nil {
+		return nil, false, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
 	names := []string{"local", "base", "remote"}
 	for i, content := range [][]byte{ours, base, theirs} {
 		if err := os.WriteFile(filepath.Join(dir, names[i]), content, 0o600); err != nil {

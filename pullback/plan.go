@@ -10,6 +10,7 @@ import (
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/manifest"
+	"golang.org/x/sync/errgroup"
 )
 
 // edit is a set of changes to the local tree, and to the baseline with it.
@@ -123,22 +124,32 @@ func (p *puller) replaceable(s manifest.Step) bool {
 
 // mergeAll merges what it can of the files that both sides changed, and returns the content that is to be written.
 func (p *puller) mergeAll(ctx context.Context, cases []decide.Case) (map[string][]byte, error) {
-	merged := map[string][]byte{}
+	contents := make([][]byte, len(cases))
+	var tried []int
+	merging, ctx := errgroup.WithContext(ctx)
+	merging.SetLimit(delta.Workers())
 	for i, c := range cases {
 		if c.Situation() != decide.BothChanged || p.Clashes.Has(c.Step) {
 			continue
 		}
-		entry, content, ok, err := p.merge(ctx, c.Step, false)
-		if err != nil {
-			return nil, err
-		}
-		if !ok {
+		tried = append(tried, i)
+		merging.Go(func() error {
+			entry, content, ok, err := p.merge(ctx, c.Step, false)
+			if ok {
+				cases[i].Merged, contents[i] = &entry, content
+			}
+			return err
+		})
+	}
+	if err := merging.Wait(); err != nil {
+		return nil, err
+	}
+	merged := map[string][]byte{}
+	for _, i := range tried {
+		if c := cases[i]; c.Merged == nil {
 			p.Clashes.Add(c.Step)
-			continue
-		}
-		cases[i].Merged = &entry
-		if !entry.Same(c.Have) {
-			merged[c.Path] = content
+		} else if !c.Merged.Same(c.Have) {
+			merged[c.Path] = contents[i]
 		}
 	}
 	return merged, nil

@@ -47,6 +47,8 @@ func newPreviews(op *session.Operation) *previews {
 
 // directory returns a scratch directory, which the workspace's lock makes this operation's own.
 func (v *previews) directory() (string, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	if v.dir != nil {
 		return v.dir.Path, nil
 	}
