@@ -36,10 +36,6 @@ var Methods = []Method{
 	onLink("cache_status", "Says what the cache holds, and what it lacks of the workspace.", withNoOptions(seed.CacheStatus)),
 	onLink("cache_prune", "Removes the cache's objects that no seed has used lately.", seed.CachePrune),
 
-	onLink("cache_push", "Uploads what a new remote would download from the cache.", seed.CachePush),
-	onLink("cache_status", "Reports what the cache holds.", withNoOptions(seed.CacheStatus)),
-	onLink("cache_prune", "Removes the cache's objects that nothing has used for some time.", seed.CachePrune),
-
 	onLink("read_to", "Copies a remote file to an output. After an error, discard what came.", readTo, "path", "output"),
 	onLink("hash", "Returns the size and the hash of a remote file.", hash, "path"),
 	onLink("write", "Replaces a remote file whole, or makes it and its parents.", write, "path", "content"),
@@ -64,6 +60,7 @@ var Methods = []Method{
 
 	unlinked("list_links", "Lists a workspace's links, and connects to none.", listLinks, "dir"),
 	unlinked("edit_link", "Changes what a link remembers.", editLink, "dir"),
+	unlinked("rename_link", "Gives a link another name.", renameLink, "dir", "to"),
 	unlinked("forget_link", "Drops a link, its baseline and its undo data. The files on both sides stay.", forgetLink, "dir"),
 	unlinked("move_links", "Gives a workspace that was moved the links of its old path.", moveLinks, "dir", "from"),
 	unlinked("gc", "Trims sow's state on this machine.", seed.GC),

@@ -61,6 +61,15 @@ func editLink(ctx context.Context, o editOptions) (seed.LinkInfo, error) {
 	})
 }
 
+type renameLinkOptions struct {
+	LinkChoice
+	seed.RenameLinkOptions
+}
+
+func renameLink(ctx context.Context, o renameLinkOptions) (seed.LinkInfo, error) {
+	return seed.RenameLink(ctx, o.options(), o.RenameLinkOptions)
+}
+
 type forgetOptions struct {
 	LinkChoice
 	link.DiscardOptions

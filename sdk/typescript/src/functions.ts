@@ -43,6 +43,11 @@ export function editLink(dir: string, options: types.EditLinkOptions & ServerOpt
   return callOnce("edit_link", { ...options, dir });
 }
 
+/** Gives a link another name. */
+export function renameLink(dir: string, to: string, options: types.RenameLinkOptions & ServerOptions & Cancellable = {}): Promise<types.LinkInfo> {
+  return callOnce("rename_link", { ...options, dir, to });
+}
+
 /** Drops a link, its baseline and its undo data. The files on both sides stay. */
 export function forgetLink(dir: string, options: types.ForgetLinkOptions & ServerOptions & Cancellable = {}): Promise<types.Forgotten> {
   return callOnce("forget_link", { ...options, dir });

@@ -116,21 +116,6 @@ export abstract class Operations {
     return this.call("cache_prune", { ...options });
   }
 
-  /** Uploads what a new remote would download from the cache. */
-  cachePush(options: types.CachePushOptions & Cancellable = {}): Promise<types.CacheUse> {
-    return this.call("cache_push", { ...options });
-  }
-
-  /** Reports what the cache holds. */
-  cacheStatus(options: Cancellable = {}): Promise<types.CacheReport> {
-    return this.call("cache_status", { ...options });
-  }
-
-  /** Removes the cache's objects that nothing has used for some time. */
-  cachePrune(options: types.CachePruneOptions & Cancellable = {}): Promise<types.CachePruned> {
-    return this.call("cache_prune", { ...options });
-  }
-
   /** Copies a remote file to an output. After an error, discard what came. */
   readTo(path: string, output: Output, options: Cancellable = {}): Promise<types.RemoteFile> {
     return this.call("read_to", { ...options, path, output });

@@ -983,26 +983,6 @@ export interface CachePruned {
   kept: CacheAmount;
 }
 
-export interface CachePushOptions {
-  /**
-   * `platforms` are those of the remotes, as in "linux/arm64". Empty is Linux on this machine's architecture.
-   */
-  platforms?: readonly string[] | undefined;
-  /** `dryRun` only counts what the cache lacks. */
-  dryRun?: boolean | undefined;
-}
-
-export interface CachePruneOptions {
-  /**
-   * `olderThanMs` is how long an object must have gone unused. 0 is 30 days. Use is recorded to the day.
-   */
-  olderThanMs?: number | undefined;
-  /** `all` removes every object, however new. */
-  all?: boolean | undefined;
-  /** `dryRun` removes nothing. */
-  dryRun?: boolean | undefined;
-}
-
 /** File describes one version of a remote file. */
 export interface RemoteFile {
   path: string;
@@ -1545,6 +1525,15 @@ export interface EditLinkOptions {
    * replaced.
    */
   clear?: readonly string[] | undefined;
+  /** `dryRun` only returns what the link would be. */
+  dryRun?: boolean | undefined;
+}
+
+export interface RenameLinkOptions {
+  /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
+  stateDir?: string | undefined;
+  /** `name` chooses among several links. */
+  name?: string | undefined;
   /** `dryRun` only returns what the link would be. */
   dryRun?: boolean | undefined;
 }

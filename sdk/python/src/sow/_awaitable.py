@@ -20,6 +20,7 @@ __all__ = [
     "list_sprites",
     "move_links",
     "prepare_lane",
+    "rename_link",
     "reset_lane",
 ]
 
@@ -106,18 +107,6 @@ class Operations(ABC):
 
     async def cache_prune(self, **options: Unpack[types.CachePruneOptions]) -> types.CachePruned:
         """Removes the cache's objects that no seed has used lately."""
-        return await self._call("cache_prune", types.CachePruned, {**options})
-
-    async def cache_push(self, **options: Unpack[types.CachePushOptions]) -> types.CacheUse:
-        """Uploads what a new remote would download from the cache."""
-        return await self._call("cache_push", types.CacheUse, {**options})
-
-    async def cache_status(self) -> types.CacheReport:
-        """Reports what the cache holds."""
-        return await self._call("cache_status", types.CacheReport, {})
-
-    async def cache_prune(self, **options: Unpack[types.CachePruneOptions]) -> types.CachePruned:
-        """Removes the cache's objects that nothing has used for some time."""
         return await self._call("cache_prune", types.CachePruned, {**options})
 
     async def read_to(self, path: str, output: Output) -> types.RemoteFile:
@@ -211,6 +200,11 @@ async def list_links(dir: str | os.PathLike[str], *, env: Mapping[str, str] | No
 async def edit_link(dir: str | os.PathLike[str], *, env: Mapping[str, str] | None = None, **options: Unpack[types.EditLinkOptions]) -> types.LinkInfo:
     """Changes what a link remembers."""
     return await call_once_async("edit_link", types.LinkInfo, {"dir": dir, **options}, env)
+
+
+async def rename_link(dir: str | os.PathLike[str], to: str, *, env: Mapping[str, str] | None = None, **options: Unpack[types.RenameLinkOptions]) -> types.LinkInfo:
+    """Gives a link another name."""
+    return await call_once_async("rename_link", types.LinkInfo, {"dir": dir, "to": to, **options}, env)
 
 
 async def forget_link(dir: str | os.PathLike[str], *, env: Mapping[str, str] | None = None, **options: Unpack[types.ForgetLinkOptions]) -> types.Forgotten:

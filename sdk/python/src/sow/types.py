@@ -984,23 +984,6 @@ class CachePruned:
     kept: CacheAmount
 
 
-class CachePushOptions(TypedDict, total=False):
-    platforms: list[str] | None
-    """`platforms` are those of the remotes, as in "linux/arm64". Empty is Linux on this machine's
-    architecture."""
-    dry_run: bool | None
-    """`dry_run` only counts what the cache lacks."""
-
-
-class CachePruneOptions(TypedDict, total=False):
-    older_than: float | None
-    """`older_than` is how long an object must have gone unused. 0 is 30 days. Use is recorded to the day."""
-    all: bool | None
-    """`all` removes every object, however new."""
-    dry_run: bool | None
-    """`dry_run` removes nothing."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class RemoteFile:
     """File describes one version of a remote file."""
@@ -1536,6 +1519,15 @@ class EditLinkOptions(TypedDict, total=False):
     """`dry_run` only returns what the link would be."""
 
 
+class RenameLinkOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    name: str | None
+    """`name` chooses among several links."""
+    dry_run: bool | None
+    """`dry_run` only returns what the link would be."""
+
+
 class ForgetLinkOptions(TypedDict, total=False):
     state_dir: str | None
     """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
@@ -1615,9 +1607,7 @@ __all__ = [
     "BakeLaneOptions",
     "CacheAmount",
     "CachePruneOptions",
-    "CachePruneOptions",
     "CachePruned",
-    "CachePushOptions",
     "CachePushOptions",
     "CacheReport",
     "CacheUse",
@@ -1683,6 +1673,7 @@ __all__ = [
     "RemoteFile",
     "RemoteState",
     "RemoveOptions",
+    "RenameLinkOptions",
     "RenameOptions",
     "Report",
     "RescueOptions",
