@@ -1,6 +1,7 @@
 package ignore_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -146,6 +149,25 @@ func FuzzRules(f *testing.F) {
 				}
 			}
 			dirs[0], dirs[1] = dirs[0].Enter(parent, ignore.Files{}), dirs[1].Enter(parent, ignore.Files{})
+		}
+	})
+}
+
+// FuzzSowIgnore checks that the way in which a .sowignore was saved changes nothing.
+func FuzzSowIgnore(f *testing.F) {
+	f.Add("./build/\n*.log  \n!keep.log", "a.log")
+	root := f.TempDir()
+	f.Fuzz(func(t *testing.T, file, name string) {
+		if name == "" || strings.ContainsAny(name, "/\x00") || !utf8.ValidString(file) || strings.ContainsAny(file, "\r\x00\ufeff") {
+			return
+		}
+		decide := func(content []byte) ignore.Verdict {
+			return open(t, root, ignore.Options{Remote: true}).Root(ignore.Files{SowIgnore: content}).Decide(name, false)
+		}
+		windows := "\ufeff" + strings.ReplaceAll(file, "\n", "\r\n")
+		wide, _ := binary.Append(nil, binary.LittleEndian, utf16.Encode([]rune(windows)))
+		if plain, crlf, utf16 := decide([]byte(file)), decide([]byte(windows)), decide(wide); crlf != plain || utf16 != plain {
+			t.Errorf("%v, but %v with CRLF and %v as UTF-16", plain, crlf, utf16)
 		}
 	})
 }

@@ -119,3 +119,13 @@ func TestEndsWhenItsOwnerIsKilled(t *testing.T) {
 		return errors.Is(err, os.ErrNotExist)
 	})
 }
+
+func FuzzAnswer(f *testing.F) {
+	f.Add("0007t\x00a000a\nb\x00d/\x000000")
+	f.Fuzz(func(t *testing.T, answer string) {
+		token, paths, err := readAnswer(strings.NewReader(answer))
+		if err == nil && (token == "" || len(token)+len(strings.Join(paths, "")) > len(answer)) {
+			t.Errorf("it gives %q and %q", token, paths)
+		}
+	})
+}

@@ -83,7 +83,7 @@ func parseListing(listing string) Index {
 	index := Index{Sum: xxhash.Sum64String(listing), complete: true}
 	for record := range strings.SplitSeq(listing, "\x00") {
 		fields, path, ok := strings.Cut(record, "\t")
-		if !ok {
+		if !ok || fields == "" {
 			continue
 		}
 		index.names = append(append(index.names, path...), 0)

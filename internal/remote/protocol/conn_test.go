@@ -155,7 +155,10 @@ func FuzzWhatTheHostDecodes(f *testing.F) {
 	f.Add(codec.Append(nil, &Entries{{Name: "a", Target: "b"}}))
 	f.Add(codec.Append(nil, &News{Turn: 1, Welcome: Welcome{Root: "/ws"}}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, v := range []codec.Value{new(Entries), new(News), new(Welcome), new(Pushed), new(Peeked), new(Places), new(Exited)} {
+		for _, v := range []codec.Value{
+			new(Entries), new(News), new(Welcome), new(Pushed), new(Peeked), new(Places), new(Exited),
+			new(Scanned), new(KeptFile), new(KeptVersions), new(Displaced),
+		} {
 			if codec.Decode(data, v) != nil {
 				continue
 			}

@@ -46,8 +46,8 @@ func gVisor(t *testing.T, w *e2e.World) string {
 	}
 	runsc := testenv.Need(t, "runsc") + " --network=none --ignore-cgroups --file-access=shared"
 	sandbox := exec.Command("sh", "-c", "exec "+runsc+" do -force-overlay=false cat")
-	sandbox.Dir, sandbox.Stderr = w.Dir, t.Output()
-	sandbox.Env = append(os.Environ(), "TMPDIR="+w.Dir)
+	temporary := e2e.Tree{TB: t, Root: testenv.PublicDir(t)}
+	sandbox.Env, sandbox.Stderr = append(os.Environ(), "TMPDIR="+temporary.Root), t.Output()
 	input, err := sandbox.StdinPipe()
 	e2e.Must(t, err)
 	output, err := sandbox.StdoutPipe()
@@ -62,7 +62,7 @@ func gVisor(t *testing.T, w *e2e.World) string {
 		t.Skipf("this machine cannot run gVisor: %v", err)
 	}
 	// `runsc do` keeps its sandbox in a temporary directory.
-	runsc += " --root " + strings.TrimSpace(w.Shell(e2e.Tree{Root: w.Dir}, "realpath runsc-do*"))
+	runsc += " --root " + strings.TrimSpace(w.Shell(temporary, "realpath runsc-do*"))
 	id := strings.TrimSpace(w.Shell(w.Local, runsc+" list -quiet"))
 	return remote("exec " + runsc + ` exec -env "HOME=$HOME" -env "PATH=$PATH" ` + id + ` /bin/sh -c "$c"`)
 }
