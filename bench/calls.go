@@ -18,38 +18,73 @@ import (
 // callDelay is what each of a provider's calls takes. The targets count such delays.
 const callDelay = 100 * time.Millisecond
 
-// sowLibrary is this checkout's Go API, whatever -sow names.
+// sowLibrary is an API of this checkout's.
 var sowLibrary = &tool{name: "sow", family: "sow"}
 
-func callsRows() []row {
+// An openSandbox opens a new link to path, in a sandbox that has only run and put.
+type openSandbox func(ctx context.Context, p *pair, box sandboxsim.Provider, path string) (caller, error)
+
+func callsRows() (rows []row) {
 	over := link{name: "100 ms calls", host: directHost}
-	delays := func(n int) []report.Target {
-		return targets(atMost(fmt.Sprint(n, " delays"), report.Time, float64(n)*callDelay.Seconds()))
-	}
+	editNothing := func(string) error { return nil }
 	editOne := func(tree string) error { return corpus.Append(filepath.Join(tree, "part0/00.txt"), []byte("edit\n")) }
-	return []row{
-		{"calls-seed", "Seed 400 files over run and put", over, corpus.Small, race(overCalls(nil), sowLibrary), delays(12)},
-		{"calls-none", "Push nothing over run and put", over, corpus.Small, race(overCalls(func(string) error { return nil }), sowLibrary), delays(2)},
-		{"calls-edit", "Push one edit over run and put", over, corpus.Small, race(overCalls(editOne), sowLibrary), delays(4)},
+	for _, client := range []struct {
+		name, title string
+		open        openSandbox
+	}{
+		{"go", "Go", sandboxInGo},
+		{"typescript", "TypeScript", sandboxThrough(openInTypeScript)},
+		{"python", "Python", sandboxThrough(openInPython)},
+	} {
+		add := func(name, title string, edit func(string) error, delays int) {
+			limit := atMost(fmt.Sprint(delays, " delays"), report.Time, float64(delays)*callDelay.Seconds())
+			entrants := race(overCalls(client.open, edit), sowLibrary)
+			rows = append(rows, row{"calls-" + name + "-" + client.name, title + " over run and put, from " + client.title, over, corpus.Small, entrants, targets(limit)})
+		}
+		add("seed", "Seed 400 files", nil, 12)
+		add("none", "Push nothing", editNothing, 2)
+		add("edit", "Push one edit", editOne, 4)
 	}
+	return rows
 }
 
 // overCalls times a push after edit, on a link that stays open. If edit is nil, it times the seed, agent included.
-func overCalls(edit func(tree string) error) work {
+func overCalls(open openSandbox, edit func(tree string) error) work {
 	return fresh(func(ctx context.Context, p *pair) (report.Sample, error) {
 		if err := errors.Join(p.ownLocal(), addFiles(p.local, 380)); err != nil {
 			return nil, err
 		}
 		// A first sandbox leaves the agent built and compressed, as a release has it.
-		if _, err := p.seedOverCalls(ctx, sandboxsim.Provider{Dir: p.dir + "/first"}, p.dir+"/first/ws", nil); err != nil {
+		first, err := open(ctx, p, sandboxsim.Provider{Dir: p.dir + "/first"}, p.dir+"/first/ws")
+		if err != nil {
 			return nil, err
 		}
-		took, err := p.seedOverCalls(ctx, sandboxsim.Provider{Dir: p.dir + "/box", Delay: callDelay}, p.remote, edit)
+		if err := errors.Join(first.do(call{Seed: true}), first.close()); err != nil {
+			return nil, err
+		}
+		timed, err := open(ctx, p, sandboxsim.Provider{Dir: p.dir + "/box", Delay: callDelay}, p.remote)
 		if err != nil {
+			return nil, err
+		}
+		took, err := p.timeSync(timed, edit)
+		if err := errors.Join(err, timed.close()); err != nil {
 			return nil, err
 		}
 		return report.Sample{report.Time: took.Seconds()}, p.check(ctx)
 	})
+}
+
+func (p *pair) timeSync(c caller, edit func(tree string) error) (time.Duration, error) {
+	start := time.Now()
+	if err := c.do(call{Seed: true}); err != nil || edit == nil {
+		return time.Since(start), err
+	}
+	if err := edit(p.local); err != nil {
+		return 0, err
+	}
+	start = time.Now()
+	err := c.do(call{Push: true})
+	return time.Since(start), err
 }
 
 // addFiles writes n files of 4 kB that compress about as well as source does.
@@ -67,26 +102,32 @@ func addFiles(tree string, n int) error {
 	return nil
 }
 
-func (p *pair) seedOverCalls(ctx context.Context, box sandboxsim.Provider, remote string, edit func(string) error) (took time.Duration, err error) {
+func sandboxInGo(ctx context.Context, p *pair, box sandboxsim.Provider, path string) (caller, error) {
 	calls := transport.NewCalls(transport.Sandbox{Run: box.Run, Put: box.Put})
-	l, err := seeding.Join(seeding.LinkOptions{
-		Dir: p.local, Name: filepath.Base(box.Dir), StateDir: p.state + "/local", Transport: calls,
-	}, remote)
-	if err != nil {
-		return 0, err
+	l, err := seeding.Join(seeding.LinkOptions{Dir: p.local, Name: filepath.Base(box.Dir), StateDir: p.state + "/local", Transport: calls}, path)
+	do := func(request call) error {
+		sync := seeding.Push
+		if request.Seed {
+			sync = seeding.Seed
+		}
+		_, err := sync(ctx, l, seeding.Options{})
+		return err
 	}
-	defer func() {
+	end := func() error {
 		l.Close()
-		err = errors.Join(err, calls.Shutdown(ctx))
-	}()
-	start := time.Now()
-	if _, err := seeding.Seed(ctx, l, seeding.Options{}); err != nil || edit == nil {
-		return time.Since(start), err
+		return calls.Shutdown(ctx)
 	}
-	if err := edit(p.local); err != nil {
-		return 0, err
+	return caller{do: do, close: end}, err
+}
+
+// sandboxThrough has an SDK's client make the provider's calls, by way of sandbox-sim.
+func sandboxThrough(open openCaller) openSandbox {
+	return func(ctx context.Context, p *pair, box sandboxsim.Provider, path string) (caller, error) {
+		bin, err := p.build(ctx, "sandbox-sim")
+		if err != nil {
+			return caller{}, err
+		}
+		p.env = []string{"SANDBOX_SIM=" + bin + "/sandbox-sim", "BOX=" + box.Dir, "DELAY=" + box.Delay.String(), "REMOTE=" + path}
+		return open(ctx, p)
 	}
-	start = time.Now()
-	_, err = seeding.Push(ctx, l, seeding.Options{})
-	return time.Since(start), err
 }

@@ -21,8 +21,10 @@ import (
 // The first calls on a link connect, scan and start to follow events, so they are not timed.
 const warmCalls, timedCalls = 2, 9
 
-// A call reads a file, or else is one agent turn: it pushes, runs a command and pulls.
+// A call seeds, pushes or reads a file, or else is one agent turn: it pushes, runs a command and pulls.
 type call struct {
+	Seed bool     `json:"seed,omitempty"`
+	Push bool     `json:"push,omitempty"`
 	Read string   `json:"read,omitempty"`
 	Exec []string `json:"exec,omitempty"`
 }
@@ -177,6 +179,9 @@ func (p *pair) startClient(ctx context.Context, script string) (caller, error) {
 			return fmt.Errorf("%w: %s", err, stderr.Bytes())
 		}
 		return nil
+	}
+	if _, err := answers.ReadString('\n'); err != nil {
+		return caller{}, errors.Join(err, stop())
 	}
 	return caller{do: do, close: stop}, nil
 }
