@@ -2,8 +2,10 @@ package tree
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/manifest"
 )
 
@@ -14,7 +16,8 @@ import (
 const (
 	// removalQuiet holds once files have been seen to go, as a watch always sees them.
 	removalQuiet = 2 * time.Second
-	// A command waits less, since the removal is mostly over before it starts. What took many files is quick at it.
+	// A command waits less, since the removal is mostly over before it starts. What took many files
+	// is quick at it, and what has gone on to write files has probably done with removing.
 	quietAfterSome, some = 300 * time.Millisecond, 3
 	quietAfterMany, many = 100 * time.Millisecond, 1000
 )
@@ -43,14 +46,24 @@ func (s sighting) removed(base *manifest.Node) (files int, last time.Time) {
 	return manifest.Removals(changes), last
 }
 
+// hasWritesAfter reports a file that was written later than last, as in a checkout, which removes first.
+func (s sighting) hasWritesAfter(base *manifest.Node, last time.Time) bool {
+	return slices.ContainsFunc(manifest.Diff(base, s.root), func(c manifest.Change) bool {
+		return c.New.Kind == manifest.File && s.root.Find(c.Path).Stat.Ctime > last.UnixNano()
+	})
+}
+
 // awaitRemovals looks again, after a pause, for as long as more of base's files have gone.
 func awaitRemovals(base *manifest.Node, seen sighting, lookAfter func(time.Duration) (sighting, error)) (sighting, error) {
 	files, last := seen.removed(base)
+	if files < some {
+		return seen, nil
+	}
 	quiet := quietAfterSome
-	if files >= many {
+	if files >= many || seen.hasWritesAfter(base, last) {
 		quiet = quietAfterMany
 	}
-	if files < some || seen.began.Sub(last) > quiet {
+	if seen.began.Sub(last) > quiet {
 		return seen, nil
 	}
 	// The disk's clock may be ahead of this one.
@@ -69,19 +82,41 @@ func awaitRemovals(base *manifest.Node, seen sighting, lookAfter func(time.Durat
 }
 
 // scanWhole returns the result of scan, once the files of base have stopped going.
-func scanWhole(ctx context.Context, base *manifest.Node, scan func() (*manifest.Node, error)) (*manifest.Node, error) {
-	lookAfter := func(pause time.Duration) (seen sighting, err error) {
-		if err = sleep(ctx, pause); err == nil {
+func (w *Workspace) scanWhole(ctx context.Context, base *manifest.Node, scan func() (*manifest.Node, error)) (*manifest.Node, error) {
+	var seen sighting
+	lookAfter := func(pause time.Duration) (sighting, error) {
+		err := sleep(ctx, pause)
+		if err == nil && (seen.root == nil || !w.hasSameNames(seen)) {
 			seen.began = time.Now()
 			seen.root, err = scan()
 		}
 		return seen, err
 	}
-	seen, err := lookAfter(0)
-	if err == nil {
-		seen, err = awaitRemovals(base, seen, lookAfter)
+	if _, err := lookAfter(0); err != nil {
+		return nil, err
 	}
-	return seen.root, err
+	last, err := awaitRemovals(base, seen, lookAfter)
+	return last.root, err
+}
+
+// hasSameNames reports that no directory has gained or lost an entry since it was seen. That takes a tenth of a scan.
+func (w *Workspace) hasSameNames(seen sighting) bool {
+	cursor := w.Root.Cursor()
+	defer cursor.Close()
+	unchanged := func(path string, n *manifest.Node) bool {
+		dir, err := cursor.Enter(path)
+		if err != nil {
+			return false
+		}
+		now, err := dir.Stat()
+		return err == nil && now.Ctime == n.Stat.Ctime && rootfs.Aged(now.Ctime, seen.began)
+	}
+	for path, n := range seen.root.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
+		if !unchanged(path, n) {
+			return false
+		}
+	}
+	return unchanged("", seen.root)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

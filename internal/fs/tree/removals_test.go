@@ -41,6 +41,8 @@ func TestAScanAwaitsTheEndOfARemoval(t *testing.T) {
 		{"one file went", sightingOf("a b c d e", 10, 10), nil},
 		{"files were renamed", sightingOf("xa xb xc d e f", 10, 10), nil},
 		{"files went a while ago", sightingOf("d e f", 9, 10), nil},
+		{"files went a moment ago", sightingOf("d e f", 9.8, 10), []string{"d e f"}},
+		{"files went a moment ago, and one was written since", sightingOf("+g d e f", 9.8, 10), nil},
 		{"files have just stopped going", sightingOf("d e f", 10, 10), []string{"d e f"}},
 		{"files go on going", sightingOf("d e f", 10, 10), []string{"e f", "f", "", ""}},
 	} {

@@ -15,7 +15,7 @@ func (x *Watcher) ScanDebounced(ctx context.Context, o ScanOptions) (root *manif
 	if x.Debounced() == nil {
 		// What went before the watch began is not kept waiting.
 		x.removalsIndex = x.indexSum()
-		root, err = scanWhole(ctx, o.Base, func() (*manifest.Node, error) {
+		root, err = x.w.scanWhole(ctx, o.Base, func() (*manifest.Node, error) {
 			x.w.Touch("")
 			return x.scanQuiet(ctx, o)
 		})

@@ -35,7 +35,7 @@ type ScanOptions struct {
 // there as an opaque entry; no directory that is left out is entered.
 // If files of the baseline are being removed, it waits until that is over.
 func (w *Workspace) Scan(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
-	return scanWhole(ctx, o.Base, func() (*manifest.Node, error) { return w.scanNow(ctx, o) })
+	return w.scanWhole(ctx, o.Base, func() (*manifest.Node, error) { return w.scanNow(ctx, o) })
 }
 
 func (w *Workspace) scanNow(ctx context.Context, o ScanOptions) (*manifest.Node, error) {
