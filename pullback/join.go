@@ -3,12 +3,14 @@ package pullback
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/git/join"
 	"github.com/sow/sow/internal/state/undo"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
@@ -108,15 +110,20 @@ func (j *joiner) stop(ctx context.Context, plan *plan) (bool, error) {
 		why:     "which the selection leaves out",
 		next:    "take it with `sow pull PATH`, or have the remote stop tracking it, " + again,
 	}, {
+		// The other version is one that git made of a renamed file, which no resolve knows.
+		applies: func(f *joinedFile) bool { return !j.arrives(f, plan) && f.Source() == join.JoinedWithLocal },
+		why:     "which cannot be joined with your uncommitted version",
+		next:    "commit yours with `git add -- FILES && git commit -m 'Keep my version' -- FILES`, " + again,
+	}, {
 		applies: func(f *joinedFile) bool { return !j.arrives(f, plan) },
 		why:     "which cannot be joined with what is here", resolvable: true,
 		next: "commit your version, or settle that, " + again,
 	}}
 	for _, reason := range reasons {
-		var paths []string
+		var paths, operands []string
 		for _, f := range j.files {
 			if f.Changed && reason.applies(f) {
-				paths = append(paths, f.path)
+				paths, operands = append(paths, f.path), append(operands, quote.Operand(f.path))
 			}
 		}
 		if len(paths) > 0 {
@@ -124,7 +131,8 @@ func (j *joiner) stop(ctx context.Context, plan *plan) (bool, error) {
 			j.Result.Problems = slices.DeleteFunc(j.Result.Problems, func(p Problem) bool {
 				return !reason.resolvable && decide.Within(string(p.Path), paths)
 			})
-			j.Result.PendingNote(link.CodeNotJoined, "the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", reason.next)
+			next := strings.ReplaceAll(reason.next, "FILES", strings.Join(operands, " "))
+			j.Result.PendingNote(link.CodeNotJoined, "the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", next)
 			return true, j.selection.Err()
 		}
 	}

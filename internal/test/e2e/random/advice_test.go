@@ -13,7 +13,8 @@ import (
 
 // converge pulls and pushes each link until none has anything to carry, and does what sow says wherever it stops.
 func (w *world) converge() {
-	const rounds = 16
+	// Where sow offers several ways, one is drawn at random, and a later draw may take it back.
+	const rounds = 64
 	w.record("-- converging")
 	for range rounds {
 		settled := true
@@ -60,7 +61,7 @@ func (s *side) shell(line string) (printed string, exit int) {
 
 // follow runs a command of sow's, and follows the advice that it prints, and then that of the advised commands.
 func (s *side) follow(command string) {
-	const patience = 3
+	const patience = 4
 	line := "sow " + command
 	for range patience {
 		printed, exit := s.shell(line)
