@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -64,7 +65,11 @@ onLink("ten thousand calls leave memory and descriptors flat", async (link) => {
         assert.equal((await link.read("page", { signal })).length, (await link.hash("page")).size);
       }
     }
-    runInNewContext("gc")();
+    // A collection frees buffers only some time later, on another thread.
+    for (let i = 0; i < 3; i++) {
+      runInNewContext("gc")();
+      await setTimeout(100);
+    }
     const { heapUsed, external } = process.memoryUsage();
     return { bytes: heapUsed + external, descriptors: readdirSync("/proc/self/fd").length };
   };
