@@ -61,7 +61,6 @@ func start(ctx context.Context, l *Link, o Options, mode session.Mode, work func
 	if err != nil {
 		return nil, err
 	}
-	mode.ScansRemote = len(named) == 0
 	return session.Of(l).Do(ctx, mode, func(ctx context.Context, op *session.Operation) (err error) {
 		p := &puller{Operation: op, Options: o, only: only, named: named, policy: hold.New(ctx, op.Host.Root)}
 		p.policy.Known = op.Host.Tree.NotFiles

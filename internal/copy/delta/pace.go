@@ -3,7 +3,6 @@ package delta
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -31,8 +30,6 @@ type pacer struct {
 	fixed block.Level
 	// hardest is the last level to choose from.
 	hardest block.Level
-	// accompanied means that small files keep the link busy, while a chain is made beside them.
-	accompanied atomic.Bool
 	*speeds
 }
 
@@ -136,7 +133,7 @@ func (p *pacer) chainLevel(current block.Level) block.Level {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	ample := backlog >= rate/4 || p.accompanied.Load()
+	ample := backlog >= rate/4
 	switch {
 	case current != block.Raw && (ample || p.output(current) >= rate):
 		return current
@@ -146,25 +143,6 @@ func (p *pacer) chainLevel(current block.Level) block.Level {
 		return block.Better
 	}
 	return block.Raw
-}
-
-// chainIsCPUBound reports a link that is slow enough for a chain to pay, and yet faster than one core is sure to make it.
-func (p *pacer) chainIsCPUBound() bool {
-	rate, _ := p.link()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.fixed == block.Raw && rate < fastLink && rate > p.output(block.Better)/2
-}
-
-// giveWay holds an accompanied chain back while the link is about to run dry, which leaves the cores to quicker levels.
-func (p *pacer) giveWay(ctx context.Context) {
-	const low, pause = 0.04, 5 * time.Millisecond // seconds of backlog
-	for ctx.Err() == nil && p.accompanied.Load() {
-		if rate, backlog := p.link(); backlog >= rate*low || rate >= fastLink {
-			return
-		}
-		time.Sleep(pause)
-	}
 }
 
 // reserve waits until there is memory for one more block of a level. A level that the user fixed has all cores.

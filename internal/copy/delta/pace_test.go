@@ -63,19 +63,6 @@ func TestASharedSegmentIsKeptUntilAllHaveIt(t *testing.T) {
 	}
 }
 
-func TestAChainRunsBesideSmallFilesOnlyWhereOneCoreIsTooSlow(t *testing.T) {
-	for rate, want := range map[float64]bool{0: false, 2.5e6: false, 12.5e6: true, 40e6: true, 110e6: false} {
-		if got := newPacer(Sender{Peer: measured{stats: wire.Stats{RoundTrip: time.Second, Rate: rate}}}).chainIsCPUBound(); got != want {
-			t.Errorf("at %g bytes a second: %v", rate, got)
-		}
-	}
-	dry := newPacer(Sender{Peer: measured{stats: wire.Stats{Rate: 20e6}}})
-	alone := dry.chainLevel(block.Raw)
-	if dry.accompanied.Store(true); alone != block.Raw || dry.chainLevel(block.Raw) != block.Better {
-		t.Errorf("without a backlog, level %d alone and %d in company", alone, dry.chainLevel(block.Raw))
-	}
-}
-
 func TestManyCoresChooseNoLevelThatMemoryCannotFeed(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
 	p := newPacer(Sender{Peer: measured{stats: wire.Stats{Rate: 12.5e6, Backlog: 16 << 20}}})

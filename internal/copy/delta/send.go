@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/copy/patch"
 	"github.com/sow/sow/internal/fs/rootfs"
@@ -73,7 +71,6 @@ type sending struct {
 	bases []base
 	index *patch.Index
 
-	emitting sync.Mutex
 	// tried has the ways, short of literal, in which paths were sent in this round.
 	tried []way
 
@@ -156,22 +153,12 @@ func (t *sending) round(ctx context.Context, todo []int) error {
 	if err := t.agreeOnBases(plan.large); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	// Large files follow the others, unless they are given an earlier start.
-	startLarge := sync.OnceFunc(func() {
-		if len(plan.stored)+len(plan.large) > 0 {
-			group.Go(func() error {
-				return t.run(ctx, kindSegment, func(ctx context.Context, submit submitter) error { return t.produceLarge(ctx, plan, submit) })
-			})
+	return t.run(ctx, kindSegment, func(ctx context.Context, submit submitter) error {
+		if err := t.produceSmall(ctx, plan, submit); err != nil {
+			return err
 		}
+		return t.produceLarge(ctx, plan, submit)
 	})
-	group.Go(func() error {
-		return t.run(ctx, kindSegment, func(ctx context.Context, submit submitter) error {
-			defer startLarge()
-			return t.produceSmall(ctx, plan, submit, startLarge)
-		})
-	})
-	return group.Wait()
 }
 
 // repeats reports whether change i can refer to a file with the same content

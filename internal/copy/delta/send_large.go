@@ -135,7 +135,6 @@ func (l *largeFile) stream(ctx context.Context) error {
 		hasher = manifest.NewHasher()
 	}
 	for ; r.at < r.New.Size; r.at += int64(r.span) {
-		l.pacer.giveWay(ctx)
 		l.pacer.wait(ctx)
 		if ctx.Err() != nil {
 			return ctx.Err()

@@ -80,8 +80,6 @@ func (t *sending) emit(ctx context.Context, kind wire.Kind, ordered <-chan job) 
 }
 
 func (t *sending) emitOne(kind wire.Kind, out output) error {
-	t.emitting.Lock()
-	defer t.emitting.Unlock()
 	if len(out.hashed) > 0 && t.Hashed != nil {
 		if err := t.Hashed(out.hashed); err != nil {
 			return err

@@ -88,8 +88,8 @@ func (t *sending) likely(c manifest.Change) bool {
 
 type submitter func(build func(*builder) (output, error)) error
 
-// produceSmall submits all but the stored blocks and the large files, and calls startLarge if those should not wait for that.
-func (t *sending) produceSmall(ctx context.Context, p plan, submit submitter, startLarge func()) error {
+// produceSmall submits all but the stored blocks and the large files.
+func (t *sending) produceSmall(ctx context.Context, p plan, submit submitter) error {
 	for _, kind := range []struct {
 		changes []int
 		form    form
@@ -109,13 +109,8 @@ func (t *sending) produceSmall(ctx context.Context, p plan, submit submitter, st
 			return err
 		}
 	}
-	defer t.pacer.accompanied.Store(false)
 	for rest := p.small; len(rest) > 0; {
 		t.pacer.wait(ctx)
-		if t.Shared == nil && t.pacer.chainIsCPUBound() {
-			t.pacer.accompanied.Store(true)
-			startLarge()
-		}
 		var batch []int
 		level := t.pacer.level()
 		batch, rest = t.cut(rest, int64(t.span(level)))

@@ -110,7 +110,7 @@ func (s *Session) Call(ctx context.Context, talk func(context.Context, *protocol
 			return err
 		}
 		defer s.Client.Hold()()
-		peer, err := s.Client.Open(ctx, s.route(now, false), protocol.CallWindow)
+		peer, err := s.Client.Open(ctx, s.route(now), protocol.CallWindow)
 		if err != nil {
 			return err
 		}

@@ -88,12 +88,12 @@ func (s *Session) Transport(now Snapshot) (transport.Transport, error) {
 	return transport.New(now.Target, transport.Options{RSH: now.Link.Settings.RSH, ControlDir: filepath.Join(s.Host.StateDir, "ssh")})
 }
 
-// route returns what a new connection needs. With scan, the remote's tree will be its first request.
-func (s *Session) route(now Snapshot, scan bool) func() (client.Route, error) {
+// route returns what a new connection needs.
+func (s *Session) route(now Snapshot) func() (client.Route, error) {
 	return func() (route client.Route, err error) {
 		route.Agent = bootstrap.Options{
 			CacheDir: s.Host.CacheDir(), RemoteState: now.Link.Settings.RemoteState,
-			Platform: now.Link.Platform, RSH: now.Link.Settings.RSH, Link: now.Link.ID, Scan: scan,
+			Platform: now.Link.Platform, RSH: now.Link.Settings.RSH, Link: now.Link.ID,
 		}
 		if now.Target.Kind == transport.Local {
 			route.Agent.RemoteState = cmp.Or(route.Agent.RemoteState, s.Host.StateDir)

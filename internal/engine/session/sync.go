@@ -40,8 +40,6 @@ type syncState struct {
 type Mode struct {
 	// Connect starts dialling at once, so that it overlaps with local work.
 	Connect bool
-	// ScansRemote has a new connection start on the remote's scan before it is asked.
-	ScansRemote bool
 	// FanOut, if set, is shared with pushes to the workspace's other links, which run beside this one.
 	FanOut *host.FanOut
 }
@@ -97,7 +95,7 @@ func (s *Session) do(ctx context.Context, mode Mode, result *report.Draft, run f
 		if err != nil {
 			return err
 		}
-		s.Client.Dial(s.route(now, mode.ScansRemote && !s.options.FollowEvents))
+		s.Client.Dial(s.route(now))
 	}
 	lock := s.Host.Lock
 	if mode.FanOut != nil {
@@ -151,7 +149,7 @@ func (s *Session) start(ctx context.Context, mode Mode, result *report.Draft) (*
 		return nil, err
 	}
 	op.Remote.Start(client.Terms{
-		Hello: now.hello(), Route: s.route(now, false), Baseline: op.Baseline, UseNews: op.Automatic,
+		Hello: now.hello(), Route: s.route(now), Baseline: op.Baseline, UseNews: op.Automatic,
 		Assumes: TurnOf(ctx).pushing(), AfterTurn: TurnOf(ctx).ID(),
 		Waiting: func() { s.Progress.Phase(link.PhaseConnecting) },
 	}, !op.Ledger.Interrupted())

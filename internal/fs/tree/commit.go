@@ -72,7 +72,7 @@ func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 	defer c.to.Close()
 	defer c.from.Close()
 	phases := []func() error{
-		c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, c.awaitClockTick, ctx.Err,
+		c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, ctx.Err,
 		c.move, c.remove, c.swap, c.place, c.setAttributes, c.finish,
 	}
 	for _, phase := range phases {

@@ -3,7 +3,6 @@ package tree
 import (
 	"errors"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -58,22 +57,6 @@ func (c *committer) flushStaged() error {
 		group.Go(func() error { return c.flush(path) })
 	}
 	return group.Wait()
-}
-
-// awaitClockTick waits a tick of the clock if much has only just been written. The hash
-// cache cannot vouch for such a file, and the next command would read all of it again.
-func (c *committer) awaitClockTick() error {
-	const worthWaiting = 32 << 20
-	var young int64
-	for i, now := 0, time.Now(); i < len(c.steps); i++ {
-		if s := &c.steps[i]; s.state == staged && !rootfs.Aged(s.stat.Mtime, now) {
-			young += s.New.Size
-		}
-	}
-	if young >= worthWaiting {
-		time.Sleep(rootfs.Tick)
-	}
-	return nil
 }
 
 // flush makes one file or directory durable. One that has gone since needs none.

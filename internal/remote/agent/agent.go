@@ -38,7 +38,6 @@ type server struct {
 	git       *gitsync.StateReader
 	// begun is what this agent last made the remote's identity.
 	begun identity
-	early *earlyScan
 	// scanned is the tree that a Fetch reads from.
 	scanned *manifest.Node
 	// ahead has the paths whose patches have gone ahead of it.
@@ -72,7 +71,6 @@ func (s *server) serveSyncs(ctx context.Context, peer *protocol.Peer, hello []by
 		if kind != protocol.KindBegin && kind != protocol.KindBaseline && kind != protocol.KindFetch {
 			s.ahead = nil
 		}
-		s.early = s.early.before(kind)
 		if err := s.handle(ctx, kind, body); err != nil {
 			return err
 		}

@@ -23,7 +23,6 @@ func invokedAsRelay() bool {
 // Main serves the host on standard input and output, and returns the exit code.
 // The script that starts the agent names its state directory in SOW_STATE_DIR.
 // If the host has not spoken yet, SOW_TOKEN marks the answer to its greeting, and SOW_LINK is the link that it will name.
-// SOW_SCAN is then set if it will ask for a scan.
 func Main() int {
 	if invokedAsRelay() {
 		return relay.Main(os.Args[3:])
@@ -42,12 +41,9 @@ func Main() int {
 		io.WriteCloser
 	}{os.Stdin, os.Stdout}
 	s := newServer(stateDir)
-	token, link, scan := takeEnv("SOW_TOKEN"), takeEnv("SOW_LINK"), takeEnv("SOW_SCAN")
+	token, link := takeEnv("SOW_TOKEN"), takeEnv("SOW_LINK")
 	if token != "" {
 		s.warm(ctx, link)
-		if scan != "" {
-			s.scanEarly(ctx)
-		}
 		if answerForScript(stdio, token) != nil {
 			return 1
 		}

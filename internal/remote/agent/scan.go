@@ -60,16 +60,12 @@ func (s *server) scanOptions(m *protocol.Scan) (tree.ScanOptions, error) {
 }
 
 func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
-	early := s.takeEarly(m)
 	if s.workspace == nil || s.baseline.Tree.Hash != m.Baseline {
 		return s.peer.Put(protocol.KindScan, &protocol.Scanned{Stale: true})
 	}
-	s.scanned = early
-	if early == nil {
-		if err := s.scanWorkspace(ctx, m); err != nil {
-			return err
-		}
-		defer s.rememberScan(m)
+	s.scanned = nil
+	if err := s.scanWorkspace(ctx, m); err != nil {
+		return err
 	}
 	err := s.peer.Put(protocol.KindScan, &protocol.Scanned{Diff: manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)})
 	if err == nil && m.Ahead {

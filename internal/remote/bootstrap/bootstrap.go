@@ -37,8 +37,6 @@ type Options struct {
 	RSH string
 	// Link is the id of the link that the caller will name. With it, the agent starts and loads its state a round trip early.
 	Link string
-	// Scan means that the caller will first ask for a scan, which that agent then starts too.
-	Scan bool
 	// Cache, if set, is where the remote may download the agent.
 	Cache cache.Supplier
 }

@@ -38,13 +38,9 @@ func dial(ctx context.Context, t transport.Transport, o Options, text bool) (*ch
 	if text {
 		t = transport.NewText(t)
 	}
-	scan := ""
-	if o.Scan {
-		scan = "1"
-	}
 	token := install.NewToken()
 	conn, err := t.Start(ctx, install.From(ctx).Locate(token)+
-		"SOW_LINK="+quote.Shell(o.Link)+" SOW_SCAN="+scan+"\n"+install.Compact(launchSource, "\n"))
+		"SOW_LINK="+quote.Shell(o.Link)+"\n"+install.Compact(launchSource, "\n"))
 	if err != nil {
 		return nil, err
 	}

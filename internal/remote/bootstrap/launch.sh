@@ -2,10 +2,10 @@
 # channel starts with bytes that only a clean one delivers; see probe in channel.go.
 report
 printf '\377\0\r\n\200.'
-export SOW_STATE_DIR="$d" SOW_TOKEN= SOW_LINK SOW_SCAN
+export SOW_STATE_DIR="$d" SOW_TOKEN= SOW_LINK
 if [ "$x" ] && [ "$SOW_LINK" ]; then
 	# ssh delivers input a round trip after the command. The agent spends that
-	# time on loading the link, and with $SOW_SCAN on scanning, and then checks the greeting.
+	# time on loading the link, and then checks the greeting.
 	SOW_TOKEN=$k
 else
 	(LC_ALL=C; read -r l; [ "$l" = "$(printf '\377\r\200.')" ]) || fail mangled

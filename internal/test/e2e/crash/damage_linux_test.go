@@ -172,7 +172,7 @@ func TestANewerFormatIsRefusedOrPassedOver(t *testing.T) {
 	t.Parallel()
 	sample, _, _, _ := lived(t)
 	// What these hold can be worked out again, so they are no reason to stop.
-	caches := []string{"hashes", "chunks", "index", "staging", "scan", "seen"}
+	caches := []string{"hashes", "chunks", "index", "staging", "seen"}
 	for role, paths := range sample.roles() {
 		data, err := os.ReadFile(paths[0])
 		e2e.Must(t, err)
