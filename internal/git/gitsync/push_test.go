@@ -452,3 +452,17 @@ func TestADamagedPackOrIndexIsNotKept(t *testing.T) {
 	must(t, there.addPack(t.Context(), &sent))
 	equal(t, "object", w.there("git cat-file -t "+w.here("git rev-parse HEAD")), "commit")
 }
+
+func TestASecretThatIsStagedDuringAPushStaysHome(t *testing.T) {
+	w := seeded(t)
+	w.here("echo new > fresh; git add fresh")
+	l := w.dial()
+	l.Secret = func(path string) bool {
+		w.here("echo hunter2 > .env; git add -f .env")
+		return path == ".env"
+	}
+	_, err := l.Push(t.Context(), PushOptions{})
+	must(t, err)
+	equal(t, "secret objects", w.there("git cat-file --batch-all-objects --batch | grep -ac hunter2 || true"), "0")
+	equal(t, "the staged file", w.there("git cat-file -p "+w.here("git rev-parse :fresh")), "new")
+}

@@ -17,11 +17,11 @@ func (p *Push) sentIndex(ctx context.Context, leg *pushLeg) (string, error) {
 			sent = append(sent, ch)
 		}
 	}
-	if len(withheld) == 0 {
-		return leg.treeOf(ctx, leg.local.Head, sent)
-	}
 	goal.staged = sent
-	p.note("git_secret_staged", "a secret stays here until it is committed, although it is staged: "+some(pathsOf(leg.local.Path, withheld)), "")
+	if len(withheld) > 0 {
+		p.note("git_secret_staged", "a secret stays here until it is committed, although it is staged: "+some(pathsOf(leg.local.Path, withheld)), "")
+	}
+	// The tree is made of what was just checked. The index itself may have gained a secret since it was read.
 	return leg.treeWith(ctx, leg.local.Head, sent)
 }
 
