@@ -37,6 +37,14 @@ func (l location) moveTo(to location) error { return l.dir.Rename(l.name, to.dir
 func (l location) swap(with location) error { return l.dir.Exchange(l.name, with.dir, with.name) }
 func (l location) remove() error            { return l.dir.Remove(l.name) }
 
+// discard removes an old version that has left its path. The change is made by then, so a failure
+// must not fail it, or undo would pass the path over. At worst a file stays that is never carried.
+func (l location) discard() {
+	if ignoreMissing(l.remove()) != nil {
+		_ = l.remove()
+	}
+}
+
 // displacement takes one old version out of the workspace. No system call
 // compares and replaces at once, so it swaps first and compares afterwards,
 // and swaps back if what it got is not what it expected.
@@ -110,8 +118,8 @@ func (d *displacement) replace(target, staged location, next manifest.Entry) err
 		return err
 	}
 	if err = d.check(staged); err == nil {
-		// Another write of the path may have taken it for a leftover.
-		return ignoreMissing(staged.remove())
+		staged.discard()
+		return nil
 	}
 	err = errors.Join(err, staged.swap(target))
 	if n, lookErr := lookAt(staged); lookErr == nil && n.Hash != next.Hash {
@@ -180,7 +188,8 @@ func (d *displacement) remove(target, aside location) error {
 	}
 	err := d.check(aside)
 	if err == nil {
-		return aside.remove()
+		aside.discard()
+		return nil
 	}
 	if aside.moveTo(target) != nil {
 		err = errors.Join(err, d.rescue(aside))
