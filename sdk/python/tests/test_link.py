@@ -139,7 +139,8 @@ def test_a_watch_carries_both_ways_while_the_link_is_used(link: sow.Link) -> Non
             Path("project/up.txt").write_text("up")
         elif event.event == "pushed":
             link.exec(["cp", "up.txt", "down.txt"], push=False)
-        elif event.event == "pulled":
+        elif event.event == "pulled" and Path("project/down.txt").read_text():
+            # A watch may first carry a file that is made and not yet written.
             break
     assert Path("project/down.txt").read_text() == "up"
 

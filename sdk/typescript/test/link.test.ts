@@ -85,7 +85,8 @@ onLink("a watch carries both ways while the link is used", async (link) => {
       writeFileSync("project/up.txt", "up");
     } else if (event === "pushed") {
       await link.exec(["cp", "up.txt", "down.txt"], { push: false });
-    } else if (event === "pulled") {
+    } else if (event === "pulled" && readFileSync("project/down.txt").length > 0) {
+      // A watch may first carry a file that is made and not yet written.
       break;
     }
   }
