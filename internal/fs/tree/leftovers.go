@@ -1,12 +1,9 @@
 package tree
 
 import (
-	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -117,7 +114,8 @@ func (t *Txn) Close(cause error) {
 	defer cursor.Close()
 	resumable := cause != nil && !rootfs.Exhausted(cause)
 	_ = t.early.wait()
-	swept := !t.places.inherited && t.strays.Load() == 0 || t.sweep(cursor, func(_ string, info rootfs.Info) bool { return resumable && info.Size > store.MaxFile })
+	stays := func(_ string, info rootfs.Info) bool { return resumable && info.Size > store.MaxFile }
+	swept := !t.places.inherited && t.strays.Load() == 0 || t.sweep(cursor, stays)
 	if relocked := t.relock(cursor); swept && relocked && len(t.places.dirs) > 0 {
 		_ = os.Remove(t.places.log.Path)
 	}
@@ -125,26 +123,60 @@ func (t *Txn) Close(cause error) {
 
 // sweep removes the link's staged files, but for those that stay, and reports whether none is left.
 func (t *Txn) sweep(cursor *rootfs.Cursor, stays func(path string, info rootfs.Info) bool) (clean bool) {
-	clean = true
-	for _, path := range slices.Collect(maps.Keys(t.places.dirs)) {
+	paths, listed := t.stagedFiles(cursor)
+	clean = listed
+	for _, path := range paths {
+		dir, name, err := cursor.Parent(path)
+		if err == nil {
+			if info, err := dir.Lstat(name); err == nil && stays(path, info) {
+				clean = false
+				continue
+			}
+			err = t.unlocking(dir, cursor.Path(), func() error { return dir.Remove(name) })
+		}
+		clean = clean && (err == nil || rootfs.Missing(err))
+	}
+	return clean
+}
+
+// stagedFiles returns the paths of the link's staged files, and whether each of their directories could be listed.
+func (t *Txn) stagedFiles(cursor *rootfs.Cursor) (paths []string, listed bool) {
+	listed = true
+	for path := range t.places.dirs {
 		dir, err := cursor.Enter(path)
 		var names []string
 		if err == nil {
 			names, err = dir.List()
 		}
-		clean = clean && (err == nil || rootfs.Missing(err))
+		if rootfs.Missing(err) && t.places.inherited {
+			return t.searchStagedFiles(), true
+		}
+		listed = listed && (err == nil || rootfs.Missing(err))
 		for _, name := range names {
-			if !strings.HasPrefix(name, t.places.prefix) {
-				continue
-			}
-			if info, err := dir.Lstat(name); err == nil && stays(manifest.Join(path, name), info) {
-				clean = false
-			} else if err := t.unlocking(dir, path, func() error { return dir.Remove(name) }); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				clean = false
+			if strings.HasPrefix(name, t.places.prefix) {
+				paths = append(paths, manifest.Join(path, name))
 			}
 		}
 	}
-	return clean
+	if int64(len(paths)) < t.strays.Load() {
+		return t.searchStagedFiles(), true
+	}
+	return paths, listed
+}
+
+// searchStagedFiles looks through the whole tree, since someone has moved a directory with staged files in it.
+func (t *Txn) searchStagedFiles() (paths []string) {
+	_ = fs.WalkDir(os.DirFS(t.Root.Path), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && strings.HasPrefix(entry.Name(), t.places.prefix) {
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	for _, path := range paths {
+		dir, _ := manifest.Split(path)
+		_ = t.places.note(dir)
+	}
+	return paths
 }
 
 // relock gives opened directories their permissions back, unless someone has set others since.

@@ -2,7 +2,6 @@ package tree
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/sow/sow/internal/fs/rootfs"
@@ -28,39 +27,41 @@ type sighting struct {
 	began time.Time
 }
 
-// removed returns how many of base's files the scan lacks, and when the last of them can have gone.
-func (s sighting) removed(base *manifest.Node) (files int, last time.Time) {
-	if base == nil || len(base.Children) == 0 {
-		return 0, last
-	}
-	changes := manifest.Diff(base, s.root)
-	for _, c := range changes {
-		parent, _ := manifest.Split(c.Path)
-		if c.New.Kind != manifest.Absent {
-			continue
-		}
-		if dir := s.root.Find(parent); dir != nil && dir.Stat.Ctime > last.UnixNano() {
-			last = time.Unix(0, dir.Stat.Ctime)
-		}
-	}
-	return manifest.Removals(changes), last
+// removal is what a scan lacks of a baseline.
+type removal struct {
+	files int
+	// last is when the last of them can have gone.
+	last time.Time
+	// writesFollow means that a file was written after that, as in a checkout, which removes first.
+	writesFollow bool
 }
 
-// hasWritesAfter reports a file that was written later than last, as in a checkout, which removes first.
-func (s sighting) hasWritesAfter(base *manifest.Node, last time.Time) bool {
-	return slices.ContainsFunc(manifest.Diff(base, s.root), func(c manifest.Change) bool {
-		return c.New.Kind == manifest.File && s.root.Find(c.Path).Stat.Ctime > last.UnixNano()
-	})
+func (s sighting) removal(base *manifest.Node) (r removal) {
+	if base == nil || len(base.Children) == 0 {
+		return r
+	}
+	changes := manifest.Diff(base, s.root)
+	var lastRemoved, lastWritten int64
+	for _, c := range changes {
+		parent, _ := manifest.Split(c.Path)
+		if c.New.Kind == manifest.File {
+			lastWritten = max(lastWritten, s.root.Find(c.Path).Stat.Ctime)
+		} else if dir := s.root.Find(parent); dir != nil && c.New.Kind == manifest.Absent {
+			lastRemoved = max(lastRemoved, dir.Stat.Ctime)
+		}
+	}
+	return removal{files: manifest.Removals(changes), last: time.Unix(0, lastRemoved), writesFollow: lastWritten > lastRemoved}
 }
 
 // awaitRemovals looks again, after a pause, for as long as more of base's files have gone.
 func awaitRemovals(base *manifest.Node, seen sighting, lookAfter func(time.Duration) (sighting, error)) (sighting, error) {
-	files, last := seen.removed(base)
+	removed := seen.removal(base)
+	files, last := removed.files, removed.last
 	if files < some {
 		return seen, nil
 	}
 	quiet := quietAfterSome
-	if files >= many || seen.hasWritesAfter(base, last) {
+	if files >= many || removed.writesFollow {
 		quiet = quietAfterMany
 	}
 	if seen.began.Sub(last) > quiet {
@@ -73,7 +74,7 @@ func awaitRemovals(base *manifest.Node, seen sighting, lookAfter func(time.Durat
 		if err != nil {
 			return again, err
 		}
-		now, _ := again.removed(base)
+		now := again.removal(base).files
 		if now <= files {
 			return again, nil
 		}
@@ -99,7 +100,7 @@ func (w *Workspace) scanWhole(ctx context.Context, base *manifest.Node, scan fun
 	return last.root, err
 }
 
-// hasSameNames reports that no directory has gained or lost an entry since it was seen. That takes a tenth of a scan.
+// hasSameNames reports that no directory has gained or lost an entry since it was seen. It looks at no file.
 func (w *Workspace) hasSameNames(seen sighting) bool {
 	cursor := w.Root.Cursor()
 	defer cursor.Close()
