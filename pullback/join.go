@@ -136,12 +136,7 @@ func (j *joiner) stop(ctx context.Context, plan *plan) (bool, error) {
 			return true, j.selection.Err()
 		}
 	}
-	only, err := j.onlyStaged(ctx)
-	if len(only) > 0 {
-		j.Result.PendingNote(link.CodeNotJoined, "you have staged a version of "+quote.Some(only)+" that is in no file; nothing was changed",
-			"commit it with `git commit`, "+again)
-	}
-	return len(only) > 0, err
+	return false, nil
 }
 
 // settled reports that the remote's commit has a held file as the user has accepted it, or as a pull takes it.
@@ -172,8 +167,8 @@ func (j *joiner) arrives(f *joinedFile, plan *plan) bool {
 	return planned || j.start.At(f.path).Same(j.remote.At(f.path))
 }
 
-// onlyStaged returns the paths whose staged version the join would unstage, and that no working file has.
-func (j *joiner) onlyStaged(ctx context.Context) ([]string, error) {
+// keepOnlyStaged saves the staged versions that the join will unstage, and that no working file has.
+func (j *joiner) keepOnlyStaged(ctx context.Context) error {
 	var paths []string
 	for _, c := range j.join.Unstaged {
 		if !c.After.Absent() {
@@ -182,19 +177,27 @@ func (j *joiner) onlyStaged(ctx context.Context) ([]string, error) {
 	}
 	local, err := j.Host.Tree.Peek(ctx, j.Baseline.Tree, slices.SortedFunc(slices.Values(paths), manifest.ComparePaths))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var only []string
+	var only []gitsync.Committed
 	for _, c := range j.join.Unstaged {
 		if !c.After.Absent() && !j.objects.Read(c.After).Is(local.At(c.Path)) {
-			only = append(only, c.Path)
+			only = append(only, c)
 		}
 	}
-	return only, j.objects.Err()
+	if err := j.objects.Err(); err != nil {
+		return err
+	}
+	notes, err := j.join.KeepStaged(ctx, only)
+	j.Result.GitNotes(notes)
+	return err
 }
 
 // carryOut stores how to take the join back, writes the files, and then moves the branch and the index.
 func (j *joiner) carryOut(ctx context.Context, plan *plan, operation *undo.Operation) (err error) {
+	if err := j.keepOnlyStaged(ctx); err != nil {
+		return err
+	}
 	if operation.Git, err = j.join.Prepare(ctx); err != nil {
 		return err
 	}
@@ -235,7 +238,7 @@ func (j *joiner) describe(ctx context.Context) (err error) {
 		return err
 	}
 	if paths := j.unstaged(); len(paths) > 0 {
-		j.Result.Note("git_unstaged", "the merge unstages "+quote.Some(paths)+"; your edits stay in the files", "")
+		j.Result.Note("git_unstaged", "the merge unstages "+quote.Some(paths)+"; the files stay as they are", "")
 	}
 	j.Result.GitNotes(j.join.Notes(j.DryRun))
 	if j.DryRun {

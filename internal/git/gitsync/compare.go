@@ -51,6 +51,8 @@ type joinLeg struct {
 	conflicts []stage
 	// unfinished means that git would stop for the user.
 	unfinished bool
+	// unstaged are the staged changes that the join takes out of the index.
+	unstaged []change
 	// labels replace the ids that git wrote into conflict markers.
 	labels []string
 	step   undoStep

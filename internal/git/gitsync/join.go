@@ -57,11 +57,10 @@ func (c *Comparison) Join(ctx context.Context, sent Sent) (*Join, error) {
 			return nil, err
 		}
 		j.Files = append(j.Files, leg.files(between)...)
-		unstaged, err := leg.planIndex(ctx)
-		if err != nil {
+		if leg.unstaged, err = leg.planIndex(ctx); err != nil {
 			return nil, err
 		}
-		j.Unstaged = append(j.Unstaged, leg.committed(unstaged)...)
+		j.Unstaged = append(j.Unstaged, leg.committed(leg.unstaged)...)
 	}
 	return j, nil
 }

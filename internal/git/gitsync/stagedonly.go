@@ -45,10 +45,41 @@ func (p *Pull) spareStagedOnly(ctx context.Context, leg *pullLeg) error {
 	if len(replaced) == 0 {
 		return nil
 	}
-	backup, err := leg.backUpIndex(ctx)
-	p.note("git_staged_replaced", "the remote's commits replace what you had staged for "+some(replaced)+where(leg.local.Path),
-		"see your version with `"+git+" show "+quote.Shell(backup+":"+replaced[0])+"`")
+	note, err := leg.backUpStaged(ctx, git, replaced)
+	p.note(note.Code, note.Message, note.Next)
 	return err
+}
+
+// KeepStaged backs up the index of each repository that has one of some versions from Unstaged, and says where.
+func (j *Join) KeepStaged(ctx context.Context, versions []Committed) (Notes, error) {
+	var notes Notes
+	for _, leg := range j.legs {
+		var paths []string
+		for _, ch := range leg.unstaged {
+			if slices.ContainsFunc(versions, func(c Committed) bool { return c.Path == under(leg.local.Path, ch.path) }) {
+				paths = append(paths, ch.path)
+			}
+		}
+		if len(paths) == 0 {
+			continue
+		}
+		note, err := leg.backUpStaged(ctx, gitIn(j.link.Root, leg.local.Path), paths)
+		if err != nil {
+			return nil, err
+		}
+		notes = append(notes, note)
+	}
+	return notes, nil
+}
+
+// backUpStaged keeps the index before the staged versions of paths leave it, and returns the note that says so.
+func (p *pair) backUpStaged(ctx context.Context, git string, paths []string) (Note, error) {
+	backup, err := p.backUpIndex(ctx)
+	return Note{
+		Code:    "git_staged_replaced",
+		Message: "the remote's commits replace what you had staged for " + some(paths) + where(p.local.Path),
+		Next:    "see your version with `" + git + " show " + quote.Shell(backup+":"+paths[0]) + "`",
+	}, err
 }
 
 // receivedAfter returns the staged versions that have come from the remote, once the leg's move is made.

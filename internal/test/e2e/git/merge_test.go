@@ -126,13 +126,12 @@ func TestMergeThatGitGaveUpTakesNothingFromTheRemote(t *testing.T) {
 
 func TestMergeWaitsForADecision(t *testing.T) {
 	for name, c := range map[string]struct{ here, there, says, decide string }{
-		"held":                {"", "commit .husky/pre-commit evil", ".husky/pre-commit", "sow resolve --remote .husky/pre-commit"},
-		"held and hidden":     {"", "commit .husky/pre-commit evil; rm -r .husky", ".husky/pre-commit", "cd ../remote; git commit -qam gone"},
-		"uncommitted":         {"echo mine > a", "commit a theirs", "changed on both sides", "sow resolve --remote a"},
-		"untracked":           {"echo mine > new", "commit new theirs", "added on both sides", "mv new other"},
-		"ignored directory":   {"mkdir data; echo 1 > data/only", "ln -s b data; git add data; git commit -qm link", "data", "mv data elsewhere"},
-		"ignored file":        {"echo mine > x.log", "commit x.log theirs", "x.log", "mv x.log y.log; sow pull x.log || true"},
-		"staged and replaced": {"echo staged > a; git add a; echo 1 > a", "commit a staged-too", "staged", "git reset -q"},
+		"held":              {"", "commit .husky/pre-commit evil", ".husky/pre-commit", "sow resolve --remote .husky/pre-commit"},
+		"held and hidden":   {"", "commit .husky/pre-commit evil; rm -r .husky", ".husky/pre-commit", "cd ../remote; git commit -qam gone"},
+		"uncommitted":       {"echo mine > a", "commit a theirs", "changed on both sides", "sow resolve --remote a"},
+		"untracked":         {"echo mine > new", "commit new theirs", "added on both sides", "mv new other"},
+		"ignored directory": {"mkdir data; echo 1 > data/only", "ln -s b data; git add data; git commit -qm link", "data", "mv data elsewhere"},
+		"ignored file":      {"echo mine > x.log", "commit x.log theirs", "x.log", "mv x.log y.log; sow pull x.log || true"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := seeded(t, project+`printf 'data/\n*.log\n' > .gitignore; git add .; git commit -qm ignore`)
@@ -144,6 +143,16 @@ func TestMergeWaitsForADecision(t *testing.T) {
 			w.equal(w.here("git rev-parse HEAD^2"), w.there("git rev-parse HEAD"))
 		})
 	}
+}
+
+func TestMergeKeepsAVersionThatWasOnlyStaged(t *testing.T) {
+	w := seeded(t, project)
+	w.there("commit a theirs")
+	w.here("commit ours 1; echo STAGED > a; git add a; echo 1 > a")
+	out := w.Sow(0, "pull", "--merge")
+	w.here("git gc -q --prune=now")
+	w.equal(w.follow(out, "show"), "STAGED")
+	w.equal(w.here("cat a; git rev-parse HEAD^2"), w.there("cat a; git rev-parse HEAD"))
 }
 
 func TestMergeNeverWritesAHeldFileThatWasTurnedDown(t *testing.T) {
