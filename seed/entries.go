@@ -95,7 +95,7 @@ type RemoveOptions struct {
 }
 
 // Remove deletes the remote file, symlink or empty directory name, as rm there would. To the sync,
-// this is a remote edit. A file can be restored, but not what a recursive removal takes.
+// this is a remote edit. The files can be restored, except the ignored ones that a recursive removal takes.
 func Remove(ctx context.Context, l *Link, name string, o RemoveOptions) error {
 	return change(ctx, l, "remove", protocol.KindRemove, protocol.Edit{Path: name, Force: o.Recursive})
 }

@@ -131,7 +131,9 @@ func (s *server) remove(ctx context.Context, m *protocol.Edit) error {
 		}
 		err = root.Remove(path)
 		if m.Force && errors.Is(err, syscall.ENOTEMPTY) {
-			err = root.RemoveAll(path)
+			if displaced, err = s.displaceBelow(ctx, m.Keeping, root, path); err == nil {
+				err = root.RemoveAll(path)
+			}
 		}
 		return &displaced, err
 	})
