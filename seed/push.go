@@ -41,6 +41,8 @@ type pusher struct {
 	// only limits a reset to some paths. discarded has those at which it gives up the remote's work, and is nil in a push.
 	only      []string
 	discarded map[string]bool
+	// remoteSecrets are the withheld files that the remote has written, which a reset leaves.
+	remoteSecrets []string
 	// lead means that the remote follows to a branch that was made here.
 	lead bool
 	// cache is nil unless this is a seed that has one. offeredShards means that it has had its turn with the files.

@@ -118,7 +118,9 @@ func (p *pusher) remoteWork(ctx context.Context) ([]manifest.Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	work := manifest.Without(manifest.Diff(p.Baseline.Tree, remote), func(c manifest.Change) bool {
+	changes := manifest.Diff(p.Baseline.Tree, remote)
+	p.remoteSecrets = p.withheldAmong(changes)
+	work := manifest.Without(changes, func(c manifest.Change) bool {
 		isDir := c.New.Kind == manifest.Dir || c.New.Kind == manifest.Absent && c.Old.Kind == manifest.Dir
 		if !p.covers(c) || tree.Reserved(c.Path) || p.Ledger.Unmounted(c.Path) || !p.selection.Selects(c.Path, isDir) {
 			return true
@@ -129,6 +131,17 @@ func (p *pusher) remoteWork(ctx context.Context) ([]manifest.Change, error) {
 		return c.New.Kind == manifest.Opaque
 	})
 	return work, p.selection.Err()
+}
+
+// withheldAmong returns the secrets that the remote has made or edited, and that no sync carries.
+func (p *pusher) withheldAmong(changes []manifest.Change) (paths []string) {
+	for _, c := range changes {
+		sent := slices.ContainsFunc(p.Link.Settings.Secrets, func(s link.Secret) bool { return s.Remote == c.Path })
+		if c.New.IsLeaf() && !sent && p.selection.IsSecret(c.Path) && !p.selection.Selects(c.Path, false) {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths
 }
 
 // checkNamed refuses a path that neither side has, or that is not carried.
@@ -165,6 +178,9 @@ func (p *pusher) confirmReset(ctx context.Context, git *gitsync.Link, work []man
 	default:
 		p.Result.Note(link.NoteDiscarded, "discarded the remote's work: "+summary, "")
 	}
+	if len(p.remoteSecrets) > 0 {
+		left = append(left, countAndName(p.remoteSecrets, "withheld file"))
+	}
 	if len(left) > 0 {
 		p.Result.Note("reset_leaves", "a reset leaves the remote's "+english.WordSeries(left, "and"), "")
 	}
@@ -173,21 +189,28 @@ func (p *pusher) confirmReset(ctx context.Context, git *gitsync.Link, work []man
 
 // describeFiles counts and names the files in work that differ from the local ones. It returns "" if none does.
 func (p *pusher) describeFiles(work []manifest.Change) string {
-	const few = 10
-	var names []string
+	var paths []string
 	for _, c := range work {
 		if (c.Old.IsLeaf() || c.New.IsLeaf()) && !p.local.At(c.Path).Same(c.New) {
-			names = append(names, quote.Name(c.Path))
+			paths = append(paths, c.Path)
 		}
 	}
-	count := english.Plural(len(names), "changed file", "")
-	switch {
-	case len(names) == 0:
+	if len(paths) == 0 {
 		return ""
-	case len(names) > few:
-		names = append(names[:few], "...")
 	}
-	return count + " (" + strings.Join(names, ", ") + ")"
+	return countAndName(paths, "changed file")
+}
+
+func countAndName(paths []string, noun string) string {
+	const few = 10
+	var names []string
+	for _, path := range paths[:min(len(paths), few)] {
+		names = append(names, quote.Name(path))
+	}
+	if len(paths) > few {
+		names = append(names, "...")
+	}
+	return english.Plural(len(paths), noun, "") + " (" + strings.Join(names, ", ") + ")"
 }
 
 func (p *pusher) previewReset(work []manifest.Change) error {

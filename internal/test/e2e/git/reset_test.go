@@ -115,3 +115,10 @@ func TestResetRefusesWhatItCannotDo(t *testing.T) {
 		w.Sow(4, "reset", "--yes").Says("unfinished here")
 	})
 }
+
+func TestResetNamesTheSecretsThatItLeaves(t *testing.T) {
+	w := seeded(t, project+"commit .gitignore .env; echo sent > id_rsa", "--secret", "id_rsa")
+	w.there("echo KEY=1 | tee .env > dir/new.pem; echo 2 > a")
+	w.Sow(0, "reset", "--yes").Says("a reset leaves the remote's 2 withheld files (.env, dir/new.pem)")
+	w.equal(w.there("cat .env a"), "KEY=1\n1")
+}
