@@ -244,7 +244,7 @@ var causes = []struct {
 }{
 	{link.Conflict, "Conflicts; both sides keep their version", "compare them with `sow diff PATH`, then run `sow resolve --local|--remote|--merge PATH`"},
 	{link.Held, "Held, since tools act on these unasked", "read one with `sow diff PATH`; take it with `sow resolve --remote PATH`, or turn it down with --local"},
-	{link.Discarded, "Not pulled, since the remote threw away uncommitted work of yours", "keep yours with `sow resolve --local PATH`, then `sow push`; or give it up with `sow resolve --remote PATH`"},
+	{link.Discarded, "Not pulled, since the remote threw away uncommitted work of yours", "keep yours with `sow resolve --local PATH`, or give it up with `sow resolve --remote PATH`"},
 	{link.Blocked, "Not pulled", "move the local file away, then pull again"},
 	{link.Unreadable, "Cannot be read, so left as they are on the other side", "fix the permissions, or leave the path out with --exclude"},
 	{link.Unwritable, "Cannot be written", "fix the cause, then run the same command again"},

@@ -31,7 +31,7 @@ func (l *Link) Apart() *fault.Error {
 	}
 	if local.Branch != remote.Branch && !l.floats(remote.Branch) {
 		return fault.New(fault.Refused, link.CodeApart,
-			"this side is on "+describe(local.Branch)+" and the remote has the files of "+describe(remote.Branch), l.waysTogether(remote.Branch))
+			"this side is on "+describe(local.Branch)+" and the remote has the files of "+describe(remote.Branch), l.waysTogether(remote))
 	}
 	if taken := m.lastTaken(); taken.into != m.Branch && local.Branch == m.Branch && local.Head != taken.head {
 		// A push would read the missing commits as an amend, and take them from the remote.
@@ -53,19 +53,26 @@ func (l *Link) awaitsFirstPush() bool {
 	return l.active() && remote.Head == "" && l.Memory.pushed == mark{}
 }
 
-// waysTogether returns the next steps for sides on different branches.
-func (l *Link) waysTogether(theirs string) string {
-	m, ours := l.Memory, l.Local.Repos[0].Branch
-	ways := []string{"join the remote's work into yours with `sow pull --merge`"}
+// waysTogether returns the next steps for sides on different branches, the likeliest first.
+func (l *Link) waysTogether(remote RepoState) string {
+	m := l.Memory
+	lead := "take the remote to " + describe(l.Local.Repos[0].Branch) + " with `sow push --switch`"
+	ways := []string{"join the remote's work into yours with `sow pull --merge`", lead}
+	if remote.Head == m.of("").head {
+		// It has no new commit. Whether it has edits takes a scan to tell.
+		ways = []string{lead + " (if it has uncommitted edits, first run `sow pull --merge`)"}
+	}
 	if m.Mode != ModeSnapshot {
 		ways = append(ways, "go to its branch with `sow pull --switch`")
 	}
-	ways = append(ways, "take the remote to "+describe(ours)+" with `sow push --switch`")
-	if m.Mode != ModeUndecided && theirs == m.Branch && m.Branch != "" {
+	if m.Mode != ModeUndecided && remote.Branch == m.Branch && m.Branch != "" {
 		ways = append(ways, "go back with `git switch "+quote.Shell(m.Branch)+"`")
 	}
 	last := len(ways) - 1
-	return strings.Join(ways[:last], ", ") + ", or " + ways[last]
+	if last > 0 {
+		ways[last] = "or " + ways[last]
+	}
+	return strings.Join(ways, ", ")
 }
 
 // parting returns what is known without I/O of a leader that is on another branch than its follower.

@@ -227,3 +227,29 @@ func TestAForkThatLeavesMyEditsOutDoesNotRevertThem(t *testing.T) {
 		w.equal(w.here("grep -c mine long"), "2")
 	})
 }
+
+func TestARemoteWithNoNewCommitIsFirstOfferedASwitch(t *testing.T) {
+	for _, there := range []string{"true", "echo 2 > b"} {
+		t.Run(there, func(t *testing.T) {
+			w := seeded(t, project)
+			w.here("git switch -qc old HEAD~; commit a 2")
+			w.there(there)
+			out := w.Sow(4, "push").Says("next: take the remote to branch old with `sow push --switch`")
+			if there != "true" {
+				w.follow(out, "pull --merge")
+			}
+			w.follow(out, "push --switch")
+			w.inStep()
+		})
+	}
+}
+
+func TestADiscardOnAForkAdvisesNoPush(t *testing.T) {
+	w := seeded(t, project+"echo mine > a", "--fork")
+	w.there("git checkout -q a")
+	out := w.Sow(3, "pull", "a").Says("threw away", "sow resolve --local")
+	kept := w.Sow(0, "resolve", "--local", "a")
+	if said := out.Stdout + out.Stderr + kept.Stdout + kept.Stderr; strings.Contains(said, "sow push") {
+		t.Errorf("a push gives a fork no file, yet sow said:\n%s", said)
+	}
+}
