@@ -55,7 +55,11 @@ func (p *Policy) learnRepository(repo gitcmd.Repo) {
 		p.blind = err
 	}
 	p.learnCommands(repo, config)
-	p.encrypting[repo.Top] = repo.GitDir != "" && len(ignore.EncryptingFilters(config)) > 0
+	filters, err := ignore.EncryptingFilters(p.ctx, repo, config)
+	if err != nil {
+		p.blind = err
+	}
+	p.encrypting[repo.Top] = repo.GitDir != "" && len(filters) > 0
 	const reasonConfig = "git reads its settings from it"
 	hookDirs := config.Paths("core.hookspath")
 	if repo.GitDir != "" {

@@ -1,6 +1,7 @@
 package ignore
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strconv"
@@ -10,19 +11,29 @@ import (
 	"github.com/sow/sow/internal/git/gitcmd"
 )
 
-// EncryptingFilters returns the filters whose commands, by git's settings, encrypt.
-func EncryptingFilters(config gitcmd.Config) []string {
-	var names []string
+// harmlessFilters are common, and known not to encrypt. Naming them spares each command a look at their files.
+var harmlessFilters = []string{"lfs", "annex", "media", "hawser", "nbstripout"}
+
+// EncryptingFilters returns the filters in git's settings that encrypt, by their names and commands, or else by their effect.
+func EncryptingFilters(ctx context.Context, repo gitcmd.Repo, config gitcmd.Config) ([]string, error) {
+	var names, unknown []string
 	for _, variable := range []string{"clean", "smudge", "process"} {
 		for name, command := range config.Named("filter", variable) {
 			// The directories that a program lies in say nothing about it.
 			speaks := slices.ContainsFunc(strings.Fields(command), func(word string) bool { return speaksOfEncryption(path.Base(word)) })
 			if speaks || speaksOfEncryption(name) {
 				names = append(names, name)
+			} else if !slices.Contains(harmlessFilters, name) && !slices.Contains(unknown, name) {
+				unknown = append(unknown, name)
 			}
 		}
 	}
-	return names
+	unknown = slices.DeleteFunc(unknown, func(name string) bool { return slices.Contains(names, name) })
+	if len(unknown) == 0 || repo.GitDir == "" {
+		return names, nil
+	}
+	scrambling, err := repo.Scrambling(ctx, unknown)
+	return append(names, scrambling...), err
 }
 
 // speaksOfEncryption judges the name of a filter or a program, such as git-crypt, transcrypt, sops or strongbox.

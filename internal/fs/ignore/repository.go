@@ -33,7 +33,7 @@ type repository struct {
 	// objects is nil where git cannot be asked.
 	objects *gitcmd.Objects
 
-	// encrypting names the filters whose commands encrypt.
+	// encrypting names the filters of git's settings that encrypt.
 	encrypting []string
 	macros     macros
 	// userFilters holds the global attributes, and ownFilters info/attributes, as seen from Top.
@@ -71,7 +71,8 @@ func (r *Rules) configure(repo *repository) {
 	r.failGit(repo.Repo, err)
 	repo.fold, repo.precompose = config.Bool("core.ignorecase"), config.Bool("core.precomposeunicode")
 	repo.excludes = repo.excludes.push(r.readLayer(config.ExcludesFile(), 0, repo.fold))
-	repo.encrypting = EncryptingFilters(config)
+	repo.encrypting, err = EncryptingFilters(r.ctx, repo.Repo, config)
+	r.failGit(repo.Repo, err)
 	if repo.GitDir == "" {
 		return
 	}

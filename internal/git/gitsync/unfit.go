@@ -9,18 +9,8 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/git/gitcmd"
 )
-
-// ciphertextMarks are how the blobs of git-crypt, transcrypt and OpenSSL, age, OpenPGP, strongbox and Ansible Vault start.
-var ciphertextMarks = []string{
-	"\x00GITCRYPT\x00", "U2FsdGVk", "Salted__", "age-encryption.org/", "-----BEGIN AGE ENCRYPTED FILE-----",
-	"-----BEGIN PGP MESSAGE-----", "# STRONGBOX ENCRYPTED RESOURCE", "$ANSIBLE_VAULT;",
-}
-
-func isCiphertext(start string) bool {
-	// sops encrypts each value, and leaves the keys as they are.
-	return strings.Contains(start, "ENC[AES256_GCM,") || slices.ContainsFunc(ciphertextMarks, func(mark string) bool { return strings.HasPrefix(start, mark) })
-}
 
 // flaws holds the paths whose content from the remote went round a filter that it should have passed.
 type flaws struct {
@@ -39,9 +29,10 @@ func (p pair) findFlaws(ctx context.Context, tips []string, staged []change) (f 
 	if err != nil {
 		return f, err
 	}
-	encrypting, usesLFS := ignore.EncryptingFilters(config), p.config["filter.lfs.clean"] != "" || p.config["filter.lfs.process"] != ""
-	if len(encrypting) == 0 && !usesLFS {
-		return f, nil
+	usesLFS := p.config["filter.lfs.clean"] != "" || p.config["filter.lfs.process"] != ""
+	encrypting, err := ignore.EncryptingFilters(ctx, p.Repo, config)
+	if err != nil || len(encrypting) == 0 && !usesLFS {
+		return f, err
 	}
 	blobs, err := p.newBlobs(ctx, tips, staged)
 	if err != nil || len(blobs) == 0 {
@@ -68,7 +59,7 @@ func (p pair) findFlaws(ctx context.Context, tips []string, staged []change) (f 
 		path := blobs[i].path
 		switch pointer, isPointer := parsePointer(start); {
 		case filters[path] != "lfs":
-			if !isCiphertext(start) {
+			if !gitcmd.IsCiphertext(start) {
 				f.clear = append(f.clear, path)
 			}
 		case !isPointer:

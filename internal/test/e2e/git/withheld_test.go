@@ -132,3 +132,35 @@ func TestAWorktreeInTheWorkspaceStaysWhereItIs(t *testing.T) {
 	w.equal(w.here("ls trees; cat a trees/mine/a"), "mine\n2\nwip")
 	w.equal(w.there("ls trees"), "theirs")
 }
+
+func TestAFilterIsKnownToEncryptByItsEffect(t *testing.T) {
+	const flipHighBit = `LC_ALL=C tr '\000-\377' '\200-\377\000-\177'`
+	for name, c := range map[string]struct {
+		clean    string
+		encrypts bool
+	}{
+		"binary":     {flipHighBit, true},
+		"encoded":    {flipHighBit + " | base64", true},
+		"known mark": {"echo '$ANSIBLE_VAULT;1.1'; cksum", true},
+		"formatter":  {"tr a-z A-Z", false},
+		"compressor": {"gzip -n", false},
+		"pointer":    {"git hash-object --stdin", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const text = "the password is DUMMY"
+			w := checkout(t, "git init -qb main; commit .gitattributes 'p/** filter=box'; git config filter.box.clean ../clean")
+			e2e.Tree{TB: t, Root: w.Dir}.Write(e2e.Files{"clean*": "#!/bin/sh\n" + c.clean + "\n"})
+			w.here("mkdir p; echo '" + text + "' | tee p/a > p/new; git add p/a; git commit -qm private")
+			out := w.seed(0)
+			if !c.encrypts {
+				w.Remote.Is(w.Local.Files())
+				return
+			}
+			out.Says("withheld: p/a, p/new")
+			w.leaksNothing()
+			w.there("commit p/a 'in the clear'")
+			w.Sow(3, "pull")
+			w.equal(w.here("cat p/a; git rev-list --count HEAD"), text+"\n2")
+		})
+	}
+}
