@@ -87,3 +87,9 @@ func TestBadFlagsAreUsageErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLineThatTheMonitorRowChangesExists(t *testing.T) {
+	if source, err := os.ReadFile("../" + descriptorsFile); err != nil || !strings.Contains(string(source), descriptorsOnMacOS) {
+		t.Errorf("%s lacks %s (%v)", descriptorsFile, descriptorsOnMacOS, err)
+	}
+}

@@ -142,17 +142,22 @@ func (r *rig) sshConfig(host string) string { return filepath.Join(r.sockets, ho
 
 // build compiles commands of this module, as a release does, into one directory.
 func (r *rig) build(ctx context.Context, commands ...string) (dir string, err error) {
-	progress("building %s", strings.Join(commands, " and "))
 	dir = filepath.Join(r.scratch, "bin")
+	return dir, buildInto(ctx, dir, commands)
+}
+
+func buildInto(ctx context.Context, dir string, commands []string, flags ...string) error {
+	progress("building %s", strings.Join(commands, " and "))
 	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags", "-s -w", "-o", dir+"/")
+	cmd.Args = append(cmd.Args, flags...)
 	for _, command := range commands {
 		cmd.Args = append(cmd.Args, "github.com/sow/sow/cmd/"+command)
 	}
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if err := runQuietly(cmd); err != nil {
-		return "", fmt.Errorf("build %s (run bench in sow's checkout): %w", commands[0], err)
+		return fmt.Errorf("build %s (run bench in sow's checkout): %w", commands[0], err)
 	}
-	return dir, nil
+	return nil
 }
 
 func (r *rig) corpora(c *corpus.Corpus) corpus.Cache {

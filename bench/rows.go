@@ -174,6 +174,10 @@ func otherRows() []row {
 			"watch-limit", "Watch linux past the limit on watches, save to arrival", wan, corpus.Linux, race(watch(push), sowPastTheLimit()),
 			targets(atMost("median", report.Time, 2), atMost("local idle CPU", report.LocalIdle, 0.1)),
 		},
+		{
+			"watch-monitor", "Watch linux with git's monitor, save to arrival", wan, corpus.Linux, race(watchWithMonitor(), sowWithMonitor()),
+			targets(atMost("median", report.Time, 0.150)),
+		},
 		{"seed-web-lan", "Seed web", lan, corpus.Web, race(seed, sow, rsync, tar, tarZstd), level},
 		{"seed-web-wan", "Seed web", wan, corpus.Web, race(seed, sow, rsync, tarZstdLong), level},
 		{"small-seed", "Seed 20 files", wan, corpus.Small, race(seed, sow, rsync, tarZstd), nil},

@@ -133,6 +133,7 @@ var (
 
 var installHints = map[string]string{
 	"mutagen":  "put a release from https://github.com/mutagen-io/mutagen/releases on the PATH",
+	noMonitor:  "put the git of conda-forge on the PATH",
 	"weed":     "install seaweedfs from conda-forge",
 	"xz":       "apt-get install xz-utils",
 	"go":       "see https://go.dev/dl",

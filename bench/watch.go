@@ -36,20 +36,22 @@ func sowPastTheLimit() *tool {
 // watch measures the time from a save to its arrival, and then both ends' CPU
 // at rest. Bytes, CPU and memory are those of the whole session.
 func watch(d direction) work {
-	return shared(func(ctx context.Context, p *pair) (report.Sample, error) {
-		sample, err := p.measure(ctx, func() (report.Sample, error) {
-			running, err := startWatcher(p.command(ctx, p.tool.watch))
-			if err != nil {
-				return nil, err
-			}
-			sample, err := p.observeWatch(ctx, d)
-			return sample, errors.Join(err, p.localLog.Interrupt(), running.wait())
-		})
+	return shared(func(ctx context.Context, p *pair) (report.Sample, error) { return p.watch(ctx, d) })
+}
+
+func (p *pair) watch(ctx context.Context, d direction) (report.Sample, error) {
+	sample, err := p.measure(ctx, func() (report.Sample, error) {
+		running, err := startWatcher(p.command(ctx, p.tool.watch))
 		if err != nil {
 			return nil, err
 		}
-		return sample, p.check(ctx)
+		sample, err := p.observeWatch(ctx, d)
+		return sample, errors.Join(err, p.localLog.Interrupt(), running.wait())
 	})
+	if err != nil {
+		return nil, err
+	}
+	return sample, p.check(ctx)
 }
 
 // timeSaves returns how long an edit of each file takes to arrive.
