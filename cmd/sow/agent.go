@@ -19,15 +19,9 @@ The file's name holds its hash, and must not change.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.DryRun = a.dryRun
 			agent, err := seed.InstallAgent(cmd.Context(), a.path(args[0]), options)
-			if err != nil {
-				return err
-			}
-			verb := "Wrote "
-			if a.dryRun {
-				verb = "Would write "
-			}
-			show(a, agent, func() { a.tell(verb + agent.Path + ", the agent for " + agent.Platform + ".") })
-			return nil
+			return conclude(a, agent, err, func() {
+				a.tell(a.did("Wrote", "write") + " " + agent.Path + ", the agent for " + agent.Platform + ".")
+			})
 		},
 	}
 	install.Flags().StringVar(&options.Platform, "platform", "", "the image's `OS/ARCH` (default: Linux on this architecture)")

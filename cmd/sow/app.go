@@ -58,24 +58,17 @@ decision; 4 refused for safety, with nothing changed.`,
 	flags.BoolVarP(&a.yes, "yes", "y", false, "go ahead where sow would ask")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "print only what needs attention")
 	_ = root.RegisterFlagCompletionFunc("target", a.completeLinks)
-	root.AddCommand(
-		a.seedCommand(),
-		a.cloneCommand(),
-		a.pushCommand(),
-		a.pullCommand(),
-		a.statusCommand(),
-		a.resolveCommand(),
-		a.undoCommand(),
-		a.logCommand(),
-		a.linkCommand(),
-		a.gcCommand(),
-		a.agentCommand(),
-		a.cacheCommand(),
-	)
-	root.AddCommand(slices.Concat(a.restoreCommands(), a.remoteCommands(), a.watchCommands(), a.packCommands(), a.spriteCommands(), a.infoCommands())...)
+	groupHelp(root)
+	root.AddCommand(a.linkCommand(), a.gcCommand(), a.doctorCommand(), a.serveCommand(), a.versionCommand(), a.manCommand())
+	addGroup(root, "Start:", a.seedCommand(), a.cloneCommand())
+	addGroup(root, "Work on the remote:", a.execCommand(), a.shellCommand(), a.readCommand(), a.writeCommand())
+	addGroup(root, "See what changed:", a.statusCommand(), a.diffCommand(), a.logCommand())
+	addGroup(root, "Carry changes:", a.pushCommand(), a.pullCommand(), a.watchCommand(), a.resolveCommand(), a.rescueCommand())
+	addGroup(root, "Take something back:", a.undoCommand(), a.restoreCommand(), a.resetCommand())
+	addGroup(root, "Sprites:", a.spriteCommand(), a.checkpointCommand(), a.laneCommand())
+	addGroup(root, "Faster first runs:", a.cacheCommand(), a.packCommand(), a.agentCommand())
 	root.Version = versionLine()
 	root.SetVersionTemplate("{{.Version}}\n")
-	groupHelp(root)
 	return root
 }
 
@@ -98,7 +91,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 			own = args[:end]
 		}
 		a.json = slices.Contains(own, "--json")
-		err = fault.New(fault.Usage, "usage", strings.TrimSpace(err.Error()), "see `"+cmd.CommandPath()+" --help`")
+		err = usage(strings.TrimSpace(err.Error()), "see `"+cmd.CommandPath()+" --help`")
 	}
 	if err != nil {
 		a.fail(err)
@@ -134,11 +127,6 @@ func (a *app) withLink(settings seed.Settings, work func(*seed.Link) error) erro
 	}
 	defer l.Close()
 	return work(l)
-}
-
-// inWorkspace turns paths from the command line, which start at the current directory, into the workspace's.
-func (a *app) inWorkspace(l *seed.Link, args []string) ([]string, error) {
-	return seed.WorkspacePaths(l, a.dir, args)
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -19,12 +19,17 @@ func (a *app) cacheCommand() *cobra.Command {
 	return group("cache", "Fill and prune the store that new remotes download from", a.cachePushCommand(), a.cacheStatusCommand(), a.cachePruneCommand())
 }
 
-// withWorkspace runs work on the directory that args name, which needs no link.
-func (a *app) withWorkspace(settings *settingsFlags, args []string, work func(*seed.Link) error) error {
+// inDirectory returns the options for the directory that args name, or else the current one.
+func (a *app) inDirectory(settings *settingsFlags, args []string) seed.LinkOptions {
 	o := a.options(a.settings(settings))
 	if len(args) > 0 {
 		o.Dir = a.path(args[0])
 	}
+	return o
+}
+
+// withWorkspace runs work on a directory, which needs no link.
+func withWorkspace(o seed.LinkOptions, work func(*seed.Link) error) error {
 	l, err := seed.OpenForPack(o)
 	if err != nil {
 		return err
@@ -53,17 +58,15 @@ Run it in CI, and nobody's first seed of that commit has to upload.`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.DryRun = a.dryRun
-			return a.withWorkspace(&settings, args, func(l *seed.Link) error {
+			return withWorkspace(a.inDirectory(&settings, args), func(l *seed.Link) error {
 				use, err := seed.CachePush(cmd.Context(), l, options)
-				if err != nil {
-					return err
-				}
-				did := "Uploaded " + amount(use.Uploaded)
-				if a.dryRun {
-					did = "Would upload " + count(use.Missing, "object")
-				}
-				show(a, use, func() { a.tell(did + " to " + use.Address + ", which had " + amount(use.Found) + ".") })
-				return nil
+				return conclude(a, use, err, func() {
+					did := "Uploaded " + amount(use.Uploaded)
+					if a.dryRun {
+						did = "Would upload " + count(use.Missing, "object")
+					}
+					a.tell(did + " to " + use.Address + ", which had " + amount(use.Found) + ".")
+				})
 			})
 		},
 	}
@@ -80,16 +83,12 @@ func (a *app) cacheStatusCommand() *cobra.Command {
 		Example: "  sow cache status --cache s3://team-cache/sow",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withWorkspace(&settings, args, func(l *seed.Link) error {
+			return withWorkspace(a.inDirectory(&settings, args), func(l *seed.Link) error {
 				status, err := seed.CacheStatus(cmd.Context(), l)
-				if err != nil {
-					return err
-				}
-				show(a, status, func() {
+				return conclude(a, status, err, func() {
 					a.say(status.Address + " holds " + amount(status.Total) + ".")
 					a.say(fmt.Sprintf("For this workspace it has %s, and lacks %d.", amount(status.Found), status.Missing))
 				})
-				return nil
 			})
 		},
 	}
@@ -110,15 +109,11 @@ in the bucket is touched. A seed that loses an object meanwhile sends it over it
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options.OlderThan, options.All, options.DryRun = time.Duration(days)*24*time.Hour, days == 0, a.dryRun
-			return a.withWorkspace(&settings, nil, func(l *seed.Link) error {
+			return withWorkspace(a.inDirectory(&settings, nil), func(l *seed.Link) error {
 				pruned, err := seed.CachePrune(cmd.Context(), l, options)
-				if err != nil {
-					return err
-				}
-				show(a, pruned, func() {
+				return conclude(a, pruned, err, func() {
 					a.tell(a.did("Removed", "remove") + " " + amount(pruned.Removed) + " from " + pruned.Address + ", leaving " + amount(pruned.Kept) + ".")
 				})
-				return nil
 			})
 		},
 	}

@@ -55,9 +55,6 @@ func (a *app) checkpointCreateCommand(choice *spriteChoice) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withSprite(choice, func(s *sprites.Sprite) error {
 				made, err := s.Checkpoint(cmd.Context(), sprites.CheckpointOptions{Comment: comment, DryRun: a.dryRun})
-				if err != nil {
-					return err
-				}
 				result := struct {
 					Sprite     string             `json:"sprite"`
 					DryRun     bool               `json:"dry_run,omitempty"`
@@ -67,8 +64,7 @@ func (a *app) checkpointCreateCommand(choice *spriteChoice) *cobra.Command {
 				if a.dryRun {
 					line = "Would take a checkpoint"
 				}
-				show(a, &result, func() { a.tell(line + " of " + s.Name() + ".") })
-				return nil
+				return conclude(a, &result, err, func() { a.tell(line + " of " + s.Name() + ".") })
 			})
 		},
 	}
@@ -86,14 +82,11 @@ func (a *app) checkpointListCommand(choice *spriteChoice) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withSprite(choice, func(s *sprites.Sprite) error {
 				checkpoints, err := s.Checkpoints(cmd.Context(), options)
-				if err != nil {
-					return err
-				}
 				result := struct {
 					Sprite      string               `json:"sprite"`
 					Checkpoints []sprites.Checkpoint `json:"checkpoints"`
 				}{s.Name(), checkpoints}
-				show(a, &result, func() {
+				return conclude(a, &result, err, func() {
 					for _, c := range checkpoints {
 						a.say(fmt.Sprintf("%-6s %s  %s", quote.Name(c.ID), c.Created.Local().Format(time.DateTime), strings.ReplaceAll(c.Comment, "\n", " ")))
 					}
@@ -101,7 +94,6 @@ func (a *app) checkpointListCommand(choice *spriteChoice) *cobra.Command {
 						a.tell(s.Name() + " has no checkpoints.")
 					}
 				})
-				return nil
 			})
 		},
 	}
@@ -122,7 +114,7 @@ reverts nothing here, and a push brings the Sprite up to date.`,
 			return a.withSprite(choice, func(s *sprites.Sprite) error {
 				result, err := s.Restore(cmd.Context(), args[0], a.consent())
 				line := a.did("Restored", "restore") + " " + s.Name() + " to " + quote.Name(args[0]) + ". `sow push` then brings it up to date."
-				return a.showDiscarded(result, err, line)
+				return showDiscarded(a, result, result.Unpulled, err, line)
 			})
 		},
 	}

@@ -41,8 +41,8 @@ agreed, committed or not, less what it was sent.`,
 			}
 			printer.out = a.out
 			compare := func(l *seed.Link) (*pullback.Differences, error) { return printer.compare(cmd.Context(), l, options) }
-			return a.withChosenLinks(all, func(links []*seed.Link) (err error) {
-				if printer.named, err = a.inWorkspace(links[0], args); err != nil {
+			diff := func(links []*seed.Link) (err error) {
+				if printer.named, err = seed.WorkspacePaths(links[0], a.dir, args); err != nil {
 					return err
 				}
 				options.Paths = printer.named
@@ -50,11 +50,12 @@ agreed, committed or not, less what it was sent.`,
 					return a.diffAll(links, printer, compare)
 				}
 				d, err := compare(links[0])
-				if err == nil {
-					show(a, d, func() { a.printDiff(printer, d) })
-				}
-				return err
-			})
+				return conclude(a, d, err, func() { a.printDiff(printer, d) })
+			}
+			if all {
+				return a.withAllLinks(seed.Settings{}, diff)
+			}
+			return a.withLink(seed.Settings{}, func(l *seed.Link) error { return diff([]*seed.Link{l}) })
 		},
 	}
 	cmd.Flags().BoolVar(&push, "push", false, "show only what a push would change on the remote")

@@ -131,7 +131,7 @@ func (a *app) runRequest(f *runFlags, args []string) (request pullback.RunOption
 
 // inMatchingDir has a command that names no directory run in the one that matches the current.
 func (a *app) inMatchingDir(l *seed.Link, request *pullback.RunOptions) error {
-	here, err := a.inWorkspace(l, []string{"."})
+	here, err := seed.WorkspacePaths(l, a.dir, []string{"."})
 	if err == nil && request.Dir == "" {
 		// "./" keeps a directory called ~ from meaning the remote's home.
 		request.Dir = "./" + here[0]

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -20,7 +19,7 @@ type readResult struct {
 // withFile runs work on the link that the flags name, and on arg as a path of its workspace.
 func (a *app) withFile(arg string, work func(l *seed.Link, path string) error) error {
 	return a.withLink(seed.Settings{}, func(l *seed.Link) error {
-		paths, err := a.inWorkspace(l, []string{arg})
+		paths, err := seed.WorkspacePaths(l, a.dir, []string{arg})
 		if err != nil {
 			return err
 		}
@@ -47,14 +46,11 @@ func (a *app) readCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withFile(args[0], func(l *seed.Link, path string) error {
 				result, err := a.read(cmd.Context(), l, path, output, hashOnly || a.dryRun && output != "")
-				if err == nil {
-					show(a, &result, func() {
-						if hashOnly {
-							a.say(result.Hash)
-						}
-					})
-				}
-				return err
+				return conclude(a, &result, err, func() {
+					if hashOnly {
+						a.say(result.Hash)
+					}
+				})
 			})
 		},
 	}
@@ -65,23 +61,19 @@ func (a *app) readCommand() *cobra.Command {
 }
 
 func (a *app) read(ctx context.Context, l *seed.Link, path, output string, hashOnly bool) (result readResult, err error) {
-	copyTo := func(w io.Writer) (err error) {
-		result.File, err = seed.Read(ctx, l, path, w)
-		return err
-	}
 	switch {
 	case hashOnly:
-		err = copyTo(nil)
+		result.File, err = seed.Read(ctx, l, path, nil)
 	case output != "":
 		result.File, err = seed.Download(ctx, l, path, a.path(output))
 	case a.json:
 		var content capture
-		err = copyTo(&content)
+		result.File, err = seed.Read(ctx, l, path, &content)
 		result.Content = content.result()
 	default:
 		stdout, end := remoteOutput(os.Stdout)
 		defer end()
-		err = copyTo(stdout)
+		result.File, err = seed.Read(ctx, l, path, stdout)
 	}
 	return result, err
 }
@@ -101,16 +93,9 @@ func (a *app) writeCommand() *cobra.Command {
 			options.DryRun = a.dryRun
 			return a.withFile(args[0], func(l *seed.Link, path string) error {
 				file, err := seed.Write(cmd.Context(), l, path, os.Stdin, options)
-				if err == nil {
-					show(a, &file, func() {
-						verb := "Wrote "
-						if a.dryRun {
-							verb = "Would write "
-						}
-						a.tell(verb + name(file.Path) + ": " + size(file.Size) + ", hash " + file.Hash)
-					})
-				}
-				return err
+				return conclude(a, &file, err, func() {
+					a.tell(a.did("Wrote", "write") + " " + name(file.Path) + ": " + size(file.Size) + ", hash " + file.Hash)
+				})
 			})
 		},
 	}

@@ -27,10 +27,7 @@ data is kept for 30 days, and that of the last ten pulls whatever its age.`,
 				options.UndoAge = &undoAge
 			}
 			c, err := seed.GC(cmd.Context(), options)
-			if err != nil {
-				return err
-			}
-			show(a, c, func() {
+			return conclude(a, c, err, func() {
 				for _, w := range c.Workspaces {
 					a.tell(fmt.Sprintf("%s: store %s, undo data %s (%s)", name(cmp.Or(w.Root, "(no link)")), size(w.Store), size(w.Undo), count(w.Undoable, "pull")))
 				}
@@ -40,7 +37,6 @@ data is kept for 30 days, and that of the last ten pulls whatever its age.`,
 				}
 				a.tell(freed + "; sow's state takes " + size(c.Total) + ".")
 			})
-			return nil
 		},
 	}
 	cmd.Flags().DurationVar(&undoAge, "undo-older-than", 0, "drop all undo data older than `AGE`, such as 24h or 0")

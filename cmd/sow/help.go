@@ -50,36 +50,19 @@ func flagSections(flags *pflag.FlagSet) string {
 	return strings.Join(parts, "\n\n")
 }
 
-// commandGroups are the headings under which the help lists commands, each in the order of their use.
-var commandGroups = []struct {
-	title    string
-	commands []string
-}{
-	{"Start:", []string{"seed", "clone"}},
-	{"Work on the remote:", []string{"exec", "shell", "read", "write"}},
-	{"See what changed:", []string{"status", "diff", "log"}},
-	{"Carry changes:", []string{"push", "pull", "watch", "resolve", "rescue"}},
-	{"Take something back:", []string{"undo", "restore", "reset"}},
-	{"Sprites:", []string{"sprite", "checkpoint", "lane"}},
-	{"Faster first runs:", []string{"cache", "pack", "agent"}},
-}
-
-// groupHelp arranges the help of root and of all below it.
+// groupHelp has the help of root, and of all below it, list flags by section and commands in the order of their use.
 func groupHelp(root *cobra.Command) {
 	cobra.EnableCommandSorting = false
 	cobra.AddTemplateFunc("flagSections", flagSections)
 	const plainFlags = "Flags:\n{{.LocalFlags.FlagUsages | trimTrailingWhitespaces}}"
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), plainFlags, "{{flagSections .LocalFlags}}", 1))
-	for _, group := range commandGroups {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, name := range group.commands {
-			if i := slices.IndexFunc(root.Commands(), func(c *cobra.Command) bool { return c.Name() == name }); i >= 0 {
-				// Commands are listed in the order in which they were added.
-				cmd := root.Commands()[i]
-				cmd.GroupID = group.title
-				root.RemoveCommand(cmd)
-				root.AddCommand(cmd)
-			}
-		}
+}
+
+// addGroup adds commands that the help lists under a heading.
+func addGroup(root *cobra.Command, heading string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: heading, Title: heading})
+	for _, cmd := range commands {
+		cmd.GroupID = heading
 	}
+	root.AddCommand(commands...)
 }

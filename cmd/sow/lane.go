@@ -41,7 +41,7 @@ Baking again starts from the old baseline, which stays until the new one is safe
 			output, end := remoteOutput(os.Stderr)
 			defer end()
 			result, err := lanes.Bake(cmd.Context(), sprites.BakeOptions{DiscardOptions: a.consent(), SetupOutput: output})
-			return a.showDiscarded(result, err, a.did("Baked", "bake")+" the baseline of "+result.Sprite+".")
+			return showDiscarded(a, result, result.Unpulled, err, a.did("Baked", "bake")+" the baseline of "+result.Sprite+".")
 		},
 	}
 	settings.addSetup(cmd.Flags(), "in the Sprite's home, before the checkpoint")
@@ -122,18 +122,6 @@ func (a *app) printPrepared(p *sprites.Prepared) {
 	}
 }
 
-// failWith reports a failure that has a result all the same: both in JSON, or else a line and the error.
-func failWith[T any](a *app, result *T, err error, line string) error {
-	a.progress.stop()
-	if !a.json {
-		a.say(line)
-		return err
-	}
-	a.exit = int(fault.From(err).Class)
-	printJSON(a, envelope[T]{Schema: schemaVersion, Command: a.command, Exit: a.exit, Result: result, Error: errorOf(err)})
-	return nil
-}
-
 func (a *app) laneStatusCommand() *cobra.Command {
 	var settings settingsFlags
 	cmd := &cobra.Command{
@@ -196,7 +184,7 @@ func (a *app) laneResetCommand() *cobra.Command {
 				return err
 			}
 			result, err := lanes.Reset(cmd.Context(), a.consent())
-			return a.showDiscarded(result, err, a.did("Reset", "reset")+" "+result.Sprite+" to its baseline.")
+			return showDiscarded(a, result, result.Unpulled, err, a.did("Reset", "reset")+" "+result.Sprite+" to its baseline.")
 		},
 	}
 	settings.addClient(cmd.Flags())

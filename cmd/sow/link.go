@@ -33,7 +33,8 @@ func (a *app) listLinks() (err error) {
 	var result struct {
 		Links []seed.LinkInfo `json:"links"`
 	}
-	if result.Links, err = seed.Links(a.options(seed.Settings{})); err != nil {
+	result.Links, err = seed.Links(a.options(seed.Settings{}))
+	if err != nil {
 		return err
 	}
 	show(a, &result, func() {
@@ -77,10 +78,7 @@ func (a *app) linkRenameCommand() *cobra.Command {
 		ValidArgsFunction: a.completeLinks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			info, err := seed.RenameLink(cmd.Context(), a.chosen(seed.Settings{}, args), seed.RenameLinkOptions{To: args[1], DryRun: a.dryRun})
-			if err == nil {
-				show(a, &info, func() { a.tell(a.did("Renamed", "rename") + " the link " + args[0] + " to " + info.Name + ".") })
-			}
-			return err
+			return conclude(a, &info, err, func() { a.tell(a.did("Renamed", "rename") + " the link " + args[0] + " to " + info.Name + ".") })
 		},
 	}
 }
@@ -95,14 +93,7 @@ func (a *app) linkForgetCommand() *cobra.Command {
 		ValidArgsFunction: a.completeLinks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := pullback.Forget(cmd.Context(), a.chosen(seed.Settings{}, args), a.consent())
-			if err != nil {
-				return refusal(a, result, err)
-			}
-			show(a, result, func() {
-				a.printUnpulled(result.Unpulled...)
-				a.tell(a.did("Forgot", "forget") + " the link " + result.Link + ". The files on both sides stay.")
-			})
-			return nil
+			return showDiscarded(a, result, result.Unpulled, err, a.did("Forgot", "forget")+" the link "+result.Link+". The files on both sides stay.")
 		},
 	}
 }

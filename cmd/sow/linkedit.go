@@ -13,9 +13,10 @@ func (a *app) linkEditCommand() *cobra.Command {
 	var settings settingsFlags
 	var reset, remove bool
 	cmd := &cobra.Command{
-		Use:               "edit [NAME]",
-		Short:             "Change what a link remembers",
-		Long:              "Add to a link's selection and options, or with --remove, drop those that are\ngiven. A path that leaves the selection is frozen: it is not sent, pulled or deleted.",
+		Use:   "edit [NAME]",
+		Short: "Change what a link remembers",
+		Long: `Add to a link's selection and options, or with --remove, drop those that are
+given. A path that leaves the selection is frozen: it is not sent, pulled or deleted.`,
 		Example:           "  sow link edit --pull-include coverage/\n  sow link edit --remove --secret .env\n  sow link edit box --reset --exclude '*.log'",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeLinks,
@@ -28,17 +29,17 @@ func (a *app) linkEditCommand() *cobra.Command {
 					s.All, s.Exclude, s.Include, s.PullInclude, s.Secrets, s.Config = false, nil, nil, nil, nil, ""
 					s.Hold, s.SetupEnv, s.Sprite = nil, nil, seed.SpriteSettings{}
 				}
-				for flag, value := range map[string]*string{"config": &s.Config, "history": &s.History, "access": &s.Access, "rsh": &s.RSH, "remote-state": &s.RemoteState, "provider-cli": &s.ProviderCLI, "setup": &s.Setup} {
+				for flag, value := range map[string]*string{
+					"config": &s.Config, "history": &s.History, "access": &s.Access, "setup": &s.Setup,
+					"rsh": &s.RSH, "remote-state": &s.RemoteState, "provider-cli": &s.ProviderCLI,
+				} {
 					if cmd.Flags().Changed(flag) {
 						*value = ""
 					}
 				}
 				s.All = s.All && !cmd.Flags().Changed("all")
 			})
-			if err == nil {
-				show(a, &info, func() { a.printLink(info) })
-			}
-			return err
+			return conclude(a, &info, err, func() { a.printLink(info) })
 		},
 	}
 	settings.add(cmd.Flags())

@@ -18,17 +18,10 @@ data. A workspace that was only renamed needs no command: sow knows it again.`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			moved, err := seed.MoveLinks(cmd.Context(), a.options(seed.Settings{}), seed.MoveOptions{From: args[0], DryRun: a.dryRun})
-			if err != nil {
-				return err
-			}
-			verb := "Moved"
-			if moved.DryRun {
-				verb = "Would move"
-			}
-			show(a, moved, func() {
-				a.tell(verb + " " + count(len(moved.Links), "link") + " from " + name(moved.From) + " to " + name(moved.To) + ": " + strings.Join(moved.Links, ", ") + ".")
+			return conclude(a, moved, err, func() {
+				a.tell(a.did("Moved", "move") + " " + count(len(moved.Links), "link") + " from " + name(moved.From) + " to " + name(moved.To) +
+					": " + strings.Join(moved.Links, ", ") + ".")
 			})
-			return nil
 		},
 	}
 }

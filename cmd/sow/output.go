@@ -54,6 +54,34 @@ func show[T any](a *app, result *T, text func()) {
 	_ = a.out.Flush()
 }
 
+// conclude returns the error of a command's call, or if there is none, shows its result.
+func conclude[T any](a *app, result *T, err error, text func()) error {
+	if err == nil {
+		show(a, result, text)
+	}
+	return err
+}
+
+// did returns the past tense, or in a dry run, the conditional.
+func (a *app) did(past, verb string) string {
+	if a.dryRun {
+		return "Would " + verb
+	}
+	return past
+}
+
+// failWith reports a failure that has a result all the same: both in JSON, or else a line and the error.
+func failWith[T any](a *app, result *T, err error, line string) error {
+	a.progress.stop()
+	if !a.json {
+		a.say(line)
+		return err
+	}
+	a.exit = int(fault.From(err).Class)
+	printJSON(a, envelope[T]{Schema: schemaVersion, Command: a.command, Exit: a.exit, Result: result, Error: errorOf(err)})
+	return nil
+}
+
 // fail prints the error that ends the command.
 func (a *app) fail(err error) {
 	a.exit = cmp.Or(a.failure, int(fault.From(err).Class))

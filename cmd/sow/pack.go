@@ -11,7 +11,7 @@ import (
 	"github.com/sow/sow/seed"
 )
 
-func (a *app) packCommands() []*cobra.Command {
+func (a *app) packCommand() *cobra.Command {
 	var settings settingsFlags
 	var options seed.PackOptions
 	var output string
@@ -27,10 +27,7 @@ deletions as OCI whiteouts. That is a layer for a container image.`,
 		Example: "  sow pack -o seed.tar.zst\n  sow pack --since seed.tar.zst -o layer.tar.zst\n  sow pack . -o /dev/null --level best",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o := a.options(a.settings(&settings))
-			if len(args) > 0 {
-				o.Dir = a.path(args[0])
-			}
+			o := a.inDirectory(&settings, args)
 			if output == "-" && (a.json || isTerminal(os.Stdout)) {
 				return usage("the archive cannot share standard output with JSON or a terminal", "name a file with -o")
 			}
@@ -46,11 +43,19 @@ deletions as OCI whiteouts. That is a layer for a container image.`,
 	cmd.Flags().StringVar(&options.Level, "level", "default", "how hard to compress: fast, default, better or best")
 	cmd.Flags().StringVar(&options.Since, "since", "", "write only the changes since `COMMIT|PACK`")
 	_ = cmd.MarkFlagRequired("output")
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
-func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, options seed.PackOptions) error {
-	result, err := a.writePack(ctx, o, output, options)
+func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, options seed.PackOptions) (err error) {
+	var result *seed.Result
+	if output == "-" {
+		err = withWorkspace(o, func(l *seed.Link) (err error) {
+			result, err = seed.Pack(ctx, l, os.Stdout, options)
+			return err
+		})
+	} else {
+		result, err = seed.PackFile(ctx, o, a.path(output), options)
+	}
 	if err != nil {
 		return err
 	}
@@ -74,16 +79,4 @@ func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, optio
 		a.printProblems(result.Problems)
 	})
 	return nil
-}
-
-func (a *app) writePack(ctx context.Context, o seed.LinkOptions, output string, options seed.PackOptions) (*seed.Result, error) {
-	if output != "-" {
-		return seed.PackFile(ctx, o, a.path(output), options)
-	}
-	l, err := seed.OpenForPack(o)
-	if err != nil {
-		return nil, err
-	}
-	defer l.Close()
-	return seed.Pack(ctx, l, os.Stdout, options)
 }

@@ -43,7 +43,7 @@ files, and --merge takes all. --merge also joins diverged histories.`,
 			if branch != "" {
 				return a.pullBranch(cmd.Context(), l, branch, args)
 			}
-			if options.Paths, err = a.inWorkspace(l, args); err != nil {
+			if options.Paths, err = seed.WorkspacePaths(l, a.dir, args); err != nil {
 				return err
 			}
 			return a.guarded(func(yes bool) (*pullback.Result, error) {
@@ -67,7 +67,7 @@ files, and --merge takes all. --merge also joins diverged histories.`,
 
 // pullAll pulls in the order of the links' names, and passes over those that are never pulled.
 func (a *app) pullAll(ctx context.Context, links []*seed.Link, o pullback.Options, args []string) (err error) {
-	if o.Paths, err = a.inWorkspace(links[0], args); err != nil {
+	if o.Paths, err = seed.WorkspacePaths(links[0], a.dir, args); err != nil {
 		return err
 	}
 	// HEAD can follow only one remote's branch.
@@ -97,10 +97,7 @@ func (a *app) pullBranch(ctx context.Context, l *seed.Link, branch string, paths
 		return usage("--branch takes all of the remote's work, and changes no file", "leave out the paths and --dry-run")
 	}
 	review, err := pullback.PullBranch(ctx, l, branch)
-	if err != nil {
-		return err
-	}
-	show(a, review, func() {
+	return conclude(a, review, err, func() {
 		a.tell("The work of " + name(review.Target) + " is on the branch " + review.Branch + ".")
 		if len(review.Problems) > 0 {
 			a.say("It changes files that tools act on unasked. Read them before you check it out:")
@@ -110,5 +107,4 @@ func (a *app) pullBranch(ctx context.Context, l *seed.Link, branch string, paths
 		}
 		a.printNotes(review.Notes)
 	})
-	return nil
 }

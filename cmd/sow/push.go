@@ -10,9 +10,13 @@ func (a *app) pushCommand() *cobra.Command {
 	var options seed.Options
 	var all bool
 	cmd := &cobra.Command{
-		Use:               "push [LINK]",
-		Short:             "Send local changes",
-		Long:              "Send what changed here since the last sync, and new git commits. A path that the\nremote changed too is a conflict: it stays as it is there, and the rest goes on.\n\nA fork, or a remote on another branch, gets no file. It gets your branch as\nsow/home/BRANCH, to rebase on.",
+		Use:   "push [LINK]",
+		Short: "Send local changes",
+		Long: `Send what changed here since the last sync, and new git commits. A path that the
+remote changed too is a conflict: it stays as it is there, and the rest goes on.
+
+A fork, or a remote on another branch, gets no file. It gets your branch as
+sow/home/BRANCH, to rebase on.`,
 		Example:           "  sow push\n  sow push box\n  sow push --all-targets\n  sow push --switch",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeLinks,

@@ -21,7 +21,7 @@ and needs --yes if there is any. Ignored files stay, so an install survives.
 		Example: "  sow reset --yes\n  sow reset package-lock.json && sow pull",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withLink(seed.Settings{}, func(l *seed.Link) error {
-				paths, err := a.inWorkspace(l, args)
+				paths, err := seed.WorkspacePaths(l, a.dir, args)
 				if err != nil {
 					return err
 				}

@@ -22,7 +22,7 @@ func (a *app) resolveCommand() *cobra.Command {
 						options.Side = side
 					}
 				}
-				if options.Paths, err = a.inWorkspace(l, args); err != nil {
+				if options.Paths, err = seed.WorkspacePaths(l, a.dir, args); err != nil {
 					return err
 				}
 				return a.guarded(func(bool) (*pullback.Result, error) { return pullback.Resolve(cmd.Context(), l, options) })

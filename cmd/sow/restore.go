@@ -8,10 +8,6 @@ import (
 	"github.com/sow/sow/seed"
 )
 
-func (a *app) restoreCommands() []*cobra.Command {
-	return []*cobra.Command{a.restoreCommand(), a.resetCommand()}
-}
-
 func (a *app) restoreCommand() *cobra.Command {
 	var options pullback.RestoreOptions
 	cmd := &cobra.Command{
@@ -29,7 +25,7 @@ that one operation displaced below it. "sow log" numbers the operations, and
 			}
 			return a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
 				options.DryRun = a.dryRun
-				if options.Paths, err = a.inWorkspace(l, args); err != nil {
+				if options.Paths, err = seed.WorkspacePaths(l, a.dir, args); err != nil {
 					return err
 				}
 				return a.guarded(func(bool) (*pullback.Result, error) { return pullback.Restore(cmd.Context(), l, options) })

@@ -104,14 +104,6 @@ func (a *app) withAllLinks(settings seed.Settings, work func([]*seed.Link) error
 	return work(links)
 }
 
-// withChosenLinks is withAllLinks with all, and otherwise runs work on the one link that the flags name.
-func (a *app) withChosenLinks(all bool, work func([]*seed.Link) error) error {
-	if all {
-		return a.withAllLinks(seed.Settings{}, work)
-	}
-	return a.withLink(seed.Settings{}, func(l *seed.Link) error { return work([]*seed.Link{l}) })
-}
-
 func closeAll(links []*seed.Link) {
 	var group sync.WaitGroup
 	for _, l := range links {

@@ -14,11 +14,8 @@ import (
 	"github.com/sow/sow/transport/sprite"
 )
 
-func (a *app) spriteCommands() []*cobra.Command {
-	return []*cobra.Command{
-		group("sprite", "List and destroy the Sprites that sow made", a.spriteListCommand(), a.spriteDestroyCommand()),
-		a.checkpointCommand(), a.laneCommand(), a.doctorCommand(), a.rescueCommand(),
-	}
+func (a *app) spriteCommand() *cobra.Command {
+	return group("sprite", "List and destroy the Sprites that sow made", a.spriteListCommand(), a.spriteDestroyCommand())
 }
 
 // group returns a command that only holds others, and has their first examples.
@@ -59,13 +56,13 @@ func (a *app) printSteps(commands ...string) {
 	}
 }
 
-// showDiscarded prints the outcome of a command that discards a Sprite's disk.
-func (a *app) showDiscarded(result *sprites.Discarded, err error, line string) error {
+// showDiscarded prints the outcome of a command that discards a Sprite's disk, or a link.
+func showDiscarded[T any](a *app, result *T, unpulled []link.Unpulled, err error, line string) error {
 	if err != nil {
 		return refusal(a, result, err)
 	}
 	show(a, result, func() {
-		a.printUnpulled(result.Unpulled...)
+		a.printUnpulled(unpulled...)
 		a.tell(line)
 	})
 	return nil
@@ -79,14 +76,6 @@ func refusal[T any](a *app, result *T, err error) error {
 	return err
 }
 
-// did returns the past tense, or in a dry run, the conditional.
-func (a *app) did(past, verb string) string {
-	if a.dryRun {
-		return "Would " + verb
-	}
-	return past
-}
-
 func (a *app) spriteListCommand() *cobra.Command {
 	var settings settingsFlags
 	cmd := &cobra.Command{
@@ -96,13 +85,10 @@ func (a *app) spriteListCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			owned, err := sprites.List(cmd.Context(), a.options(settings.Settings))
-			if err != nil {
-				return err
-			}
 			result := struct {
 				Sprites []sprite.Info `json:"sprites"`
 			}{owned}
-			show(a, &result, func() {
+			return conclude(a, &result, err, func() {
 				for _, info := range owned {
 					a.say(fmt.Sprintf("%-32s %-8s %s", quote.Name(info.Name), quote.Name(string(info.Status)), info.CreatedAt.Local().Format(time.DateTime)))
 				}
@@ -110,7 +96,6 @@ func (a *app) spriteListCommand() *cobra.Command {
 					a.tell("This installation of sow has no Sprites.")
 				}
 			})
-			return nil
 		},
 	}
 	settings.addClient(cmd.Flags())
@@ -120,9 +105,10 @@ func (a *app) spriteListCommand() *cobra.Command {
 func (a *app) spriteDestroyCommand() *cobra.Command {
 	var settings settingsFlags
 	cmd := &cobra.Command{
-		Use:     "destroy NAME",
-		Short:   "Destroy a Sprite that this installation made",
-		Long:    "Destroy a Sprite, with its disk and its checkpoints. Work that has not been pulled\nis named first. A Sprite that this installation did not create is refused.",
+		Use:   "destroy NAME",
+		Short: "Destroy a Sprite that this installation made",
+		Long: `Destroy a Sprite, with its disk and its checkpoints. Work that has not been pulled
+is named first. A Sprite that this installation did not create is refused.`,
 		Example: "  sow sprite destroy my-agent --yes\n  sow sprite destroy my-agent --dry-run",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -131,7 +117,7 @@ func (a *app) spriteDestroyCommand() *cobra.Command {
 				return err
 			}
 			result, err := s.Destroy(cmd.Context(), a.consent())
-			return a.showDiscarded(result, err, a.did("Destroyed", "destroy")+" the Sprite "+s.Name()+".")
+			return showDiscarded(a, result, result.Unpulled, err, a.did("Destroyed", "destroy")+" the Sprite "+s.Name()+".")
 		},
 	}
 	settings.addClient(cmd.Flags())

@@ -16,9 +16,11 @@ func (a *app) statusCommand() *cobra.Command {
 	var why string
 	var all bool
 	cmd := &cobra.Command{
-		Use:     "status [PATH...]",
-		Short:   "Show what push and pull would do",
-		Long:    "Show what is to push and to pull, what is in conflict or held, and which secrets\nare withheld. With several links and no --target, list them as they were\nlast seen, waking none.",
+		Use:   "status [PATH...]",
+		Short: "Show what push and pull would do",
+		Long: `Show what is to push and to pull, what is in conflict or held, and which secrets
+are withheld. With several links and no --target, list them as they were
+last seen, waking none.`,
 		Example: "  sow status\n  sow status --all-targets\n  sow status --local\n  sow status --why build/out.js",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("why") {
@@ -29,7 +31,7 @@ func (a *app) statusCommand() *cobra.Command {
 			}
 			ask := func(l *seed.Link) (_ *pullback.Report, err error) {
 				options := options
-				if options.Paths, err = a.inWorkspace(l, args); err != nil {
+				if options.Paths, err = seed.WorkspacePaths(l, a.dir, args); err != nil {
 					return nil, err
 				}
 				return pullback.Status(cmd.Context(), l, options)
@@ -39,10 +41,7 @@ func (a *app) statusCommand() *cobra.Command {
 			}
 			err := a.withLink(seed.Settings{}, func(l *seed.Link) error {
 				status, err := ask(l)
-				if err == nil {
-					show(a, status, func() { a.printStatus(status) })
-				}
-				return err
+				return conclude(a, status, err, func() { a.printStatus(status) })
 			})
 			if fault.Is(err, link.CodeSeveralLinks) {
 				return a.listLinks()
@@ -112,13 +111,10 @@ func (a *app) explain(ctx context.Context, path string) error {
 		return err
 	}
 	defer l.Close()
-	paths, err := a.inWorkspace(l, []string{path})
+	paths, err := seed.WorkspacePaths(l, a.dir, []string{path})
 	if err != nil {
 		return err
 	}
 	why, err := pullback.Why(ctx, l, paths[0])
-	if err == nil {
-		show(a, why, func() { a.say(name(why.Path) + ": " + why.Reason) })
-	}
-	return err
+	return conclude(a, why, err, func() { a.say(name(why.Path) + ": " + why.Reason) })
 }

@@ -45,14 +45,11 @@ takes their numbers.`,
 				var result struct {
 					Operations []pullback.Operation `json:"operations"`
 				}
-				if result.Operations, err = pullback.Log(l); err != nil {
-					return err
-				}
+				result.Operations, err = pullback.Log(l)
 				if limit > 0 && len(result.Operations) > limit {
 					result.Operations = result.Operations[:limit]
 				}
-				show(a, &result, func() { a.printLog(result.Operations, saved) })
-				return nil
+				return conclude(a, &result, err, func() { a.printLog(result.Operations, saved) })
 			})
 		},
 	}

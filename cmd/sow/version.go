@@ -23,8 +23,8 @@ func versionLine() string {
 	return "sow " + buildVersion() + " " + runtime.GOOS + "/" + runtime.GOARCH + " " + runtime.Version()
 }
 
-func (a *app) infoCommands() []*cobra.Command {
-	return []*cobra.Command{a.serveCommand(), {
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
 		Use:     "version",
 		Short:   "Print sow's version",
 		Example: "  sow version",
@@ -37,13 +37,17 @@ func (a *app) infoCommands() []*cobra.Command {
 			}{buildVersion(), runtime.GOOS + "/" + runtime.GOARCH, runtime.Version()}
 			show(a, &result, func() { a.say(versionLine()) })
 		},
-	}, {
+	}
+}
+
+func (a *app) manCommand() *cobra.Command {
+	return &cobra.Command{
 		Use:     "man",
 		Short:   "Print the manual page",
 		Example: "  sow man | man -l -",
 		Args:    cobra.NoArgs,
 		Run:     func(cmd *cobra.Command, _ []string) { a.printManual(cmd.Root()) },
-	}}
+	}
 }
 
 // printManual writes one roff page that holds the help of every command.

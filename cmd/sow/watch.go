@@ -10,7 +10,7 @@ import (
 	"github.com/sow/sow/watch"
 )
 
-func (a *app) watchCommands() []*cobra.Command {
+func (a *app) watchCommand() *cobra.Command {
 	var settings settingsFlags
 	var options watch.Options
 	var pullOnly, pushOnly bool
@@ -47,7 +47,7 @@ goes on. Other commands work meanwhile. With --json, each line is one event.`,
 	flags.BoolVar(&options.Poll, "poll", false, "scan both sides every second or so, for a disk that gives no events")
 	flags.DurationVar(&options.Idle, "idle", watch.DefaultIdle, "let a Sprite sleep once nothing has changed for `TIME`")
 	cmd.MarkFlagsMutuallyExclusive("pull-only", "push-only")
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 // eventLine is one line of `sow watch --json`.

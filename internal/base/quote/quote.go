@@ -64,6 +64,18 @@ func Some(names []string) string {
 	return Name(names[0]) + " and " + strconv.Itoa(len(names)-1) + " more"
 }
 
+// List is [Name] for the first few of names, and counts the rest.
+func List[S ~string](names []S, few int) string {
+	var shown []string
+	for _, name := range names[:min(len(names), few)] {
+		shown = append(shown, Name(string(name)))
+	}
+	if len(names) > few {
+		shown = append(shown, fmt.Sprintf("and %d more", len(names)-few))
+	}
+	return strings.Join(shown, ", ")
+}
+
 // Text escapes whatever in s could steer a terminal. Newlines and tabs stay.
 func Text(s string) string {
 	var b strings.Builder

@@ -29,7 +29,7 @@ func (l *Link) arrivals(path string, f fetched) Notes {
 	if len(branches) > 1 {
 		what = fmt.Sprintf("%d other branches of the remote", len(branches))
 	}
-	return append(notes, Note{Code: codeFetched, Message: "fetched " + what + where(path) + ": " + listNames(branches),
+	return append(notes, Note{Code: codeFetched, Message: "fetched " + what + where(path) + ": " + quote.List(branches, fewRefs),
 		Next: "see the commits with `" + gitIn(l.Root, path) + " log " + quote.Shell(branches[0]) + " --`"})
 }
 
@@ -41,7 +41,7 @@ func (l *Link) tagNotes(path string, f fetched) Notes {
 			names[i] = t.name
 		}
 		return Notes{{Code: "git_tag",
-			Message: fmt.Sprintf("%d tags of the remote%s are under %s: %s", len(names), where(path), quote.Name(prefix), listNames(names)),
+			Message: fmt.Sprintf("%d tags of the remote%s are under %s: %s", len(names), where(path), quote.Name(prefix), quote.List(names, fewRefs)),
 			Next:    "list them with `" + git + " for-each-ref " + quote.Shell(l.sideTags()) + "`"}}
 	}
 	var notes Notes
@@ -55,15 +55,4 @@ func (l *Link) tagNotes(path string, f fetched) Notes {
 			Next:    next + quote.Shell(t.name) + " " + quote.Shell(prefix+t.name) + "`"})
 	}
 	return notes
-}
-
-func listNames(names []string) string {
-	var shown []string
-	for _, name := range names[:min(len(names), fewRefs)] {
-		shown = append(shown, quote.Name(name))
-	}
-	if len(names) > fewRefs {
-		shown = append(shown, fmt.Sprintf("and %d more", len(names)-fewRefs))
-	}
-	return strings.Join(shown, ", ")
 }
