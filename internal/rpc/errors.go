@@ -6,6 +6,7 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/rpc/shape"
 	"github.com/sow/sow/link"
+	"github.com/sow/sow/seed/sprites"
 )
 
 // JSON-RPC's own error codes. An operation's error has its class for a code.
@@ -32,6 +33,8 @@ type Failure struct {
 	Exit int
 	// Remote means that the remote chose these words, so that they must not pass for sow's advice.
 	Remote bool
+	// Sprite is what became of the one that an ephemeral command made.
+	Sprite *sprites.Ephemeral
 }
 
 func failureOf(err error) *Failure {
@@ -51,7 +54,8 @@ func (e *wireError) Error() string { return e.Message }
 // unfinished is an error that comes with the steps that were completed.
 type unfinished struct {
 	error
-	result any
+	ran    *Ran
+	sprite *sprites.Ephemeral
 }
 
 func (u unfinished) Unwrap() error { return u.error }
@@ -61,9 +65,11 @@ func wireErrorOf(err error) *wireError {
 		return own
 	}
 	failure := failureOf(err)
+	steps, _ := errors.AsType[unfinished](err)
+	failure.Sprite = steps.sprite
 	data := shape.Encode(failure).(map[string]any)
-	if steps, ok := errors.AsType[unfinished](err); ok {
-		data["result"] = shape.Encode(steps.result)
+	if steps.ran != nil {
+		data["result"] = shape.Encode(steps.ran)
 	}
 	return &wireError{Code: failure.Exit, Message: failure.Message, Data: data}
 }

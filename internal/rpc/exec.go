@@ -59,38 +59,58 @@ type Ran struct {
 }
 
 func exec(ctx context.Context, l *openLink, o ExecOptions) (*Ran, error) {
+	cmd, err := l.client.newCommand(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	steps, err := pullback.Run(ctx, l.Link, cmd.options)
+	ran := cmd.outcome(steps)
+	if err != nil {
+		return nil, unfinished{error: err, ran: ran}
+	}
+	return ran, nil
+}
+
+// command is a request in the terms of the Go API, with what is captured of its output.
+type command struct {
+	options        pullback.RunOptions
+	stdout, stderr capture
+}
+
+func (c *client) newCommand(ctx context.Context, o ExecOptions) (*command, error) {
 	limit := *cmp.Or(o.Capture, new(defaultCapture))
 	if limit < 0 || limit > maxCapture {
 		return nil, usage("capture must be from 0 to 64 MiB", "take longer output through stdout and stderr")
 	}
-	stdout, stderr := capture{limit: limit}, capture{limit: limit}
+	cmd := &command{stdout: capture{limit: limit}, stderr: capture{limit: limit}}
 	run := pullback.RunOptions{NoPush: !*cmp.Or(o.Push, new(true)), NoPull: !o.Pull, AllowConflicts: true, Yes: o.Yes}
 	run.ExecOptions = seed.ExecOptions{
 		Args: o.Args, Dir: o.Dir, Timeout: o.Timeout,
-		Stdin: o.Stdin, Stdout: stdout.tee(o.Stdout), Stderr: stderr.tee(o.Stderr),
+		Stdin: o.Stdin, Stdout: cmd.stdout.tee(o.Stdout), Stderr: cmd.stderr.tee(o.Stderr),
 	}
 	var err error
 	if run.Env, err = pairs(o.Env); err != nil {
 		return nil, err
 	}
 	if o.Terminal != nil {
-		if run.Terminal, err = l.client.terminal(ctx, *o.Terminal); err != nil {
+		if run.Terminal, err = c.terminal(ctx, *o.Terminal); err != nil {
 			return nil, err
 		}
 		run.Terminal.Type = o.Env["TERM"]
 	}
+	cmd.options = run
+	return cmd, nil
+}
 
-	steps, err := pullback.Run(ctx, l.Link, run)
+// outcome returns nil unless the command ran to its end.
+func (c *command) outcome(steps *pullback.RunResult) *Ran {
 	if steps.ExecResult == nil {
-		return nil, err
+		return nil
 	}
 	ran := &Ran{ExecResult: *steps.ExecResult, Push: steps.Push, Pull: steps.Pull}
-	ran.Stdout, ran.StdoutCut = stdout.text()
-	ran.Stderr, ran.StderrCut = stderr.text()
-	if err != nil {
-		return nil, unfinished{err, ran}
-	}
-	return ran, nil
+	ran.Stdout, ran.StdoutCut = c.stdout.text()
+	ran.Stderr, ran.StderrCut = c.stderr.text()
+	return ran
 }
 
 func pairs(env map[string]string) ([]string, error) {

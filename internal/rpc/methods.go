@@ -51,6 +51,8 @@ var Methods = []Method{
 	onLink("restore_checkpoint", "Replaces the Sprite's whole disk with a checkpoint.", restoreCheckpoint, "id"),
 	onSprite("destroy", "Deletes the Sprite, with its disk and its checkpoints.", (*sprites.Sprite).Destroy),
 
+	onServer("exec_ephemeral", "Creates a Sprite, seeds it, runs a command, pulls, and destroys it if all came home.",
+		(*server).execEphemeral, "dir", "args"),
 	unlinked("list_sprites", "Lists the Sprites that this installation made, and wakes none.", listSprites),
 	unlinked("destroy_sprite", "Deletes the Sprite of that name, with its disk and its checkpoints.", destroySprite, "name"),
 	unlinked("bake_lane", "Makes the clean baseline that every lane of a Sprite starts from.", bakeLane, "dir", "name"),
@@ -64,4 +66,6 @@ var Methods = []Method{
 	unlinked("forget_link", "Drops a link, its baseline and its undo data. The files on both sides stay.", forgetLink, "dir"),
 	unlinked("move_links", "Gives a workspace that was moved the links of its old path.", moveLinks, "dir", "from"),
 	unlinked("gc", "Trims sow's state on this machine.", seed.GC),
+	unlinked("doctor", "Checks this machine and the remotes, and says how to fix what is wrong.", diagnose, "dir"),
+	unlinked("install_agent", "Writes sow's agent into a directory, for an image, so that seeds need not send it.", installAgent, "dir"),
 }

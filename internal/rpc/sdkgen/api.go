@@ -62,10 +62,12 @@ type value struct {
 
 // renamed has the Go names that are too vague, or that collide, outside their packages.
 var renamed = map[string]string{
-	"watch.Kind":  "WatchEventKind",
-	"watch.Side":  "WatchSide",
-	"sprite.Info": "SpriteInfo",
-	"seed.File":   "RemoteFile",
+	"watch.Kind":        "WatchEventKind",
+	"watch.Side":        "WatchSide",
+	"sprite.Info":       "SpriteInfo",
+	"seed.File":         "RemoteFile",
+	"doctor.Status":     "CheckStatus",
+	"sprites.Ephemeral": "EphemeralSprite",
 }
 
 // remarks replaces the comments that speak of Go, by TYPE.FIELD.
@@ -130,6 +132,10 @@ func (a *api) noteKey(kind shape.Kind, key string) {
 }
 
 func (a *api) valueOf(t reflect.Type, input bool) value {
+	if t == reflect.TypeFor[shape.Handle]() {
+		// The only other handle, a sandbox's, is hand-written.
+		return value{kind: shape.Object, name: "Terminal"}
+	}
 	v := value{kind: shape.KindOf(t)}
 	switch v.kind {
 	case shape.Pointer:

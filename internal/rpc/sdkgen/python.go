@@ -75,6 +75,7 @@ from datetime import datetime
 from typing import Final, Literal, TypedDict
 
 from ._streams import Input, Output
+from ._terminal import Terminal
 
 PROTOCOL: Final = %d
 `, notice, rpc.Protocol)

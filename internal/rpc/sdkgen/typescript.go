@@ -63,6 +63,7 @@ func typeScriptDoc(indent, text string) string {
 func typeScriptTypes(a *api) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "// %s\n\nimport type { Input, Output } from \"./streams.js\";\n", notice)
+	out.WriteString("import type { Terminal } from \"./terminal.js\";\n")
 	for _, e := range a.enums {
 		fmt.Fprintf(&out, "\nexport type %s =\n  | %s;\n", e.name, joined(e.values, "\n  | ", strconv.Quote))
 	}

@@ -110,3 +110,32 @@ def test_lanes() -> None:
     assert prepared.seed.added == 1
     assert len(sow.lane_status("project", "lanes").receipts) == 1
     assert sow.reset_lane("project", "lanes", yes=True).unpulled == []
+
+
+def test_doctor_and_an_agent_for_an_image(tmp_path: Path) -> None:
+    found = sow.doctor("project", **remote("ssh", tmp_path))
+    assert found.healthy
+    assert ("agent", "ok") in [(check.name, check.status) for check in found.checks]
+    found = sow.doctor("project", target="host:ws", rsh="no-such-program")
+    assert not found.healthy
+    assert all(check.fix for check in found.checks if check.status == "failed")
+    agent = sow.install_agent("image")
+    assert [(str(file), file.stat().st_size) for file in (tmp_path / "image").iterdir()] == [(agent.path, agent.size)]
+
+
+def test_an_ephemeral_sprite_goes_unless_it_holds_work() -> None:
+    script = "cat - notes.txt >$NAME; stty size; exit 3"
+    ran = sow.exec_ephemeral(
+        "project", ["sh", "-c", script], command_env={"NAME": "out"}, stdin="typed\n\x04", terminal=sow.Terminal(5, 7)
+    )
+    assert (ran.exit, ran.stdout.split()[-2:], ran.sprite.destroyed) == (3, ["5", "7"], True)
+    assert Path("project/out").read_text() == "typed\none\n"
+
+    held = sow.exec_ephemeral("project", ["touch", "PROMPT.txt"], hold=["PROMPT.txt"])
+    with pytest.raises(sow.SowError) as failure:
+        sow.exec_ephemeral("project", ["true"], setup="exit 1")
+    assert failure.value.sprite is not None
+    kept = sorted([held.sprite.name, failure.value.sprite.name])
+    assert sorted(each.name for each in sow.list_sprites()) == kept
+    for name in kept:
+        sow.destroy_sprite(name, yes=True)

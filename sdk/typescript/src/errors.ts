@@ -1,4 +1,4 @@
-import type { Failure, Ran } from "./types.js";
+import type { EphemeralSprite, Failure, Ran } from "./types.js";
 
 /** A failure with a stable code and a next step. A conflict is none: it is in the result. */
 export class SowError extends Error {
@@ -15,6 +15,8 @@ export class SowError extends Error {
   readonly remote: boolean;
   /** The command's outcome, if `exec` ran it and then failed to pull. */
   readonly ran: Ran | undefined;
+  /** What became of the Sprite, if `execEphemeral` made one. */
+  readonly sprite: EphemeralSprite | undefined;
 
   constructor(
     failure: Pick<Failure, "code" | "message"> & Partial<Failure> & { result?: Ran },
@@ -27,6 +29,7 @@ export class SowError extends Error {
     this.exit = failure.exit ?? 1;
     this.remote = failure.remote ?? false;
     this.ran = failure.result;
+    this.sprite = failure.sprite;
   }
 }
 

@@ -3,6 +3,11 @@
 import { type Cancellable, callOnce, type ServerOptions } from "./server.js";
 import type * as types from "./types.js";
 
+/** Creates a Sprite, seeds it, runs a command, pulls, and destroys it if all came home. */
+export function execEphemeral(dir: string, args: readonly string[], options: types.ExecEphemeralOptions & ServerOptions & Cancellable = {}): Promise<types.RanEphemeral> {
+  return callOnce("exec_ephemeral", { ...options, dir, args });
+}
+
 /** Lists the Sprites that this installation made, and wakes none. */
 export function listSprites(options: types.ListSpritesOptions & ServerOptions & Cancellable = {}): Promise<types.SpriteInfo[]> {
   return callOnce("list_sprites", { ...options });
@@ -61,4 +66,14 @@ export function moveLinks(dir: string, from: string, options: types.MoveLinksOpt
 /** Trims sow's state on this machine. */
 export function gc(options: types.GcOptions & ServerOptions & Cancellable = {}): Promise<types.Collection> {
   return callOnce("gc", { ...options });
+}
+
+/** Checks this machine and the remotes, and says how to fix what is wrong. */
+export function doctor(dir: string, options: types.DoctorOptions & ServerOptions & Cancellable = {}): Promise<types.Diagnosis> {
+  return callOnce("doctor", { ...options, dir });
+}
+
+/** Writes sow's agent into a directory, for an image, so that seeds need not send it. */
+export function installAgent(dir: string, options: types.InstallAgentOptions & ServerOptions & Cancellable = {}): Promise<types.InstalledAgent> {
+  return callOnce("install_agent", { ...options, dir });
 }

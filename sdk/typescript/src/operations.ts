@@ -13,7 +13,7 @@ export const outputKeys = new Set(["setup_output", "stdout", "stderr", "output"]
 
 export const listenerKeys = new Set(["progress", "report"]);
 
-export const mapKeys = new Set(["env"]);
+export const mapKeys = new Set(["env", "command_env"]);
 
 export const durationKeys = new Set(["max_run_after_disconnect_ns", "request_timeout", "wake_timeout", "idle_timeout", "setup_timeout", "timeout", "older_than", "undo_age"]);
 

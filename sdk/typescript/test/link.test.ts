@@ -119,3 +119,18 @@ scenario("a wrong binary is an error", async () => {
     await assert.rejects(sow.open("project", { target: "./copy", env: { SOW_BINARY } }), { code });
   }
 });
+
+scenario("the doctor, an image's agent and an ephemeral Sprite need no link", async () => {
+  const found = await sow.doctor("project", { target: "host:ws", rsh: "no-such-program" });
+  assert.ok(!found.healthy && found.checks.some(({ status, fix }) => status === "failed" && fix));
+  const agent = await sow.installAgent("image");
+  assert.equal(readFileSync(agent.path).length, agent.size);
+
+  const ran = await sow.execEphemeral("project", ["sh", "-c", "echo $myName | tee out"], {
+    commandEnv: { myName: "x" },
+  });
+  assert.deepEqual([ran.stdout, ran.sprite.destroyed, readFileSync("project/out", "utf8")], ["x\n", true, "x\n"]);
+  const failure = await sow.execEphemeral("project", ["true"], { setup: "exit 1" }).catch((error) => error);
+  assert.equal(failure.sprite.destroyed, false);
+  await sow.destroySprite(failure.sprite.name, { yes: true });
+});

@@ -12,9 +12,12 @@ from ._streams import Input, Output
 __all__ = [
     "bake_lane",
     "destroy_sprite",
+    "doctor",
     "edit_link",
+    "exec_ephemeral",
     "forget_link",
     "gc",
+    "install_agent",
     "lane_status",
     "list_links",
     "list_sprites",
@@ -162,6 +165,11 @@ class Operations(ABC):
         return self._call("destroy", types.Discarded, {**options})
 
 
+def exec_ephemeral(dir: str | os.PathLike[str], args: list[str], *, env: Mapping[str, str] | None = None, **options: Unpack[types.ExecEphemeralOptions]) -> types.RanEphemeral:
+    """Creates a Sprite, seeds it, runs a command, pulls, and destroys it if all came home."""
+    return call_once("exec_ephemeral", types.RanEphemeral, {"dir": dir, "args": args, **options}, env)
+
+
 def list_sprites(*, env: Mapping[str, str] | None = None, **options: Unpack[types.ListSpritesOptions]) -> list[types.SpriteInfo]:
     """Lists the Sprites that this installation made, and wakes none."""
     return call_once("list_sprites", list[types.SpriteInfo], {**options}, env)
@@ -220,3 +228,13 @@ def move_links(dir: str | os.PathLike[str], from_: str, *, env: Mapping[str, str
 def gc(*, env: Mapping[str, str] | None = None, **options: Unpack[types.GcOptions]) -> types.Collection:
     """Trims sow's state on this machine."""
     return call_once("gc", types.Collection, {**options}, env)
+
+
+def doctor(dir: str | os.PathLike[str], *, env: Mapping[str, str] | None = None, **options: Unpack[types.DoctorOptions]) -> types.Diagnosis:
+    """Checks this machine and the remotes, and says how to fix what is wrong."""
+    return call_once("doctor", types.Diagnosis, {"dir": dir, **options}, env)
+
+
+def install_agent(dir: str | os.PathLike[str], *, env: Mapping[str, str] | None = None, **options: Unpack[types.InstallAgentOptions]) -> types.InstalledAgent:
+    """Writes sow's agent into a directory, for an image, so that seeds need not send it."""
+    return call_once("install_agent", types.InstalledAgent, {"dir": dir, **options}, env)

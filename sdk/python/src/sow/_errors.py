@@ -3,7 +3,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .types import Ran
+    from .types import EphemeralSprite, Ran
 
 
 class SowError(Exception):
@@ -19,6 +19,7 @@ class SowError(Exception):
         exit: int = 1,
         remote: bool = False,
         ran: Ran | None = None,
+        sprite: EphemeralSprite | None = None,
     ) -> None:
         super().__init__(code, message)
         self.code = code
@@ -35,6 +36,8 @@ class SowError(Exception):
         """The remote chose these words, so they must not pass for sow's advice."""
         self.ran = ran
         """The command's outcome, if `exec` ran it and then failed to pull."""
+        self.sprite = sprite
+        """What became of the Sprite, if `exec_ephemeral` made one."""
 
     def __str__(self) -> str:
         source = "next (from the remote)" if self.remote else "next"

@@ -7,11 +7,12 @@ from datetime import datetime
 from typing import Final, Literal, TypedDict
 
 from ._streams import Input, Output
+from ._terminal import Terminal
 
 PROTOCOL: Final = 1
 _INPUT_KEYS: Final = {"stdin", "content"}
 _OUTPUT_KEYS: Final = {"setup_output", "stdout", "stderr", "output"}
-_MAP_KEYS: Final = {"env"}
+_MAP_KEYS: Final = {"env", "command_env"}
 
 WatchEventKind = Literal[
     "ready",
@@ -105,6 +106,53 @@ LaneState = Literal[
     "interrupted",
 ]
 
+CheckStatus = Literal[
+    "ok",
+    "warning",
+    "failed",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unpulled:
+    """Unpulled is the work that exists only on one remote, and would be lost with it. It may hold remote
+    text."""
+
+    root: str
+    """`root` is the local workspace, or for work that no link leads to, its directory on the remote."""
+    link: str | None = None
+    paths: list[str]
+    """`paths` are the files that a pull would fetch, or that wait for a decision."""
+    withheld: list[str]
+    """`withheld` are the files that the remote made or edited, and that a pull leaves there, such as
+    secrets."""
+    kept: list[str]
+    """`kept` has the paths of which sow replaced a version that only the remote has kept."""
+    git: bool
+    """`git` means that the remote's repositories have work of their own."""
+    git_work: list[str]
+    """`git_work` describes that work: commits on any branch, stashes, staged versions and other worktrees'
+    edits, in nested repositories too."""
+    unknown: str | None = None
+    """`unknown` says why the remote could not be compared."""
+    next: list[str]
+    """`next` has the commands that bring it all home, in order, or that say what stands in the way."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EphemeralSprite:
+    """Ephemeral is what became of the Sprite of [RunEphemeral]."""
+
+    name: str
+    link: str
+    destroyed: bool
+    kept: str | None = None
+    """`kept` says why it was not destroyed."""
+    unpulled: Unpulled | None = None
+    """`unpulled` is the work that the pull left on it."""
+    linked: bool
+    """`linked` means that the link remains: to bring a kept Sprite's work home, or to undo the pull."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Failure:
@@ -122,6 +170,8 @@ class Failure:
     """`exit` is the code that the sow command would exit with: 1 failed, 2 usage, 3 pending, 4 refused."""
     remote: bool
     """`remote` means that the remote chose these words, so that they must not pass for sow's advice."""
+    sprite: EphemeralSprite | None = None
+    """`sprite` is what became of the one that an ephemeral command made."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -836,32 +886,6 @@ class ResetOptions(TypedDict, total=False):
     """`dry_run` reports what would change, and changes nothing."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Unpulled:
-    """Unpulled is the work that exists only on one remote, and would be lost with it. It may hold remote
-    text."""
-
-    root: str
-    """`root` is the local workspace, or for work that no link leads to, its directory on the remote."""
-    link: str | None = None
-    paths: list[str]
-    """`paths` are the files that a pull would fetch, or that wait for a decision."""
-    withheld: list[str]
-    """`withheld` are the files that the remote made or edited, and that a pull leaves there, such as
-    secrets."""
-    kept: list[str]
-    """`kept` has the paths of which sow replaced a version that only the remote has kept."""
-    git: bool
-    """`git` means that the remote's repositories have work of their own."""
-    git_work: list[str]
-    """`git_work` describes that work: commits on any branch, stashes, staged versions and other worktrees'
-    edits, in nested repositories too."""
-    unknown: str | None = None
-    """`unknown` says why the remote could not be compared."""
-    next: list[str]
-    """`next` has the commands that bring it all home, in order, or that say what stands in the way."""
-
-
 class RescueOptions(TypedDict, total=False):
     dir: str | None
     """`dir` is a new directory outside the workspace. Empty means one in sow's state directory, which sow
@@ -1080,6 +1104,96 @@ class DestroyOptions(TypedDict, total=False):
     """`dry_run` only names what would be lost."""
     yes: bool | None
     """`yes` goes ahead, whatever is lost."""
+
+
+class ExecEphemeralOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    command_env: Mapping[str, str] | None
+    """`command_env` is added to the `sprite`'s environment. It travels only in the stream."""
+    command_dir: str | None
+    """`command_dir` is where the command runs: relative to the remote workspace, or absolute, or starting
+    with ~/."""
+    timeout: float | None
+    """`timeout` ends the command's process group."""
+    stdin: Input | None
+    """`stdin` is the command's input."""
+    stdout: Output | None
+    """`stdout` and `stderr` get the exact bytes as they come. The command waits while they are busy."""
+    stderr: Output | None
+    """`stdout` and `stderr` get the exact bytes as they come. The command waits while they are busy."""
+    terminal: Terminal | None
+    """`terminal` gives the command one. `all` its output then goes to `stdout`."""
+    capture: int | None
+    """`capture` is how many bytes of each stream the result keeps, half from its start and half from its end.
+    The default is 1 MiB."""
+    yes: bool | None
+    """`yes` destroys the `sprite` even with work that no pull brings home, and allows the pull to delete most
+    files."""
+    setup_output: Output | None
+    """`setup_output` gets what the setup command prints."""
+    setup_timeout: float | None
+    """`setup_timeout` ends the setup command."""
+    fork: bool | None
+    """`fork` makes the link a fork: after the seed, its remote works on its own, and nothing crosses
+    unasked."""
+    all: bool | None
+    """`all` turns off ignore files and the secret filter."""
+    exclude: list[str] | None
+    """`exclude`, `include` and `pull_include` are in gitignore syntax, and follow those of sow.toml."""
+    include: list[str] | None
+    pull_include: list[str] | None
+    secrets: list[SecretInput] | None
+    hold: list[str] | None
+    """`hold` has patterns, in gitignore syntax and any letter case, of more paths whose remote changes wait
+    for the user's word."""
+    config: str | None
+    """`config` is a file to read in place of the workspace's sow.toml."""
+    rsh: str | None
+    """`rsh` replaces ssh, and `remote_state` the remote's state directory."""
+    remote_state: str | None
+    history: str | None
+    """`history` is a number of commits, "all" or "none"."""
+    cache: str | None
+    """`cache` is s3://BUCKET/PREFIX, a store from which a new remote downloads most of its first copy. Empty
+    is what SOW_CACHE says, and "none" is no cache."""
+    access: str | None
+    """`access` is "rw", "ro" (a read-only copy that is never pulled) or "none" (an empty workspace)."""
+    setup: str | None
+    """`setup` is a shell command that a seed runs once in the remote workspace."""
+    setup_env: list[str] | None
+    """`setup_env` holds NAME=VALUE, or NAME for a variable of this process, whose value is never stored."""
+    provider_cli: str | None
+    """`provider_cli` is the absolute path of the sprite program, for use with no token."""
+    sprite: SpriteSettingsInput | None
+    credentials: CredentialsInput | None
+    """`credentials` reach the Sprites API, in place of the environment's."""
+    progress: Callable[[Progress], object] | None
+    """`progress` is told how the seed and the pull go."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RanEphemeral:
+    """RanEphemeral is how a command ended on a Sprite of its own. Its push is the seed."""
+
+    exit: int
+    """`exit` is the command's code: 128+n after signal n, 127 if it was not found, 126 if it could not be
+    started, and ExitTimeout if `timed_out`."""
+    timed_out: bool
+    stdout: str
+    """`stdout` and `stderr` are the command's own output as text, with U+FFFD for what is not UTF-8."""
+    stderr: str
+    """`stdout` and `stderr` are the command's own output as text, with U+FFFD for what is not UTF-8."""
+    stdout_cut: Cut | None = None
+    """`stdout_cut` and `stderr_cut` are set if the middle of the stream was left out."""
+    stderr_cut: Cut | None = None
+    """`stdout_cut` and `stderr_cut` are set if the middle of the stream was left out."""
+    push: Result | None = None
+    """`push` and `pull` are set if that step ran."""
+    pull: Result | None = None
+    """`push` and `pull` are set if that step ran."""
+    sprite: EphemeralSprite
+    """`sprite` says whether it was destroyed, or why it was kept."""
 
 
 class ListSpritesOptions(TypedDict, total=False):
@@ -1602,6 +1716,64 @@ class Collection:
     freed: int
 
 
+class DoctorOptions(TypedDict, total=False):
+    state_dir: str | None
+    """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
+    target: str | None
+    """`target` is a link's name, or any target. Without it, each of the workspace's links is checked."""
+    config: str | None
+    """`config` is a file to read in place of sow.toml."""
+    rsh: str | None
+    """`rsh` replaces ssh."""
+    remote_state: str | None
+    """`remote_state` is sow's state directory on the remote."""
+    provider_cli: str | None
+    """`provider_cli` is the absolute path of the sprite program, for use with no token."""
+    credentials: CredentialsInput | None
+    """`credentials` reach the Sprites API, in place of the environment's."""
+    dry_run: bool | None
+    """`dry_run` leaves out the check of the agent, which installs it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """Check is one finding."""
+
+    target: str | None = None
+    """`target` is empty for this machine."""
+    name: str
+    """`name` is state, config, git, disk, watch_limit, credentials, reachability or agent."""
+    status: CheckStatus
+    detail: str
+    """`detail` may hold remote text."""
+    fix: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Diagnosis:
+    """Diagnosis is what the checks found."""
+
+    healthy: bool
+    """`healthy` means that no check failed."""
+    checks: list[Check]
+
+
+class InstallAgentOptions(TypedDict, total=False):
+    platform: str | None
+    """`platform` is the image's, as in "linux/arm64". Empty is Linux on this machine's architecture."""
+    dry_run: bool | None
+    """`dry_run` writes nothing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class InstalledAgent:
+    """InstalledAgent is the file that [InstallAgent] wrote."""
+
+    path: str
+    platform: str
+    size: int
+
+
 __all__ = [
     "Action",
     "BakeLaneOptions",
@@ -1613,6 +1785,8 @@ __all__ = [
     "CacheUse",
     "Cause",
     "Change",
+    "Check",
+    "CheckStatus",
     "Checkpoint",
     "CheckpointOptions",
     "CheckpointsOptions",
@@ -1622,13 +1796,17 @@ __all__ = [
     "Cut",
     "DestroyOptions",
     "DestroySpriteOptions",
+    "Diagnosis",
     "DiffOptions",
     "Differences",
     "Direction",
     "Discarded",
+    "DoctorOptions",
     "EditLinkOptions",
     "Entry",
     "EntryType",
+    "EphemeralSprite",
+    "ExecEphemeralOptions",
     "ExecOptions",
     "Explanation",
     "Failure",
@@ -1642,6 +1820,8 @@ __all__ = [
     "GitWork",
     "GitWorktree",
     "Hello",
+    "InstallAgentOptions",
+    "InstalledAgent",
     "LaneBaseline",
     "LaneReceipt",
     "LaneState",
@@ -1670,6 +1850,7 @@ __all__ = [
     "PullOptions",
     "PushOptions",
     "Ran",
+    "RanEphemeral",
     "RemoteFile",
     "RemoteState",
     "RemoveOptions",
