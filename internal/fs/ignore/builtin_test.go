@@ -130,3 +130,12 @@ func TestAccentsAreComposedForGit(t *testing.T) {
 	gittest.Git(t, root, "config", "core.precomposeUnicode", "true")
 	expect(t, root, ignore.Options{}, verdicts{ignore.Selected: "e\u0301te\u0301.log", ignore.Ignored: "prive\u0301 prive\u0301/x"})
 }
+
+func TestOwnPatternsMatchAnyMixOfAccents(t *testing.T) {
+	gittest.Home(t)
+	// The ideograph has another for its composed form, of the same length, which git knows nothing of.
+	root := gittest.Tree(t, map[string]string{".sowignore": "é/é\n", ".gitignore": "\uFA19\n"})
+	expect(t, root, ignore.Options{Exclude: []string{"e\u0301/a\u0301"}}, verdicts{
+		ignore.Excluded: "é/e\u0301 e\u0301/é é/a\u0301 e\u0301/á", ignore.Ignored: "\uFA19",
+	})
+}

@@ -36,14 +36,14 @@ type Dir struct {
 // repository follows its own ignore files and index, unless the outer one
 // ignores it and does not have it as a submodule.
 func (d *Dir) Enter(name string, f Files) *Dir {
-	e, lowered := newEntry(name, true), lower(name)
+	e, lowered := newEntry(Composed(name), true), lower(name)
 	gitName := d.git.spelling(name, lowered)
 	sub := &Dir{
 		rules:      d.rules,
 		path:       d.path + name + "/",
 		git:        d.git.enter(gitName),
-		sowIgnore:  d.sowIgnore.enter(name),
-		exclude:    d.exclude.enter(name),
+		sowIgnore:  d.sowIgnore.enter(e.name),
+		exclude:    d.exclude.enter(e.name),
 		secrets:    d.secretsBelow(lowered),
 		excluded:   d.excludes(e),
 		included:   d.includes(e),
@@ -68,9 +68,9 @@ func (d *Dir) Enter(name string, f Files) *Dir {
 		sub.revised = new(reasonOf(d.decide(name, true, built)))
 	}
 	if sub.included == nil && sub.leftOut() {
-		sub.include = d.includesBelow(name)
+		sub.include = d.includesBelow(e.name)
 	} else {
-		sub.include = d.include.enter(name)
+		sub.include = d.include.enter(e.name)
 	}
 	sub.load(f)
 	return sub
@@ -127,7 +127,7 @@ func (d *Dir) IsSecret(name string) bool {
 
 // IsIgnored reports whether ignore files leave a file out, be it a secret or not.
 func (d *Dir) IsIgnored(name string) bool {
-	e := newEntry(name, false)
+	e := newEntry(Composed(name), false)
 	verdict, _ := d.byPatterns(e, e.spelled(d.git.spelling(name, lower(name))), nil)
 	return verdict != Selected
 }
@@ -162,7 +162,7 @@ func (d *Dir) decide(name string, isDir bool, built *rule) (Verdict, *rule) {
 	if d.rules.failure.Load() != nil {
 		return Ignored, nil
 	}
-	e, lowered := newEntry(name, isDir), name
+	e, lowered := newEntry(Composed(name), isDir), name
 	if hasUpper(name) {
 		var buffer [64]byte
 		lowered = string(appendLower(buffer[:0], name))

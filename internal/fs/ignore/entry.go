@@ -1,5 +1,7 @@
 package ignore
 
+import "strings"
+
 // entry is a name in a directory, prepared for matching against many rules.
 type entry struct {
 	name  string
@@ -16,7 +18,7 @@ func newEntry(name string, isDir bool) entry {
 
 // spelled returns e under a name that differs only in case, or in how its accents are written.
 func (e entry) spelled(name string) entry {
-	if len(name) != len(e.name) {
+	if name != e.name && (len(name) != len(e.name) || !strings.EqualFold(name, e.name)) {
 		return newEntry(name, e.isDir)
 	}
 	return entry{name: name, isDir: e.isDir, pairs: e.pairs}

@@ -28,7 +28,7 @@ func (p *Patterns) Covers(path string, isDir bool) bool {
 	if p == nil {
 		return false
 	}
-	covered := false
+	covered, path := false, Composed(path)
 	for l := p.root; !l.empty(); {
 		name, rest, more := strings.Cut(path, "/")
 		if r := l.match(newEntry(name, isDir || more)); r != nil {
@@ -45,7 +45,7 @@ func (p *Patterns) Covers(path string, isDir bool) bool {
 // LeadThrough reports whether some line names a directory on its way to what it matches, as "a/b" names a.
 func (p *Patterns) LeadThrough(dir string) bool {
 	l := p.root
-	for name := range strings.SplitSeq(dir, "/") {
+	for name := range strings.SplitSeq(Composed(dir), "/") {
 		l = l.enter(name)
 	}
 	return slices.ContainsFunc(l.cursors, func(c cursor) bool { return c.step > 0 && !c.rule.negated })
@@ -72,7 +72,9 @@ func compileOption(source string, patterns []string) (layer, error) {
 		if matchesNothing(line) {
 			return layer{}, badPattern(pattern, "can match nothing", nextForBadPattern)
 		}
-		rules = append(rules, spellings(source, i+1, line)...)
+		if r := ownRule(source, i+1, line); r != nil {
+			rules = append(rules, r)
+		}
 	}
 	return layerOf(rules), nil
 }

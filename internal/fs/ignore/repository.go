@@ -9,8 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/git/gitcmd"
 )
@@ -120,7 +118,7 @@ func (repo *repository) sharesObjectsWith(other gitcmd.Repo) bool {
 // composed returns a path as git spells its accents.
 func (repo *repository) composed(path string) string {
 	if repo.precompose {
-		return norm.NFC.String(strings.Clone(path)) // the copy keeps callers' buffers off the heap
+		return Composed(path)
 	}
 	return path
 }

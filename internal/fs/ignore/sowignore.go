@@ -3,7 +3,6 @@ package ignore
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -11,7 +10,6 @@ import (
 	"golang.org/x/text/encoding"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
@@ -50,20 +48,20 @@ func (r *Rules) parseSowIgnore(source string, content []byte) layer {
 			}
 			continue
 		}
-		rules = append(rules, spellings(source, i+1, line)...)
+		if r := ownRule(source, i+1, line); r != nil {
+			rules = append(rules, r)
+		}
 	}
 	return layerOf(rules)
 }
 
-// spellings returns the rules for one of sow's own lines. An accent is one character in most editors, and two in some file names.
-func spellings(source string, number int, line string) (rules []*rule) {
-	for _, text := range slices.Compact([]string{line, norm.NFC.String(line), norm.NFD.String(line)}) {
-		if r := parseRule(text, false); r != nil {
-			r.source, r.line = source, number
-			rules = append(rules, r)
-		}
+// ownRule returns the rule for one of sow's own lines, or nil. It matches [Composed] names.
+func ownRule(source string, number int, line string) *rule {
+	r := parseRule(Composed(line), false)
+	if r != nil {
+		r.source, r.line = source, number
 	}
-	return rules
+	return r
 }
 
 // trimBlanks removes what cannot be seen at either end of a line, but for a final blank that is escaped.

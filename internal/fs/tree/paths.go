@@ -3,10 +3,12 @@ package tree
 import (
 	"strings"
 
+	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/manifest"
 )
 
 // pathSet is a set of paths, as a tree. The nil set stands for everything.
+// It does not tell the spellings of an accent apart, since an event may have another than the scan.
 type pathSet struct {
 	below map[string]*pathSet
 	// deep includes all that lies below this path.
@@ -14,7 +16,7 @@ type pathSet struct {
 }
 
 func (s *pathSet) add(path string, deep bool) {
-	for name := range strings.SplitSeq(path, "/") {
+	for name := range strings.SplitSeq(ignore.Composed(path), "/") {
 		if s.deep || name == "" {
 			break
 		}
@@ -36,7 +38,7 @@ func (s *pathSet) child(name string) (*pathSet, bool) {
 	if s == nil || s.deep {
 		return nil, true
 	}
-	child, ok := s.below[name]
+	child, ok := s.below[ignore.Composed(name)]
 	if ok && child.deep {
 		return nil, true
 	}

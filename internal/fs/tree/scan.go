@@ -171,6 +171,7 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p *place) error 
 			return err
 		}
 	}
+	l = s.composeNames(l, p)
 	p.journaled = journaled(l.before)
 	const batch = 256
 	var group sync.WaitGroup

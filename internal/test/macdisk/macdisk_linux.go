@@ -1,0 +1,109 @@
+package macdisk
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/hanwen/go-fuse/v2/fuse/nodefs" //nolint:staticcheck // as for pathfs
+	"github.com/hanwen/go-fuse/v2/fuse/pathfs" //nolint:staticcheck // its successor has no calls by path
+	"golang.org/x/text/unicode/norm"
+)
+
+// Mount shows the directory behind at another, until the test ends. It skips the test where FUSE cannot be mounted.
+func Mount(t testing.TB, behind, at string) {
+	t.Helper()
+	paths := pathfs.NewPathNodeFs(disk{pathfs.NewLoopbackFileSystem(behind), behind}, nil)
+	// The kernel must cache no name, since it does not know which are one.
+	server, _, err := nodefs.Mount(at, paths.Root(), &fuse.MountOptions{DirectMount: true}, &nodefs.Options{})
+	if err != nil {
+		t.Skip("this machine cannot mount FUSE:", err)
+	}
+	go server.Serve()
+	t.Cleanup(func() {
+		if err := server.Unmount(); err != nil {
+			t.Error(err)
+		}
+	})
+	if err := server.WaitMount(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+type disk struct {
+	pathfs.FileSystem
+	behind string
+}
+
+// at returns a path as the directory behind spells it.
+func (d disk) at(path string) (spelt string) {
+	for name := range strings.SplitSeq(path, "/") {
+		entries, _ := os.ReadDir(filepath.Join(d.behind, spelt))
+		for _, entry := range entries {
+			if norm.NFC.String(entry.Name()) == norm.NFC.String(name) {
+				name = entry.Name()
+			}
+		}
+		spelt = filepath.Join(spelt, name)
+	}
+	return spelt
+}
+
+func (d disk) GetAttr(name string, c *fuse.Context) (*fuse.Attr, fuse.Status) {
+	return d.FileSystem.GetAttr(d.at(name), c)
+}
+
+func (d disk) Chmod(name string, mode uint32, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Chmod(d.at(name), mode, c)
+}
+
+func (d disk) Chown(name string, uid, gid uint32, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Chown(d.at(name), uid, gid, c)
+}
+
+func (d disk) Utimens(name string, atime, mtime *time.Time, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Utimens(d.at(name), atime, mtime, c)
+}
+
+func (d disk) Access(name string, mode uint32, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Access(d.at(name), mode, c)
+}
+
+func (d disk) Link(from, to string, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Link(d.at(from), d.at(to), c)
+}
+
+func (d disk) Mkdir(name string, mode uint32, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Mkdir(d.at(name), mode, c)
+}
+
+func (d disk) Rename(from, to string, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Rename(d.at(from), d.at(to), c)
+}
+
+func (d disk) Rmdir(name string, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Rmdir(d.at(name), c)
+}
+
+func (d disk) Unlink(name string, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Unlink(d.at(name), c)
+}
+
+func (d disk) Open(name string, flags uint32, c *fuse.Context) (nodefs.File, fuse.Status) {
+	return d.FileSystem.Open(d.at(name), flags, c)
+}
+
+func (d disk) Create(name string, flags, mode uint32, c *fuse.Context) (nodefs.File, fuse.Status) {
+	return d.FileSystem.Create(d.at(name), flags, mode, c)
+}
+
+func (d disk) Truncate(name string, size uint64, c *fuse.Context) fuse.Status {
+	return d.FileSystem.Truncate(d.at(name), size, c)
+}
+
+func (d disk) OpenDir(name string, c *fuse.Context) ([]fuse.DirEntry, fuse.Status) {
+	return d.FileSystem.OpenDir(d.at(name), c)
+}
