@@ -35,3 +35,28 @@ const (
 	CodeNotADirectory = "not_a_directory" // the path, or a part of it, is a file
 	CodeFileChanged   = "file_changed"    // a conditional write found another version
 )
+
+// CodeCloneNotEmpty is the [Error.Code] of a clone into a directory that has files.
+const CodeCloneNotEmpty = "clone_not_empty"
+
+// The values of [Error.Code] about versions that sow has displaced.
+const (
+	CodeNothingToRestore = "nothing_to_restore" // no operation displaced the path
+	CodeKeptFull         = "kept_full"          // the remote has no room to keep the version that a write would displace
+)
+
+// The values of [Note.Code] about them.
+const (
+	NoteLateWrite     = "late_write"     // a program wrote to a file after sow had replaced or removed it
+	NoteRestoreUndone = "restore_undone" // what an undo took back was a restore
+	NoteDiscarded     = "discarded"      // a reset discards work on the remote
+)
+
+// CodeWorkspaceGone is the [Error.Code] for a workspace that was moved or removed while its link was open.
+const CodeWorkspaceGone = "workspace_gone"
+
+// The values of [Note.Code] for a directory that is not the one that the link last saw.
+const (
+	NoteWorkspaceReplaced = "workspace_replaced" // the local root lacks work of the remote's, which a pull brings again
+	NoteUnmounted         = "unmounted"          // a volume is away, so nothing in it is carried
+)

@@ -35,9 +35,7 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	if err != nil {
 		return err
 	}
-	var planned report.Draft
-	planned.Record(e.writes, e.mergedPaths())
-	operation.Writes, operation.Baseline, operation.Counts = e.writes, e.baseline, planned.Counts
+	operation.Writes, operation.Baseline, operation.Counts = e.writes, e.baseline, report.Counts(e.writes, e.mergedPaths())
 	keeper, err := p.Undo.Keeper(operation)
 	if err != nil {
 		return err

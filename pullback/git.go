@@ -5,22 +5,15 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/state/undo"
 	"github.com/sow/sow/link"
-	"github.com/sow/sow/manifest"
 )
 
-// pulledGit is a link's git during a pull.
-type pulledGit struct {
-	*gitsync.Link
-	// unswitched is the baseline before a switch takes the local branch's files into it.
-	unswitched *manifest.Node
-}
-
-func (p *puller) openGit(ctx context.Context) (*pulledGit, error) {
+func (p *puller) openGit(ctx context.Context) (*gitsync.Link, error) {
 	git, err := p.Git(ctx, p.selection)
 	if err != nil {
 		return nil, err
@@ -30,13 +23,13 @@ func (p *puller) openGit(ctx context.Context) (*pulledGit, error) {
 		return p.selection.Selects(path, false) || p.selection.IsStaging(path) || p.synced(ctx, path)
 	}
 	p.repositories = git
-	return &pulledGit{Link: git}, nil
+	return git, nil
 }
 
 // fetchCommits brings the remote's commits to the side refs. It reports whether git forbids mixing files.
-func (p *puller) fetchCommits(ctx context.Context, git *pulledGit) (blocked bool, err error) {
+func (p *puller) fetchCommits(ctx context.Context, git *gitsync.Link) (blocked bool, err error) {
 	if p.DryRun {
-		return p.forecastCommits(ctx, git.Link)
+		return p.forecastCommits(ctx, git)
 	}
 	if git.Check().Pull {
 		p.Progress.Phase(link.PhaseGit)
@@ -49,12 +42,12 @@ func (p *puller) fetchCommits(ctx context.Context, git *pulledGit) (blocked bool
 	}
 	// Where git has nothing to switch, the flag lifts no guard.
 	p.Switch = p.git.Switching
-	git.unswitched = p.Baseline.Tree
+	p.unswitched = p.Baseline.Tree
 	if reason := p.git.Blocked; reason != nil {
 		p.Result.GitNotes(p.git.Notes)
 		p.Result.PendingNote(reason.Code, reason.Error(), reason.Next)
 	}
-	return p.git.Blocked != nil, p.KeepGit(git.Link)
+	return p.git.Blocked != nil, p.KeepGit(git)
 }
 
 // forecastCommits is fetchCommits for a dry run, which only says what there is.
@@ -118,7 +111,7 @@ func (p *puller) prepareSwitch(ctx context.Context) error {
 }
 
 // moveRefs advances the local branch and index, if every path that the commits touch came along.
-func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.Operation) error {
+func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *undo.Operation) error {
 	defer func() { p.Result.GitNotes(p.git.Notes) }()
 	var left []string
 	for _, problem := range p.Result.Problems {
@@ -140,7 +133,7 @@ func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.O
 	}
 	p.warnOfHeld(held)
 	moves, err := p.git.Prepare(ctx, func(path string) bool {
-		return !unfit[path] && p.remote.At(path).Same(p.Baseline.Tree.At(path)) && !within(path, left)
+		return !unfit[path] && p.remote.At(path).Same(p.Baseline.Tree.At(path)) && !decide.Within(path, left)
 	})
 	if err != nil {
 		return err
@@ -149,7 +142,7 @@ func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.O
 		// After an undo, the files of unpushed commits must be due to be pushed again.
 		operation.Baseline = slices.Clone(operation.Baseline)
 		for i, c := range operation.Baseline {
-			operation.Baseline[i].Old = git.unswitched.At(c.Path)
+			operation.Baseline[i].Old = p.unswitched.At(c.Path)
 		}
 	}
 	operation.Git = moves
@@ -165,7 +158,7 @@ func (p *puller) moveRefs(ctx context.Context, git *pulledGit, operation *undo.O
 	if p.git.Moved {
 		p.Result.Note("git_moved", describeMoved(p.git.Move), "")
 	}
-	return p.KeepGit(git.Link)
+	return p.KeepGit(git)
 }
 
 func describeMoved(move *link.GitMove) string {

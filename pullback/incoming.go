@@ -81,7 +81,7 @@ func (p *puller) scopes() (func(manifest.Change) decide.Scope, error) {
 			return decide.Selected
 		case p.selection.Why(c.Path, isDir).Verdict == ignore.Foreign:
 			return decide.Barred
-		case within(c.Path, p.named), wanted.Covers(c.Path, isDir), p.heldSecret(c):
+		case decide.Within(c.Path, p.named), wanted.Covers(c.Path, isDir), p.heldSecret(c):
 			return decide.Requested
 		}
 		return decide.Unselected
@@ -90,7 +90,7 @@ func (p *puller) scopes() (func(manifest.Change) decide.Scope, error) {
 
 // comesByCommits reports a path whose change is left to git. Where the histories have diverged, one that was named comes all the same.
 func (p *puller) comesByCommits(c manifest.Change) bool {
-	if p.git == nil || p.git.Diverged && within(c.Path, p.named) {
+	if p.git == nil || p.git.Diverged && decide.Within(c.Path, p.named) {
 		return false
 	}
 	return p.git.Leave(c.Path) || p.git.Joined(c.Path, c.New)

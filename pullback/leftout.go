@@ -8,6 +8,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/link"
@@ -76,7 +77,7 @@ func (p *puller) nameWithheld() error {
 	}
 	named := map[string]LeftOut{}
 	for _, c := range p.unpulled() {
-		if p.selection.IsSecret(c.Path) && !within(c.Path, p.named) {
+		if p.selection.IsSecret(c.Path) && !decide.Within(c.Path, p.named) {
 			named[c.Path] = p.leftOut(c.Path, c.New)
 		}
 	}

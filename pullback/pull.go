@@ -41,6 +41,8 @@ type puller struct {
 	remote   *manifest.Node
 	// start, if set, stands in for the baseline as what the remote's changes are measured from.
 	start *manifest.Node
+	// unswitched is the baseline before a switch takes the local branch's files into it.
+	unswitched *manifest.Node
 	// follow means that the local HEAD goes to the remote's new branch.
 	follow bool
 	// repositories is nil until the operation has looked at git on both sides.
@@ -120,7 +122,7 @@ func (p *puller) look(ctx context.Context) error {
 
 // reach makes sure of the remote, and starts to read its tree.
 func (p *puller) reach(ctx context.Context) (err error) {
-	if p.scan, err = p.ScanRemote(ctx, session.ScanOptions{Inherited: p.selection.Inherited(), Named: p.named, Fetching: p.fetching}); err != nil {
+	if p.scan, err = p.ScanRemote(ctx, p.selection, session.ScanOptions{Named: p.named, Fetching: p.fetching}); err != nil {
 		return err
 	}
 	p.standing, err = p.Ledger.Ready(ctx, guard.Purpose{Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.Result)
@@ -155,22 +157,22 @@ func (p *puller) pull(ctx context.Context) error {
 	verdict := git.Check()
 	switch {
 	case p.Merge:
-		return p.pullJoining(ctx, git.Link)
+		return p.pullJoining(ctx, git)
 	case p.Automatic && git.Fork:
 		return git.Apart()
 	case verdict.Apart && !verdict.Busy && !p.Switch:
-		if p.follow, err = p.follows(ctx, git.Link); err != nil {
+		if p.follow, err = p.follows(ctx, git); err != nil {
 			return err
 		}
 		if !p.follow && !p.Automatic {
-			return p.pullApart(ctx, git.Link)
+			return p.pullApart(ctx, git)
 		}
 	}
 	return p.pullTogether(ctx, git)
 }
 
 // pullTogether brings the remote's files, and then its branch and index.
-func (p *puller) pullTogether(ctx context.Context, git *pulledGit) error {
+func (p *puller) pullTogether(ctx context.Context, git *gitsync.Link) error {
 	if blocked, err := p.fetchCommits(ctx, git); err != nil || blocked {
 		return err
 	}
@@ -194,7 +196,7 @@ func (p *puller) pullTogether(ctx context.Context, git *pulledGit) error {
 	if err := p.moveRefs(ctx, git, operation); err != nil || p.Automatic {
 		return err
 	}
-	return p.describeRemote(ctx, git.Link, p.git.Diverged)
+	return p.describeRemote(ctx, git, p.git.Diverged)
 }
 
 // approve refuses a plan that deletes too much, and returns the operation that is to carry it out. A dry run only reports it.
@@ -238,9 +240,7 @@ func (p *puller) remember(plan *plan) error {
 }
 
 // covers reports whether path is among those that the operation is limited to.
-func (p *puller) covers(path string) bool { return len(p.only) == 0 || within(path, p.only) }
-
-func within(path string, dirs []string) bool { return decide.Within(path, dirs) }
+func (p *puller) covers(path string) bool { return len(p.only) == 0 || decide.Within(path, p.only) }
 
 // checkSpace refuses writes that cannot fit. The old versions stay, as undo data, so they free nothing.
 func (p *puller) checkSpace(writes []manifest.Change) error {

@@ -85,7 +85,8 @@ func (p *puller) withMarkers(ctx context.Context, chosen []decide.Case) (e edit,
 			return e, nil, err
 		}
 		if !ok {
-			return e, nil, fault.New(fault.Failed, "not_mergeable", quote.Name(d.Path)+" cannot be merged: that takes git, text files of up to 1 MiB on both sides, and attributes that allow a merge by line",
+			return e, nil, fault.New(fault.Failed, "not_mergeable",
+				quote.Name(d.Path)+" cannot be merged: that takes git, text files of up to 1 MiB on both sides, and attributes that allow a merge by line",
 				"settle it with --local or --remote")
 		}
 		e.writes, e.merged[d.Path] = append(e.writes, manifest.Change{Path: d.Path, Old: d.Have, New: entry}), content

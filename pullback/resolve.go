@@ -7,7 +7,6 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/decide"
-	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/manifest"
 )
 
@@ -45,7 +44,7 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 	asked := p.only
 	p.named, p.only = nil, nil
 	for _, c := range p.pending.Shown {
-		if c.New.IsLeaf() && !p.selection.Selects(c.Path, false) && (len(asked) == 0 || within(c.Path, asked)) {
+		if c.New.IsLeaf() && !p.selection.Selects(c.Path, false) && (len(asked) == 0 || decide.Within(c.Path, asked)) {
 			p.named = append(p.named, c.Path)
 		}
 	}
@@ -63,7 +62,7 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 	}
 	verdict := git.Check()
 	if verdict.Apart && !verdict.Busy {
-		if err := p.measureApart(ctx, git.Link); err != nil {
+		if err := p.measureApart(ctx, git); err != nil {
 			return err
 		}
 	}
@@ -132,14 +131,11 @@ func (p *puller) planWithPush(ctx context.Context, local *manifest.Node, asked [
 	}
 	refused = slices.DeleteFunc(refused, func(path string) bool {
 		above := slices.ContainsFunc(asked, func(below string) bool { return manifest.Within(below, path) })
-		return len(asked) > 0 && !within(path, asked) && !above
+		return len(asked) > 0 && !decide.Within(path, asked) && !above
 	})
 	if len(refused) > 0 {
 		p.named = append(p.named, refused...)
-		if p.scan, err = p.ScanRemote(ctx, session.ScanOptions{Inherited: p.selection.Inherited(), Named: p.named}); err != nil {
-			return nil, err
-		}
-		if p.remote, err = p.scan.Tree(ctx); err != nil {
+		if p.remote, err = p.RemoteTree(ctx, p.selection, p.named...); err != nil {
 			return nil, err
 		}
 	}
@@ -198,7 +194,8 @@ func notShown(path string) error {
 }
 
 func inTheWay(path string) error {
-	return fault.New(fault.Refused, "in_the_way", "a local file that sow does not carry is at "+quote.Name(path)+"; nothing was changed", "move it away, then run `sow pull`")
+	return fault.New(fault.Refused, "in_the_way", "a local file that sow does not carry is at "+quote.Name(path)+"; nothing was changed",
+		"move it away, then run `sow pull`")
 }
 
 func changedMeanwhile(path string) error {

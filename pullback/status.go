@@ -108,9 +108,9 @@ func (p *puller) forecast(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 	if git.Check().Apart && !git.Local.Busy() {
-		err = p.forecastApart(ctx, git.Link)
+		err = p.forecastApart(ctx, git)
 	} else {
-		err = p.forecastTogether(ctx, git.Link)
+		err = p.forecastTogether(ctx, git)
 	}
 	if err != nil || p.remote == nil {
 		return new(plan), err

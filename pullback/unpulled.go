@@ -120,11 +120,7 @@ func findLeftovers(ctx context.Context, l *Link) (left leftovers, err error) {
 		if left.kept, err = op.Remote.Kept(protocol.Kept{List: true}); err != nil {
 			return err
 		}
-		selection, err := op.Selection(ctx)
-		if err != nil {
-			return err
-		}
-		git, err := op.Git(ctx, selection)
+		git, err := op.SelectedGit(ctx)
 		if err == nil {
 			left.repos, err = git.Inventory(ctx, gitsync.InventoryOptions{Nested: true})
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/manifest"
 )
@@ -22,7 +23,7 @@ func (p *puller) refusedCreations(ctx context.Context, outgoing []manifest.Chang
 	var paths []string
 	for _, s := range conflicts {
 		// A directory speaks for its contents.
-		if creates(s.Change) && !within(s.Path, paths[max(len(paths)-1, 0):]) {
+		if creates(s.Change) && !decide.Within(s.Path, paths[max(len(paths)-1, 0):]) {
 			paths = append(paths, s.Path)
 		}
 	}

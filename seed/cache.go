@@ -50,33 +50,28 @@ type CachePruned struct {
 // CachePush uploads what seeds of the link's workspace would, and the cache lacks: the agent, git packs,
 // and shards of the files, for remotes that get no history. It does not connect, so the link may
 // come from [OpenForPack]. Unlike a seed, it fails if the cache does.
-func CachePush(ctx context.Context, l *Link, o CachePushOptions) (use *link.CacheUse, err error) {
-	err = withCache(ctx, l, func(ctx context.Context, b *bucket.Bucket) error {
-		use, err = fillCache(ctx, l, b, o)
-		return err
-	})
-	return use, err
+func CachePush(ctx context.Context, l *Link, o CachePushOptions) (*link.CacheUse, error) {
+	return withCache(ctx, l, func(ctx context.Context, b *bucket.Bucket) (*link.CacheUse, error) { return fillCache(ctx, l, b, o) })
 }
 
 // CacheStatus says how much the cache holds, and what [CachePush] would add. It writes nothing.
-func CacheStatus(ctx context.Context, l *Link) (status *CacheReport, err error) {
-	err = withCache(ctx, l, func(ctx context.Context, b *bucket.Bucket) error {
+func CacheStatus(ctx context.Context, l *Link) (*CacheReport, error) {
+	return withCache(ctx, l, func(ctx context.Context, b *bucket.Bucket) (*CacheReport, error) {
 		total, err := b.Total(ctx)
 		if err != nil {
-			return cacheFailed(b, err)
+			return nil, cacheFailed(b, err)
 		}
 		use, err := fillCache(ctx, l, b, CachePushOptions{DryRun: true})
-		if err == nil {
-			status = &CacheReport{CacheUse: *use, Total: total}
+		if err != nil {
+			return nil, err
 		}
-		return err
+		return &CacheReport{CacheUse: *use, Total: total}, nil
 	})
-	return status, err
 }
 
 // CachePrune removes the objects that no seed or push has used for some time, and nothing else in the bucket.
 // It is safe beside running seeds: one that loses an object sends that content over its link.
-func CachePrune(ctx context.Context, l *Link, o CachePruneOptions) (pruned *CachePruned, err error) {
+func CachePrune(ctx context.Context, l *Link, o CachePruneOptions) (*CachePruned, error) {
 	const day = 24 * time.Hour
 	if o.OlderThan < 0 {
 		return nil, fault.New(fault.Usage, "usage", "an age cannot be negative", "give one such as 30 days")
@@ -85,20 +80,18 @@ func CachePrune(ctx context.Context, l *Link, o CachePruneOptions) (pruned *Cach
 	if o.All {
 		before = time.Now().Add(day) // the store's clock may be ahead
 	}
-	err = withCache(ctx, l, func(ctx context.Context, b *bucket.Bucket) error {
+	return withCache(ctx, l, func(ctx context.Context, b *bucket.Bucket) (*CachePruned, error) {
 		removed, kept, err := b.Prune(ctx, before, o.DryRun)
 		if err != nil {
-			return cacheFailed(b, err)
+			return nil, cacheFailed(b, err)
 		}
-		pruned = &CachePruned{Address: b.Address.String(), Removed: removed, Kept: kept}
-		return nil
+		return &CachePruned{Address: b.Address.String(), Removed: removed, Kept: kept}, nil
 	})
-	return pruned, err
 }
 
-func withCache(ctx context.Context, l *Link, work func(context.Context, *bucket.Bucket) error) error {
+func withCache[T any](ctx context.Context, l *Link, work func(context.Context, *bucket.Bucket) (*T, error)) (result *T, err error) {
 	s := session.Of(l)
-	return s.Use(ctx, func(ctx context.Context) error {
+	err = s.Use(ctx, func(ctx context.Context) error {
 		now, err := s.Load()
 		if err != nil {
 			return err
@@ -110,8 +103,10 @@ func withCache(ctx context.Context, l *Link, work func(context.Context, *bucket.
 		if supply == nil {
 			return fault.New(fault.Usage, link.CodeNoCache, "no cache is named", "name one with --cache s3://BUCKET/PREFIX, or in SOW_CACHE")
 		}
-		return work(ctx, supply.Bucket)
+		result, err = work(ctx, supply.Bucket)
+		return err
 	})
+	return result, err
 }
 
 func cacheFailed(b *bucket.Bucket, err error) error {

@@ -52,16 +52,15 @@ func (f *firstRun) steps(ctx context.Context) (*Result, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	if f.options.DryRun {
-		return f.preview(ctx)
-	}
-	unlock, err := f.session.LockFirstRun(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if err := f.reload(); err != nil {
-		return nil, err
+	if !f.options.DryRun {
+		unlock, err := f.session.LockFirstRun(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+		if err := f.reload(); err != nil {
+			return nil, err
+		}
 	}
 	provision, err := f.provision(ctx)
 	if provision.Release != nil {
@@ -69,6 +68,9 @@ func (f *firstRun) steps(ctx context.Context) (*Result, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if f.options.DryRun {
+		return f.preview(ctx, provision.Missing)
 	}
 	return f.fill(ctx)
 }
@@ -79,7 +81,11 @@ func (f *firstRun) reload() (err error) {
 }
 
 func (f *firstRun) editLink(ctx context.Context, edit func(*registry.Link)) error {
-	if err := f.session.EditLink(ctx, edit); err != nil {
+	_, err := f.session.Do(ctx, session.Mode{}, func(_ context.Context, op *session.Operation) error {
+		edit(op.Link)
+		return op.Link.Save()
+	})
+	if err != nil {
 		return err
 	}
 	return f.reload()
@@ -175,16 +181,8 @@ func union[T comparable](list, more []T) []T {
 }
 
 // preview reports the steps that are due. For a new link it asks the remote nothing.
-func (f *firstRun) preview(ctx context.Context) (*Result, error) {
-	provision, err := f.provision(ctx)
-	if provision.Release != nil {
-		defer provision.Release()
-	}
-	if err != nil {
-		return nil, err
-	}
-	var result *Result
-	if provision.Missing {
+func (f *firstRun) preview(ctx context.Context, machineMissing bool) (result *Result, err error) {
+	if machineMissing {
 		result, err = f.session.Do(ctx, session.Mode{}, func(ctx context.Context, op *session.Operation) error {
 			op.Result.DryRun = true
 			return (&pusher{Operation: op, Options: f.options}).previewFirst(ctx)

@@ -2,15 +2,13 @@ package seed
 
 import (
 	"context"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/ledger"
-	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/link"
-	"github.com/sow/sow/manifest"
 )
 
 // startGit begins on a new link's packs while the remote is dialled. What fails here fails again later, and is reported then.
@@ -70,11 +68,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	if err := p.hashAll(ctx); err != nil {
 		return err
 	}
-	scan, err := p.ScanRemote(ctx, session.ScanOptions{Inherited: p.selection.Inherited()})
-	if err != nil {
-		return err
-	}
-	remote, err := scan.Tree(ctx)
+	remote, err := p.RemoteTree(ctx, p.selection)
 	if err != nil {
 		return err
 	}
@@ -92,9 +86,7 @@ func (p *pusher) moveRefs(ctx context.Context, git *gitsync.Link) error {
 			left = append(left, string(problem.Path))
 		}
 	}
-	err := p.git.Finish(ctx, func(path string) bool {
-		return !slices.ContainsFunc(left, func(dir string) bool { return manifest.Within(path, dir) })
-	})
+	err := p.git.Finish(ctx, func(path string) bool { return !decide.Within(path, left) })
 	p.Result.GitNotes(p.git.Notes)
 	if err != nil {
 		return err

@@ -36,12 +36,8 @@ type Moved struct {
 // MoveLinks gives the directory o.Dir all the links of a workspace that was copied or moved there,
 // with their settings, baselines and undo data. A directory that was only renamed needs no call:
 // sow knows it again, unless its disk keeps no times of birth, or something else has taken its old path.
-func MoveLinks(ctx context.Context, o LinkOptions, move MoveOptions) (*Moved, error) {
-	moved, err := moveLinks(ctx, o, move)
-	return moved, fault.Typed(err)
-}
-
-func moveLinks(ctx context.Context, o LinkOptions, move MoveOptions) (*Moved, error) {
+func MoveLinks(ctx context.Context, o LinkOptions, move MoveOptions) (_ *Moved, err error) {
+	defer func() { err = fault.Typed(err) }()
 	stateDir, err := registry.StateDir(o.StateDir)
 	if err != nil {
 		return nil, err

@@ -57,13 +57,7 @@ func OpenAll(o LinkOptions) ([]*Link, error) { return session.OpenAll(o.session(
 
 // Join opens the link from the directory o.Dir to target, or prepares a new
 // one, which exists once [Seed] has gone ahead. It does not connect.
-func Join(o LinkOptions, target string) (*Link, error) {
-	links, err := JoinAll(o, target)
-	if err != nil {
-		return nil, err
-	}
-	return links[0], nil
-}
+func Join(o LinkOptions, target string) (*Link, error) { return session.One(JoinAll(o, target)) }
 
 // JoinAll is [Join] for several targets.
 func JoinAll(o LinkOptions, targets ...string) ([]*Link, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/tree"
@@ -110,19 +111,14 @@ func (p *pusher) covers(c manifest.Change) bool {
 
 // remoteWork returns the remote's changes since the baseline that the reset is about.
 func (p *pusher) remoteWork(ctx context.Context) ([]manifest.Change, error) {
-	scan, err := p.ScanRemote(ctx, session.ScanOptions{Inherited: p.selection.Inherited()})
-	if err != nil {
-		return nil, err
-	}
-	remote, err := scan.Tree(ctx)
+	remote, err := p.RemoteTree(ctx, p.selection)
 	if err != nil {
 		return nil, err
 	}
 	changes := manifest.Diff(p.Baseline.Tree, remote)
 	p.remoteSecrets = p.withheldAmong(changes)
 	work := manifest.Without(changes, func(c manifest.Change) bool {
-		isDir := c.New.Kind == manifest.Dir || c.New.Kind == manifest.Absent && c.Old.Kind == manifest.Dir
-		if !p.covers(c) || tree.Reserved(c.Path) || p.Ledger.Unmounted(c.Path) || !p.selection.Selects(c.Path, isDir) {
+		if !p.covers(c) || tree.Reserved(c.Path) || p.Ledger.Unmounted(c.Path) || !p.selection.Selects(c.Path, decide.IsDir(c)) {
 			return true
 		}
 		if c.New.Kind == manifest.Opaque {

@@ -110,7 +110,7 @@ func scanRemote(ctx context.Context, op *session.Operation) error {
 	if err != nil {
 		return err
 	}
-	scan, err := op.ScanRemote(ctx, session.ScanOptions{Inherited: selection.Inherited()})
+	scan, err := op.ScanRemote(ctx, selection, session.ScanOptions{})
 	if err == nil {
 		_, err = op.Ledger.Ready(ctx, guard.Purpose{Yes: true}, op.Result)
 	}

@@ -34,10 +34,7 @@ func (a *app) listLinks() (err error) {
 		Links []seed.LinkInfo `json:"links"`
 	}
 	result.Links, err = seed.Links(a.options(seed.Settings{}))
-	if err != nil {
-		return err
-	}
-	show(a, &result, func() {
+	return conclude(a, &result, err, func() {
 		for _, l := range result.Links {
 			a.printLink(l)
 			if l.LastSeen != nil && !l.Retired {
@@ -48,7 +45,6 @@ func (a *app) listLinks() (err error) {
 			a.tell("Choose one with --target NAME, or ask them all with `sow status --all-targets`.")
 		}
 	})
-	return nil
 }
 
 func (a *app) printLink(l seed.LinkInfo) {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gofrs/flock"
-
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/transport/sprite"
 )
@@ -17,14 +15,12 @@ const CodeNotOwned = "sprite_not_owned"
 
 // Held is a Sprite, existing or not, whose lock this process holds.
 type Held struct {
-	Name    string
+	Name string
+	// Unlock lets other commands have the Sprite.
+	Unlock  func()
 	manager *Manager
 	client  *sprite.Client
-	lock    *flock.Flock
 }
-
-// Unlock lets other commands have the Sprite.
-func (h *Held) Unlock() { _ = h.lock.Unlock() }
 
 // Settings describes a Sprite. All but Policy count only when it is created.
 type Settings struct {

@@ -13,12 +13,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -26,7 +25,6 @@ const (
 	// Label marks every Sprite that sow made. Labels that start with it and a hyphen are sow's too.
 	Label = "sow"
 
-	lockPoll        = 50 * time.Millisecond
 	parallelLookups = 8
 )
 
@@ -111,28 +109,32 @@ func (m *Manager) List(ctx context.Context) ([]sprite.Info, error) {
 // Lock waits until no other lifecycle step, in any process, holds the named
 // Sprite. The lock is not reentrant, and ends with the process.
 func (m *Manager) Lock(ctx context.Context, name string) (*Held, error) {
-	return m.lock(name, func(l *flock.Flock) (bool, error) { return l.TryLockContext(ctx, lockPoll) })
+	return m.lock(ctx, name, nil)
 }
 
 // CodeBusy is the fault code of TryLock on a Sprite that is held.
 const CodeBusy = "sprite_busy"
 
 // TryLock is Lock without the waiting.
-func (m *Manager) TryLock(name string) (*Held, error) { return m.lock(name, (*flock.Flock).TryLock) }
+func (m *Manager) TryLock(name string) (*Held, error) {
+	ctx, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	held, err := m.lock(ctx, name, giveUp)
+	if errors.Is(err, context.Canceled) {
+		return nil, fault.Transient(CodeBusy, "another sow command is working on Sprite "+name, "wait for it to finish, then run the same command again")
+	}
+	return held, err
+}
 
-func (m *Manager) lock(name string, acquire func(*flock.Flock) (bool, error)) (*Held, error) {
+func (m *Manager) lock(ctx context.Context, name string, waiting func()) (*Held, error) {
 	if err := sprite.ValidateName(name); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(m.dir, name+".lock"))
-	locked, err := acquire(lock)
+	unlock, err := durable.Lock(ctx, filepath.Join(m.dir, name+".lock"), waiting)
 	if err != nil {
 		return nil, fault.From(err)
 	}
-	if !locked {
-		return nil, fault.Transient(CodeBusy, "another sow command is working on Sprite "+name, "wait for it to finish, then run the same command again")
-	}
-	return &Held{Name: name, manager: m, client: m.Client, lock: lock}, nil
+	return &Held{Name: name, Unlock: unlock, manager: m, client: m.Client}, nil
 }
 
 // Dir returns a directory for local state about the named Sprite. It may not exist yet.

@@ -56,7 +56,7 @@ type Options struct {
 // Run makes the checks. What it finds wrong is in the report: an error means that the request was.
 func Run(ctx context.Context, o Options) (*Report, error) {
 	stateDir, w, err := session.Options{Dir: o.Link.Dir, StateDir: o.Link.StateDir}.Locate()
-	if err != nil && !fault.Is(err, registry.CodeNoLink) {
+	if err != nil && !fault.Is(err, link.CodeNoLink) {
 		return nil, err
 	}
 	o.Link.Dir = cmp.Or(w.Root, o.Link.Dir)

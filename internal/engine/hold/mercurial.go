@@ -1,14 +1,13 @@
 package hold
 
 import (
-	"io"
 	"os"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/fs/rootfs"
 )
 
 const reasonMercurial = "Mercurial can run it, or reads its settings from it"
@@ -66,11 +65,6 @@ func resolve(dir, file string) string {
 
 // readSmall returns the start of a file of settings, or nothing if that cannot be read.
 func readSmall(file string) []byte {
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = f.Close() }()
-	content, _ := io.ReadAll(io.LimitReader(f, ignore.MaxFileSize))
+	content, _ := rootfs.ReadStart(file, 0, ignore.MaxFileSize)
 	return content
 }

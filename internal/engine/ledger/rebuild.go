@@ -10,7 +10,6 @@ import (
 	"github.com/sow/sow/internal/state/journal"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/internal/state/store"
-	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -34,8 +33,7 @@ func (l *Ledger) rewind(past *journal.Past, result *report.Draft) error {
 	}
 	next := manifest.Apply(past.Tree, seen)
 	if next.Hash != l.Baseline.Tree.Hash {
-		result.Notes = append(result.Notes, link.Note{Code: "remote_restored",
-			Message: "the remote was restored to an earlier state; what it lost is not read as an edit", Next: "`sow push` brings it up to date"})
+		result.Note("remote_restored", "the remote was restored to an earlier state; what it lost is not read as an edit", "`sow push` brings it up to date")
 		l.Link.Sent = nil
 	}
 	l.Link.Git.Rewound()
@@ -54,10 +52,7 @@ func (l *Ledger) resumeSeed(ctx context.Context, sending bool) error {
 	if err := l.begin(registry.Intent{}, protocol.Begin{Seeding: true}); err != nil {
 		return err
 	}
-	err := l.agree(ctx, func(c manifest.Change, found manifest.Entry) bool {
-		return found.Same(sent[c.Path].New) || found.Same(l.Baseline.Tree.At(c.Path)) || sending && l.cutShort(c, found)
-	}, slices.Collect(maps.Keys(sent))...)
-	if err != nil || sending {
+	if err := l.keepArrived(ctx, sent, sending); err != nil || sending {
 		return err
 	}
 	if err := l.begin(registry.Intent{}, protocol.Begin{}); err != nil {
@@ -75,14 +70,13 @@ func (l *Ledger) cutShort(local manifest.Change, found manifest.Entry) bool {
 	return prefix || found.Hash == manifest.Sum(make([]byte, found.Size))
 }
 
-// agree makes the baseline the remote's version of each local path, where that
-// is the local version too, or ours says that sow put it there. It looks at the extra paths as well.
-func (l *Ledger) agree(ctx context.Context, ours func(local manifest.Change, found manifest.Entry) bool, extra ...string) error {
+// keepArrived makes the baseline the remote's version of each path, where that is the local version too, or one that sow put there.
+func (l *Ledger) keepArrived(ctx context.Context, sent map[string]manifest.Change, sending bool) error {
 	local, err := l.Scan(ctx)
 	if err != nil {
 		return err
 	}
-	paths := slices.Concat(manifest.Paths(manifest.Diff(nil, local)), manifest.Paths(manifest.Diff(nil, l.Baseline.Tree)), extra)
+	paths := slices.Concat(manifest.Paths(manifest.Diff(nil, local)), manifest.Paths(manifest.Diff(nil, l.Baseline.Tree)), slices.Collect(maps.Keys(sent)))
 	slices.SortFunc(paths, manifest.ComparePaths)
 	paths = slices.Compact(paths)
 	found, err := l.Remote.Peek(paths)
@@ -91,8 +85,9 @@ func (l *Ledger) agree(ctx context.Context, ours func(local manifest.Change, fou
 	}
 	var agreed []manifest.Change
 	for i, path := range paths {
-		c := manifest.Change{Path: path, New: local.At(path)}
-		if e := found[i]; (e.IsLeaf() || e.Kind == manifest.Dir) && (e.Same(c.New) || ours(c, e)) {
+		c, e := manifest.Change{Path: path, New: local.At(path)}, found[i]
+		ours := e.Same(c.New) || e.Same(sent[path].New) || e.Same(l.Baseline.Tree.At(path))
+		if (e.IsLeaf() || e.Kind == manifest.Dir) && (ours || sending && l.cutShort(c, e)) {
 			agreed = append(agreed, manifest.Change{Path: path, New: e})
 		}
 	}

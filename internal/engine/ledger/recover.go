@@ -31,7 +31,10 @@ func (l *Ledger) intended(local bool) (changes []manifest.Change, writes map[str
 
 // reached returns sorted changes as far as their writes came, given what the
 // receiver holds. A path that was left between two kinds is one that was removed. It reuses the slice.
-func reached(changes []manifest.Change, writes map[string]manifest.Change, found func(path string) manifest.Entry, made func(write manifest.Change) bool) []manifest.Change {
+func reached(
+	changes []manifest.Change, writes map[string]manifest.Change,
+	found func(path string) manifest.Entry, made func(write manifest.Change) bool,
+) []manifest.Change {
 	halfway := func(path string) bool { return tree.Halfway(writes[path], found(path)) }
 	for i, c := range changes {
 		if halfway(c.Path) {
@@ -86,10 +89,8 @@ func (l *Ledger) narrowUndo(id int64, writes map[string]manifest.Change, found *
 		return l.Undo.Discard(id)
 	}
 	operation := all[at]
-	var done report.Draft
 	written := reached(slices.Clone(operation.Writes), writes, found.At, func(write manifest.Change) bool { return !found.At(write.Path).Same(write.Old) })
-	done.Record(written, nil)
-	operation.Counts = done.Counts
+	operation.Counts = report.Counts(written, nil)
 	return l.Undo.Narrow(operation, written, baseline)
 }
 

@@ -55,6 +55,13 @@ func (r *Draft) Record(changes []manifest.Change, merged map[string]bool) {
 	r.Removed += manifest.Removals(changes)
 }
 
+// Counts sums up changes as [Draft.Record] does.
+func Counts(changes []manifest.Change, merged map[string]bool) link.Counts {
+	var r Draft
+	r.Record(changes, merged)
+	return r.Counts
+}
+
 // Problem adds a problem.
 func (r *Draft) Problem(path string, cause link.Cause, detail string) {
 	r.Problems = append(r.Problems, link.Problem{Path: link.Path(path), Cause: cause, Detail: detail})

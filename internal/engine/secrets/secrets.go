@@ -172,7 +172,7 @@ func readSecret(path string) ([]byte, error) {
 
 func recordSecret(secret link.Secret, place protocol.Place, result *report.Draft) {
 	if result.Seeded && !result.DryRun {
-		result.Notes = append(result.Notes, link.Note{Code: "secret_sent", Message: "sent the secret " + quote.Name(secret.Remote)})
+		result.Note("secret_sent", "sent the secret "+quote.Name(secret.Remote), "")
 		return
 	}
 	action, count := link.Modified, &result.Modified

@@ -38,11 +38,7 @@ func (op *Operation) Conflicts(ctx context.Context, changes []manifest.Change, m
 		}
 	}
 	if len(replaced) > 0 {
-		scan, err := op.ScanRemote(ctx, ScanOptions{Inherited: selection.Inherited(), Named: replaced})
-		if err == nil {
-			remote, err = scan.Tree(ctx)
-		}
-		if err != nil {
+		if remote, err = op.RemoteTree(ctx, selection, replaced...); err != nil {
 			return nil, err
 		}
 		remote = manifest.Apply(remote, there)

@@ -38,16 +38,12 @@ func (s *Session) Follow(ctx context.Context, poll bool) (f *Follower, stop func
 	})
 	return f, func() {
 		unwatch()
-		s.unfollow()
+		// Once the session is closed, there is nothing to undo.
+		_ = s.queued(context.Background(), func(context.Context) error {
+			s.state.watched = false
+			return nil
+		})
 	}, err
-}
-
-func (s *Session) unfollow() {
-	// Once the session is closed, there is nothing to undo.
-	_ = s.queued(context.Background(), func(context.Context) error {
-		s.state.watched = false
-		return nil
-	})
 }
 
 // View is a link between two operations.

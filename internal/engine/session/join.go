@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -24,7 +23,7 @@ func Join(o Options, targets ...string) ([]*link.Link, error) {
 	if len(targets) == 0 || o.Name != "" && len(targets) > 1 {
 		return nil, fault.New(fault.Usage, "usage", "a name goes with exactly one target", "give one target, or leave --name out")
 	}
-	stateDir, w, err := o.at()
+	stateDir, w, err := o.workspace(registry.At)
 	if err != nil {
 		return nil, err
 	}
@@ -92,17 +91,9 @@ func nameHints(target transport.Target, all []transport.Target) []string {
 	return []string{target.Host, dir, target.Host + "-" + dir}
 }
 
-// at returns the workspace whose root is o.Dir itself.
-func (o Options) at() (stateDir string, w registry.Workspace, err error) {
-	if stateDir, err = registry.StateDir(o.StateDir); err == nil {
-		w, err = registry.At(stateDir, cmp.Or(o.Dir, "."))
-	}
-	return stateDir, w, fault.Typed(err)
-}
-
 // Unlinked opens the directory o.Dir as a link that leads nowhere, and is never stored.
 func Unlinked(o Options) (*link.Link, error) {
-	stateDir, w, err := o.at()
+	stateDir, w, err := o.workspace(registry.At)
 	if err != nil {
 		return nil, err
 	}
@@ -110,11 +101,7 @@ func Unlinked(o Options) (*link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	handles, err := o.start(stateDir, w, []*registry.Link{l})
-	if err != nil {
-		return nil, err
-	}
-	return handles[0], nil
+	return One(o.start(stateDir, w, []*registry.Link{l}))
 }
 
 // target reads a target, and refuses a local one that overlaps the workspace.

@@ -41,9 +41,7 @@ func (s *Session) Displace(kind string, now Snapshot, call func(protocol.Keeping
 	})
 	if len(operation.Displaced) > 0 {
 		manifest.Sort(operation.Displaced)
-		var done report.Draft
-		done.Record(operation.Displaced, nil)
-		operation.Counts = done.Counts
+		operation.Counts = report.Counts(operation.Displaced, nil)
 		// The change is made, and without its record the remote still sends its versions home in time.
 		_ = s.state.undo.Put(operation, false)
 	}

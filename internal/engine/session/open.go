@@ -47,22 +47,30 @@ func (o Options) Checked(root string, s link.Settings) (link.Settings, error) {
 
 // Locate finds the workspace that o is about.
 func (o Options) Locate() (stateDir string, w registry.Workspace, err error) {
+	return o.workspace(registry.Find)
+}
+
+func (o Options) workspace(find func(stateDir, dir string) (registry.Workspace, error)) (stateDir string, w registry.Workspace, err error) {
 	if stateDir, err = registry.StateDir(o.StateDir); err == nil {
-		w, err = registry.Find(stateDir, cmp.Or(o.Dir, "."))
+		w, err = find(stateDir, cmp.Or(o.Dir, "."))
 	}
 	return stateDir, w, fault.Typed(err)
 }
 
 // Open opens an existing link.
 func Open(o Options) (*link.Link, error) {
-	handles, err := open(o, func(w registry.Workspace) ([]string, error) {
+	return One(open(o, func(w registry.Workspace) ([]string, error) {
 		name, err := w.ChooseCurrent(o.Name)
 		return []string{name}, err
-	})
+	}))
+}
+
+// One returns the only link of a call that opens several.
+func One(links []*link.Link, err error) (*link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	return handles[0], nil
+	return links[0], nil
 }
 
 // OpenAll opens all the links of a workspace that are not retired.

@@ -63,8 +63,7 @@ func (op *Operation) Scanner(lazy bool) func(context.Context) (*manifest.Node, e
 
 // ScanOptions adjust a scan of the remote.
 type ScanOptions struct {
-	// Inherited are the ignore patterns from outside the workspace.
-	Inherited []string
+
 	// Named are paths to report although the rules leave them out.
 	Named []string
 	// Fetching means that all edited files are to be fetched next.
@@ -72,18 +71,27 @@ type ScanOptions struct {
 }
 
 // ScanRemote asks for the remote's tree, in the round trip of the greeting if the baseline can be trusted yet.
-func (op *Operation) ScanRemote(ctx context.Context, o ScanOptions) (*client.Scan, error) {
+func (op *Operation) ScanRemote(ctx context.Context, selection *tree.Selection, o ScanOptions) (*client.Scan, error) {
 	request := protocol.Scan{
 		Rules: op.Settings.Rules(), Named: o.Named, Wanted: op.Settings.PullInclude(),
 		Ahead: o.Fetching, FollowEvents: op.FollowsEvents,
 	}
-	request.Rules.Inherited = o.Inherited
+	request.Rules.Inherited = selection.Inherited()
 	scan := op.Remote.Scan(request)
 	if op.Ledger.Interrupted() || !op.Link.Stored() {
 		_, err := op.Remote.Ask(ctx)
 		return scan, err
 	}
 	return scan, scan.Ask(ctx)
+}
+
+// RemoteTree returns the remote's tree, with the named paths although the rules leave them out. The ledger must be ready.
+func (op *Operation) RemoteTree(ctx context.Context, selection *tree.Selection, named ...string) (*manifest.Node, error) {
+	scan, err := op.ScanRemote(ctx, selection, ScanOptions{Named: named})
+	if err != nil {
+		return nil, err
+	}
+	return scan.Tree(ctx)
 }
 
 // LocalGit returns the link's git with only this side filled in, which needs no connection.
@@ -119,8 +127,8 @@ func (op *Operation) Git(ctx context.Context, selection *tree.Selection) (*gitsy
 	return git, op.closeMerge(ctx, git)
 }
 
-// selectedGit is [Operation.Git] under the selection as it is now.
-func (op *Operation) selectedGit(ctx context.Context) (*gitsync.Link, error) {
+// SelectedGit is [Operation.Git] under the selection as it is now.
+func (op *Operation) SelectedGit(ctx context.Context) (*gitsync.Link, error) {
 	selection, err := op.Selection(ctx)
 	if err != nil {
 		return nil, err

@@ -66,15 +66,6 @@ func (s *Session) LockFirstRun(ctx context.Context) (unlock func(), err error) {
 
 func (s *Session) waiting() { s.Progress.Phase(link.PhaseWaiting) }
 
-// EditLink changes the stored link under the workspace's lock.
-func (s *Session) EditLink(ctx context.Context, edit func(*registry.Link)) error {
-	_, err := s.Do(ctx, Mode{}, func(_ context.Context, op *Operation) error {
-		edit(op.Link)
-		return op.Link.Save()
-	})
-	return err
-}
-
 func (n Snapshot) hello() protocol.Hello { return protocol.Hello{Link: n.Link.ID, Root: n.Target.Path} }
 
 // Transport returns the way to the link's target.

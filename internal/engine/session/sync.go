@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -142,7 +143,7 @@ func (s *Session) start(ctx context.Context, mode Mode, result *report.Draft) (*
 		Snapshot: now, Mode: mode, Host: s.Host, Remote: state.remote, Baseline: state.baseline, Undo: state.undo,
 		Progress: s.Progress, Result: result, Automatic: isAutomatic(ctx), FollowsEvents: s.options.FollowEvents || state.watched,
 	}
-	op.Ledger = &ledger.Ledger{Link: op.Link, Baseline: op.Baseline, Undo: op.Undo, Host: op.Host, Remote: op.Remote, Scan: op.Scan, Git: op.selectedGit}
+	op.Ledger = &ledger.Ledger{Link: op.Link, Baseline: op.Baseline, Undo: op.Undo, Host: op.Host, Remote: op.Remote, Scan: op.Scan, Git: op.SelectedGit}
 	op.Ledger.Authorship = authorship.Records{Tree: op.Host.Tree, Store: op.Host.Store, Pulled: state.pulled}
 	op.Secrets = &secrets.Sender{Link: op.Link, Baseline: op.Baseline, Remote: op.Remote}
 	if err := op.Ledger.Load(); err != nil {
@@ -178,4 +179,21 @@ func (s *Session) finish(op *Operation) {
 	state.tidied = time.Now()
 	s.Host.TrimStore()
 	_ = state.undo.Expire()
+}
+
+// nameLink has the next steps of a result and its error name the link, if the workspace has others. It returns the error.
+func (s *Session) nameLink(result *link.Result, err error) error {
+	advises := err != nil || slices.ContainsFunc(result.Notes, func(n link.Note) bool { return n.Next != "" })
+	if !advises || len(s.Host.Current()) < 2 {
+		return err
+	}
+	for i, note := range result.Notes {
+		result.Notes[i].Next = fault.ForLink(note.Next, result.Link)
+	}
+	if failure, ok := err.(*link.Error); ok && !failure.Remote { //nolint:errorlint // a wrapped one is not ours to replace
+		named := *failure
+		named.Next = fault.ForLink(failure.Next, result.Link)
+		return &named
+	}
+	return err
 }

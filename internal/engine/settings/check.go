@@ -56,7 +56,8 @@ func checkedSecret(root string, secret link.Secret) (link.Secret, error) {
 	}
 	secret.Remote = path.Clean(cmp.Or(secret.Remote, filepath.Base(secret.Local)))
 	if InWorkspace(secret.Remote) && (!filepath.IsLocal(secret.Remote) || secret.Remote == "." || tree.Reserved(secret.Remote)) {
-		return secret, fault.New(fault.Usage, "usage", "a secret cannot go to "+quote.Name(secret.Remote), "name a file in the remote workspace, an absolute path, or one that starts with ~/")
+		return secret, fault.New(fault.Usage, "usage", "a secret cannot go to "+quote.Name(secret.Remote),
+			"name a file in the remote workspace, an absolute path, or one that starts with ~/")
 	}
 	return secret, nil
 }

@@ -7,9 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/git/gitcmd"
 )
 
@@ -179,12 +178,7 @@ func (r *Rules) readFile(path string, openFlags int) []byte {
 	if r.options.All {
 		return nil
 	}
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|openFlags, 0)
-	var content []byte
-	if err == nil {
-		content, err = io.ReadAll(io.LimitReader(f, MaxFileSize+1))
-		_ = f.Close()
-	}
+	content, err := rootfs.ReadStart(path, openFlags, MaxFileSize+1)
 	for _, absent := range []error{fs.ErrNotExist, syscall.ENOTDIR, syscall.EISDIR, syscall.ELOOP} {
 		if errors.Is(err, absent) {
 			return nil

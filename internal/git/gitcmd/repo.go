@@ -1,11 +1,11 @@
 package gitcmd
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
+
+	"github.com/sow/sow/internal/fs/rootfs"
 )
 
 // Repo locates a repository with a working tree, by absolute paths.
@@ -69,12 +69,7 @@ func At(top string) (Repo, bool) {
 // readPointer returns the line in a file that names a directory, or "".
 func readPointer(path string) string {
 	const maxPointer = 8 << 10
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxPointer))
+	data, err := rootfs.ReadStart(path, 0, maxPointer)
 	if err != nil {
 		return ""
 	}

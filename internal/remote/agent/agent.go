@@ -30,12 +30,11 @@ type server struct {
 	// turns is shared by all servers of a connection.
 	turns *turns
 
-	greeted    bool
 	link, root string
 	// workspace is nil while the root does not exist.
 	workspace *tree.Workspace
 	baseline  *journal.Journal
-	git       *gitsync.StateReader
+
 	// begun is what this agent last made the remote's identity.
 	begun identity
 	// scanned is the tree that a Fetch reads from.

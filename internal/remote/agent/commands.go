@@ -19,9 +19,9 @@ func (s *server) command(ctx context.Context, kind wire.Kind, body []byte) error
 	case protocol.KindExec:
 		return decoded(ctx, body, s.exec)
 	case protocol.KindRead:
-		return decoded(ctx, body, s.resolveAndRead)
+		return decoded(ctx, body, s.read)
 	case protocol.KindWrite:
-		return decoded(ctx, body, s.resolveAndWrite)
+		return decoded(ctx, body, s.write)
 	case protocol.KindStat:
 		return decoded(ctx, body, s.stat)
 	case protocol.KindList:

@@ -15,9 +15,14 @@ import (
 
 // read sends one version of a file. Of one that only grows, that is a prefix.
 func (s *server) read(_ context.Context, m *protocol.Read) error {
-	if _, err := s.locate(""); err != nil {
+	path, err := s.resolve(m.Path, followLast)
+	if err != nil {
 		return err
 	}
+	if path == "" {
+		return fault.New(fault.Usage, "bad_path", quote.Name(m.Path)+" is the workspace itself", "name a file in it")
+	}
+	m.Path = path
 	file, before, err := openFile(s.workspace.Root, m.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fault.New(fault.Failed, "no_match", "there is no file "+quote.Name(m.Path), "check the path with `sow exec --no-push -- ls`")

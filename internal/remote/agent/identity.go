@@ -134,21 +134,23 @@ func (s *server) openRoot() error {
 	return err
 }
 
-func (s *server) hello(ctx context.Context, m *protocol.Hello) error {
+// address takes the link and the root that a channel is about.
+func (s *server) address(m *protocol.Hello) (err error) {
 	if !validLink(m.Link) || s.link != "" && s.link != m.Link {
 		return delta.Violation(errors.New("a malformed link id"))
 	}
-	root, err := fromHome(m.Root)
-	if err != nil {
+	s.link = m.Link
+	s.root, err = fromHome(m.Root)
+	return err
+}
+
+func (s *server) hello(ctx context.Context, m *protocol.Hello) error {
+	if err := s.address(m); err != nil {
 		return err
-	}
-	s.link, s.root = m.Link, root
-	if !s.greeted {
-		s.greeted, s.git = true, &gitsync.StateReader{Root: root}
 	}
 	w, err := s.welcome(ctx)
 	if err == nil && w.Contents == protocol.NoRoot {
-		err = checkMakeable(root)
+		err = checkMakeable(s.root)
 	}
 	if err != nil {
 		return err
@@ -175,7 +177,7 @@ func (s *server) welcome(ctx context.Context) (protocol.Welcome, error) {
 	if err := s.openRoot(); err != nil {
 		return protocol.Welcome{}, err
 	}
-	w := protocol.Welcome{Root: s.root, HasContent: !s.store.Empty(), Git: s.git.Read(ctx)}
+	w := protocol.Welcome{Root: s.root, HasContent: !s.store.Empty(), Git: gitsync.StateReader{Root: s.root}.Read(ctx)}
 	err := s.locked(ctx, func() (err error) {
 		var id identity
 		id, w.Known, w.Marked, err = s.identify()

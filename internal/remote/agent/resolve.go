@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"path/filepath"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/fs/tree"
-	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/manifest"
 )
 
@@ -108,26 +106,4 @@ func (s *server) checkSeeded() error {
 			"see what `sow status` advises")
 	}
 	return err
-}
-
-func (s *server) resolveAndRead(ctx context.Context, m *protocol.Read) error {
-	path, err := s.resolve(m.Path, followLast)
-	if err != nil {
-		return err
-	}
-	if path == "" {
-		return fault.New(fault.Usage, "bad_path", quote.Name(m.Path)+" is the workspace itself", "name a file in it")
-	}
-	m.Path = path
-	return s.read(ctx, m)
-}
-
-// resolveAndWrite leaves a secret's path as it is, since that may lie elsewhere, and no symlink is to redirect it.
-func (s *server) resolveAndWrite(ctx context.Context, m *protocol.Write) (err error) {
-	if !m.Secret {
-		if m.Path, err = s.resolveToChange(m.Path, followLast); err != nil {
-			return err
-		}
-	}
-	return s.write(ctx, m)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/state/journal"
 	"github.com/sow/sow/manifest"
@@ -81,7 +82,7 @@ func (s *server) scanWorkspace(ctx context.Context, m *protocol.Scan) error {
 	}
 	// Named paths change what is selected for this scan alone, which events know nothing of.
 	if m.FollowEvents && len(m.Named) == 0 {
-		s.workspace.Watch(false).FollowIndex(s.git.Read(ctx).IndexKey())
+		s.workspace.Watch(false).FollowIndex(gitsync.StateReader{Root: s.root}.Read(ctx).IndexKey())
 		options.FollowEvents = true
 	}
 	s.scanned, err = s.workspace.Scan(ctx, options)

@@ -67,12 +67,8 @@ func (s *server) serveChannel(ctx context.Context, peer *protocol.Peer, syncing 
 }
 
 // serveCall answers the one request that follows a KindCall.
-func (s *server) serveCall(ctx context.Context, m *protocol.Hello) (err error) {
-	if !validLink(m.Link) {
-		return delta.Violation(errors.New("a malformed link id"))
-	}
-	s.link = m.Link
-	if s.root, err = fromHome(m.Root); err != nil {
+func (s *server) serveCall(ctx context.Context, m *protocol.Hello) error {
+	if err := s.address(m); err != nil {
 		return err
 	}
 	if err := s.openRoot(); err != nil {

@@ -30,7 +30,13 @@ type fileWrite struct {
 }
 
 // write puts a whole, verified file in place, or changes nothing.
-func (s *server) write(ctx context.Context, m *protocol.Write) error {
+func (s *server) write(ctx context.Context, m *protocol.Write) (err error) {
+	// A secret's path stays as it is, since that may lie elsewhere, and no symlink is to redirect it.
+	if !m.Secret {
+		if m.Path, err = s.resolveToChange(m.Path, followLast); err != nil {
+			return err
+		}
+	}
 	root, path, err := s.openPlace(m.Path, m.Secret && anchored(m.Path), true)
 	if err != nil {
 		return err

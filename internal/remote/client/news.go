@@ -130,13 +130,7 @@ func (r *Remote) newsAnswers(request protocol.Scan) bool {
 }
 
 func (r *Remote) awaitNews(ctx context.Context) error {
-	if _, err := r.Ask(ctx); err != nil {
-		return err
-	}
-	if err := r.requestNews(protocol.Watch{Now: true}); err != nil {
-		return err
-	}
-	if _, err := r.Greet(ctx); err != nil {
+	if err := r.behindGreeting(ctx, func() error { return r.requestNews(protocol.Watch{Now: true}) }); err != nil {
 		return err
 	}
 	for r.news == nil {

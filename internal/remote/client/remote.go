@@ -124,6 +124,18 @@ func (r *Remote) Greet(ctx context.Context) (*protocol.Welcome, error) {
 	return welcome, nil
 }
 
+// behindGreeting sends a request right behind any greeting that is due, so that both take one round trip. It returns once that is answered.
+func (r *Remote) behindGreeting(ctx context.Context, send func() error) error {
+	if _, err := r.Ask(ctx); err != nil {
+		return err
+	}
+	if err := send(); err != nil {
+		return err
+	}
+	_, err := r.Greet(ctx)
+	return err
+}
+
 // SyncBaseline brings the remote's copy of the baseline up to date. It takes no round trip.
 func (r *Remote) SyncBaseline() error {
 	if r.baseline == r.Baseline.Tree.Hash {

@@ -30,13 +30,7 @@ func (s *Scan) Ask(ctx context.Context) (err error) {
 	if s.answer, err = r.scanByReport(s.request); s.answer != nil || err != nil {
 		return err
 	}
-	if _, err := r.Ask(ctx); err != nil {
-		return err
-	}
-	if err := r.Peer().Put(protocol.KindScan, &s.request); err != nil {
-		return err
-	}
-	if _, err := r.Greet(ctx); err != nil {
+	if err := r.behindGreeting(ctx, func() error { return r.Peer().Put(protocol.KindScan, &s.request) }); err != nil {
 		return err
 	}
 	s.answer = new(protocol.Scanned)

@@ -39,13 +39,7 @@ func (r *Remote) Proceed(turn uint64, report bool) protocol.Proceed {
 
 // StartCommand sends a Proceed by itself.
 func (r *Remote) StartCommand(ctx context.Context, m protocol.Proceed) error {
-	if _, err := r.Ask(ctx); err != nil {
-		return err
-	}
-	if err := r.Peer().Put(protocol.KindProceed, &m); err != nil {
-		return err
-	}
-	if _, err := r.Greet(ctx); err != nil {
+	if err := r.behindGreeting(ctx, func() error { return r.Peer().Put(protocol.KindProceed, &m) }); err != nil {
 		return err
 	}
 	return r.Peer().Get(protocol.KindProceed, protocol.Empty)

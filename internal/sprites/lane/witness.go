@@ -1,16 +1,17 @@
 package lane
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/sprites"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/link"
@@ -66,12 +67,11 @@ func (s *site) saveWitness() error {
 }
 
 func readRecord[T any](path string, into *T) error {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	data, err := rootfs.ReadStart(path, syscall.O_NOFOLLOW, maxRecord)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Close() }()
-	return json.NewDecoder(io.LimitReader(f, maxRecord)).Decode(into)
+	return json.NewDecoder(bytes.NewReader(data)).Decode(into)
 }
 
 // writeRecord makes the record's directory if need be, and follows no link at either.

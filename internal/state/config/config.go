@@ -7,14 +7,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/link"
 )
 
@@ -51,7 +50,7 @@ func Load(root, explicitFile string) (Config, error) {
 	if file == "" {
 		file = filepath.Join(root, FileName)
 	}
-	content, err := read(file)
+	content, err := rootfs.ReadStart(file, 0, MaxFileSize+1)
 	switch {
 	case explicitFile == "" && errors.Is(err, fs.ErrNotExist) && !isLink(file):
 		return Config{}, nil
@@ -71,14 +70,4 @@ func Load(root, explicitFile string) (Config, error) {
 func isLink(file string) bool {
 	_, err := os.Readlink(file)
 	return err == nil
-}
-
-func read(file string) ([]byte, error) {
-	// The default open of a FIFO would wait for a writer that may never come.
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	return io.ReadAll(io.LimitReader(f, MaxFileSize+1))
 }

@@ -9,7 +9,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -102,12 +101,7 @@ func (f Format) Read(path string) ([]byte, error) {
 
 // ReadHead returns the first record of the file at path, which must be a short one, and reads no further.
 func (f Format) ReadHead(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, 256))
+	data, err := rootfs.ReadStart(path, 0, 256)
 	if err != nil {
 		return nil, err
 	}

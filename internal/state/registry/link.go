@@ -65,7 +65,9 @@ func (l *Link) Code(c *codec.Codec) {
 	codec.Values(c, &l.Sent)
 	// A record of version 1 ends here, and leaves the rest zero.
 	if !c.Decoding() || c.Remaining() > 0 {
-		l.codeVersion2(c)
+		c.Strings(&l.Settings.Hold)
+		c.Bool(&l.Settings.Fork)
+		c.String(&l.Settings.Cache)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/fs/identity"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -78,9 +79,6 @@ func workspaceOf(stateDir, root string) Workspace {
 	return Workspace{Root: root, Dir: filepath.Join(workspacesDir(stateDir), manifest.Sum([]byte(root)).String()[:24])}
 }
 
-// CodeNoLink is the fault for a directory that belongs to no workspace.
-const CodeNoLink = "no_link"
-
 // Find returns the nearest workspace with a link, from dir upward.
 func Find(stateDir, dir string) (Workspace, error) {
 	start, err := Named(stateDir, dir)
@@ -93,7 +91,7 @@ func Find(stateDir, dir string) (Workspace, error) {
 			return w, err
 		}
 		if w.Root == filepath.Dir(w.Root) {
-			return start, fault.New(fault.Usage, CodeNoLink, quote.Name(start.Root)+" is not in a linked workspace",
+			return start, fault.New(fault.Usage, link.CodeNoLink, quote.Name(start.Root)+" is not in a linked workspace",
 				"run `sow seed . TARGET` first, or `sow pull --adopt --target TARGET` to recover work from a remote"+finder.moveAdvice(start.Root))
 		}
 	}
@@ -149,9 +147,6 @@ func (w Workspace) Links() ([]*Link, error) {
 	return links, nil
 }
 
-// CodeSeveralLinks is the fault for a command that needs to be told which link.
-const CodeSeveralLinks = "several_links"
-
 // Choose returns the name of the link that choice names, or the only one if choice is empty.
 func (w Workspace) Choose(choice string) (string, error) {
 	names := w.Names()
@@ -159,7 +154,7 @@ func (w Workspace) Choose(choice string) (string, error) {
 		return names[0], nil
 	}
 	if choice == "" {
-		return "", fault.New(fault.Usage, CodeSeveralLinks, fmt.Sprintf("this workspace has %d links", len(names)),
+		return "", fault.New(fault.Usage, link.CodeSeveralLinks, fmt.Sprintf("this workspace has %d links", len(names)),
 			"choose one with --target: "+strings.Join(names, ", "))
 	}
 	for _, name := range names {
@@ -167,5 +162,5 @@ func (w Workspace) Choose(choice string) (string, error) {
 			return name, nil
 		}
 	}
-	return "", fault.New(fault.Usage, CodeNoLink, "this workspace has no link "+quote.Name(choice), "choose one with --target: "+strings.Join(names, ", "))
+	return "", fault.New(fault.Usage, link.CodeNoLink, "this workspace has no link "+quote.Name(choice), "choose one with --target: "+strings.Join(names, ", "))
 }

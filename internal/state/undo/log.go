@@ -319,19 +319,18 @@ func (l *Log) rewrite(operations []*Operation) error {
 	if len(operations) == 0 {
 		return os.Remove(l.log.Path)
 	}
-	next := durable.Log{Format: logFormat, Path: l.log.Path + ".new"}
-	var err error
+	records := make([][]byte, len(operations))
 	for i, o := range operations {
-		err = errors.Join(err, next.Append(codec.Append(nil, o), i == len(operations)-1))
+		records[i] = codec.Append(nil, o)
 	}
 	// The new file may get the inode number of one that was read before.
 	l.file = nil
-	if err == nil {
-		err = os.Rename(next.Path, l.log.Path)
-	}
-	if err != nil {
-		_ = os.Remove(next.Path)
-		return err
-	}
-	return durable.SyncDir(l.Dir())
+	return logFormat.Write(l.log.Path, records...)
+}
+
+// HoldsWork reports whether dropping the log could lose something: the means
+// to undo an operation, or a version that was saved from a remote's kept data.
+func (l *Log) HoldsWork() bool {
+	operations, err := l.All()
+	return err != nil || slices.ContainsFunc(operations, func(o *Operation) bool { return o.Undoable() || len(o.Saved) > 0 })
 }

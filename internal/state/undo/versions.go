@@ -44,9 +44,7 @@ func (o *Operation) Versions() []Version {
 	for _, c := range o.Displaced {
 		versions = append(versions, Version{Path: c.Path, Entry: c.Old, Operation: o, Foreign: true})
 	}
-	for _, c := range o.Saved {
-		versions = append(versions, Version{Path: c.Path, Entry: c.New, Operation: o, Foreign: true})
-	}
+	versions = append(versions, savedVersions(o)...)
 	slices.SortStableFunc(versions, func(a, b Version) int { return manifest.ComparePaths(a.Path, b.Path) })
 	return slices.CompactFunc(versions, func(a, b Version) bool { return a.Path == b.Path })
 }
@@ -90,7 +88,7 @@ func (l *Log) Locate(operations []*Operation, wanted map[manifest.Hash]bool) map
 
 func savedVersions(o *Operation) (versions []Version) {
 	for _, c := range o.Saved {
-		versions = append(versions, Version{Path: c.Path, Entry: c.New, Operation: o})
+		versions = append(versions, Version{Path: c.Path, Entry: c.New, Operation: o, Foreign: true})
 	}
 	return versions
 }
