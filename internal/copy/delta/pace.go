@@ -14,8 +14,6 @@ import (
 const (
 	// fastLink is the rate, in bytes a second, from which time is best spent on anything but compression.
 	fastLink = 48e6
-	// nearby is the round trip below which a link is taken for fast until it is measured.
-	nearby = 5 * time.Millisecond
 	// busyLAN is the burst from which a link whose rate is much lower is a fast one, held back by its ends.
 	busyLAN = 16e6
 	// compressing is the memory that the blocks being made may take, however many cores there are.
@@ -67,7 +65,7 @@ func (p *pacer) link() (rate, backlog float64) {
 	stats, now := p.peer.Stats(), time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	near := stats.RoundTrip > 0 && stats.RoundTrip < nearby
+	near := stats.RoundTrip > 0 && stats.RoundTrip < wire.Nearby
 	if burstsFast(stats) {
 		p.fastUntil = now.Add(doubtOnLAN)
 	} else if stats.Rate >= fastLink && p.fastUntil.Sub(now) < doubt {

@@ -115,7 +115,7 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 		got, err := p.throughCache(ctx, leg, plan)
 		packs := []packer{view.packerOfRest(revisions, got)}
 		if err == nil && len(got) == 0 {
-			packs, err = view.packers(ctx, p.link.ScratchDir, revisions, s, sel)
+			packs, err = view.packers(ctx, p.link.route(), revisions, s, sel)
 		}
 		if err == nil {
 			o, err = p.link.store(ctx, path, d, packs)

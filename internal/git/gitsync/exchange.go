@@ -12,6 +12,8 @@ import (
 type Channel interface {
 	Send(body []byte) error
 	Recv() ([]byte, error)
+	// Distant reports that the other end is not on this machine or its network, as far as is known.
+	Distant() bool
 }
 
 // Values and packs both travel as runs of messages, whose first byte is one of

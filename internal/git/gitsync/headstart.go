@@ -92,3 +92,5 @@ func (c *lateChannel) Recv() ([]byte, error) {
 	}
 	return c.real.Recv()
 }
+
+func (c *lateChannel) Distant() bool { return c.wait() == nil && c.real.Distant() }

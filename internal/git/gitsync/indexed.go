@@ -39,13 +39,23 @@ func scratchWithRoom(dir string, counts map[string]int) string {
 	return dir
 }
 
-// packIndexed is [repo.pack] with the index, which git makes only for a pack on disk.
-// That is written below dir. If it cannot be, or dir is "", the pack goes bare.
-func (r *repo) packIndexed(ctx context.Context, w io.Writer, dir, input string, options ...string) error {
-	if dir == "" {
+// route is what decides the form of a first pack.
+type route struct {
+	// scratchDir is where the pack may be made, or "".
+	scratchDir string
+	// distant tells whether to spend time on making it smaller. It may wait for the connection, or be nil.
+	distant func() bool
+}
+
+func (l *Link) route() route { return route{l.ScratchDir, l.Channel.Distant} }
+
+// packIndexed is [repo.pack] with the index, which git makes only for a pack on disk. If there
+// is no place for that, the pack goes bare. A distant remote may get it inflated instead.
+func (r *repo) packIndexed(ctx context.Context, w io.Writer, via route, input string, options ...string) error {
+	if via.scratchDir == "" {
 		return r.pack(ctx, w, input, options...)
 	}
-	objects, discard, err := scratch(dir)
+	objects, discard, err := scratch(via.scratchDir)
 	var id string
 	if err == nil {
 		defer discard()
@@ -54,10 +64,16 @@ func (r *repo) packIndexed(ctx context.Context, w io.Writer, dir, input string, 
 	if err != nil || !validID(id) {
 		return r.pack(ctx, w, input, options...)
 	}
+	path := filepath.Join(objects, "pack-"+id)
+	if via.distant != nil {
+		if sent, err := r.sendInflated(ctx, w, path+".pack", via.distant); sent || err != nil {
+			return err
+		}
+	}
 	_, err = io.WriteString(w, indexedMark+id+"\n")
 	for _, suffix := range packSuffixes {
 		if err == nil {
-			err = sendFile(w, filepath.Join(objects, "pack-"+id+suffix))
+			err = sendFile(w, path+suffix)
 		}
 	}
 	return err
@@ -108,9 +124,17 @@ func copyHashing(to io.Writer, from io.Reader, size int64) (manifest.Hash, error
 // addPack adds a pack from the host to the objects.
 func (r *repo) addPack(ctx context.Context, pack io.Reader) error {
 	buffered := bufio.NewReader(pack)
-	if mark, _ := buffered.Peek(len(indexedMark)); string(mark) != indexedMark {
-		return r.indexPack(ctx, buffered, "--fix-thin")
+	switch mark, _ := buffered.Peek(len(indexedMark)); string(mark) {
+	case indexedMark:
+		return r.addIndexed(buffered)
+	case inflatedMark:
+		_, _ = buffered.Discard(len(mark))
+		return r.addInflated(ctx, buffered)
 	}
+	return r.indexPack(ctx, buffered, "--fix-thin")
+}
+
+func (r *repo) addIndexed(buffered *bufio.Reader) error {
 	line, err := buffered.ReadSlice('\n')
 	id := strings.TrimSpace(string(line[len(indexedMark):]))
 	if err != nil || !validID(id) {

@@ -28,15 +28,15 @@ func (r *repo) objectCounts(ctx context.Context) (map[string]int, error) {
 	return counts, err
 }
 
-// packers returns the packs that hold what revisions select, in the order to store them. They may be made in scratchDir.
-func (r *repo) packers(ctx context.Context, scratchDir, revisions string, s survey, sel selection) ([]packer, error) {
+// packers returns the packs that hold what revisions select, in the order to store them.
+func (r *repo) packers(ctx context.Context, via route, revisions string, s survey, sel selection) ([]packer, error) {
 	if len(s.haves) > 0 && !r.partial {
 		return []packer{func(ctx context.Context, w io.Writer) error { return r.pack(ctx, w, revisions, "--revs", "--thin") }}, nil
 	}
 	counts, err := r.objectCounts(ctx)
-	dir := scratchWithRoom(scratchDir, counts)
+	via.scratchDir = scratchWithRoom(via.scratchDir, counts)
 	one := func(input string, options ...string) packer {
-		return func(ctx context.Context, w io.Writer) error { return r.packIndexed(ctx, w, dir, input, options...) }
+		return func(ctx context.Context, w io.Writer) error { return r.packIndexed(ctx, w, via, input, options...) }
 	}
 	if len(sel.sent) > 1 || r.partial {
 		return []packer{one(revisions, "--revs")}, err
@@ -47,6 +47,7 @@ func (r *repo) packers(ctx context.Context, scratchDir, revisions string, s surv
 		return []packer{one(revisions, "--revs", noSearch)}, err
 	}
 	// Git compresses loose objects again, on one core, more slowly than a link carries them.
+	via.distant = nil
 	objects, err := r.objects(ctx, revisions)
 	var shards []packer
 	for _, shard := range r.divide(objects) {

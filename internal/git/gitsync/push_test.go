@@ -438,7 +438,7 @@ func TestADamagedPackOrIndexIsNotKept(t *testing.T) {
 	there, err := openRepo(t.Context(), w.remote, "")
 	must(t, err)
 	var sent bytes.Buffer
-	must(t, here.packIndexed(t.Context(), &sent, t.TempDir(), "HEAD\n", "--revs"))
+	must(t, here.packIndexed(t.Context(), &sent, route{scratchDir: t.TempDir()}, "HEAD\n", "--revs"))
 	for _, at := range []int{100, sent.Len() - 100} {
 		flipped := bytes.Clone(sent.Bytes())
 		flipped[at] ^= 1

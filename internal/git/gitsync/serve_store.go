@@ -117,9 +117,9 @@ func (s server) store(ctx context.Context, q delivery) (o outcome, err error) {
 
 // indexPack adds a pack to the objects, unless it is empty.
 func (r *repo) indexPack(ctx context.Context, pack io.Reader, option string) error {
-	const headerSize, emptyCount = 12, "\x00\x00\x00\x00"
+	const emptyCount = "\x00\x00\x00\x00"
 	buffered := bufio.NewReader(pack)
-	head, err := buffered.Peek(headerSize)
+	head, err := buffered.Peek(packHeaderSize)
 	if err != nil || strings.HasSuffix(string(head), emptyCount) {
 		return err
 	}

@@ -119,7 +119,7 @@ func (p *Push) prepareSnapshot(ctx context.Context) error {
 		return err
 	}
 	defer done()
-	packs, err := view.packers(ctx, l.ScratchDir, local.Head+"\n", s, sel)
+	packs, err := view.packers(ctx, l.route(), local.Head+"\n", s, sel)
 	if err != nil {
 		return err
 	}

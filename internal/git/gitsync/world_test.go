@@ -144,6 +144,8 @@ func (p pipe) Send(body []byte) error {
 	return nil
 }
 
+func (pipe) Distant() bool { return true }
+
 func (p pipe) Recv() ([]byte, error) {
 	body, ok := <-p.in
 	if !ok {

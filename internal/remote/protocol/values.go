@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sow/sow/internal/base/bufpool"
 	"github.com/sow/sow/internal/base/codec"
@@ -89,3 +90,12 @@ type gitChannel struct{ peer *Peer }
 
 func (g gitChannel) Send(body []byte) error { return g.peer.Send(KindGit, body) }
 func (g gitChannel) Recv() ([]byte, error)  { return g.peer.next(KindGit) }
+
+// Distant waits, if no round trip has been timed yet, for as long as a near one would take.
+func (g gitChannel) Distant() bool {
+	if g.peer.Stats().RoundTrip == 0 {
+		time.Sleep(wire.Nearby)
+	}
+	roundTrip := g.peer.Stats().RoundTrip
+	return roundTrip == 0 || roundTrip >= wire.Nearby
+}

@@ -61,6 +61,9 @@ type Stats struct {
 	RoundTrip time.Duration
 }
 
+// Nearby is the round trip below which a link is taken for fast until it is measured.
+const Nearby = 5 * time.Millisecond
+
 // Conn is one end of a connection. It must be ended with Close or Abort.
 type Conn struct {
 	stream      *countedStream
