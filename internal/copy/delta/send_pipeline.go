@@ -72,25 +72,18 @@ func (t *sending) emit(ctx context.Context, kind wire.Kind, ordered <-chan job) 
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if err := t.emitOne(kind, out); err != nil {
+		if len(out.hashed) > 0 && t.Hashed != nil {
+			if err := t.Hashed(out.hashed); err != nil {
+				return err
+			}
+		}
+		if err := t.Peer.Send(kind, out.message); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (t *sending) emitOne(kind wire.Kind, out output) error {
-	if len(out.hashed) > 0 && t.Hashed != nil {
-		if err := t.Hashed(out.hashed); err != nil {
-			return err
+		t.tried = append(t.tried, out.ways...)
+		if t.Progress != nil {
+			t.Progress(out.files, out.bytes)
 		}
-	}
-	if err := t.Peer.Send(kind, out.message); err != nil {
-		return err
-	}
-	t.tried = append(t.tried, out.ways...)
-	if t.Progress != nil {
-		t.Progress(out.files, out.bytes)
 	}
 	return nil
 }

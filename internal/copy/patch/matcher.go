@@ -69,13 +69,37 @@ func (r run) write(w *opWriter, window []byte) {
 	}
 }
 
+// salvage writes the start of a literal run, copying those chunks of a base, from old on, that
+// still stand in their places. After an overwrite, as of a database's page, the cuts take
+// several chunks to fall where they did. It returns the rest of the run.
+func (r run) salvage(w *opWriter, window []byte, old cursor) run {
+	for at := r.start; old.valid() && !old.last() && at+old.chunk().length <= r.end; old = old.next() {
+		c := old.chunk()
+		if xxhash.Sum64(window[at:at+c.length]) == c.fingerprint {
+			w.literal(window[r.start:at])
+			w.copy(old.place, c.length)
+			r.start = at + c.length
+		}
+		at += c.length
+	}
+	return r
+}
+
 // Encode appends ops that build window[:used], and that Apply can read alone. If
 // final, that is all of window, which ends the file. Otherwise fewer than
 // chunker.MaxSize bytes are left over, and must start the next window.
 func (m *Matcher) Encode(dst, window []byte, final bool) (ops []byte, used int) {
 	w := opWriter{ops: dst}
-	current := run{code: opLiteral}
+	// replaced is the chunk that was expected where the current run starts.
+	current, replaced := run{code: opLiteral}, m.expected
+	flush := func() {
+		if current.code == opLiteral {
+			current = current.salvage(&w, window, replaced)
+		}
+		current.write(&w, window)
+	}
 	for len(window)-used >= chunker.MaxSize || final && used < len(window) {
+		expected := m.expected
 		n, found := m.step(window[used:])
 		next := run{code: opLiteral, start: used, end: used + n}
 		if IsZero(window[next.start:next.end]) {
@@ -86,32 +110,33 @@ func (m *Matcher) Encode(dst, window []byte, final bool) (ops []byte, used int) 
 		if current.continuesWith(next) {
 			current.end = next.end
 		} else {
-			current.write(&w, window)
-			current = next
+			flush()
+			current, replaced = next, expected
 		}
 		used += n
 	}
-	current.write(&w, window)
+	flush()
 	return w.ops, used
 }
 
 // Follow feeds a stretch that ops from Encode have built, for the sake of the signature
 // alone. Their base number own is the index's first, whose chunks are not read again.
 func (m *Matcher) Follow(content, ops []byte, own int) {
+	at := 0
 	_ = eachRun(ops, len(content), func(r run, _ []byte) error {
 		var from cursor
 		if r.code == opCopy && r.from.base == own {
-			from = m.index.at(0, r.from.offset)
+			from = m.index.at(0, r.from.offset+int64(at-r.start))
 		}
-		for rest := content[r.start:r.end]; len(rest) > 0; from = from.next() {
+		for ; at < r.end; from = from.next() {
 			var c chunk
-			if from.valid() && from.chunk().length <= len(rest) {
+			if from.valid() && from.chunk().length <= r.end-at {
 				c = from.chunk()
 			} else {
-				c, from = m.cut(rest), cursor{}
+				c, from = m.cut(content[at:]), cursor{}
 			}
 			m.signature.add(c)
-			rest = rest[c.length:]
+			at += c.length
 		}
 		return nil
 	})

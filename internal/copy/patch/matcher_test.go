@@ -78,6 +78,33 @@ func TestEncode(t *testing.T) {
 	}
 }
 
+func TestAnOverwriteCostsOnlyTheChunksThatItTouches(t *testing.T) {
+	const page = 4 << 10
+	base := random(1, 8<<20)
+	target := bytes.Clone(base)
+	for at := 5 * page; at < len(target); at += 50 * page {
+		copy(target[at:], random(byte(at/page), page))
+	}
+	touched := 0
+	for at, n := 0, 0; at < len(base); at += n {
+		n = chunker.Cut(base[at:])
+		if !bytes.Equal(base[at:at+n], target[at:at+n]) {
+			touched += n
+		}
+	}
+	ix := indexOf(base)
+	ops := encodeAll(ix.NewMatcher(), nil, target, len(target))
+	mustBuild(t, target, ops, base)
+	if len(ops) > touched+touched/100 {
+		t.Errorf("%d bytes of ops for chunks of %d", len(ops), touched)
+	}
+	followed := ix.NewMatcher()
+	followed.Follow(target, ops, 0)
+	if !equal(followed.Signature(), plainSign(target)) {
+		t.Error("following the ops gives another signature")
+	}
+}
+
 func TestAnyEditAndSplitGiveTheSameSignature(t *testing.T) {
 	for seed := range 60 {
 		rng := rand.New(rand.NewPCG(uint64(seed), 0))
