@@ -9,17 +9,13 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/spritesim/simtest"
 	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/transport/sprite"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
 func TestServesAsAnOrdinaryUser(t *testing.T) {
 	simtest.Start(t, 0) // Skips where no simulator can run.

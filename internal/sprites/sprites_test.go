@@ -9,6 +9,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/spritesim"
 	"github.com/sow/sow/internal/test/spritesim/simtest"
 	"github.com/sow/sow/transport/sprite"
@@ -19,12 +20,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
 func open(t *testing.T, client *sprite.Client, dir string) *sprites.Manager {
 	t.Helper()

@@ -14,15 +14,11 @@ import (
 	"github.com/zeebo/blake3"
 	"golang.org/x/sys/unix"
 
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/manifest"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
 var plainFiles = []string{"file", "dir/file", "dir/sub/file", "dir2/file"}
 

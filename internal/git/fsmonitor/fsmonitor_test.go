@@ -14,15 +14,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
 func until(t *testing.T, what string, done func() bool) {
 	t.Helper()

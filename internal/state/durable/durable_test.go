@@ -10,16 +10,12 @@ import (
 	"testing"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/test/check"
 )
 
 var format = Format{Name: "test", Version: 1}
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
 func flipped(data []byte, at int) []byte {
 	data = bytes.Clone(data)

@@ -9,15 +9,11 @@ import (
 
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/manifest"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
 func file(content string) manifest.Entry {
 	return manifest.Entry{Kind: manifest.File, Size: int64(len(content)), Hash: manifest.Sum([]byte(content))}

@@ -9,15 +9,11 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/manifest"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
 func fileOf(content string) manifest.Entry {
 	return manifest.Entry{Kind: manifest.File, Size: int64(len(content)), Hash: manifest.Sum([]byte(content))}

@@ -3,28 +3,19 @@ package store
 import (
 	"bytes"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/sow/sow/internal/copy/block"
 	"github.com/sow/sow/internal/copy/patch"
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/manifest"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
-func noise(seed byte, size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return data
-}
+var noise = check.Noise
 
 // add keeps contents as one block.
 func add(s *Store, contents ...[]byte) {

@@ -14,18 +14,14 @@ import (
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
 const day = 24 * time.Hour
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
 func deletion(path string) manifest.Change {
 	return manifest.Change{Path: path, Old: manifest.Entry{Kind: manifest.File, Size: 3, Hash: manifest.Sum([]byte("old"))}}

@@ -12,6 +12,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/spritesim"
 	"github.com/sow/sow/internal/test/spritesim/simtest"
 	"github.com/sow/sow/transport/sprite"
@@ -19,12 +20,7 @@ import (
 
 const box = "box"
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = check.Must
 
 type outcome struct {
 	stdout, stderr string

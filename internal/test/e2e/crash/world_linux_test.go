@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/testenv"
 )
@@ -126,12 +126,7 @@ func failureOf(out e2e.Output) failure {
 	return envelope.Error
 }
 
-// noise returns bytes that do not compress.
-func noise(seed byte, size int) string {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return string(data)
-}
+var noise = check.NoiseText
 
 // with returns files with more laid over them.
 func with(files e2e.Files, more ...e2e.Files) e2e.Files {

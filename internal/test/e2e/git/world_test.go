@@ -3,7 +3,6 @@ package git_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/link"
@@ -150,12 +150,7 @@ func (w world) follow(out e2e.Output, phrase string) string {
 	return w.here(printed(out, phrase))
 }
 
-// noise returns n bytes that do not compress.
-func noise(seed byte, n int) string {
-	data := make([]byte, n)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return string(data)
-}
+var noise = check.NoiseText
 
 // wrapGit returns a directory for the PATH whose git runs script before the real one, which is $git.
 func (w world) wrapGit(script string) string {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io/fs"
 	"maps"
-	"math/rand/v2"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,16 +11,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/sow/sow/internal/fs/tree"
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/manifest"
 )
 
-// noise returns content that does not compress, so that it would cross the link as it is.
-func noise(seed uint8, size int) string {
-	content := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(content)
-	return string(content)
-}
+var noise = check.NoiseText
 
 // The host's files that the remote must neither learn nor change.
 var (

@@ -4,12 +4,12 @@ package scenarios_test
 import (
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/link"
 )
@@ -21,12 +21,7 @@ type (
 
 func TestMain(m *testing.M) { os.Exit(e2e.Main(m)) }
 
-// noise returns incompressible content, which is the same for the same seed.
-func noise(seed uint8, size int) string {
-	content := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(content)
-	return string(content)
-}
+var noise = check.NoiseText
 
 // many returns n files in dir, each with content of its own.
 func many(dir string, n int) files {

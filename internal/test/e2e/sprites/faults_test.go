@@ -1,21 +1,17 @@
 package sprites_test
 
 import (
-	"math/rand/v2"
 	"strings"
 	"testing"
 
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/spritesim"
 	"github.com/sow/sow/internal/test/spritesim/simtest"
 	"github.com/sow/sow/internal/test/testenv"
 )
 
-func noise(seed byte, size int) string {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return string(data)
-}
+var noise = check.NoiseText
 
 func TestEveryOperationSurvivesEachFault(t *testing.T) {
 	t.Parallel()

@@ -21,16 +21,7 @@ func checkout(t *testing.T, content files) *world {
 
 func gitBothWays(t *testing.T, content files, test func(w *world, from, to e2e.Tree)) {
 	t.Helper()
-	t.Run("local", func(t *testing.T) {
-		t.Parallel()
-		w := checkout(t, content)
-		test(w, w.Local, w.Remote)
-	})
-	t.Run("remote", func(t *testing.T) {
-		t.Parallel()
-		w := checkout(t, content)
-		test(w, w.Remote, w.Local)
-	})
+	eachWay(t, func(t *testing.T) *world { return checkout(t, content) }, test)
 }
 
 func (w *world) gitAgrees() {

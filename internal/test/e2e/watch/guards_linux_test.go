@@ -2,20 +2,16 @@ package watch
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/sow/sow/internal/test/check"
 	"github.com/sow/sow/internal/test/e2e"
 )
 
-func noise(seed byte, size int) string {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return string(data)
-}
+var noise = check.NoiseText
 
 // frozen makes changes that the watch sees only when they are all made.
 func (x *watcher) frozen(change func()) {

@@ -340,14 +340,19 @@ func watches(pid int) int {
 // bothWays runs a test once with the local side changing, and once with the remote.
 func bothWays(t *testing.T, content files, test func(w *world, from, to e2e.Tree)) {
 	t.Helper()
+	eachWay(t, func(t *testing.T) *world { return seeded(t, content) }, test)
+}
+
+func eachWay(t *testing.T, start func(*testing.T) *world, test func(w *world, from, to e2e.Tree)) {
+	t.Helper()
 	t.Run("push", func(t *testing.T) {
 		t.Parallel()
-		w := seeded(t, content)
+		w := start(t)
 		test(w, w.Local, w.Remote)
 	})
 	t.Run("pull", func(t *testing.T) {
 		t.Parallel()
-		w := seeded(t, content)
+		w := start(t)
 		test(w, w.Remote, w.Local)
 	})
 }
