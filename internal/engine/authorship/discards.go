@@ -1,6 +1,7 @@
 package authorship
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -119,7 +120,7 @@ func (s *search) clearedByIndex(step manifest.Step) (bool, error) {
 			return !version.IsLeaf()
 		}
 		content, ok := s.content(step.Path, version)
-		return ok && version.Exec == committed.Exec && githead.IsBlob(committed.ID, content)
+		return ok && version.Exec == committed.Exec && gitcmd.Blob{ID: committed.ID}.Holds(bytes.NewReader(content), int64(len(content)))
 	}
 	return isCommitted(step.Old) || isCommitted(s.history(step.Path, step.Old).LastOwn()), nil
 }

@@ -95,8 +95,4 @@ func (r *Draft) Opaque(path string, e manifest.Entry, where string) {
 }
 
 // GitNotes adds git's notes.
-func (r *Draft) GitNotes(notes gitsync.Notes) {
-	for _, n := range notes {
-		r.Notes = append(r.Notes, link.Note(n))
-	}
-}
+func (r *Draft) GitNotes(notes gitsync.Notes) { r.Notes = append(r.Notes, notes...) }

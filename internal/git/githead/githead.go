@@ -160,14 +160,6 @@ func (c *Checkout) Stores(path string, content []byte) bool {
 	})
 }
 
-// IsBlob reports whether id is the name that git gives content.
-func IsBlob(id string, content []byte) bool {
-	if len(id) == hex.EncodedLen(sha256.Size) {
-		return blobID(sha256.New(), content) == id
-	}
-	return blobID(sha1.New(), content) == id
-}
-
 func blobID(sum hash.Hash, content []byte) string {
 	fmt.Fprintf(sum, "blob %d\x00", len(content))
 	sum.Write(content)

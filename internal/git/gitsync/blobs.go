@@ -1,12 +1,8 @@
 package gitsync
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"os/exec"
 	"slices"
 	"sync"
 
@@ -64,9 +60,6 @@ func (b *Blobs) Has(path string) bool { return b != nil && b.blobs()[path].id !=
 // Prepare does nothing. With Offer, it makes Blobs a delta.Source.
 func (*Blobs) Prepare(map[manifest.Hash]bool) {}
 
-// atOnce is how many questions git gets together, so that it works on while their answers are used. They must fit in any pipe.
-const atOnce = 48
-
 // Offer calls use for each of changes whose path has content of its new size, which the caller must verify.
 func (b *Blobs) Offer(changes []manifest.Change, use func(i int, content io.Reader)) {
 	byRepo := map[*repo][]int{}
@@ -94,14 +87,8 @@ func (b *Blobs) Offer(changes []manifest.Change, use func(i int, content io.Read
 
 // read passes over what follows a failure: those files are then sent whole.
 func (b *Blobs) read(r *repo, ids []string, use func(int, int64, io.Reader) error) {
-	cat, err := b.take(r)
-	if err != nil {
-		return
-	}
-	if cat.read(ids, use) != nil {
-		cat.close()
-		return
-	}
+	cat := b.take(r)
+	_ = cat.read(ids, use)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.idle[r] = append(b.idle[r], cat)
@@ -120,56 +107,12 @@ func (b *Blobs) Close() {
 	clear(b.idle)
 }
 
-func (b *Blobs) take(r *repo) (*catFile, error) {
+func (b *Blobs) take(r *repo) *catFile {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if cats := b.idle[r]; len(cats) > 0 {
 		b.idle[r] = cats[:len(cats)-1]
-		return cats[len(cats)-1], nil
+		return cats[len(cats)-1]
 	}
 	return r.catFile(b.ctx)
-}
-
-func (r *repo) catFile(ctx context.Context) (*catFile, error) {
-	// Git holds a blob below the threshold in memory, and streams any other.
-	cmd := r.command(ctx, "-c", "core.bigFileThreshold=8m", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=64m",
-		"cat-file", "--batch=%(objectsize)")
-	in, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr); err != nil {
-		return nil, err
-	}
-	return &catFile{cmd, in, bufio.NewReaderSize(out, 64<<10)}, cmd.Start()
-}
-
-type catFile struct {
-	cmd *exec.Cmd
-	in  io.Writer
-	out *bufio.Reader
-}
-
-// read calls use for each of a few objects in turn, with its position, size and content.
-func (c *catFile) read(ids []string, use func(int, int64, io.Reader) error) error {
-	if _, err := io.WriteString(c.in, each("", ids, "\n")); err != nil {
-		return err
-	}
-	for i, id := range ids {
-		var size int64
-		if _, err := fmt.Fscanln(c.out, &size); err != nil {
-			return fmt.Errorf("git has no object %s: %w", id, err)
-		}
-		content := io.LimitedReader{R: c.out, N: size}
-		if err := use(i, size, &content); err != nil {
-			return err
-		}
-		if _, err := c.out.Discard(int(content.N) + len("\n")); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *catFile) close() {
-	_ = c.cmd.Process.Kill()
-	_ = c.cmd.Wait()
 }

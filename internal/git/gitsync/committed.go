@@ -37,10 +37,7 @@ func (v Version) Content(ctx context.Context, limit int64) (content []byte, err 
 	if v.Absent() {
 		return nil, nil
 	}
-	cat, err := v.repo.catFile(ctx)
-	if err != nil {
-		return nil, err
-	}
+	cat := v.repo.catFile(ctx)
 	defer cat.close()
 	err = cat.read([]string{v.id}, func(_ int, size int64, from io.Reader) (err error) {
 		if size > limit {

@@ -17,14 +17,14 @@ const (
 // openMerge leaves the repository as git does after a merge with conflicts. The index
 // goes first: with MERGE_HEAD alone, a commit would record a merge that takes nothing.
 func (leg *joinLeg) openMerge(ctx context.Context, message string) error {
-	if branch, head := readHead(ctx, leg.Repo); (position{branch, head}) != leg.step.move.from {
+	if readHead(ctx, leg.Repo) != leg.step.move.from {
 		return errMoved("HEAD moved in " + leg.Top + " while sow was running")
 	}
 	edits := slices.Clone(leg.step.move.edits)
 	for _, conflict := range leg.step.conflicts {
 		edits = append(edits, change{path: conflict.path})
 	}
-	if err := leg.forceIndex(ctx, edits, leg.conflicts); err != nil {
+	if err := leg.forceIndex(ctx, leg.Index().Sum, edits, leg.conflicts); err != nil {
 		return err
 	}
 	// Git's own commands take a file whose times the index lacks for an edited one.
@@ -33,24 +33,6 @@ func (leg *joinLeg) openMerge(ctx context.Context, message string) error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(leg.GitDir, mergeHeadFile), []byte(leg.theirs.head+"\n"), 0o666)
-}
-
-// forceIndex is setEntries on the real index, in one step.
-func (r *repo) forceIndex(ctx context.Context, edits []change, stages []stage) error {
-	before := r.Index().Sum
-	draft, path, discard, err := r.draftIndex()
-	if err != nil {
-		return err
-	}
-	defer discard()
-	if err := draft.setEntries(ctx, edits, stages); err != nil {
-		return err
-	}
-	intended := filter(edits, func(edit change) bool { return edit.to.mode == modeIntent })
-	if err := draft.intend(ctx, pathsOf("", intended)); err != nil {
-		return err
-	}
-	return publish(path, filepath.Join(r.GitDir, "index"), func() bool { return r.Index().Sum == before })
 }
 
 // mergeState is what has become of a merge that sow left to the user.
@@ -64,19 +46,19 @@ const (
 )
 
 func (r *repo) mergeState(ctx context.Context, step undoStep) (mergeState, error) {
-	branch, head := readHead(ctx, r.Repo)
-	if (position{branch, head}) == step.move.from {
+	now := readHead(ctx, r.Repo)
+	if now == step.move.from {
 		merging := readLine(filepath.Join(r.GitDir, mergeHeadFile))
 		if merging == step.merging || merging == "" && r.Index().Unmerged {
 			return mergeOpen, nil
 		}
 		return mergeGone, nil
 	}
-	if joined, err := r.contains(ctx, head, step.merging); err != nil || !joined {
+	if joined, err := r.contains(ctx, now.head, step.merging); err != nil || !joined {
 		return mergeGone, err
 	}
-	parents, err := r.lines(ctx, "", "rev-parse", head+"^@")
-	if branch == step.move.from.branch && slices.Equal(parents, []string{step.move.from.head, step.merging}) {
+	parents, err := r.lines(ctx, "", "rev-parse", now.head+"^@")
+	if now.branch == step.move.from.branch && slices.Equal(parents, []string{step.move.from.head, step.merging}) {
 		return mergeCommitted, err
 	}
 	return mergeBuiltOn, err
@@ -90,7 +72,7 @@ func (r *repo) abandon(ctx context.Context, step undoStep) (move, error) {
 		return step.move, err
 	}
 	if state == mergeCommitted {
-		_, step.move.to.head = readHead(ctx, r.Repo)
+		step.move.to.head = readHead(ctx, r.Repo).head
 		if err := r.run(ctx, "", "update-ref", backupPrefix+step.move.to.head, step.move.to.head); err != nil {
 			return step.move, err
 		}
@@ -101,7 +83,7 @@ func (r *repo) abandon(ctx context.Context, step undoStep) (move, error) {
 			return step.move, err
 		}
 	}
-	return step.move, r.forceIndex(ctx, reversed(step.conflicts), nil)
+	return step.move, r.forceIndex(ctx, r.Index().Sum, reversed(step.conflicts), nil)
 }
 
 // Abandoning returns the conflicted paths of the merges that [Revert] would abandon.

@@ -174,20 +174,3 @@ func (leg *joinLeg) commitMerge(ctx context.Context, message string) (string, er
 	}
 	return author.text(ctx, message, "commit-tree", "--no-gpg-sign", "-p", leg.local.Head, "-p", leg.theirs.head, tree+"^{tree}")
 }
-
-// setEntries gives each path of edits its new entry, whatever the index holds there, and then adds stages.
-func (r *repo) setEntries(ctx context.Context, edits []change, stages []stage) error {
-	var script strings.Builder
-	for _, edit := range edits {
-		fmt.Fprintf(&script, "0 %s\t%s\x00", r.orEmptyTree(""), edit.path)
-	}
-	for _, edit := range edits {
-		if edit.to.id != "" {
-			fmt.Fprintf(&script, "%s %s\t%s\x00", edit.to.mode, edit.to.id, edit.path)
-		}
-	}
-	for _, s := range stages {
-		fmt.Fprintf(&script, "%s %s %d\t%s\x00", s.mode, s.id, s.number, s.path)
-	}
-	return r.run(ctx, script.String(), "update-index", "--replace", "-z", "--index-info")
-}

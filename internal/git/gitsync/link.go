@@ -8,6 +8,7 @@ import (
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/copy/cache"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
@@ -44,14 +45,7 @@ type Link struct {
 }
 
 // Note is something that the user should be told.
-type Note struct {
-	// Code is a stable snake_case identifier.
-	Code, Message string
-	// Next may be empty. Commands in it stand between backquotes.
-	Next string
-	// Pending reports that a decision is needed, which is exit code 3.
-	Pending bool
-}
+type Note = link.Note
 
 // Notes is a list of notes.
 type Notes []Note

@@ -3,6 +3,7 @@ package gitsync
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -127,7 +128,7 @@ func (r *repo) planMove(ctx context.Context, g goal) (move, outcome, error) {
 // apply makes the move. The index goes first: if the run ends there, the next
 // plan finds staged just what the commits hold, and goes on.
 func (r *repo) apply(ctx context.Context, m move) error {
-	if branch, head := readHead(ctx, r.Repo); (position{branch, head}) != m.from {
+	if readHead(ctx, r.Repo) != m.from {
 		return errMoved("HEAD moved in " + r.Top + " while sow was running")
 	}
 	err := r.editIndex(ctx, m.edits)
@@ -183,40 +184,46 @@ func (r *repo) editIndex(ctx context.Context, edits []change) error {
 		return nil
 	}
 	before := r.Index().Sum
+	entries, err := r.staged(ctx, "")
+	current := byPath(entries)
+	edits = filter(edits, func(edit change) bool { return current[edit.path].to == edit.from })
+	if err != nil || len(edits) == 0 {
+		return err
+	}
+	return r.forceIndex(ctx, before, edits, nil)
+}
+
+// forceIndex is setEntries on the real index, in one step. It fails unless that still has the sum before.
+func (r *repo) forceIndex(ctx context.Context, before uint64, edits []change, stages []stage) error {
 	draft, path, discard, err := r.draftIndex()
 	if err != nil {
 		return err
 	}
 	defer discard()
-	entries, err := draft.staged(ctx, "")
-	if err != nil {
+	if err := draft.setEntries(ctx, edits, stages); err != nil {
 		return err
 	}
-	current := byPath(entries)
-	var removed, added, intended []string
-	for _, edit := range edits {
-		switch {
-		case current[edit.path].to != edit.from:
-		case edit.to.id != "":
-			added = append(added, edit.to.mode+" "+edit.to.id+"\t"+edit.path)
-		default:
-			removed = append(removed, edit.path)
-			if edit.to.mode == modeIntent {
-				intended = append(intended, edit.path)
-			}
-		}
-	}
-	script := each("0 "+r.orEmptyTree("")+"\t", removed, "\x00") + each("", added, "\x00")
-	if script == "" {
-		return nil
-	}
-	if err := draft.run(ctx, script, "update-index", "--replace", "-z", "--index-info"); err != nil {
-		return err
-	}
-	if err := draft.intend(ctx, intended); err != nil {
+	intended := filter(edits, func(edit change) bool { return edit.to.mode == modeIntent })
+	if err := draft.intend(ctx, pathsOf("", intended)); err != nil {
 		return err
 	}
 	return publish(path, filepath.Join(r.GitDir, "index"), func() bool { return r.Index().Sum == before })
+}
+
+// setEntries gives each path of edits its new entry, whatever the index holds there, and then adds stages.
+func (r *repo) setEntries(ctx context.Context, edits []change, stages []stage) error {
+	var removed, added []string
+	for _, edit := range edits {
+		if edit.to.id == "" {
+			removed = append(removed, "0 "+r.orEmptyTree("")+"\t"+edit.path)
+		} else {
+			added = append(added, edit.to.mode+" "+edit.to.id+"\t"+edit.path)
+		}
+	}
+	for _, s := range stages {
+		added = append(added, fmt.Sprintf("%s %s %d\t%s", s.mode, s.id, s.number, s.path))
+	}
+	return r.run(ctx, each("", append(removed, added...), "\x00"), "update-index", "--replace", "-z", "--index-info")
 }
 
 // intend marks paths as `git add -N` does. It shows git empty stand-ins, since

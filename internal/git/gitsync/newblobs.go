@@ -3,7 +3,6 @@ package gitsync
 import (
 	"context"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -46,26 +45,16 @@ func (p pair) newBlobs(ctx context.Context, tips []string, staged []change) ([]n
 
 // starts returns the first maxPointer bytes of each blob.
 func (r *repo) starts(ctx context.Context, blobs []newBlob) ([]string, error) {
-	if len(blobs) == 0 {
-		return nil, nil
-	}
-	cat, err := r.catFile(ctx)
-	if err != nil {
-		return nil, err
-	}
+	cat := r.catFile(ctx)
 	defer cat.close()
 	var ids, starts []string
 	for _, b := range blobs {
 		ids = append(ids, b.id)
 	}
-	for batch := range slices.Chunk(ids, atOnce) {
-		if err := cat.read(batch, func(_ int, _ int64, content io.Reader) error {
-			start, err := io.ReadAll(io.LimitReader(content, maxPointer))
-			starts = append(starts, string(start))
-			return err
-		}); err != nil {
-			return nil, err
-		}
-	}
-	return starts, nil
+	err := cat.read(ids, func(_ int, _ int64, content io.Reader) error {
+		start, err := io.ReadAll(io.LimitReader(content, maxPointer))
+		starts = append(starts, string(start))
+		return err
+	})
+	return starts, err
 }

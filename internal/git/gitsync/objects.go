@@ -51,12 +51,7 @@ func (o *Objects) Read(v Version) File {
 		return file
 	}
 	if o.cats[v.repo] == nil {
-		cat, err := v.repo.catFile(o.ctx)
-		o.err = err
-		if err != nil {
-			return file
-		}
-		o.cats[v.repo] = cat
+		o.cats[v.repo] = v.repo.catFile(o.ctx)
 	}
 	o.err = o.cats[v.repo].read([]string{v.id}, func(_ int, size int64, from io.Reader) (err error) {
 		if size > MaxContent {

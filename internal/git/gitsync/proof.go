@@ -21,44 +21,24 @@ const maxConverted = 16 << 20
 
 // prover compares files with the objects of one repository, until its context ends.
 type prover struct {
-	ctx  context.Context
-	repo *repo
-
-	mu  sync.Mutex
-	cat *catFile
+	mu sync.Mutex
+	*catFile
 }
 
 func (r *repo) prover(ctx context.Context) *prover {
-	p := &prover{ctx: ctx, repo: r}
+	p := &prover{catFile: r.catFile(ctx)}
 	context.AfterFunc(ctx, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.stop()
+		p.close()
 	})
 	return p
 }
 
-func (p *prover) stop() {
-	if p.cat != nil {
-		p.cat.close()
-		p.cat = nil
-	}
-}
-
-func (p *prover) read(id string, use func(size int64, content io.Reader) error) (err error) {
+func (p *prover) read(id string, use func(size int64, content io.Reader) error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.cat == nil {
-		cat, err := p.repo.catFile(p.ctx)
-		if err != nil {
-			return err
-		}
-		p.cat = cat
-	}
-	if err = p.cat.read([]string{id}, func(_ int, size int64, content io.Reader) error { return use(size, content) }); err != nil {
-		p.stop()
-	}
-	return err
+	return p.catFile.read([]string{id}, func(_ int, size int64, content io.Reader) error { return use(size, content) })
 }
 
 // storedFile is what git's objects hold for a path in their repository. The zero value matches no file.

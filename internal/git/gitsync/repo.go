@@ -101,7 +101,6 @@ func (r *repo) with(env ...string) *repo {
 func (r *repo) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := gitcmd.Command(ctx, r.Top, slices.Concat(r.flags, args)...)
 	cmd.Env = append(cmd.Env, r.env...)
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) } // lets git remove its lock files
 	return cmd
 }
 
@@ -194,7 +193,7 @@ func (r *repo) mergeBase(ctx context.Context, a, b string) (string, error) {
 		return "", err
 	}
 	base, err := r.text(ctx, "", "merge-base", a, b)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+	if exitedWith(err, 1) {
 		return "", nil
 	}
 	return base, err

@@ -39,15 +39,7 @@ func (r *repo) treeWith(ctx context.Context, head string, changes []change) (str
 	if err := draft.run(ctx, "", "read-tree", r.orEmptyTree(head)); err != nil {
 		return "", err
 	}
-	var removed, added []string
-	for _, ch := range changes {
-		if ch.to.id == "" {
-			removed = append(removed, "0 "+r.orEmptyTree("")+"\t"+ch.path)
-		} else {
-			added = append(added, ch.to.mode+" "+ch.to.id+"\t"+ch.path)
-		}
-	}
-	if err := draft.run(ctx, each("", append(removed, added...), "\x00"), "update-index", "--replace", "-z", "--index-info"); err != nil {
+	if err := draft.setEntries(ctx, changes, nil); err != nil {
 		return "", err
 	}
 	return draft.text(ctx, "", "write-tree", "--missing-ok")

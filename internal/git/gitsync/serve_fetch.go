@@ -54,7 +54,7 @@ func (r *repo) pack(ctx context.Context, w io.Writer, input string, options ...s
 var packObjects = []string{"pack-objects", "--quiet", "--delta-base-offset", "--no-use-bitmap-index"}
 
 func (r *repo) offer(ctx context.Context, q order) (a offer, err error) {
-	a.branch, a.head = readHead(ctx, r.Repo)
+	a.position = readHead(ctx, r.Repo)
 	a.cuts, a.lfs = r.shallow(), exists(r.lfsObjects())
 	if a.branches, err = r.branches(ctx); err != nil {
 		return a, err

@@ -126,6 +126,5 @@ func (r *repo) commit(ctx context.Context, tree, parent, message string) (string
 	if parent != "" {
 		args = append(args, "-p", parent)
 	}
-	return r.with("GIT_AUTHOR_NAME="+neutralName, "GIT_AUTHOR_EMAIL="+neutralEmail,
-		"GIT_COMMITTER_NAME="+neutralName, "GIT_COMMITTER_EMAIL="+neutralEmail).text(ctx, message+"\n", args...)
+	return r.asSow().text(ctx, message+"\n", args...)
 }

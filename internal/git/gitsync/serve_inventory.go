@@ -160,19 +160,19 @@ func (r *repo) elsewhere(ctx context.Context, path, head string, q census) ([]st
 }
 
 func (r *repo) takeStock(ctx context.Context, h *holding, q census) error {
-	branch, head := readHead(ctx, r.Repo)
-	known, err := r.elsewhere(ctx, h.path, head, q)
+	now := readHead(ctx, r.Repo)
+	known, err := r.elsewhere(ctx, h.path, now.head, q)
 	if err != nil {
 		return err
 	}
-	if h.head, err = r.trace(ctx, position{branch, head}, known); err != nil {
+	if h.head, err = r.trace(ctx, now, known); err != nil {
 		return err
 	}
 	branches, err := r.branches(ctx)
 	if err != nil {
 		return err
 	}
-	for _, b := range filter(branches, func(b ref) bool { return b.name != branch }) {
+	for _, b := range filter(branches, func(b ref) bool { return b.name != now.branch }) {
 		t, err := r.trace(ctx, position{b.name, b.id}, known)
 		if err != nil {
 			return err
@@ -188,7 +188,7 @@ func (r *repo) takeStock(ctx context.Context, h *holding, q census) error {
 	if h.dirty, err = r.uncommitted(ctx); err != nil || len(h.dirty) == 0 {
 		return err
 	}
-	if h.stagedOnly, err = r.stagedOnly(ctx, head); isBusy(err) {
+	if h.stagedOnly, err = r.stagedOnly(ctx, now.head); isBusy(err) {
 		return nil // the sides of a conflict are in commits
 	}
 	return err
@@ -238,8 +238,7 @@ func (r *repo) otherWorktrees(ctx context.Context, known []string) ([]worktree, 
 		}
 		other := r.with(pointAt(at)...)
 		other.Repo = at
-		branch, head := readHead(ctx, at)
-		t, traceErr := r.trace(ctx, position{branch, head}, known)
+		t, traceErr := r.trace(ctx, readHead(ctx, at), known)
 		dirty, dirtyErr := other.uncommitted(ctx)
 		if err := cmp.Or(traceErr, dirtyErr); err != nil {
 			return nil, err

@@ -108,8 +108,7 @@ func (r *repo) quitOperations(ctx context.Context) error {
 	} {
 		if exists(filepath.Join(r.GitDir, op.marker)) {
 			// git am wants to know the committer even to quit.
-			neutral := r.with("GIT_COMMITTER_NAME="+neutralName, "GIT_COMMITTER_EMAIL="+neutralEmail)
-			if err := neutral.run(ctx, "", op.command, "--quit"); err != nil {
+			if err := r.asSow().run(ctx, "", op.command, "--quit"); err != nil {
 				return err
 			}
 		}

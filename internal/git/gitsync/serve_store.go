@@ -152,25 +152,21 @@ func (r *repo) dropHealedCuts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cat, err := r.catFile(ctx)
-	if err != nil {
-		return err
-	}
+	cat := r.catFile(ctx)
 	defer cat.close()
 	parents, all := map[string][]string{}, set{}
-	for _, cut := range cuts {
-		if err := cat.read([]string{cut}, func(_ int, _ int64, content io.Reader) error {
-			commit, err := io.ReadAll(content)
-			headers, _, _ := strings.Cut(string(commit), "\n\n")
-			for line := range strings.SplitSeq(headers, "\n") {
-				if parent, ok := strings.CutPrefix(line, "parent "); ok {
-					parents[cut], all[parent] = append(parents[cut], parent), true
-				}
+	err = cat.read(cuts, func(i int, _ int64, content io.Reader) error {
+		commit, err := io.ReadAll(content)
+		headers, _, _ := strings.Cut(string(commit), "\n\n")
+		for line := range strings.SplitSeq(headers, "\n") {
+			if parent, ok := strings.CutPrefix(line, "parent "); ok {
+				parents[cuts[i]], all[parent] = append(parents[cuts[i]], parent), true
 			}
-			return err
-		}); err != nil {
-			return err
 		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	found, err := r.present(ctx, "commit", all.sorted())
 	if err != nil {

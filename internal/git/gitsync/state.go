@@ -132,9 +132,9 @@ func (sr StateReader) Read(ctx context.Context) State {
 }
 
 func readRepo(ctx context.Context, path string, at gitcmd.Repo) RepoState {
-	state := RepoState{Path: path}
+	now := readHead(ctx, at)
+	state := RepoState{Path: path, Branch: now.branch, Head: now.head}
 	state.Branches, state.Refs = sumRefs(ctx, at, nil)
-	state.Branch, state.Head = readHead(ctx, at)
 	for op := unmerged - 1; op > 0; op-- {
 		if exists(filepath.Join(at.GitDir, operations[op].marker)) {
 			state.Busy = op
@@ -152,8 +152,8 @@ func readRepo(ctx context.Context, path string, at gitcmd.Repo) RepoState {
 }
 
 // readHead returns the branch that is checked out and its commit.
-func readHead(ctx context.Context, at gitcmd.Repo) (branch, head string) {
-	head = readLine(filepath.Join(at.GitDir, "HEAD"))
+func readHead(ctx context.Context, at gitcmd.Repo) position {
+	branch, head := "", readLine(filepath.Join(at.GitDir, "HEAD"))
 	if name, ok := strings.CutPrefix(head, "ref: "); ok {
 		branch = strings.TrimPrefix(name, headsPrefix)
 		if validName(name) {
@@ -174,7 +174,7 @@ func readHead(ctx context.Context, at gitcmd.Repo) (branch, head string) {
 	if !validID(head) {
 		head = ""
 	}
-	return branch, head
+	return position{branch, head}
 }
 
 func readRef(at gitcmd.Repo, name string) string {
@@ -285,3 +285,11 @@ func readFile(path string) []byte {
 }
 
 func readLine(path string) string { return strings.TrimSpace(string(readFile(path))) }
+
+// IndexKey returns a text that changes whenever what any of the repositories has staged does.
+func (s State) IndexKey() (key string) {
+	for _, repo := range s.Repos {
+		key += fmt.Sprintln(repo.Index)
+	}
+	return key
+}

@@ -105,8 +105,7 @@ func Revert(ctx context.Context, root string, memory *Memory, undo Undo) (Notes,
 				return notes, err
 			}
 		}
-		branch, head := readHead(ctx, r.Repo)
-		now := position{branch, head}
+		now := readHead(ctx, r.Repo)
 		if now != m.from && now != m.to {
 			notes = append(notes, Note{Code: "git_not_reverted",
 				Message: "HEAD has moved since that pull" + where(step.before.path) + ", so commits and the index stay as they are"})
