@@ -81,7 +81,7 @@ func (r *runner) scan(ctx context.Context, v session.View) error {
 	if err != nil {
 		return err
 	}
-	if git := v.Host.Git.Read(ctx); !reflect.DeepEqual(git, r.local.git) {
+	if git := gitsync.ReadState(ctx, v.Host.Root); !reflect.DeepEqual(git, r.local.git) {
 		r.local.git, r.push.due = git, true
 		r.pull.due = r.pull.due || r.pull.waits()
 	}

@@ -22,8 +22,8 @@ type Host struct {
 	StateDir string
 	Tree     *tree.Workspace
 	Store    *store.Store
-	Git      *gitsync.StateReader // Buckets are the caches that the links use.
-	Buckets  bucket.Buckets
+	// Buckets are the caches that the links use.
+	Buckets bucket.Buckets
 
 	// scanning lets one link scan at a time, since they share the hash cache.
 	scanning sync.Mutex
@@ -44,7 +44,7 @@ func Open(stateDir string, w registry.Workspace, users int) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{Workspace: w, StateDir: stateDir, Tree: t, Store: store.Open(w.StoreDir()), Git: &gitsync.StateReader{Root: w.Root}}
+	h := &Host{Workspace: w, StateDir: stateDir, Tree: t, Store: store.Open(w.StoreDir())}
 	h.users.Store(int32(users))
 	return h, nil
 }
@@ -114,6 +114,6 @@ func (h *Host) ScanDebounced(ctx context.Context, o tree.ScanOptions) (*manifest
 
 func (h *Host) watcher(ctx context.Context) *tree.Watcher {
 	watcher := h.Tree.Watch(false)
-	watcher.FollowIndex(h.Git.Read(ctx).IndexKey())
+	watcher.FollowIndex(gitsync.ReadState(ctx, h.Root).IndexKey())
 	return watcher
 }

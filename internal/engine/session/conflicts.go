@@ -59,7 +59,7 @@ func (op *Operation) remoteVersions(paths []string) ([]manifest.Change, error) {
 // Discards returns the paths at which the remote has thrown away this side's uncommitted work.
 func (op *Operation) Discards(ctx context.Context, in authorship.Incoming) (map[string]bool, error) {
 	unstaged := sync.OnceValue(func() func(string) bool {
-		return (&gitsync.Link{Memory: &op.Link.Git, Local: op.Host.Git.Read(ctx)}).Unstaged()
+		return (&gitsync.Link{Memory: &op.Link.Git, Local: gitsync.ReadState(ctx, op.Host.Root)}).Unstaged()
 	})
 	in.Unstaged = func(path string) bool { return unstaged()(path) }
 	return op.Ledger.Authorship.Discards(ctx, in)

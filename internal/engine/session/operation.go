@@ -101,7 +101,7 @@ func (op *Operation) LocalGit(ctx context.Context, selection *tree.Selection) (*
 		err = op.Link.Git.SetHistory(history)
 	}
 	return &gitsync.Link{
-		Root: op.Host.Root, Name: op.Link.Name, ScratchDir: op.Host.CacheDir(), Memory: &op.Link.Git, Local: op.Host.Git.Read(ctx),
+		Root: op.Host.Root, Name: op.Link.Name, ScratchDir: op.Host.CacheDir(), Memory: &op.Link.Git, Local: gitsync.ReadState(ctx, op.Host.Root),
 		Selected: func(path string) bool {
 			return selection.Selects(path, false) || op.commitsStandIn(selection, path) || selection.IsStaging(path)
 		},

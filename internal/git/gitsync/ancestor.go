@@ -25,7 +25,7 @@ type Ancestor struct {
 // Ancestor finds where the sides' histories part, for a link with no baseline. It fetches the remote's commits.
 func (l *Link) Ancestor(ctx context.Context) (Ancestor, error) {
 	a := Ancestor{files: storedFiles{}, removedHere: set{}, removedThere: set{}}
-	if !l.pullable() {
+	if !l.SharesHistory() {
 		return a, nil
 	}
 	pairs, err := l.carriedPairs(ctx)

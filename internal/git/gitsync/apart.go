@@ -85,16 +85,13 @@ func (l *Link) parting(leader, follower RepoState) join.Parting {
 	}
 }
 
-// SharesHistory reports whether the link carries commits both ways.
-func (l *Link) SharesHistory() bool { return l.pullable() }
-
 // Busy reports whether a git command is unfinished in one of the repositories.
 func (s State) Busy() bool {
 	return slices.ContainsFunc(s.Repos, func(r RepoState) bool { return r.Busy != 0 })
 }
 
 // mayFollow reports that the sides share commits, and that neither is in the middle of a git command.
-func (l *Link) mayFollow() bool { return l.pullable() && l.Memory.knows("") && l.busy() == nil }
+func (l *Link) mayFollow() bool { return l.SharesHistory() && l.Memory.knows("") && l.busy() == nil }
 
 // Follows reports whether the local HEAD is to follow the remote to a branch that it made. It moves no ref.
 func (l *Link) Follows(ctx context.Context) (bool, error) {
@@ -185,7 +182,7 @@ func (l *Link) uncommittedRef() string {
 // for one of the files that are uncommitted there, it first fetches those too, as one more commit.
 // It returns nil if the link carries no commits, or the remote has none.
 func (l *Link) NameWork(ctx context.Context, isNew func(path string) bool) (*link.GitMove, error) {
-	if !l.pullable() {
+	if !l.SharesHistory() {
 		return nil, nil
 	}
 	p, err := l.openPair(ctx, l.Local.Repos[0])

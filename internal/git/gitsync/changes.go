@@ -225,11 +225,3 @@ func (r *repo) indexTree(ctx context.Context, paths []string) (string, error) {
 	}
 	return draft.text(ctx, "", "write-tree", "--missing-ok")
 }
-
-// treeOf returns the tree of the index, or the commit head if that is no different.
-func (r *repo) treeOf(ctx context.Context, head string, staged []change) (string, error) {
-	if len(staged) == 0 && head != "" {
-		return head, nil
-	}
-	return r.indexTree(ctx, nil)
-}

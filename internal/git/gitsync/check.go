@@ -47,7 +47,7 @@ func (l *Link) Check() Verdict {
 		return v
 	}
 	push, pull := l.pushMark(), l.pullMark()
-	v.Push, v.Pull = m.pushed != push, l.pullable() && m.pulled != pull
+	v.Push, v.Pull = m.pushed != push, l.SharesHistory() && m.pulled != pull
 	level, back := l.level(), l.wentBack()
 	v.Ahead = v.Push && (back || m.pushed.refs != push.refs || m.pushed.sender != push.sender && !level)
 	v.Behind = v.Pull && !back && (m.fetched != pull.refs || m.pulled.sender != pull.sender && !level)
@@ -57,7 +57,7 @@ func (l *Link) Check() Verdict {
 // Forecast is Check, sharpened by the local history where both sides have moved. It fetches nothing.
 func (l *Link) Forecast(ctx context.Context) (Verdict, error) {
 	v := l.Check()
-	if sharing := v.Blocked == nil && l.pullable() && l.Memory.knows(""); !sharing {
+	if sharing := v.Blocked == nil && l.SharesHistory() && l.Memory.knows(""); !sharing {
 		return v, nil
 	}
 	local, remote, memory := l.Local.Repos[0].Head, l.Remote.Repos[0].Head, l.Memory.of("")
@@ -97,8 +97,8 @@ func (l *Link) active() bool {
 	return m.Mode != ModeNone && m.History != HistoryNone && len(l.Local.Repos) > 0 && l.Local.HasGit && l.Remote.HasGit
 }
 
-// pullable reports whether the remote's commits belong in the local repository.
-func (l *Link) pullable() bool {
+// SharesHistory reports whether the remote's commits belong in the local repository.
+func (l *Link) SharesHistory() bool {
 	_, local := l.Local.own("")
 	_, remote := l.Remote.own("")
 	return l.active() && local && remote && l.Memory.Mode != ModeSnapshot

@@ -32,9 +32,9 @@ func (l *Link) StartClone(ctx context.Context) (c Clone, err error) {
 		if err := initRepo(ctx, l.Root, creation{len(remote.Head) == sha256Digits, cmp.Or(remote.Branch, "main")}); err != nil {
 			return c, err
 		}
-		l.Local, l.Memory.Mode = StateReader{Root: l.Root}.Read(ctx), ModeFull
+		l.Local, l.Memory.Mode = ReadState(ctx, l.Root), ModeFull
 	}
-	if !l.pullable() {
+	if !l.SharesHistory() {
 		return c, nil
 	}
 	p, err := l.openPair(ctx, l.Local.Repos[0])
@@ -66,7 +66,7 @@ func (l *Link) StartClone(ctx context.Context) (c Clone, err error) {
 
 // EndClone takes note, after the pull, that all which is here came from the remote.
 func (l *Link) EndClone() {
-	if l.pullable() {
+	if l.SharesHistory() {
 		l.Memory.pushed = l.pushMark()
 	}
 }

@@ -61,7 +61,7 @@ type joinLeg struct {
 // Compare fetches the remote's commits, and finds where its work starts. For a link that carries only files, it is empty.
 func (l *Link) Compare(ctx context.Context, purpose Purpose) (*Comparison, error) {
 	c := &Comparison{link: l}
-	if !l.pullable() {
+	if !l.SharesHistory() {
 		return c, nil
 	}
 	for _, local := range l.Local.Repos {

@@ -1,7 +1,7 @@
 // Package gitsync carries git between the two ends of a link, as objects. It
 // never writes a working file: that is the job of the engine around it.
 //
-// Both ends read a [State] with a [StateReader]. The agent also calls [Serve]
+// Both ends read a [State] with [ReadState]. The agent also calls [Serve]
 // and [OpenBlobs]. All else hangs off [Link] and runs on the host alone, so the
 // linker leaves it out of the agent.
 //

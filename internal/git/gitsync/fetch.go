@@ -269,7 +269,7 @@ func (q quarantine) release(r *repo) error {
 	if err != nil {
 		return err
 	}
-	packs := filepath.Join(r.CommonDir, "objects/pack")
+	packs := r.packDir()
 	if err := os.MkdirAll(packs, 0o777); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ const homePrefix = sidePrefix + "home/"
 // Give sends the local branch to the remote's sow/home/BRANCH, with its upstream and tags.
 // It changes no file, branch or index there. It returns nil if there is no commit that may go.
 func (l *Link) Give(ctx context.Context) (*link.GitMove, Notes, error) {
-	if !l.pullable() || l.Local.Repos[0].Head == "" {
+	if !l.SharesHistory() || l.Local.Repos[0].Head == "" {
 		return nil, nil, nil
 	}
 	pairs, err := l.carriedPairs(ctx)
@@ -102,7 +102,7 @@ func (l *Link) Unpushed(ctx context.Context) (Notes, error) {
 		return nil, nil
 	}
 	note := Note{Code: "git_to_push", Message: "git has a branch, a tag or staged changes to push"}
-	if !l.pullable() {
+	if !l.SharesHistory() {
 		return Notes{note}, nil
 	}
 	p, err := l.openPair(ctx, l.Local.Repos[0])

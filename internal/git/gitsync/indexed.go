@@ -89,7 +89,9 @@ func (r *repo) packInto(ctx context.Context, objects, input string, options []st
 		return "", err
 	}
 	borrower := r.with("GIT_OBJECT_DIRECTORY=" + objects)
-	borrower.flags = slices.Concat(r.flags, []string{"-c", "core.fsync=none", "-c", "pack.packSizeLimit=0", "-c", "pack.indexVersion=2", "-c", "pack.writeReverseIndex=false"})
+	borrower.flags = slices.Concat(r.flags, []string{
+		"-c", "core.fsync=none", "-c", "pack.packSizeLimit=0", "-c", "pack.indexVersion=2", "-c", "pack.writeReverseIndex=false",
+	})
 	return borrower.text(ctx, input, slices.Concat(packObjects, options, []string{"--non-empty", filepath.Join(objects, "pack")})...)
 }
 
@@ -140,27 +142,40 @@ func (r *repo) addIndexed(buffered *bufio.Reader) error {
 	if err != nil || !validID(id) {
 		return errProtocol()
 	}
-	dir := filepath.Join(r.CommonDir, "objects", "pack")
+	err = r.installPack(func(draft string) (string, error) {
+		if err := receiveFile(buffered, draft+".pack"); err != nil {
+			return "", err
+		}
+		return id, receiveFile(buffered, draft+".idx")
+	})
+	if err != nil {
+		return err
+	}
+	return durable.SyncDir(r.packDir())
+}
+
+func (r *repo) packDir() string { return filepath.Join(r.CommonDir, "objects", "pack") }
+
+// installPack has write make a pack and its index where git does not look for objects, at draft
+// with their suffixes, and then moves both in under the id that it returns.
+func (r *repo) installPack(write func(draft string) (id string, err error)) error {
 	drafts, discard, err := scratch(r.CommonDir)
 	if err != nil {
 		return err
 	}
 	defer discard()
-	if err := errors.Join(os.Mkdir(drafts, 0o700), os.MkdirAll(dir, 0o777)); err != nil {
+	if err := errors.Join(os.Mkdir(drafts, 0o700), os.MkdirAll(r.packDir(), 0o777)); err != nil {
 		return err
 	}
-	for _, suffix := range packSuffixes {
-		if err := receiveFile(buffered, filepath.Join(drafts, suffix)); err != nil {
-			return err
-		}
-	}
+	draft := filepath.Join(drafts, "draft")
+	id, err := write(draft)
 	// The index goes last: git sees a pack once that is there.
 	for _, suffix := range packSuffixes {
-		if err := os.Rename(filepath.Join(drafts, suffix), filepath.Join(dir, "pack-"+id+suffix)); err != nil {
-			return err
+		if err == nil {
+			err = os.Rename(draft+suffix, filepath.Join(r.packDir(), "pack-"+id+suffix))
 		}
 	}
-	return durable.SyncDir(dir)
+	return err
 }
 
 // receiveFile writes what sendFile sent to a new file, verified and durably.

@@ -23,7 +23,7 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 	q := census{nested: options.Nested, snapshot: l.Memory.Mode == ModeSnapshot}
 	pairs := map[string]pair{}
 	for _, local := range l.Local.Repos {
-		if !l.pullable() || local.Path != "" && !l.Memory.knows(local.Path) {
+		if !l.SharesHistory() || local.Path != "" && !l.Memory.knows(local.Path) {
 			continue
 		}
 		p, err := l.openPair(ctx, local)

@@ -218,7 +218,7 @@ func (j *Join) Finish(ctx context.Context) error {
 		}
 		leg.remember(l.Memory)
 	}
-	l.Local = StateReader{Root: l.Root}.Read(ctx)
+	l.Local = ReadState(ctx, l.Root)
 	return nil
 }
 

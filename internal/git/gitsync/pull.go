@@ -106,7 +106,7 @@ func (l *Link) Pull(ctx context.Context, options PullOptions) (*Pull, error) {
 
 // needCommits refuses a flag that has no meaning unless the link carries commits.
 func (l *Link) needCommits(flag string) error {
-	if l.pullable() {
+	if l.SharesHistory() {
 		return nil
 	}
 	return fault.New(fault.Usage, "git_unavailable", flag+" needs a link whose two sides share git history, and this one carries only files",
@@ -377,7 +377,7 @@ func (p *Pull) Finish(ctx context.Context) error {
 		}
 	}
 	before := l.Local
-	l.Local = StateReader{Root: l.Root}.Read(ctx)
+	l.Local = ReadState(ctx, l.Root)
 	if !p.unfinished {
 		l.Memory.pulled = l.pullMark()
 	}

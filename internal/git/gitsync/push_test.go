@@ -61,7 +61,7 @@ func TestNoChangeIsFree(t *testing.T) {
 	must(t, err)
 	must(t, q.Finish(t.Context()))
 	equal(t, "messages", w.messages, 0)
-	equal(t, "HEAD, read without git", StateReader{Root: w.local}.Read(t.Context()).Repos[0], push.Local.Repos[0])
+	equal(t, "HEAD, read without git", ReadState(t.Context(), w.local).Repos[0], push.Local.Repos[0])
 }
 
 func TestUnbornBranch(t *testing.T) {

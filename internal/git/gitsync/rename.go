@@ -8,7 +8,7 @@ import (
 
 // RenameSideRefs moves the refs that hold a link's fetched work to its new name, in each repository of the workspace.
 func RenameSideRefs(ctx context.Context, root, name, to string) error {
-	local := StateReader{Root: root}.Read(ctx)
+	local := ReadState(ctx, root)
 	if local.Enclosed {
 		return nil
 	}

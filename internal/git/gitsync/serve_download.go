@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,8 +21,7 @@ func (s server) download(ctx context.Context, q cachedPacks) (downloads, error) 
 	if err != nil {
 		return nil, err
 	}
-	dir := filepath.Join(r.CommonDir, "objects", "pack")
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := os.MkdirAll(r.packDir(), 0o777); err != nil {
 		return nil, err
 	}
 	outcomes := make(downloads, len(q.tickets))
@@ -32,46 +30,32 @@ func (s server) download(ctx context.Context, q cachedPacks) (downloads, error) 
 	group.SetLimit(atOnce)
 	for i, ticket := range q.tickets {
 		group.Go(func() error {
-			outcomes[i] = downloader.Get(ctx, ticket, func(pack io.Reader) error { return r.addListedPack(ctx, pack, ticket.Listing, dir) })
+			outcomes[i] = downloader.Get(ctx, ticket, func(pack io.Reader) error {
+				return r.installPack(func(draft string) (string, error) { return r.indexListed(ctx, pack, ticket.Listing, draft) })
+			})
 			return nil
 		})
 	}
 	_ = group.Wait() // The host sends what failed.
-	return outcomes, durable.SyncDir(dir)
+	return outcomes, durable.SyncDir(r.packDir())
 }
 
-// addListedPack moves a pack into dir if it holds exactly the objects of listing. Git works out each id
-// from the content, and until they are checked the pack lies where git does not look for objects.
-func (r *repo) addListedPack(ctx context.Context, pack io.Reader, listing manifest.Hash, dir string) error {
-	drafts, discard, err := scratch(r.CommonDir)
-	if err != nil {
-		return err
-	}
-	defer discard()
-	if err := os.Mkdir(drafts, 0o700); err != nil {
-		return err
-	}
-	draft := filepath.Join(drafts, "draft")
+// indexListed writes a pack and its index at draft, and returns its id if it holds exactly the objects of listing.
+// Git works out each object's id from the content.
+func (r *repo) indexListed(ctx context.Context, pack io.Reader, listing manifest.Hash, draft string) (id string, err error) {
 	if err := r.stream(ctx, pack, nil, "index-pack", "--stdin", "--index-version=2", draft+".pack"); err != nil {
-		return err
+		return "", err
 	}
 	index, err := os.ReadFile(draft + ".idx")
 	if err != nil {
-		return err
+		return "", err
 	}
 	idSize := len(r.orEmptyTree("")) / 2
 	if manifest.Sum(indexedIDs(index, idSize)) != listing {
-		return errors.New("the pack holds other objects")
+		return "", errors.New("the pack holds other objects")
 	}
-	// Git names a pack by its checksum, which the index gives ahead of its own. The index goes last: git sees a pack once that is there.
-	checksum := index[len(index)-2*idSize:][:idSize]
-	name := filepath.Join(dir, "pack-"+hex.EncodeToString(checksum))
-	for _, suffix := range packSuffixes {
-		if err := os.Rename(draft+suffix, name+suffix); err != nil {
-			return err
-		}
-	}
-	return nil
+	// Git names a pack by its checksum, which the index gives ahead of its own.
+	return hex.EncodeToString(index[len(index)-2*idSize:][:idSize]), nil
 }
 
 // indexedIDs returns the sorted ids in a pack's index of version 2. They follow a header and 256 running counts.

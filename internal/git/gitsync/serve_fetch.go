@@ -81,7 +81,7 @@ func (r *repo) offer(ctx context.Context, q order) (a offer, err error) {
 		return a, err
 	}
 	a.intents = pathsOf("", filter(staged, func(ch change) bool { return ch.to.mode == modeIntent }))
-	a.tree, err = r.treeOf(ctx, a.head, staged)
+	a.tree, err = r.treeWith(ctx, a.head, staged)
 	return a, err
 }
 

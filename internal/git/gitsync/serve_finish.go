@@ -40,7 +40,7 @@ func (s server) finish(ctx context.Context, q finishRequest) (a receipt, err err
 			return a, err
 		}
 	}
-	a.state = StateReader{Root: s.root}.Read(ctx)
+	a.state = ReadState(ctx, s.root)
 	a.raced, a.index = others != q.otherRefs(ctx, r), r.ownIndex
 	return a, nil
 }
@@ -118,7 +118,7 @@ func (s server) snapshot(ctx context.Context, q snapshot) (State, error) {
 	if err == nil {
 		err = r.run(ctx, "", "update-ref", "-m", "sow", "HEAD", commit, "")
 	}
-	return StateReader{Root: s.root}.Read(ctx), err
+	return ReadState(ctx, s.root), err
 }
 
 func (r *repo) commit(ctx context.Context, tree, parent, message string) (string, error) {

@@ -38,7 +38,7 @@ func (s server) rewind(ctx context.Context, q rewind) (a rewound, err error) {
 	if err := r.forceHead(ctx, q.to, lookup(branches, q.to.branch)); err != nil {
 		return a, err
 	}
-	a.state = StateReader{Root: s.root}.Read(ctx)
+	a.state = ReadState(ctx, s.root)
 	return a, nil
 }
 

@@ -18,7 +18,7 @@ func (l *Link) WrittenThere() (paths []string, err error) {
 	for _, local := range l.Local.Repos {
 		remote, ok := l.Remote.own(local.Path)
 		since := l.Memory.LastShared(local.Path)
-		if !ok || since == "" || !l.pullable() || remote.Head == since && remote.Index == local.Index {
+		if !ok || since == "" || !l.SharesHistory() || remote.Head == since && remote.Index == local.Index {
 			continue
 		}
 		var a report

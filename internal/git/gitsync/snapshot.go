@@ -52,7 +52,7 @@ func (l *Link) whySnapshot(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		tree, err := p.treeOf(ctx, p.local.Head, staged)
+		tree, err := p.treeWith(ctx, p.local.Head, staged)
 		if err != nil {
 			return "", err
 		}

@@ -102,17 +102,15 @@ func (s State) own(path string) (RepoState, bool) {
 	return s.Repos[i], true
 }
 
-// StateReader reads a workspace's State from the files in .git. It runs git only for refs kept in a reftable.
-type StateReader struct{ Root string }
-
-// Read returns the State now. What cannot be read counts as absent.
-func (sr StateReader) Read(ctx context.Context) State {
+// ReadState reads the State of the workspace at root from the files in .git. It runs git only
+// for refs kept in a reftable. What cannot be read counts as absent.
+func ReadState(ctx context.Context, root string) State {
 	state := State{HasGit: gitcmd.Available()}
-	top, ok := gitcmd.Find(sr.Root)
+	top, ok := gitcmd.Find(root)
 	if !ok {
 		return state
 	}
-	root, err := realPath(sr.Root)
+	root, err := realPath(root)
 	state.Enclosed = err != nil || root != top.Top
 	var visit func(path string, at gitcmd.Repo)
 	visit = func(path string, at gitcmd.Repo) {

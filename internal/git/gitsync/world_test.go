@@ -177,12 +177,12 @@ func (w *world) dialAgent(serve func(Channel, []byte) error) *Link {
 	w.memory, w.messages, w.bytes = Memory{}, 0, 0
 	must(w, codec.Decode(stored, &w.memory))
 	l := &Link{
-		Root: w.local, Name: w.name, ScratchDir: w.TempDir(), Memory: &w.memory, Local: (&StateReader{Root: w.local}).Read(w.Context()),
+		Root: w.local, Name: w.name, ScratchDir: w.TempDir(), Memory: &w.memory, Local: ReadState(w.Context(), w.local),
 		Selected: func(path string) bool { return !w.excluded[path] },
 		Secret:   func(path string) bool { return w.secret[path] },
 		Channel:  pipe{down, up, func(body []byte) { w.messages++; w.bytes += len(body) }},
 	}
-	remote := (&StateReader{Root: w.remote}).Read(w.Context())
+	remote := ReadState(w.Context(), w.remote)
 	must(w, codec.Decode(codec.Append(nil, &remote), &l.Remote))
 	return l
 }

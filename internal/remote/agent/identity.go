@@ -177,7 +177,7 @@ func (s *server) welcome(ctx context.Context) (protocol.Welcome, error) {
 	if err := s.openRoot(); err != nil {
 		return protocol.Welcome{}, err
 	}
-	w := protocol.Welcome{Root: s.root, HasContent: !s.store.Empty(), Git: gitsync.StateReader{Root: s.root}.Read(ctx)}
+	w := protocol.Welcome{Root: s.root, HasContent: !s.store.Empty(), Git: gitsync.ReadState(ctx, s.root)}
 	err := s.locked(ctx, func() (err error) {
 		var id identity
 		id, w.Known, w.Marked, err = s.identify()

@@ -82,7 +82,7 @@ func (s *server) scanWorkspace(ctx context.Context, m *protocol.Scan) error {
 	}
 	// Named paths change what is selected for this scan alone, which events know nothing of.
 	if m.FollowEvents && len(m.Named) == 0 {
-		s.workspace.Watch(false).FollowIndex(gitsync.StateReader{Root: s.root}.Read(ctx).IndexKey())
+		s.workspace.Watch(false).FollowIndex(gitsync.ReadState(ctx, s.root).IndexKey())
 		options.FollowEvents = true
 	}
 	s.scanned, err = s.workspace.Scan(ctx, options)
