@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/prefix"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/engine/settings"
@@ -137,9 +138,9 @@ func (r *rescue) saveRepository(ctx context.Context, n int, repo link.GitWork) e
 		args = append(args, string(tree.Path))
 	}
 	return r.save(&saved, func(to io.Writer) error {
-		complaints := firstBytes{limit: transport.MaxStderr}
+		complaints := prefix.Buffer{Limit: transport.MaxStderr}
 		ran, err := seed.Exec(ctx, r.link, seed.ExecOptions{Args: args, Dir: "./" + string(repo.Path), Stdout: to, Stderr: &complaints})
-		saved.Warning = strings.TrimSpace(string(complaints.data))
+		saved.Warning = strings.TrimSpace(string(complaints.Data))
 		if err == nil && ran.Exit != 0 {
 			return fault.New(fault.Failed, "rescue_failed", "git cannot save the remote's repository in "+quote.Name(string(saved.Remote))+": "+saved.Warning,
 				"mend it there with `sow exec --no-push`, then run the same command again")
@@ -207,15 +208,4 @@ func (r *rescue) save(saved *SavedWork, write func(io.Writer) error) error {
 	}
 	r.result.Saved = append(r.result.Saved, *saved)
 	return nil
-}
-
-// firstBytes keeps the start of what is written to it.
-type firstBytes struct {
-	limit int
-	data  []byte
-}
-
-func (b *firstBytes) Write(p []byte) (int, error) {
-	b.data = append(b.data, p[:min(len(p), b.limit-len(b.data))]...)
-	return len(p), nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/remote/protocol"
@@ -117,7 +118,7 @@ func (r *runner) round(ctx, batches context.Context) error {
 
 // wait returns when there may be something to do.
 func (r *runner) wait(ctx context.Context) error {
-	pause(ctx, r.pace.rest(time.Now()))
+	_ = wait.Sleep(ctx, r.pace.rest(time.Now()))
 	heard := r.follower.Heard
 	// News goes first: it may forbid a push, and a pull that comes before any needs no scan.
 	if len(heard) == 0 && !r.sleep.asleep && (r.pull.due || r.push.due) {
@@ -136,15 +137,6 @@ func (r *runner) wait(ctx context.Context) error {
 	return r.look(ctx, nil)
 }
 
-func pause(ctx context.Context, d time.Duration) {
-	if d > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
-	}
-}
-
 // isFatal reports an error that no waiting can help, or one that the user is there to see.
 func (r *runner) isFatal(e *fault.Error) bool {
 	return e.Code == link.CodeLinkChanged || e.Code == link.CodeLinkClosed || e.Code == link.CodeWorkspaceGone || !r.ready && !e.Retryable
@@ -159,7 +151,7 @@ func (r *runner) failed(ctx context.Context, e *fault.Error) {
 	}
 	r.pull.due, r.push.due, r.local.glanced = true, true, time.Time{}
 	r.backoff = min(max(2*r.backoff, firstRetry), lastRetry)
-	pause(ctx, r.backoff/2+rand.N(r.backoff/2))
+	_ = wait.Sleep(ctx, r.backoff/2+rand.N(r.backoff/2))
 }
 
 func (r *runner) succeeded(ctx context.Context) {

@@ -154,9 +154,9 @@ func (a *app) execOnLink(ctx context.Context, settings seed.Settings, request pu
 // runExec gives run this process's streams, or with --json, captures the output. It prints each
 // step as text, the first under the given name. With an error, the outcome has the steps before it.
 func (a *app) runExec(options pullback.RunOptions, first string, run func(pullback.RunOptions) (*pullback.RunResult, error)) (execOutcome, error) {
-	var stdout, stderr capture
+	stdout, stderr := capture(), capture()
 	endStdout, endStderr := func() {}, func() {}
-	options.Stdin, options.Stdout, options.Stderr = os.Stdin, &stdout, &stderr
+	options.Stdin, options.Stdout, options.Stderr = os.Stdin, stdout, stderr
 	if !a.json && options.Terminal != nil {
 		options.Stdout = os.Stdout
 	} else if !a.json {
@@ -170,7 +170,7 @@ func (a *app) runExec(options pullback.RunOptions, first string, run func(pullba
 	o := execOutcome{RunResult: *result}
 	if a.json {
 		if !a.dryRun && !fault.Is(err, link.CodePushIncomplete) && (options.NoPush || o.Push != nil) {
-			o.Stdout, o.Stderr = stdout.result(), stderr.result()
+			o.Stdout, o.Stderr = capturedIn(stdout), capturedIn(stderr)
 		}
 		return o, err
 	}

@@ -41,8 +41,8 @@ func (a *app) execOnAll(ctx context.Context, links []*seed.Link, request pullbac
 
 // runLabelled pushes and runs, and prints each line of output behind the link's name, or with --json, captures it.
 func (a *app) runLabelled(ctx context.Context, l *seed.Link, request pullback.RunOptions, printing *sync.Mutex) (*execOutcome, error) {
-	var stdout, stderr capture
-	request.Stdout, request.Stderr = &stdout, &stderr
+	stdout, stderr := capture(), capture()
+	request.Stdout, request.Stderr = stdout, stderr
 	if !a.json {
 		for output, file := range map[*io.Writer]*os.File{&request.Stdout: os.Stdout, &request.Stderr: os.Stderr} {
 			lines := &labelledLines{label: l.Name() + ": ", file: file, printing: printing}
@@ -53,7 +53,7 @@ func (a *app) runLabelled(ctx context.Context, l *seed.Link, request pullback.Ru
 	result, err := pullback.Run(ctx, l, request)
 	o := &execOutcome{RunResult: *result}
 	if a.json && result.ExecResult != nil {
-		o.Stdout, o.Stderr = stdout.result(), stderr.result()
+		o.Stdout, o.Stderr = capturedIn(stdout), capturedIn(stderr)
 	}
 	return o, err
 }

@@ -67,9 +67,9 @@ func (a *app) read(ctx context.Context, l *seed.Link, path, output string, hashO
 	case output != "":
 		result.File, err = seed.Download(ctx, l, path, a.path(output))
 	case a.json:
-		var content capture
-		result.File, err = seed.Read(ctx, l, path, &content)
-		result.Content = content.result()
+		content := capture()
+		result.File, err = seed.Read(ctx, l, path, content)
+		result.Content = capturedIn(content)
 	default:
 		stdout, end := remoteOutput(os.Stdout)
 		defer end()

@@ -190,17 +190,7 @@ func (a *app) printLines(lines []string, all bool) {
 	}
 }
 
-func names(paths []link.Path) string {
-	const few = 8
-	var shown []string
-	for _, path := range paths[:min(len(paths), few)] {
-		shown = append(shown, name(path))
-	}
-	if len(paths) > few {
-		shown = append(shown, fmt.Sprintf("and %d more", len(paths)-few))
-	}
-	return strings.Join(shown, ", ")
-}
+func names(paths []link.Path) string { return quote.List(paths, 8) }
 
 func (a *app) printHome(home link.Home) {
 	if len(home.Ignored) > 0 {
@@ -243,13 +233,16 @@ var causes = []struct {
 	heading, next string
 }{
 	{link.Conflict, "Conflicts; both sides keep their version", "compare them with `sow diff PATH`, then run `sow resolve --local|--remote|--merge PATH`"},
-	{link.Held, "Held, since tools act on these unasked", "read one with `sow diff PATH`; take it with `sow resolve --remote PATH`, or turn it down with --local"},
-	{link.Discarded, "Not pulled, since the remote threw away uncommitted work of yours", "keep yours with `sow resolve --local PATH`, or give it up with `sow resolve --remote PATH`"},
+	{link.Held, "Held, since tools act on these unasked",
+		"read one with `sow diff PATH`; take it with `sow resolve --remote PATH`, or turn it down with --local"},
+	{link.Discarded, "Not pulled, since the remote threw away uncommitted work of yours",
+		"keep yours with `sow resolve --local PATH`, or give it up with `sow resolve --remote PATH`"},
 	{link.Blocked, "Not pulled", "move the local file away, then pull again"},
 	{link.Unreadable, "Cannot be read, so left as they are on the other side", "fix the permissions, or leave the path out with --exclude"},
 	{link.Unwritable, "Cannot be written", "fix the cause, then run the same command again"},
 	{link.Unstable, "Skipped, since they keep being rewritten", "run the same command again when they are still, or leave them out with --exclude"},
-	{link.Busy, "Skipped, since these databases are in use", "close the program that has one open, then run the same command again; after a crash, `sqlite3 PATH .tables` on that side takes in its journal"},
+	{link.Busy, "Skipped, since these databases are in use",
+		"close the program that has one open, then run the same command again; after a crash, `sqlite3 PATH .tables` on that side takes in its journal"},
 	{link.Edited, "Edited since, so not undone", ""},
 	{link.Expired, "No longer kept on either side", ""},
 	{link.Kept, "Directories that stay, since they hold other files", ""},

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"unicode/utf8"
 
+	"github.com/sow/sow/internal/base/prefix"
 	"github.com/sow/sow/internal/base/quote"
 )
 
@@ -92,17 +93,8 @@ func wholeRunes(text string) int {
 // captureLimit is how much of one stream --json holds.
 const captureLimit = 1 << 20
 
-// capture keeps the start of a stream, for --json.
-type capture struct {
-	kept []byte
-	size int64
-}
-
-func (c *capture) Write(p []byte) (int, error) {
-	c.kept = append(c.kept, p[:min(len(p), captureLimit-len(c.kept))]...)
-	c.size += int64(len(p))
-	return len(p), nil
-}
+// capture returns what keeps the start of a stream, for --json.
+func capture() *prefix.Buffer { return &prefix.Buffer{Limit: captureLimit} }
 
 // captured is a stream in JSON.
 type captured struct {
@@ -114,13 +106,13 @@ type captured struct {
 	Size int64 `json:"size"`
 }
 
-func (c *capture) result() *captured {
-	r := &captured{Data: string(c.kept), Encoding: "utf-8", Truncated: c.size > captureLimit, Size: c.size}
+func capturedIn(c *prefix.Buffer) *captured {
+	r := &captured{Data: string(c.Data), Encoding: "utf-8", Truncated: c.Size > captureLimit, Size: c.Size}
 	if r.Truncated {
 		r.Data = r.Data[:wholeRunes(r.Data)]
 	}
 	if !utf8.ValidString(r.Data) {
-		r.Data, r.Encoding = base64.StdEncoding.EncodeToString(c.kept), "base64"
+		r.Data, r.Encoding = base64.StdEncoding.EncodeToString(c.Data), "base64"
 	}
 	return r
 }

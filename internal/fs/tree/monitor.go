@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/internal/git/fsmonitor"
 	"github.com/sow/sow/manifest"
 )
@@ -39,7 +40,7 @@ func (x *Watcher) followMonitor(daemon *fsmonitor.Daemon) {
 		<-x.stop
 		cancel()
 	})
-	for sleep(ctx, monitorPoll) == nil {
+	for wait.Sleep(ctx, monitorPoll) == nil {
 		paths, err := daemon.Changes(ctx)
 		if err != nil {
 			x.fallBack("git's file system monitor has stopped; start the watch again to use it")

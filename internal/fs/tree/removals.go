@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/manifest"
 )
@@ -86,7 +87,7 @@ func awaitRemovals(base *manifest.Node, seen sighting, lookAfter func(time.Durat
 func (w *Workspace) scanWhole(ctx context.Context, base *manifest.Node, scan func() (*manifest.Node, error)) (*manifest.Node, error) {
 	var seen sighting
 	lookAfter := func(pause time.Duration) (sighting, error) {
-		err := sleep(ctx, pause)
+		err := wait.Sleep(ctx, pause)
 		if err == nil && (seen.root == nil || !w.hasSameNames(seen)) {
 			seen.began = time.Now()
 			seen.root, err = scan()
@@ -118,16 +119,4 @@ func (w *Workspace) hasSameNames(seen sighting) bool {
 		}
 	}
 	return unchanged("", seen.root)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/manifest"
 )
@@ -54,7 +55,7 @@ func (x *Watcher) scanHiding(ctx context.Context, o ScanOptions) (_ *manifest.No
 			return manifest.Apply(seen.root, hidden), nil
 		}
 		// Git may have recorded the removals, and its commits must not be carried ahead of their files.
-		if err := sleep(ctx, left); err != nil {
+		if err := wait.Sleep(ctx, left); err != nil {
 			return nil, err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/internal/git/gitcmd"
 )
 
@@ -64,11 +65,9 @@ func Start(ctx context.Context, root string) (*Daemon, error) {
 		if err == nil {
 			return d, nil
 		}
-		select {
-		case <-ctx.Done():
+		if wait.Sleep(ctx, 10*time.Millisecond) != nil {
 			d.Close()
 			return nil, err
-		case <-time.After(10 * time.Millisecond):
 		}
 	}
 }

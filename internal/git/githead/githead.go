@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sow/sow/internal/base/prefix"
 	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/manifest"
 )
@@ -128,27 +129,19 @@ func (c *Checkout) Head(path string, sizes ...int64) (Version, error) {
 		v.Size = int64(staged.Size)
 		return v, nil
 	}
-	hasher, start := manifest.NewHasher(), new(prefix)
+	hasher, start := manifest.NewHasher(), &prefix.Buffer{Limit: MaxContent}
 	v.Size, err = r.objects.Copy(io.MultiWriter(hasher, start), blob.ID)
 	switch {
 	case errors.Is(err, gitcmd.ErrNoObject):
 		return v, nil
 	case blob.Symlink:
-		v.Entry = manifest.Entry{Kind: manifest.Symlink, Target: string(*start)}
+		v.Entry = manifest.Entry{Kind: manifest.Symlink, Target: string(start.Data)}
 	case v.Size <= MaxContent:
-		v.Hash, v.Content = hasher.Sum(), *start
+		v.Hash, v.Content = hasher.Sum(), start.Data
 	default:
 		v.Hash = hasher.Sum()
 	}
 	return v, err
-}
-
-// prefix keeps the first MaxContent bytes that are written to it.
-type prefix []byte
-
-func (p *prefix) Write(data []byte) (int, error) {
-	*p = append(*p, data[:min(len(data), MaxContent-len(*p))]...)
-	return len(data), nil
 }
 
 // Stores reports whether the repository that path lies in has an object with the given content.
