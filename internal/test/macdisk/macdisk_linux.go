@@ -1,7 +1,11 @@
 package macdisk
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,24 +17,52 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Mount shows the directory behind at another, until the test ends. It skips the test where FUSE cannot be mounted.
-func Mount(t testing.TB, behind, at string) {
-	t.Helper()
+// serverName is the name under which a test's program serves a disk. That takes a process of its
+// own: Go suspends a thread until its child has entered its directory, and may wait for that thread.
+const serverName = "macdisk"
+
+func init() {
+	if os.Args[0] != serverName {
+		return
+	}
+	if err := serve(os.Args[1], os.Args[2]); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// serve prints a line once the disk is mounted, and unmounts it when its input ends.
+func serve(behind, at string) error {
 	paths := pathfs.NewPathNodeFs(disk{pathfs.NewLoopbackFileSystem(behind), behind}, nil)
 	// The kernel must cache no name, since it does not know which are one.
 	server, _, err := nodefs.Mount(at, paths.Root(), &fuse.MountOptions{DirectMount: true}, &nodefs.Options{})
 	if err != nil {
-		t.Skip("this machine cannot mount FUSE:", err)
+		return err
 	}
 	go server.Serve()
+	fmt.Println("mounted")
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	return server.Unmount()
+}
+
+// Mount shows the directory behind at another, until the test ends. It skips the test where FUSE cannot be mounted.
+func Mount(t testing.TB, behind, at string) {
+	t.Helper()
+	server := &exec.Cmd{Path: "/proc/self/exe", Args: []string{serverName, behind, at}, Stderr: t.Output()}
+	input, inErr := server.StdinPipe()
+	output, outErr := server.StdoutPipe()
+	if err := errors.Join(inErr, outErr, server.Start()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := fmt.Fscanln(output, new(string)); err != nil {
+		t.Skip("this machine cannot mount FUSE:", server.Wait())
+	}
 	t.Cleanup(func() {
-		if err := server.Unmount(); err != nil {
+		if err := errors.Join(input.Close(), server.Wait()); err != nil {
 			t.Error(err)
 		}
 	})
-	if err := server.WaitMount(); err != nil {
-		t.Fatal(err)
-	}
 }
 
 type disk struct {
