@@ -7,6 +7,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/seed"
 )
 
@@ -34,7 +35,12 @@ func newCommand(ctx context.Context, l *Link, o seed.ExecOptions) *command {
 		}
 	}
 	c.send = sync.OnceFunc(func() {
-		c.call.Go(func() { c.result, c.err = seed.Exec(ctx, l, o) })
+		// From here, so that the push and the command of a turn reach the same agent.
+		releaseLease := session.Of(l).Client.Lease.Keep()
+		c.call.Go(func() {
+			defer releaseLease()
+			c.result, c.err = seed.Exec(ctx, l, o)
+		})
 	})
 	return c
 }

@@ -13,6 +13,7 @@ import (
 	"context"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
@@ -75,7 +76,7 @@ func Pull(ctx context.Context, l *Link, o Options) (*Result, error) {
 		return nil, fault.New(fault.Usage, "usage", "--merge takes all of the remote's work into this branch",
 			"leave out paths, --switch and --no-delete; to drop a file first, run `sow reset PATH`")
 	}
-	return run(ctx, l, o, func(p *puller, ctx context.Context) error {
+	return start(ctx, l, o, session.Mode{Connect: true, Resumable: true}, func(p *puller, ctx context.Context) error {
 		if err := p.pull(ctx); err != nil {
 			return err
 		}

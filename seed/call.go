@@ -9,6 +9,9 @@ import (
 	"github.com/sow/sow/link"
 )
 
+// maxUnanswered is more input than a call reads before it hears from the remote. That much is kept for a second try.
+const maxUnanswered = protocol.CallWindow + 2<<20
+
 // call runs talk on a channel of its own, which is given up if ctx ends.
 func call(ctx context.Context, l *Link, talk func(*protocol.Peer, session.Snapshot) error) error {
 	return session.Of(l).Call(ctx, func(ctx context.Context, peer *protocol.Peer, now session.Snapshot) error {

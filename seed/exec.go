@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/rewind"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/remote/protocol"
 )
@@ -89,11 +90,13 @@ func Exec(ctx context.Context, l *Link, o ExecOptions) (result ExecResult, err e
 	if err := o.Check(); err != nil {
 		return result, err
 	}
+	stdin := rewind.New(o.Stdin, maxUnanswered)
 	err = session.Of(l).Call(ctx, func(ctx context.Context, peer *protocol.Peer, _ session.Snapshot) (err error) {
 		if o.Terminal != nil && o.Terminal.Attach != nil {
 			detach := o.Terminal.Attach()
 			defer func() { detach(result, err) }()
 		}
+		o.Stdin = stdin.Reader()
 		exited, err := execute(ctx, peer, o)
 		if err != nil && fault.From(err).Class == fault.Failed {
 			// Ctrl-C also kills the transport's client, and that may show before ctx ends.

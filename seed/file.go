@@ -9,6 +9,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/base/rewind"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/remote/protocol"
@@ -75,8 +76,9 @@ func Write(ctx context.Context, l *Link, name string, content io.Reader, o Write
 		sent, err = protocol.Describe(io.Discard, content)
 		return fileAt(request.Path, sent, err)
 	}
+	source := rewind.New(content, maxUnanswered)
 	err = callToChange(ctx, l, func(peer *protocol.Peer, now session.Snapshot) error {
-		input, release := whileConnected(peer, content)
+		input, release := whileConnected(peer, source.Reader())
 		defer release()
 		return session.Of(l).Displace("write", now, func(keeping protocol.Keeping) (displaced protocol.Displaced, err error) {
 			request.Keeping = keeping

@@ -57,7 +57,8 @@ func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Res
 		now, err := s.Load()
 		offline = err == nil && !now.Link.Stored()
 	}
-	return s.Do(ctx, session.Mode{Connect: !offline, FanOut: o.fanOut}, func(ctx context.Context, op *session.Operation) (err error) {
+	mode := session.Mode{Connect: !offline, Resumable: true, FanOut: o.fanOut}
+	return s.Do(ctx, mode, func(ctx context.Context, op *session.Operation) (err error) {
 		p := &pusher{Operation: op, Options: o, seeding: seeding}
 		if p.skipsPush() {
 			return nil

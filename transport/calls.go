@@ -35,8 +35,8 @@ type Sandbox struct {
 // Calls is the Transport of a Sandbox.
 //
 // It installs sow's agent, which stays detached in the sandbox and runs the
-// script. Each call hands it input and waits for output, so the stream is
-// part of the scripts that Run is given, and of any log that is kept of them.
+// script. Each call hands it input and waits for output. Both are encrypted, so that
+// a log of the calls shows only the script itself, and the end of its standard error.
 type Calls struct {
 	sandbox Sandbox
 
@@ -71,7 +71,7 @@ func (t *Calls) Start(ctx context.Context, script string) (Conn, error) {
 
 // Shutdown waits until every Conn has been closed and has made its last call,
 // or ctx ends. Call it before the Sandbox's functions stop working. Without
-// that last call, the agent cleans up after a minute or two.
+// that last call, the agent cleans up after 90 seconds, or sooner for a link.
 func (t *Calls) Shutdown(ctx context.Context) error {
 	t.mu.Lock()
 	var ends []chan struct{}

@@ -26,7 +26,10 @@ const (
 	// gatherInput lets writes that come in a burst leave in one call.
 	gatherInput = 2 * time.Millisecond
 	// longestWait is how long a call waits for output, where the provider allows that.
-	longestWait = 15 * time.Second
+	// If the host is killed, the relay finds out only after such a call has ended.
+	longestWait = 5 * time.Second
+	// longestQuiet is how long the relay may go without a call while files are put or got.
+	longestQuiet = relay.ShortStay / 4
 	// leaveWait is how long the last call waits to see the relay end.
 	leaveWait = 2 * time.Second
 )
@@ -34,10 +37,13 @@ const (
 // callConn is a script that the relay runs behind a spool. This file decides
 // which calls to make, and calls_exchange.go makes them.
 type callConn struct {
-	ctx       context.Context
-	unwatch   func() bool
-	sandbox   Sandbox
-	installer *install.Installer
+	ctx        context.Context
+	unwatch    func() bool
+	sandbox    Sandbox
+	installer  *install.Installer
+	lease      *relay.Lease
+	key        relay.HostKey
+	scriptSize int
 	// agent and spool are paths in the sandbox, known once the first call is done.
 	agent, spool string
 	finished     chan struct{} // closed after the last call
@@ -49,6 +55,8 @@ type callConn struct {
 
 	mu      sync.Mutex
 	changed sync.Cond
+
+	ciphers *relay.Ciphers // nil until the first call is answered
 
 	unsent              bytes.Buffer
 	sent, taken         int64
@@ -65,6 +73,9 @@ type callConn struct {
 	lastID   uint64
 	underWay map[uint64]bool // by id: whether the call may be given output
 	failing  int             // calls that are being tried again
+	asking   int             // calls that are talking to the relay, and not moving a file
+	pollDue  bool            // none has for longestQuiet
+	quiet    *time.Timer
 
 	// What the provider has been found to allow.
 	wait       time.Duration
@@ -76,10 +87,12 @@ type callConn struct {
 func newCallConn(ctx context.Context, s Sandbox, installer *install.Installer, script []byte) *callConn {
 	c := &callConn{
 		ctx: ctx, sandbox: s, installer: installer, finished: make(chan struct{}), underWay: map[uint64]bool{},
+		lease: relay.LeaseFrom(ctx), scriptSize: len(script),
 		wait: longestWait, replyLimit: maxReply, canPut: s.Put != nil, canGet: s.Get != nil,
 	}
 	c.changed.L = &c.mu
 	c.unsent.Write(script)
+	c.quiet = time.AfterFunc(longestQuiet, func() { c.update(func() { c.pollDue = c.asking == 0 }) })
 	c.life, c.kill = context.WithCancelCause(context.WithoutCancel(ctx))
 	c.unwatch = context.AfterFunc(ctx, func() { c.fail(ctx.Err()) })
 	return c
@@ -108,6 +121,7 @@ func (c *callConn) complete() bool { return c.exit != nil && c.received >= c.exi
 func (c *callConn) run() {
 	defer close(c.finished)
 	defer c.unwatch()
+	defer c.quiet.Stop()
 	var calls sync.WaitGroup
 	if err := c.open(); err != nil {
 		c.fail(err)
@@ -159,8 +173,12 @@ func (c *callConn) nextCall() (relay.Request, bool) {
 
 // needsPoll reports whether a call is due although it has no input to carry.
 func (c *callConn) needsPoll() bool {
+	// The relay must hear that the host is still there.
+	if c.pollDue {
+		return true
+	}
 	if c.unread.Len() >= maxUnread {
-		return len(c.underWay) == 0 // The relay must hear that the host is still there.
+		return len(c.underWay) == 0
 	}
 	if c.backlog > 0 {
 		return true
@@ -177,7 +195,11 @@ func (c *callConn) needsPoll() bool {
 func (c *callConn) newRequest(size int) relay.Request {
 	c.lastID++
 	r := relay.Request{Input: bytes.Clone(c.unsent.Next(size))}
+	if c.ciphers != nil {
+		c.ciphers.Input.XORKeyStream(r.Input, r.Input)
+	}
 	r.ID, r.Offset, r.Wait = c.lastID, c.sent, c.wait
+	r.Stay = relay.Stay{Since: r.ID, For: c.lease.Stay()}
 	r.Waiters = uint8(min(maxWaiters, c.sandbox.MaxCalls-1))
 	r.End = c.inputEnded && c.unsent.Len() == 0
 	r.Leave = r.End && c.closed
@@ -190,6 +212,7 @@ func (c *callConn) newRequest(size int) relay.Request {
 	default:
 		r.Share = uint32(c.replyLimit)
 	}
+	c.pollDue = false
 	c.sent += int64(len(r.Input))
 	c.endSent, c.leaveSent = r.End, r.Leave
 	c.backlog = max(0, c.backlog-int(r.Share))
@@ -217,6 +240,7 @@ func (c *callConn) finishCall(id uint64, reply relay.Reply, output []byte) {
 	}
 	delete(c.underWay, id)
 	if c.received == reply.Offset && !c.closed {
+		c.ciphers.Output.XORKeyStream(output, output)
 		c.unread.Write(output)
 		c.received += int64(len(output))
 	}

@@ -48,7 +48,7 @@ func (c *callConn) exchangeFile(r relay.Request) error {
 	c.update(func() { c.canPut = false })
 	for len(r.Input) > maxInline {
 		piece := relay.Request{Input: r.Input[:maxInline]}
-		piece.Offset = r.Offset
+		piece.Offset, piece.Stay = r.Offset, r.Stay
 		if _, err := c.ask(piece); err != nil {
 			return err
 		}
@@ -72,7 +72,9 @@ func (c *callConn) converse(r relay.Request, first *relay.Reply) (taken bool, er
 		case reply.BadFile && r.FileSize > 0:
 			return false, nil
 		case reply.Gone:
-			return true, c.relayGone(r.ID)
+			return true, c.relayGone(r.ID, reply.Lapsed)
+		case len(r.Key) > 0 && !c.openCapsule(reply.Capsule):
+			return false, install.Garbled()
 		case reply.InFile && c.sandbox.Get != nil:
 			if data, ok := c.get(relay.OutputFile(c.spool, r.ID), reply.FileSum); ok {
 				output = data
@@ -86,15 +88,29 @@ func (c *callConn) converse(r relay.Request, first *relay.Reply) (taken bool, er
 			c.finishCall(r.ID, reply, output)
 			return true, nil
 		}
-		r.Input, r.FileSize, r.End, r.Skip = nil, 0, false, uint32(len(output))
+		r.Key, r.Input, r.FileSize, r.End = nil, nil, 0, false
+		r.Skip = uint32(len(output))
 	}
 }
 
+// openCapsule learns the ciphers from the reply to the first call, and reports whether it could.
+func (c *callConn) openCapsule(capsule []byte) bool {
+	ciphers, err := c.key.Open(capsule)
+	c.update(func() { c.ciphers = ciphers })
+	return err == nil
+}
+
 // relayGone ends a call that found no relay, which is as it should be once the host has left.
-func (c *callConn) relayGone(id uint64) (err error) {
+func (c *callConn) relayGone(id uint64, lapsed bool) (err error) {
 	c.update(func() {
 		delete(c.underWay, id)
-		if !c.leaveSent {
+		switch {
+		case c.leaveSent:
+		case lapsed:
+			c.lease.Lapse()
+			err = fault.Transient("connection_lost", "sow's agent has left the sandbox", "run the same command again to resume").
+				Because(relay.ErrLapsed)
+		default:
 			err = fault.Transient("agent_killed", "sow's agent was killed in the sandbox",
 				"run the same command again to resume; if it recurs, check that the sandbox lets a process outlive the call that started it")
 		}
@@ -104,6 +120,11 @@ func (c *callConn) relayGone(id uint64) (err error) {
 
 // ask returns the relay's reply to r.
 func (c *callConn) ask(r relay.Request) (reply relay.Reply, err error) {
+	c.update(func() { c.asking++ })
+	defer c.update(func() {
+		c.asking--
+		c.quiet.Reset(longestQuiet)
+	})
 	err = c.retry(c.life, func(try int) error {
 		c.mu.Lock()
 		r.Done, r.Limit, r.AllowFile = c.oldestCall(), uint32(c.replyLimit), c.canGet

@@ -18,8 +18,8 @@ import (
 	"github.com/sow/sow/internal/remote/relay"
 )
 
-// firstInline is the input of the first call, which also carries the scripts of an install.
-const firstInline = maxInline - 8<<10
+// firstInline is the input of the first call, which also carries a key, and the scripts of an install.
+const firstInline = maxInline - 10<<10
 
 // opening is the first call of a connection: it looks for the agent, and starts the relay if it is there.
 type opening struct {
@@ -34,14 +34,21 @@ type opening struct {
 }
 
 // open starts the relay, and installs the agent first if it must.
-func (c *callConn) open() error {
+func (c *callConn) open() (err error) {
+	if c.key, err = relay.NewHostKey(); err != nil {
+		return err
+	}
 	time.Sleep(gatherInput)
 	o := &opening{callConn: c, token: install.NewToken()}
 	c.update(func() {
-		o.first = c.newRequest(firstInline)
-		o.first.Limit = uint32(c.replyLimit)
+		// Nothing can be encrypted yet, so only the script goes. Nor is it known yet how slow the calls are.
+		o.first = c.newRequest(min(c.scriptSize, firstInline))
+		o.first.Key, o.first.Limit, o.first.Stay.For = c.key.Public(), uint32(c.replyLimit), relay.LongStay
+		if c.unsent.Len() > 0 {
+			o.first.Wait = 0
+		}
 	})
-	err := o.try("")
+	err = o.try("")
 	if err == nil && !o.report.Installed {
 		err = o.install()
 	}

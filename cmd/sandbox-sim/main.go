@@ -39,6 +39,7 @@ func main() {
 	flag.IntVar(&p.Rate, "rate", 0, "accept `N` calls a second")
 	flag.DurationVar(&p.KillAfter, "kill-after", 0, "kill a command that runs this long")
 	flag.IntVar(&p.MaxReply, "max-reply", 0, "cut replies off at this many `bytes` (default 1 MB)")
+	flag.BoolVar(&p.Log, "log", false, "keep what run, put and get are given and return, in DIR/log")
 	flag.BoolVar(&p.Echo, "echo", false, "spawn echoes its input, and adds a newline to each write")
 	flag.BoolVar(&p.Lines, "lines", false, "spawn passes on only whole lines")
 	flag.Usage = func() {

@@ -5,6 +5,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/remote/client"
 	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/remote/relay"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/internal/state/undo"
 	"github.com/sow/sow/link"
@@ -103,6 +105,7 @@ func (s *Session) Use(ctx context.Context, work func(context.Context) error) err
 
 // Call runs a command or a file call on a channel of its own, beside whatever else the link does.
 // It takes no lock, and no round trip but talk's own. talk must heed its context.
+// It is called once more if the relay of a sandbox had left before anything of it arrived.
 func (s *Session) Call(ctx context.Context, talk func(context.Context, *protocol.Peer, Snapshot) error) error {
 	return s.Use(ctx, func(ctx context.Context) error {
 		now, err := s.Load()
@@ -110,17 +113,25 @@ func (s *Session) Call(ctx context.Context, talk func(context.Context, *protocol
 			return err
 		}
 		defer s.Client.Hold()()
-		peer, err := s.Client.Open(ctx, s.route(now), protocol.CallWindow)
-		if err != nil {
-			return err
-		}
-		defer peer.Close()
-		if err = peer.Put(protocol.KindCall, new(now.hello())); err == nil {
-			err = talk(ctx, peer, now)
-		}
-		if err != nil {
-			peer.Abort(err)
+		defer s.Client.Lease.Keep()()
+		if err = s.call(ctx, now, talk); errors.Is(err, relay.ErrLapsed) {
+			err = s.call(ctx, now, talk)
 		}
 		return err
 	})
+}
+
+func (s *Session) call(ctx context.Context, now Snapshot, talk func(context.Context, *protocol.Peer, Snapshot) error) error {
+	peer, err := s.Client.Open(ctx, s.route(now), protocol.CallWindow)
+	if err != nil {
+		return err
+	}
+	defer peer.Close()
+	if err = peer.Put(protocol.KindCall, new(now.hello())); err == nil {
+		err = talk(ctx, peer, now)
+	}
+	if err != nil {
+		peer.Abort(err)
+	}
+	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sow/sow/internal/remote/bootstrap"
 	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/remote/relay"
 	"github.com/sow/sow/transport"
 )
 
@@ -26,6 +27,8 @@ type Traffic struct{ Sent, Received int64 }
 type Client struct {
 	// IdleTimeout, unless zero, ends a connection that has not been held for that long.
 	IdleTimeout time.Duration
+	// Lease must be kept by all work that could not go on over a new connection.
+	Lease relay.Lease
 
 	mu      sync.Mutex
 	current *connection
@@ -99,7 +102,7 @@ func (c *Client) dial(route func() (Route, error)) *connection {
 	defer c.mu.Unlock()
 	if c.current == nil || c.current.broken() {
 		c.drop()
-		c.current = dial(route)
+		c.current = dial(route, &c.Lease)
 	}
 	return c.current
 }

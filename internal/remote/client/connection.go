@@ -11,6 +11,7 @@ import (
 	"github.com/sow/sow/internal/remote/agent"
 	"github.com/sow/sow/internal/remote/bootstrap"
 	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/remote/relay"
 )
 
 // connection is one run of the agent.
@@ -27,8 +28,8 @@ type connection struct {
 	inProcess sync.WaitGroup
 }
 
-func dial(route func() (Route, error)) *connection {
-	ctx, stop := context.WithCancel(context.Background())
+func dial(route func() (Route, error), lease *relay.Lease) *connection {
+	ctx, stop := context.WithCancel(relay.WithLease(context.Background(), lease))
 	c := &connection{ready: make(chan struct{}), stop: stop}
 	c.route, c.err = route()
 	go func() {

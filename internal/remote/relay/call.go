@@ -67,11 +67,19 @@ func call(spool, request string) error {
 	}
 	if len(reply) == 0 {
 		// A relay answers every call that it lives to answer.
-		_ = os.RemoveAll(spool)
-		return ToHost.writeFrame(os.Stdout, Reply{ReplyHeader: ReplyHeader{Gone: true}}.body())
+		return reportGone(spool, request)
 	}
 	_, err = os.Stdout.Write(reply)
 	return err
+}
+
+// reportGone answers for a relay that is not there, and removes its spool unless other calls must learn of a lapse.
+func reportGone(spool, request string) error {
+	lapsed := hasLapsed(spool)
+	if r, _ := parseRequest([]byte(request)); !lapsed || r.Abort || r.Leave {
+		_ = os.RemoveAll(spool)
+	}
+	return ToHost.writeFrame(os.Stdout, Reply{ReplyHeader: ReplyHeader{Gone: true, Lapsed: lapsed}}.body())
 }
 
 func hasNoRelay(err error) bool {
@@ -100,7 +108,7 @@ func socketIn(spool string, attach func(fd int, address syscall.Sockaddr) error)
 	return os.NewFile(uintptr(fd), socketName), nil
 }
 
-// sweep removes the spools in dir whose relays were killed with no host to notice.
+// sweep removes the spools in dir whose relays have gone with no host to notice.
 func sweep(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

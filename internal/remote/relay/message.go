@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 	"strings"
 	"time"
 )
@@ -21,10 +23,11 @@ const (
 // has its place in the stream, and it gets the same part of the output each time.
 type Request struct {
 	RequestHeader
-	Input []byte
+	// Key is the host's public key, in the first call. The Input of all others is encrypted.
+	Key, Input []byte
 }
 
-// RequestHeader is all of a Request but its input.
+// RequestHeader is the part of a Request that has a fixed size.
 type RequestHeader struct {
 	// ID counts from 1. The host has all of the replies to those below Done.
 	ID, Done uint64
@@ -43,12 +46,15 @@ type RequestHeader struct {
 	// End means that the stream ends after this input, and Leave that the host will not call again.
 	// Abort ends the script without waiting for the input.
 	End, Leave, Abort bool
+	Stay              Stay
+	KeySize           uint16
 }
 
 // Reply answers a Request.
 type Reply struct {
 	ReplyHeader
-	Stderr, Output []byte
+	// Capsule answers a Key. Output is encrypted.
+	Capsule, Stderr, Output []byte
 }
 
 // ReplyHeader is the part of a Reply that has a fixed size.
@@ -64,12 +70,12 @@ type ReplyHeader struct {
 	// BadFile means that the input's file was missing or damaged, and that nothing was done.
 	BadFile bool
 	// Exited means that the script has ended with Code, and its output after OutputSize bytes.
-	Exited     bool
-	Code       uint8
-	OutputSize int64
-	StderrSize uint16
-	// Gone means that there is no relay any more.
-	Gone bool
+	Exited                  bool
+	Code                    uint8
+	OutputSize              int64
+	CapsuleSize, StderrSize uint16
+	// Gone means that there is no relay any more, and Lapsed that it left after a ShortStay.
+	Gone, Lapsed bool
 }
 
 // InputFile returns where the host may put the input of call id.
@@ -80,8 +86,9 @@ func OutputFile(spool string, id uint64) string { return fmt.Sprint(spool, "/out
 
 // Word returns the request as one word, which a shell takes as it is.
 func (r Request) Word() string {
+	r.KeySize = uint16(len(r.Key))
 	data, _ := binary.Append(nil, binary.LittleEndian, r.RequestHeader) // Its size is fixed.
-	return base64.RawStdEncoding.EncodeToString(append(data, r.Input...))
+	return base64.RawStdEncoding.EncodeToString(slices.Concat(data, r.Key, r.Input))
 }
 
 func parseRequest(word []byte) (r Request, err error) {
@@ -90,14 +97,18 @@ func parseRequest(word []byte) (r Request, err error) {
 		return r, err
 	}
 	n, err := binary.Decode(data, binary.LittleEndian, &r.RequestHeader)
-	r.Input = data[n:]
-	return r, err
+	keyEnd := n + int(r.KeySize)
+	if err != nil || keyEnd > len(data) {
+		return r, io.ErrUnexpectedEOF
+	}
+	r.Key, r.Input = data[n:keyEnd], data[keyEnd:]
+	return r, nil
 }
 
 func (r Reply) body() []byte {
-	r.StderrSize = uint16(len(r.Stderr))
+	r.CapsuleSize, r.StderrSize = uint16(len(r.Capsule)), uint16(len(r.Stderr))
 	data, _ := binary.Append(nil, binary.LittleEndian, r.ReplyHeader) // Its size is fixed.
-	return append(append(data, r.Stderr...), r.Output...)
+	return slices.Concat(data, r.Capsule, r.Stderr, r.Output)
 }
 
 // ErrNoReply means that a call's output holds no whole reply.
@@ -110,9 +121,11 @@ func ParseReply(output string) (r Reply, err error) {
 		return r, ErrNoReply
 	}
 	n, err := binary.Decode(body, binary.LittleEndian, &r.ReplyHeader)
-	if err != nil || r.StderrSize > MaxStderr || n+int(r.StderrSize) > len(body) || r.Size > MaxFile {
+	capsuleEnd := n + int(r.CapsuleSize)
+	stderrEnd := capsuleEnd + int(r.StderrSize)
+	if err != nil || r.StderrSize > MaxStderr || stderrEnd > len(body) || r.Size > MaxFile {
 		return r, ErrNoReply
 	}
-	r.Stderr, r.Output = body[n:n+int(r.StderrSize)], body[n+int(r.StderrSize):]
+	r.Capsule, r.Stderr, r.Output = body[n:capsuleEnd], body[capsuleEnd:stderrEnd], body[stderrEnd:]
 	return r, nil
 }

@@ -18,8 +18,6 @@ import (
 
 const (
 	listenerFD = 3
-	// idleLimit is how long the relay goes without a call before it takes the host for gone.
-	idleLimit = 90 * time.Second
 	// serialWait bounds a wait until two calls have been seen at once. A provider
 	// that runs one call at a time would hold the host's input back for as long.
 	serialWait = 300 * time.Millisecond
@@ -33,10 +31,16 @@ const (
 type spool struct {
 	dir          string
 	leave, abort context.CancelFunc
-	idle         *time.Timer
 
 	mu      sync.Mutex
 	changed sync.Cond
+
+	idle idleness
+
+	// ciphers is nil until the first call, whose clearInput bytes are the only ones that are not encrypted.
+	ciphers    *Ciphers
+	capsule    []byte
+	clearInput int64
 
 	input    map[int64][]byte // by offset
 	taken    int64
@@ -71,17 +75,16 @@ func serveSpool(dir string) {
 	aborted, abort := context.WithCancel(context.Background())
 	s := &spool{dir: dir, leave: leave, abort: abort, input: map[int64][]byte{}, inputEnd: -1, shares: map[uint64]*share{}}
 	s.changed.L = &s.mu
-	giveUp := func() { s.update(s.giveUp) }
-	s.idle = time.AfterFunc(idleLimit, giveUp)
+	s.watchIdleness()
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
-	context.AfterFunc(terminated, giveUp)
+	context.AfterFunc(terminated, func() { s.update(s.giveUp) })
 	go s.accept()
 
 	exit := job{in: s, out: s, left: left, aborted: aborted}.run()
 	s.update(func() { s.exit = &exit })
 	<-left.Done()
-	_ = os.RemoveAll(dir)
+	s.clear()
 }
 
 func (s *spool) update(change func()) {
@@ -129,12 +132,28 @@ func (s *spool) serve(conn *os.File) {
 		return
 	}
 	request, err := parseRequest(word)
+	if err == nil {
+		err = s.takeKey(request)
+	}
 	if err != nil {
 		_, _ = io.WriteString(conn, "the request arrived damaged\n")
 		return
 	}
-	s.idle.Reset(idleLimit + request.Wait)
-	_ = ToHost.writeFrame(conn, s.answer(request).body())
+	defer s.update(s.endCall)
+	if s.beginCall(request.Stay) {
+		_ = ToHost.writeFrame(conn, s.answer(request).body())
+	}
+}
+
+// takeKey chooses the ciphers, if r is the first call.
+func (s *spool) takeKey(r Request) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ciphers == nil && !r.Abort {
+		s.ciphers, s.capsule, err = encapsulate(r.Key)
+		s.clearInput = int64(len(r.Input))
+	}
+	return err
 }
 
 func (s *spool) answer(r Request) Reply {
@@ -231,6 +250,9 @@ func (s *spool) await(r Request) (Reply, *share) {
 	reply := Reply{ReplyHeader: ReplyHeader{
 		Offset: own.offset, Size: uint32(len(own.data)), Backlog: uint32(len(s.backlog)), Taken: s.taken,
 	}}
+	if len(r.Key) > 0 {
+		reply.Capsule = s.capsule
+	}
 	if s.exit != nil {
 		reply.Exited, reply.Code, reply.Stderr = true, s.exit.Code, s.exit.Stderr
 		reply.OutputSize = s.given + int64(len(s.backlog))
@@ -282,6 +304,9 @@ func (s *spool) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n := copy(p, part)
+	if s.taken >= s.clearInput {
+		s.ciphers.Input.XORKeyStream(p[:n], p[:n])
+	}
 	delete(s.input, s.taken)
 	s.taken += int64(n)
 	if n < len(part) {
@@ -302,6 +327,8 @@ func (s *spool) Write(p []byte) (int, error) {
 	}
 	if !s.left {
 		s.backlog = append(s.backlog, p...)
+		added := s.backlog[len(s.backlog)-len(p):]
+		s.ciphers.Output.XORKeyStream(added, added)
 		s.changed.Broadcast()
 	}
 	return len(p), nil

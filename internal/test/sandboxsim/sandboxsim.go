@@ -44,6 +44,8 @@ type Provider struct {
 	KillAfter time.Duration
 	// MaxReply is where a reply is cut off. 0 means 1 MB.
 	MaxReply int
+	// Log keeps all that Run, Put and Get are given and return, for ReadLog.
+	Log bool
 
 	// Echo makes Spawn repeat its input in its output, and end each write with a newline.
 	Echo bool
@@ -77,7 +79,7 @@ func (p Provider) Run(ctx context.Context, script string) (exit int, output stri
 		}
 		exit = relay.ExitCode(cmd.ProcessState)
 		output = asText(printed.Next(cmp.Or(p.MaxReply, defaultMaxReply)))
-		return nil
+		return p.record([]byte(script + "\n" + output))
 	})
 	if err != nil {
 		return 0, "", err
@@ -87,14 +89,14 @@ func (p Provider) Run(ctx context.Context, script string) (exit int, output stri
 
 // Put writes a file.
 func (p Provider) Put(ctx context.Context, path string, data []byte) error {
-	return p.call(ctx, func() error { return os.WriteFile(path, data, 0o644) })
+	return p.call(ctx, func() error { return errors.Join(p.record(data), os.WriteFile(path, data, 0o644)) })
 }
 
 // Get reads a file.
 func (p Provider) Get(ctx context.Context, path string) (data []byte, err error) {
 	err = p.call(ctx, func() (err error) {
 		data, err = os.ReadFile(path)
-		return err
+		return errors.Join(err, p.record(data))
 	})
 	return data, err
 }

@@ -1,6 +1,7 @@
 package cache_test
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/s3server"
+	"github.com/sow/sow/internal/test/sandboxsim"
 	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
@@ -261,9 +263,15 @@ func TestShardsComeFromTheCacheOverAnyChannel(t *testing.T) {
 	for _, channel := range []string{"text", "calls"} {
 		t.Run(channel, func(t *testing.T) {
 			w := newWorld(t, project(nil))
-			result := w.seedRight("", "--rsh", "sandbox-sim -dir "+w.Dir+"/sandbox "+channel)
+			result := w.seedRight("", "--rsh", "sandbox-sim -log -dir "+w.Dir+"/sandbox "+channel)
 			if result.Cache == nil || result.Cache.Downloaded.Bytes < projectSize {
 				t.Errorf("%+v", result.Cache)
+			}
+			if channel == "calls" {
+				seen, err := sandboxsim.Provider{Dir: w.Dir + "/sandbox"}.ReadLog()
+				if err != nil || bytes.Contains(seen, []byte("X-Amz-")) {
+					t.Errorf("a signed URL is in the provider's log, or there is none: %v", err)
+				}
 			}
 		})
 	}

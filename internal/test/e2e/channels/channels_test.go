@@ -59,9 +59,14 @@ func agents(t testing.TB, dir string) map[int]string {
 	return found
 }
 
-// newWorld returns a world in which no agent or spool may outlast the test.
+// newWorld is tidyWorld for a parallel test.
 func newWorld(t *testing.T) *e2e.World {
 	t.Parallel()
+	return tidyWorld(t)
+}
+
+// tidyWorld returns a world in which no agent or spool may outlast the test.
+func tidyWorld(t *testing.T) *e2e.World {
 	w := e2e.New(t, files{"src/main.c": "1", "run*": "2", "link": "-> run", "empty/": "", "large": noise(1, 1<<20), "it's $HOME": "3"})
 	t.Cleanup(func() {
 		eventually(t, "the agents and spools to go", func() bool {
