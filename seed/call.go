@@ -9,7 +9,8 @@ import (
 	"github.com/sow/sow/link"
 )
 
-// maxUnanswered is more input than a call reads before it hears from the remote. That much is kept for a second try.
+// maxUnanswered is how much of a call's input is kept for a second try.
+// A call reads no more before it hears from the remote, unless that compresses well.
 const maxUnanswered = protocol.CallWindow + 2<<20
 
 // call runs talk on a channel of its own, which is given up if ctx ends.

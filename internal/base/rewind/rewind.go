@@ -2,13 +2,14 @@
 package rewind
 
 import (
-	"errors"
 	"io"
 	"sync"
+
+	"github.com/sow/sow/internal/base/fault"
 )
 
-// ErrTooLate means that more was read than is kept.
-var ErrTooLate = errors.New("the input cannot be read again")
+// ErrTooLate means that more was read than is kept, so that only the caller can try again.
+var ErrTooLate = fault.Transient("connection_lost", "the connection to the remote ended early", "run the same command again")
 
 // Stream remembers the start of a source.
 type Stream struct {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/secrets"
 	"github.com/sow/sow/internal/remote/client"
+	"github.com/sow/sow/internal/remote/relay"
 	"github.com/sow/sow/internal/state/journal"
 	"github.com/sow/sow/internal/state/undo"
 	"github.com/sow/sow/link"
@@ -41,6 +43,8 @@ type syncState struct {
 type Mode struct {
 	// Connect starts dialling at once, so that it overlaps with local work.
 	Connect bool
+	// Resumable means that the operation may be run again from wherever its connection was lost.
+	Resumable bool
 	// FanOut, if set, is shared with pushes to the workspace's other links, which run beside this one.
 	FanOut *host.FanOut
 }
@@ -52,11 +56,20 @@ func (s *Session) Do(ctx context.Context, mode Mode, run func(context.Context, *
 	result := report.New(s.name, s.target.String())
 	err := s.queued(ctx, func(ctx context.Context) error {
 		defer s.Client.Hold()()
+		if !mode.Resumable {
+			defer s.Client.Lease.Keep()()
+		}
 		remote := s.state.remote
 		err := s.do(ctx, mode, result, run)
 		if TurnOf(ctx).misled(err) {
 			remote.Reset(err)
 			result = report.New(s.name, s.target.String())
+			err = s.do(ctx, mode, result, run)
+		}
+		// One that keeps the lease has not reached the remote. One that connects at once does nothing before that.
+		if errors.Is(err, relay.ErrLapsed) && mode.Connect {
+			remote.Reset(err)
+			result = result.Resumed()
 			err = s.do(ctx, mode, result, run)
 		}
 		s.reportCache(result)

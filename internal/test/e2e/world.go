@@ -37,6 +37,9 @@ func Main(m *testing.M, more ...string) int {
 	var output []byte
 	if err == nil {
 		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir+"/")
+		if Tier != "" {
+			more = append(more, "sandbox-sim")
+		}
 		for _, name := range append(more, "sow", "sow-agent") {
 			build.Args = append(build.Args, "github.com/sow/sow/cmd/"+name)
 		}
@@ -187,6 +190,7 @@ func NewIn(t testing.TB, dir string, files Files) *World {
 	}
 	Must(t, errors.Join(os.MkdirAll(w.Local.Root, 0o755), os.MkdirAll(dir+"/home", 0o755)))
 	w.Local.Write(files)
+	t.Cleanup(w.AwaitSandbox)
 	if Race {
 		w.failOnRaces()
 	}
@@ -219,7 +223,7 @@ const ShellRSH = `sh -c 'shift; exec sh -c "$*"' rsh`
 
 // Command prepares sow to run in the workspace.
 func (w *World) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(BinDir, "sow"), args...)
+	cmd := exec.Command(filepath.Join(BinDir, "sow"), w.overTier(args)...)
 	cmd.Dir, cmd.Env = w.Local.Root, w.Env
 	return cmd
 }

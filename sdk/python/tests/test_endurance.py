@@ -6,7 +6,8 @@ import threading
 from pathlib import Path
 
 import pytest
-from rig import Shell, eventually, processes
+from killed_client import sandbox
+from rig import eventually, processes
 
 import sow
 
@@ -24,27 +25,32 @@ def content(dir: Path) -> dict[str, bytes]:
 
 
 @pytest.mark.parametrize("whom", ["client", "server", "sandbox"])
-@pytest.mark.parametrize("operation", ["push", "pull"])
-def test_a_kill_in_a_transfer_loses_nothing_and_leaves_no_process(operation: str, whom: str, tmp_path: Path) -> None:
-    box = Shell(tmp_path / "box")
-    box.id = "box"
-    sides = [Path("project"), Path("box/work")]
+@pytest.mark.parametrize(
+    ("tier", "operation"),
+    [("bytes", "push"), ("bytes", "pull"), ("text", "push"), ("calls", "push"), ("calls", "pull")],
+)
+def test_a_kill_in_a_transfer_loses_nothing_and_leaves_no_process(tier: str, operation: str, whom: str) -> None:
+    box, path = sandbox(tier), os.path.abspath("work")
+    sides = [Path("project"), Path("work")]
     source, destination = sides if operation == "push" else reversed(sides)
     fill(Path("project"), OLD)
-    with sow.open("project", sandbox=box, path="~/work") as link:
+    with sow.open("project", sandbox=box, path=path) as link:
         link.seed()
     fill(source, NEW)
     (destination / "own.txt").write_text("only here")
 
     script = Path(__file__).with_name("killed_client.py")
-    client = subprocess.run([sys.executable, script, operation, whom], stdout=subprocess.PIPE, text=True, timeout=120)
-    outcomes = {"client": (-signal.SIGKILL, ""), "server": (0, "server_ended\n"), "sandbox": (0, "agent_killed\n")}
+    command = [sys.executable, script, tier, operation, whom]
+    client = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=120)
+    # Over text, the relay that would tell of the agent's end is killed with it.
+    lost = "connection_lost\n" if tier == "text" else "agent_killed\n"
+    outcomes = {"client": (-signal.SIGKILL, ""), "server": (0, "server_ended\n"), "sandbox": (0, lost)}
     assert (client.returncode, client.stdout) == outcomes[whom]
     eventually(lambda: not processes())
     assert content(source) == NEW
     assert all(data in (OLD[name], NEW[name]) for name, data in content(destination).items())
 
-    with sow.open("project", sandbox=box, path="~/work") as link:
+    with sow.open("project", sandbox=box, path=path) as link:
         assert not link.push().pending
         assert not link.pull().pending
     for side in sides:

@@ -122,7 +122,7 @@ var outages = map[string]func(*flakyLink){
 		}
 	},
 	"before a write": func(f *flakyLink) {
-		content := strings.Repeat("\x00", 20<<20) + noise(4, 1<<20)
+		content := noise(4, 10<<20)
 		f.idleOutage()
 		f.outlast(func() error {
 			_, err := seed.Write(f.Context(), f.link, "written", strings.NewReader(content), seed.WriteOptions{IfHash: seed.NoFile})

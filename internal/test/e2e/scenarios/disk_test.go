@@ -171,6 +171,7 @@ func TestDiskThatFoldsCaseAndHasNoModes(t *testing.T) {
 	t.Parallel()
 	w := e2e.New(t, nil)
 	w.Local.Root = exFAT(t)
+	defer w.AwaitSandbox()
 	w.Shell(w.Local, "mkdir dir; for f in a b tool dir/f secret; do printf 1 > $f; done; printf secret > .gitignore")
 	w.Sow(0, "seed", w.Remote.Root)
 	want := files{".gitignore": "secret", "a": "1", "b": "1", "tool": "1", "dir/f": "1"}

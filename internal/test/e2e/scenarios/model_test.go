@@ -42,7 +42,7 @@ func eachSeed(t *testing.T, runs int, run func(*model)) {
 				m.edit(m.Local)
 			}
 			var err error
-			m.link, err = seed.Join(seed.LinkOptions{Dir: m.Local.Root, StateDir: m.State}, m.Remote.Root)
+			m.link, err = seed.Join(seed.LinkOptions{Dir: m.Local.Root, StateDir: m.State, Transport: m.Transport()}, m.Remote.Root)
 			e2e.Must(t, err)
 			defer func() { m.link.Close() }()
 			m.did("seed")(seed.Seed(t.Context(), m.link, seed.Options{}))
@@ -169,7 +169,7 @@ func (m *model) did(what string) func(*link.Result, error) *link.Result {
 		m.Logf("%s: %v, problems %v", what, r.Changes, r.Problems)
 		if m.rand.IntN(2) == 0 {
 			m.link.Close()
-			m.link, err = seed.Open(seed.LinkOptions{Dir: m.Local.Root, StateDir: m.State})
+			m.link, err = seed.Open(seed.LinkOptions{Dir: m.Local.Root, StateDir: m.State, Transport: m.Transport()})
 			e2e.Must(m, err)
 		}
 		return r

@@ -10,6 +10,7 @@ func TestTwoSpellingsOfAPathAreOneWorkspace(t *testing.T) {
 	t.Parallel()
 	w := e2e.New(t, files{})
 	disk := exFAT(t)
+	defer w.AwaitSandbox()
 	w.Local.Root = disk + "/Code"
 	w.Local.Write(files{"a": "1", "token": "dummy"})
 	w.Sow(0, "seed", disk+"/code", w.Remote.Root, "--secret", disk+"/CODE/token:run/token")

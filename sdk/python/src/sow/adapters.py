@@ -64,7 +64,8 @@ def vercel(box: _Foreign) -> RunSandbox:
     """Adapts a sandbox of `vercel.sandbox` or `vercel.sandbox.sync`."""
 
     def run(script: str) -> _Ran | Awaitable[_Ran]:
-        return _then(box.run_process("sh", ["-c", script], capture_output=True), lambda r: (r.returncode, r.stdout))
+        ran = box.run_process("sh", ["-c", script], capture_output=True)
+        return _then(ran, lambda r: (r.returncode, r.stdout or ""))
 
     return _Calls(box.name, run, put=box.fs.write_bytes, get=box.fs.read_bytes)
 
