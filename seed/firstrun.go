@@ -111,6 +111,7 @@ func (f *firstRun) check() error {
 func (f *firstRun) fill(ctx context.Context) (*Result, error) {
 	files := f.options
 	files.holdSecrets = f.checkpointDue()
+	files.defersHistory = f.setup().Command != ""
 	result, err := run(ctx, f.session, files, true)
 	if err == nil {
 		err = f.reload()
@@ -124,7 +125,7 @@ func (f *firstRun) fill(ctx context.Context) (*Result, error) {
 	if result.Pending() {
 		return result, f.postpone(ctx)
 	}
-	if err := f.runSetup(ctx); err != nil {
+	if err := f.runSetup(ctx, func() error { return f.sendOlderHistory(ctx, result) }); err != nil {
 		return result, err
 	}
 	if err := f.seal(ctx); err != nil || !f.checkpointDue() {
@@ -138,6 +139,18 @@ func (f *firstRun) fill(ctx context.Context) (*Result, error) {
 		addTo(result, secrets)
 	}
 	return result, err
+}
+
+// sendOlderHistory sends what the copy left for later, if anything, and counts that in result.
+func (f *firstRun) sendOlderHistory(ctx context.Context, result *Result) error {
+	if !f.Link.Git.OwesHistory() {
+		return nil
+	}
+	pushed, err := run(ctx, f.session, Options{Yes: f.options.Yes, holdSecrets: f.checkpointDue(), silent: true}, false)
+	if err == nil {
+		addTo(result, pushed)
+	}
+	return err
 }
 
 // seal makes the top of a read-only copy read-only too. All below it arrived so.

@@ -24,8 +24,14 @@ func (p *pusher) startGit(ctx context.Context) *gitsync.HeadStart {
 	if err != nil {
 		return nil
 	}
-	git.Cache = p.gitCache()
+	p.planHistory(git)
 	return git.HeadStart(ctx)
+}
+
+// planHistory says how a first copy's history travels. From a cache it does not hold up the link, so all goes at once.
+func (p *pusher) planHistory(git *gitsync.Link) {
+	git.Cache = p.gitCache()
+	git.DefersHistory = p.defersHistory && git.Cache == nil
 }
 
 // carryObjects sends the git objects that the remote lacks, and lets go of the
@@ -42,7 +48,7 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 		p.Progress.Phase(link.PhaseGit)
 	}
 	if p.standing.Seeding {
-		git.Cache = p.gitCache()
+		p.planHistory(git)
 	}
 	p.carried = verdict.Push || p.Switch
 	group, groupCtx := errgroup.WithContext(ctx)

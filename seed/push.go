@@ -71,6 +71,9 @@ func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Res
 				return err
 			}
 		}
+		if o.silent {
+			op.Progress = new(report.Progress)
+		}
 		op.Result.DryRun = o.DryRun
 		if offline {
 			err = p.previewFirst(ctx)

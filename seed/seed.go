@@ -68,6 +68,10 @@ type Options struct {
 
 	// holdSecrets keeps the link's secrets home, since a checkpoint is still to be taken.
 	holdSecrets bool
+	// defersHistory means that a push will follow, for the older part of the history.
+	defersHistory bool
+	// silent means that no progress is shown, since a command's output is.
+	silent bool
 	// fanOut is shared with the pushes that run beside this one.
 	fanOut *host.FanOut
 }

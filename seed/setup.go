@@ -13,6 +13,7 @@ import (
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
+	"golang.org/x/sync/errgroup"
 )
 
 // The record that setup has run is a file on the remote, so that it comes and
@@ -54,7 +55,8 @@ func (f *firstRun) setupDue(ctx context.Context) (bool, error) {
 	return err == nil && found.Exit != 0, err
 }
 
-func (f *firstRun) runSetup(ctx context.Context) error {
+// runSetup runs the setup command if that is due, and meanwhile uses the idle link for other work.
+func (f *firstRun) runSetup(ctx context.Context, meanwhile func() error) (err error) {
 	f.noteIgnoredSetup()
 	due, err := f.setupDue(ctx)
 	if !due {
@@ -68,6 +70,14 @@ func (f *firstRun) runSetup(ctx context.Context) error {
 		return err
 	}
 	f.session.Progress.Phase(link.PhaseSetup)
+	var beside errgroup.Group
+	beside.Go(meanwhile)
+	defer func() {
+		if beside.Wait() != nil && err == nil {
+			// The command may have been in its way, as by keeping git busy.
+			err = meanwhile()
+		}
+	}()
 	var end tail
 	output := f.options.SetupOutput
 	if output == nil {

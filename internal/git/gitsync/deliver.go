@@ -45,6 +45,10 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 	if !memory.deepen {
 		s.haves, s.cuts = leg.report.commits, leg.report.shallow
 	}
+	defers := p.link.DefersHistory && s.history == HistoryAll && leg.remote.Head == "" && !memory.deepen
+	if defers {
+		s.history = HistoryDefault
+	}
 	var base string
 	if slices.Contains(s.haves, leg.memory.head) && leg.remote.Head != "" {
 		base = leg.memory.head
@@ -74,6 +78,7 @@ func (p *Push) deliver(ctx context.Context, leg *pushLeg, refs localRefs) error 
 	if err != nil {
 		return err
 	}
+	p.deferred = p.deferred || defers && sel.shortened
 	view, done, err := leg.cutAt(slices.Concat(s.cuts, sel.cuts))
 	if err != nil {
 		return err

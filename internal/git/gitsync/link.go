@@ -22,6 +22,8 @@ type Link struct {
 	ScratchDir string
 	// Fork means that the sides are always apart, once the first push has finished.
 	Fork bool
+	// DefersHistory lets a first push of all history send only the default part, and leave the rest to the next.
+	DefersHistory bool
 	// Memory is updated in place.
 	Memory *Memory
 	// Local and Remote are the States read at the start. Steps that move a side update its State.

@@ -181,6 +181,9 @@ func (r *carried) Code(c *codec.Codec) {
 	codec.Uint(c, &r.tags)
 }
 
+// OwesHistory reports that the next push will send older commits.
+func (m *Memory) OwesHistory() bool { return m.deepen }
+
 // SetHistory changes the link's history setting. The next push acts on it.
 func (m *Memory) SetHistory(h History) error {
 	switch {

@@ -39,6 +39,8 @@ type Push struct {
 	implied map[string]int64
 	// unfinished reports that the next push has work to do even if nothing changes.
 	unfinished bool
+	// deferred means that it has left older history for the next.
+	deferred bool
 }
 
 // pushLeg is the push of one repository.

@@ -28,7 +28,9 @@ func (p *Push) Finish(ctx context.Context, applied func(path string) bool) error
 		}
 		together = together && met
 	}
-	if !p.unfinished {
+	if p.deferred {
+		l.Memory.deepen = true
+	} else if !p.unfinished {
 		l.Memory.pushed, l.Memory.deepen = l.pushMark(), false
 	}
 	// What the remote did meanwhile is still to be pulled.

@@ -250,6 +250,25 @@ func TestThousandsOfCommits(t *testing.T) {
 	w.inStep()
 }
 
+func TestOlderHistoryTravelsWhileSetupRuns(t *testing.T) {
+	const history = `git init -q; commit a 1; for i in $(seq 260); do
+		printf 'commit refs/heads/main\ncommitter t <t@example.com> 1 +0000\ndata 0\n'
+		[ $i = 1 ] && echo 'from refs/heads/main^0'
+		printf 'M 644 inline a\ndata 4000\n'; head -c 4000 /dev/urandom
+	done | git fast-import --quiet; git reset -q --hard`
+	// The second pack waits for the setup command, and that waits for the pack.
+	const setup = `git rev-list --count HEAD > ../first; until [ "$(git rev-list --count HEAD)" = 261 ]; do sleep 0.05; done`
+	for name, flags := range map[string][]string{"mirror": nil, "fork": {"--fork"}} {
+		t.Run(name, func(t *testing.T) {
+			w := checkout(t, history)
+			held := w.withGit(`case "$*" in *pack-objects*) [ -e ../remote/a ] && until [ -s ../first ]; do sleep 0.05; done;; esac`)
+			held.seed(0, append(flags, "--history", "all", "--setup", setup, "--setup-timeout", "1m")...)
+			w.equal(w.there("cat ../first; git rev-parse --is-shallow-repository"), "200\nfalse")
+			w.inStep()
+		})
+	}
+}
+
 func TestSeedKilledInTheGitPhase(t *testing.T) {
 	// With a directory for a target, sow itself is the parent of git on both sides.
 	for _, step := range []string{"init", "pack-objects", "update-ref refs/sow/incoming", "config --local", "update-index", "update-ref -m sow refs/heads"} {
