@@ -142,7 +142,7 @@ func (f *inflater) next(offset int) error {
 		f.copy(f.idSize)
 	}
 	start = f.position()
-	if size > f.budget {
+	if size >= f.budget {
 		err := f.inflate(io.Discard)
 		f.entry.Write(f.pack[start:f.position()])
 		return err
