@@ -2,11 +2,9 @@ package pullback
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 
 	"github.com/sow/sow/internal/engine/decide"
-	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/git/join"
 	"github.com/sow/sow/link"
@@ -176,7 +174,7 @@ func (j *joiner) mergeFiles(ctx context.Context, path string, ours, base, theirs
 	if !isSmallText(ours) || !isSmallText(base) || !isSmallText(theirs) {
 		return gitsync.File{}, false, nil
 	}
-	if byLine, err := gitcmd.MergesByLine(ctx, filepath.Join(j.Host.Root, path)); err != nil || !byLine {
+	if byLine, err := j.mergesByLine(ctx, path); err != nil || !byLine {
 		return gitsync.File{}, false, err
 	}
 	content, clean, err := j.mergeText(ctx, ours.Content, base.Content, theirs.Content)

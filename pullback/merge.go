@@ -44,7 +44,7 @@ func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entr
 		if !haveBase && !markers || !gitcmd.Available() || slices.ContainsFunc([][]byte{ours, base, theirs}, func(b []byte) bool { return !store.IsText(b) }) {
 			return entry, nil, false, nil
 		}
-		if byLine, err := gitcmd.MergesByLine(ctx, filepath.Join(p.Host.Root, s.Path)); err != nil || !byLine {
+		if byLine, err := p.mergesByLine(ctx, s.Path); err != nil || !byLine {
 			return entry, nil, false, err
 		}
 		var clean bool
@@ -57,6 +57,29 @@ func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entr
 		executable = s.New.Exec
 	}
 	return manifest.Entry{Kind: manifest.File, Size: int64(len(content)), Hash: manifest.Sum(content), Exec: executable}, content, true, nil
+}
+
+// learnMergeRules asks git about many paths at once, ahead of mergesByLine.
+func (p *puller) learnMergeRules(ctx context.Context, paths []string) (err error) {
+	if !gitcmd.Available() {
+		return nil
+	}
+	files := make([]string, len(paths))
+	for i, path := range paths {
+		files[i] = filepath.Join(p.Host.Root, path)
+	}
+	p.byLine, err = gitcmd.MergeByLine(ctx, files...)
+	return err
+}
+
+// mergesByLine reports whether the attributes of a path let it be merged as text.
+func (p *puller) mergesByLine(ctx context.Context, path string) (bool, error) {
+	file := filepath.Join(p.Host.Root, path)
+	if byLine, known := p.byLine[file]; known {
+		return byLine, nil
+	}
+	byLine, err := gitcmd.MergeByLine(ctx, file)
+	return byLine[file], err
 }
 
 // mergeText runs git merge-file, with any more options. It returns nil if git will not merge the files.

@@ -126,15 +126,20 @@ func (p *puller) replaceable(s manifest.Step) bool {
 func (p *puller) mergeAll(ctx context.Context, cases []decide.Case) (map[string][]byte, error) {
 	contents := make([][]byte, len(cases))
 	var tried []int
+	var paths []string
+	for i, c := range cases {
+		if c.Situation() == decide.BothChanged && !p.Clashes.Has(c.Step) {
+			tried, paths = append(tried, i), append(paths, c.Path)
+		}
+	}
+	if err := p.learnMergeRules(ctx, paths); err != nil {
+		return nil, err
+	}
 	merging, ctx := errgroup.WithContext(ctx)
 	merging.SetLimit(delta.Workers())
-	for i, c := range cases {
-		if c.Situation() != decide.BothChanged || p.Clashes.Has(c.Step) {
-			continue
-		}
-		tried = append(tried, i)
+	for _, i := range tried {
 		merging.Go(func() error {
-			entry, content, ok, err := p.merge(ctx, c.Step, false)
+			entry, content, ok, err := p.merge(ctx, cases[i].Step, false)
 			if ok {
 				cases[i].Merged, contents[i] = &entry, content
 			}

@@ -50,6 +50,8 @@ type puller struct {
 	// git is nil unless commits are being carried, and join unless they are being joined.
 	git  *gitsync.Pull
 	join *gitsync.Join
+	// byLine has git's word on whether some files, by absolute path, are merged as text.
+	byLine map[string]bool
 	// previews holds the remote content that was fetched only to be looked at.
 	previews *previews
 }

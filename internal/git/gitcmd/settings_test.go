@@ -2,6 +2,7 @@ package gitcmd_test
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"os/exec"
 	"os/user"
@@ -122,14 +123,18 @@ func TestObjectsReadsWhatACommitHolds(t *testing.T) {
 	}
 }
 
-func TestMergesByLine(t *testing.T) {
+func TestMergeByLine(t *testing.T) {
 	root := repository(t, map[string]string{
 		".gitattributes":     "a merge=binary\nb -merge\nc binary\nd merge=ours\ne merge=text\nf merge\n",
 		"sub/.gitattributes": "a !merge\n",
 	}).Top
-	for path, want := range map[string]bool{"a": false, "b": false, "c": false, "d": false, "sub/b": false, "e": true, "f": true, "g": true, "sub/a": true} {
-		if got, err := gitcmd.MergesByLine(t.Context(), root+"/"+path); got != want || err != nil {
-			t.Errorf("%s: %v, %v", path, got, err)
-		}
+	want := map[string]bool{t.TempDir() + "/a": true}
+	for path, byLine := range map[string]bool{
+		"a": false, "b": false, "c": false, "d": false, "sub/b": false, "unmade/dir/b": false, "e": true, "f": true, "g": true, "sub/a": true,
+	} {
+		want[root+"/"+path] = byLine
+	}
+	if got, err := gitcmd.MergeByLine(t.Context(), slices.Collect(maps.Keys(want))...); !maps.Equal(got, want) || err != nil {
+		t.Errorf("%v, %v", got, err)
 	}
 }
