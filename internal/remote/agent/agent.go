@@ -55,7 +55,7 @@ func (s *server) close() {
 	if s.workspace != nil {
 		s.workspace.Close()
 	}
-	if s.store.Close() {
+	if s.store.Close() && claimTrim(s.stateDir) {
 		Trim(s.stateDir, store.Limit)
 	}
 }

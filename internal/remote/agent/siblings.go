@@ -69,6 +69,17 @@ func OpenStore(stateDir string) *store.Store {
 	return store.Open(filepath.Join(stateDir, "remote", "store"))
 }
 
+// claimTrim reports whether no agent has begun a Trim just now. Each looks at all links, so of hundreds that end together, one is enough.
+func claimTrim(stateDir string) bool {
+	const pause = 10 * time.Second
+	stamp := filepath.Join(stateDir, "remote", "trimmed")
+	if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()).Abs() < pause {
+		return false
+	}
+	_ = os.WriteFile(stamp, nil, 0o600)
+	return true
+}
+
 // Trim holds the agents' store to limit and their kept files to their bounds, and drops the state of workspaces that have been gone for a month.
 func Trim(stateDir string, limit int64) {
 	const grace = 30 * 24 * time.Hour

@@ -75,7 +75,10 @@ func (s *Store) nextPack() error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	for _, name := range append(s.packs(), fmt.Sprintf("%016x", time.Now().UnixNano())) {
+	// Older packs are mostly full, or taken by the same many writers that made the newer ones.
+	const tried = 8
+	packs := s.packs()
+	for _, name := range append(packs[max(0, len(packs)-tried):], fmt.Sprintf("%016x", time.Now().UnixNano())) {
 		pack, size, ok := s.lock(name, os.O_CREATE)
 		if !ok {
 			continue
