@@ -27,6 +27,11 @@ type call struct {
 	Push bool     `json:"push,omitempty"`
 	Read string   `json:"read,omitempty"`
 	Exec []string `json:"exec,omitempty"`
+
+	// Method, if set, is any other of an SDK's link, as Python names it.
+	Method  string          `json:"method,omitempty"`
+	Args    []any           `json:"args,omitempty"`
+	Options map[string]bool `json:"options,omitempty"`
 }
 
 // A caller makes calls between a pair's trees until it is closed.

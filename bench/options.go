@@ -111,7 +111,9 @@ func (o *options) resolvePaths() (err error) {
 
 // catalogue returns every row, and how many at its start run by default.
 func (o options) catalogue() (rows []row, defaults int) {
-	first, rest := mainRows(), slices.Concat(firstRunRows(), otherRows(), spriteRows(), openRows(corpus.Linux, "open-", "linux"), callsRows(), tourRows())
+	first, rest := mainRows(), slices.Concat(
+		firstRunRows(), otherRows(), spriteRows(), openRows(corpus.Linux, "open-", "linux"), callsRows(), tourRows(), forkTourRows(),
+	)
 	if o.userCorpus != nil {
 		first, rest = userRows(o.userCorpus), slices.Concat(userFirstRunRows(o.userCorpus), openRows(o.userCorpus, "dir-open-", "your directory"), first, rest)
 	}

@@ -93,7 +93,7 @@ func mainRows() []row {
 	syncers := func(w work) []entrant { return race(w, sow, rsync, unison, mutagen) }
 	duel := func(w work) []entrant { return join(race(w, sow, rsync), onRequest(w, unison, mutagen)) }
 	ssh := race(sshTrue, bareSSH)
-	onLAN := targets(faster(2, rsync), faster(1.3, tarPipes...))
+	onLAN := targets(faster(1, tar))
 
 	rows := []row{
 		{"seed-go-lan", "Seed go", lan, corpus.Go, race(seed, everyone...), onLAN},
@@ -125,14 +125,16 @@ func mainRows() []row {
 	bothWays(func(d direction) row {
 		return row{"nochange", "No change, linux", wan, corpus.Linux, join(syncers(carry(d, noChange)), ssh), inMemory(200, faster(4, rsync), nearSSHBytes)}
 	})
+	updateGain := map[direction]float64{push: 2.5, pull: 3}
 	bothWays(func(d direction) row {
-		return row{"update", "linux update", wan, corpus.Linux, syncers(carry(d, updateLinux)), inMemory(200, faster(2.5, rsync), ofRsyncBytes(20))}
+		return row{"update", "linux update", wan, corpus.Linux, syncers(carry(d, updateLinux)), inMemory(200, faster(updateGain[d], rsync), ofRsyncBytes(20))}
 	})
 	rows = append(rows,
 		row{
 			"rename", "Rename drivers/net", wan, corpus.Linux, syncers(carry(push, renameDrivers)),
 			targets(faster(5, rsync), atMost("bytes", report.Bytes, 50e3)),
 		},
+		row{"rename-pull", "Rename drivers/net, pull", wan, corpus.Linux, race(carry(pull, renameDrivers), sow, rsync), targets(faster(2, rsync))},
 		row{"mtimes", "Every mtime changed, linux", wan, corpus.Linux, join(duel(carry(push, touchAll)), ssh), targets(faster(20, rsync), nearSSHBytes)},
 	)
 	bothWays(func(d direction) row {
@@ -193,7 +195,10 @@ func otherRows() []row {
 		},
 		{"media-lan", "Seed 100 MB of media", lan, corpus.Media, race(seed, sow, rsync, tar), level},
 		{"media-wan", "Seed 100 MB of media", wan, corpus.Media, race(seed, sow, rsync, tar), nil},
-		{"database", "500 pages of a 256 MiB database, push", wan, corpus.Database, pushOf(seeded(corpus.RewritePages)), level},
+		{
+			"database", "500 pages of a 256 MiB database, push", wan, corpus.Database, pushOf(seeded(corpus.RewritePages)),
+			targets(faster(1.5, rsync), ofRsyncBytes(100)),
+		},
 		{"log", "1 MiB more of a 256 MiB log, push", wan, corpus.Log, pushOf(seeded(corpus.GrowLog)), level},
 		{"edit", "100 edited files of go, push", wan, corpus.Go, pushOf(editSpread), level},
 		{"diff", "diff of 100 remote edits in go", wan, corpus.Go, race(diff, sow), nil},

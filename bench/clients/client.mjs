@@ -28,7 +28,10 @@ const link = await open(LOCAL, sandbox ? { sandbox, path: REMOTE } : {});
 console.log();
 for await (const line of createInterface(process.stdin)) {
   const call = JSON.parse(line);
-  if (call.seed) {
+  if (call.method) {
+    const method = call.method.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+    await link[method](...(call.args ?? []), call.options);
+  } else if (call.seed) {
     await link.seed();
   } else if (call.push) {
     await link.push();

@@ -31,7 +31,9 @@ with open_link() as link:
     print(flush=True)
     for line in sys.stdin:
         call = json.loads(line)
-        if "seed" in call:
+        if "method" in call:
+            getattr(link, call["method"])(*call.get("args", []), **call.get("options", {}))
+        elif "seed" in call:
             link.seed()
         elif "push" in call:
             link.push()

@@ -148,15 +148,25 @@ func markdownTable(rows []Row) string {
 	return out.String()
 }
 
-// Markdown renders the races as one table, and the rows with Steps as another.
+// Markdown renders the races as one table, and the rows with Steps as one for each list of those.
 func (r Results) Markdown() string {
 	var out strings.Builder
-	races, stepped := r.split()
-	out.WriteString(markdownTable(races))
-	if len(races) > 0 && len(stepped) > 0 {
-		out.WriteByte('\n')
+	rest := r.Rows
+	for len(rest) > 0 {
+		steps := rest[0].Steps
+		var table, others []Row
+		for _, row := range rest {
+			if slices.Equal(row.Steps, steps) {
+				table = append(table, row)
+			} else {
+				others = append(others, row)
+			}
+		}
+		out.WriteString(markdownTable(table))
+		if rest = others; len(rest) > 0 {
+			out.WriteByte('\n')
+		}
 	}
-	out.WriteString(markdownTable(stepped))
 	for _, machine := range r.Machines {
 		fmt.Fprintf(&out, "\nMeasured on %s.\n", markdownEscaper.Replace(machine))
 	}
