@@ -44,7 +44,7 @@ func (p *puller) pullJoining(ctx context.Context, git *gitsync.Link) error {
 	if err != nil {
 		return err
 	}
-	if stopped, err := j.stop(ctx, plan); err != nil {
+	if stopped, err := j.stop(plan); err != nil {
 		return err
 	} else if stopped {
 		return p.remember(plan)
@@ -87,7 +87,7 @@ func (j *joiner) joinCommits(ctx context.Context) error {
 }
 
 // stop reports whether the join has to wait, and says for what.
-func (j *joiner) stop(ctx context.Context, plan *plan) (bool, error) {
+func (j *joiner) stop(plan *plan) (bool, error) {
 	const again = "then run `sow pull --merge`"
 	reasons := []struct {
 		applies    func(*joinedFile) bool

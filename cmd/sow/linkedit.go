@@ -31,7 +31,7 @@ given. A path that leaves the selection is frozen: it is not sent, pulled or del
 				}
 				for flag, value := range map[string]*string{
 					"config": &s.Config, "history": &s.History, "access": &s.Access, "setup": &s.Setup,
-					"rsh": &s.RSH, "remote-state": &s.RemoteState, "provider-cli": &s.ProviderCLI,
+					"rsh": &s.RSH, "remote-state": &s.RemoteState, "provider-cli": &s.ProviderCLI, "cache": &s.Cache,
 				} {
 					if cmd.Flags().Changed(flag) {
 						*value = ""

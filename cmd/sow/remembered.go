@@ -38,6 +38,7 @@ func rememberedFlags(s seed.Settings) (flags []string) {
 	add("rsh", s.RSH)
 	add("remote-state", s.RemoteState)
 	add("provider-cli", s.ProviderCLI)
+	add("cache", s.Cache)
 	add("setup", s.Setup)
 	if awake := s.Sprite.KeepAwake; awake != nil && *awake {
 		flags = append(flags, "--keep-awake")
