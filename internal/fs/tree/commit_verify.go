@@ -45,7 +45,7 @@ func (c *committer) verifyStep(s *step) error {
 	case !n.Same(s.Old):
 		err = ErrConflict
 	default:
-		s.displaces = &displacement{old: s.Old, seen: info, keeper: c.Keeper}
+		s.displaces = &displacement{old: s.Old, seen: info, keeper: c.Keeper, open: &c.open}
 		err = s.displaces.admit(s.Change, location{dir, n.Name}, c.Keeper != nil && c.onKeepersMount(dir))
 	}
 	return err

@@ -59,6 +59,7 @@ type displacement struct {
 	// keptAs is its name with the keeper, or "". If copied, the keeper has its content, and the inode goes.
 	keptAs string
 	copied bool
+	open   *rootfs.OpenFiles
 }
 
 // admit tells the keeper of the old version of c, which stands at target. A
@@ -212,7 +213,7 @@ func (d *displacement) check(at location) error {
 	if err != nil {
 		return err
 	}
-	if d.copied && info.Links == 1 && beingWritten(at) {
+	if d.copied && info.Links == 1 && d.beingWritten(at) {
 		return errBusy
 	}
 	// Moving it has changed its ctime, and nothing else.
@@ -243,13 +244,13 @@ func ignoreMissing(err error) error {
 	return err
 }
 
-func beingWritten(at location) bool {
+func (d *displacement) beingWritten(at location) bool {
 	file, _, err := at.dir.Open(at.name)
 	if err != nil {
 		return false
 	}
 	defer file.Discard()
-	return file.Writers() == rootfs.SomeWriters
+	return d.open.BeingWritten(file)
 }
 
 func lookAt(at location) (manifest.Node, error) {

@@ -54,7 +54,7 @@ func (f OldFile) RenameOver(from rootfs.Dir, name string) error {
 func (f OldFile) displace(change func(*displacement, location) error) error {
 	_, name := manifest.Split(f.Path)
 	target := location{f.Dir, name}
-	d := &displacement{old: f.Old, seen: f.Seen, unconditional: f.Unconditional, keeper: f.Keeper}
+	d := &displacement{old: f.Old, seen: f.Seen, unconditional: f.Unconditional, keeper: f.Keeper, open: new(rootfs.OpenFiles)}
 	if f.Keeper == nil {
 		return change(d, target)
 	}

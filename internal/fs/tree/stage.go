@@ -32,6 +32,7 @@ type Txn struct {
 	TxnOptions
 	places *stagingPlaces
 	early  earlyFlush
+	open   rootfs.OpenFiles
 	// giveToOwner is called for each new path.
 	giveToOwner func(dir rootfs.Dir, name string)
 	// strays counts the staged files that have not been renamed.

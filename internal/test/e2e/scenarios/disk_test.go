@@ -204,3 +204,22 @@ func TestDiskThatFoldsCaseAndHasNoModes(t *testing.T) {
 	w.Sow(0, "push")
 	w.Remote.Is(union(want, files{"NEW": "first", "link": "-> a"}))
 }
+
+// On such a disk, as on macOS, the kernel does not say who has a file open.
+func TestAFileThatCanOnlyBeCopiedWaitsForItsWriter(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "lsof")
+	w := e2e.New(t, nil)
+	w.Local.Root = exFAT(t)
+	defer w.AwaitSandbox()
+	w.Shell(w.Local, "printf 1 | tee log read > other")
+	w.Sow(0, "seed", w.Remote.Root)
+	w.Remote.Write(files{"log": "2", "read": "2", "other": "2"})
+	for name, access := range map[string]int{"log": os.O_WRONLY, "read": os.O_RDONLY} {
+		file, err := os.OpenFile(w.Local.Path(name), access, 0)
+		e2e.Must(t, err)
+		defer func() { _ = file.Close() }()
+	}
+	leaves(w, 3, causes{"log": link.Unwritable}, "pull")
+	w.Shell(w.Local, `test "$(cat log read other)" = 122`)
+}
