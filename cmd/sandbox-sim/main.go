@@ -48,7 +48,7 @@ func main() {
 	}
 	flag.Parse()
 	// A caller that leaves first must not end this process before its last calls.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, p, flag.Args())
 	stop()
