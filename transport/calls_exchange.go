@@ -152,8 +152,9 @@ func (c *callConn) ask(r relay.Request) (reply relay.Reply, err error) {
 	return reply, err
 }
 
+// callScript does not start with the agent's path. The OpenAI Agents SDK takes such an argument for a path, and cleans it.
 func (c *callConn) callScript(r relay.Request) string {
-	return fmt.Sprintf("%s agent relay call %s %s", quote.Shell(c.agent), quote.Shell(c.spool), r.Word())
+	return fmt.Sprintf("command %s agent relay call %s %s", quote.Shell(c.agent), quote.Shell(c.spool), r.Word())
 }
 
 // learn fits later calls to the provider, from how one went.

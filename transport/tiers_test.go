@@ -175,6 +175,14 @@ func TestCallsFitThemselvesToTheProvider(t *testing.T) {
 				return p.Run(ctx, script)
 			}}
 		},
+		"what looks like a path is cleaned": func(p sandboxsim.Provider) transport.Sandbox {
+			return transport.Sandbox{Put: p.Put, Run: func(ctx context.Context, script string) (int, string, error) {
+				if filepath.IsAbs(strings.TrimPrefix(script, "'")) {
+					script = filepath.Clean(script)
+				}
+				return p.Run(ctx, script)
+			}}
+		},
 		"one call is allowed": func(p sandboxsim.Provider) transport.Sandbox {
 			return transport.Sandbox{Run: p.Run, Put: p.Put, MaxCalls: 1}
 		},
