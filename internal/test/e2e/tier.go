@@ -47,6 +47,13 @@ func (w *World) Transport() transport.Transport {
 	return nil
 }
 
+// InstallAgent puts the agent in the tier's sandbox, so that it is not among the bytes that a seed sends.
+func (w *World) InstallAgent() {
+	if Tier != "" {
+		w.Sow(0, "agent", "install", w.provider().Home()+"/.local/state/sow/agents")
+	}
+}
+
 // AwaitSandbox fails the test unless the tier's processes end, which sow itself does not wait for.
 func (w *World) AwaitSandbox() {
 	for deadline := time.Now().Add(time.Minute); Tier != ""; time.Sleep(20 * time.Millisecond) {

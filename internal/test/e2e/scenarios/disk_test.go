@@ -37,6 +37,7 @@ func TestSeedKeepsTimesModesAndHoles(t *testing.T) {
 	for _, name := range []string{"dir/private", "dir", "sparse"} {
 		e2e.Must(t, os.Chtimes(w.Local.Path(name), past, past))
 	}
+	w.InstallAgent()
 	r := result(w, 0, "seed", w.Remote.Root)
 	if len(r.Problems) != 1 || r.Problems[0] != (link.Problem{Path: "pipe", Cause: link.Special}) || r.Sent > 130<<10 {
 		t.Errorf("problems %v, and %d bytes sent", r.Problems, r.Sent)
@@ -86,6 +87,7 @@ func unprivileged(t *testing.T, tree files) (*e2e.World, func(exit int, args ...
 	t.Cleanup(func() { w.Shell(w.Local, "chmod -R u+rwx ..") })
 	return w, func(exit int, args ...string) e2e.Output {
 		t.Helper()
+		defer w.AwaitSandbox()
 		cmd := w.Command(args...)
 		if os.Geteuid() == 0 {
 			w.Shell(w.Local, "chown -hR 65534:65534 ..")
