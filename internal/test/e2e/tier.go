@@ -14,7 +14,7 @@ import (
 	"github.com/sow/sow/transport"
 )
 
-// Tier, if it is "text" or "calls", has each world reach its remote through that stand-in provider, and not as a directory.
+// Tier is "text" or "calls" to have each world reach its remote through that stand-in provider.
 var Tier = os.Getenv("SOW_TEST_TIER")
 
 func (w *World) provider() sandboxsim.Provider {
