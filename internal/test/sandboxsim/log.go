@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 func (p Provider) logFile() string { return filepath.Join(p.Dir, "log") }
@@ -26,12 +28,25 @@ func (p Provider) record(data []byte) error {
 
 var base64Word = regexp.MustCompile(`[A-Za-z0-9+/]{16,}`)
 
-// ReadLog returns what a reader of the provider's log can see: the log, and then all its base64, decoded.
+// ReadLog returns what a reader of the provider's log can see: the log, its base64 decoded, and the zstd in either unpacked.
 func (p Provider) ReadLog() ([]byte, error) {
 	log, err := os.ReadFile(p.logFile())
 	seen := bytes.Clone(log)
 	for _, word := range base64Word.FindAll(log, -1) {
 		seen, _ = base64.RawStdEncoding.AppendDecode(seen, word) // A word that is not base64 adds noise.
 	}
-	return seen, err
+	return append(seen, unpackAll(seen)...), err
+}
+
+// unpackAll returns the content of each zstd frame that is somewhere in data.
+func unpackAll(data []byte) []byte {
+	const magic = "\x28\xb5\x2f\xfd"
+	var content bytes.Buffer
+	for _, frame := range bytes.Split(data, []byte(magic))[1:] {
+		if reader, err := zstd.NewReader(bytes.NewReader(append([]byte(magic), frame...)), zstd.WithDecoderConcurrency(1)); err == nil {
+			_, _ = reader.WriteTo(&content) // What follows the frame is no zstd.
+			reader.Close()
+		}
+	}
+	return content.Bytes()
 }
