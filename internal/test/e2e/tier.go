@@ -14,8 +14,10 @@ import (
 	"github.com/sow/sow/transport"
 )
 
+const tierVariable = "SOW_TEST_TIER"
+
 // Tier is "text" or "calls" to have each world reach its remote through that stand-in provider.
-var Tier = os.Getenv("SOW_TEST_TIER")
+var Tier = os.Getenv(tierVariable)
 
 func (w *World) provider() sandboxsim.Provider {
 	return sandboxsim.Provider{Dir: w.Dir + "/sandbox", FailEvery: 11, RepeatEvery: 7, Lines: true}

@@ -61,6 +61,7 @@ func Main(m *testing.M, more ...string) int {
 // noteSources reads the directories of sow's source. `go test` then knows that a
 // result depends on them, and does not take it from its cache after an edit.
 var noteSources = sync.OnceFunc(func() {
+	_ = os.Getenv(tierVariable) // It counts only what is read once the tests have started.
 	_, here, _, _ := runtime.Caller(0)
 	for _, dir := range []string{"chunker", "cmd", "internal", "link", "manifest", "pullback", "seed", "transport", "watch"} {
 		_ = filepath.WalkDir(filepath.Join(here, "../../../..", dir), func(string, fs.DirEntry, error) error { return nil })
