@@ -2,8 +2,9 @@ package link
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
+
+	"github.com/sow/sow/internal/base/quote"
 )
 
 // GitWork is what one repository on the remote holds, measured against this side.
@@ -57,7 +58,7 @@ func (w GitWork) String() string {
 	var parts []string
 	add := func(n int, one, many string) {
 		if n > 0 {
-			parts = append(parts, counted(n, one, many))
+			parts = append(parts, quote.Count(n, one, many))
 		}
 	}
 	add(w.Ahead, "commit ahead", "commits ahead")
@@ -75,7 +76,7 @@ func (w GitWork) OnlyThere() []string {
 	var lines []string
 	add := func(n int, one, many, where string) {
 		if n > 0 {
-			lines = append(lines, counted(n, one, many)+where+w.place())
+			lines = append(lines, quote.Count(n, one, many)+where+w.place())
 		}
 	}
 	if w.Unreadable != "" {
@@ -103,11 +104,4 @@ func (w GitWork) place() string {
 		return ""
 	}
 	return " in " + string(w.Path)
-}
-
-func counted(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strings"
 	"time"
+
+	"github.com/sow/sow/internal/base/quote"
 )
 
 // The codes of notes and errors about sides that have parted.
@@ -43,7 +45,7 @@ func (s RemoteState) String() string {
 	case s.Git != nil:
 		return s.Git.String()
 	case s.Files > 0:
-		return counted(s.Files, "changed file", "changed files")
+		return quote.Count(s.Files, "changed file", "changed files")
 	}
 	return "nothing new"
 }
@@ -89,13 +91,13 @@ type GitMove struct {
 func (m GitMove) String() string {
 	const detached = "a detached HEAD"
 	branch, from := cmp.Or(m.Branch, detached), cmp.Or(m.From, detached)
-	commits := counted(m.Commits, "commit", "commits")
+	commits := quote.Count(m.Commits, "commit", "commits")
 	lines := map[GitAction][]string{
 		FastForwarded: {branch, ": took ", commits},
 		Followed:      {"followed the remote to its new branch ", branch, ", with ", commits},
 		Switched:      {"switched to ", branch, ", with ", commits},
 		MergeMade:     {branch, ": merged ", commits, " of ", from},
-		MergeOpen:     {branch, ": merging ", commits, " of ", from, ", with ", counted(len(m.Conflicts), "conflict", "conflicts")},
+		MergeOpen:     {branch, ": merging ", commits, " of ", from, ", with ", quote.Count(len(m.Conflicts), "conflict", "conflicts")},
 		Replaced:      {branch, ": took ", commits, " in place of those that the remote rewrote"},
 		Fetched:       {"the remote's work is at ", m.Ref},
 		Pushed:        {branch, ": the remote took ", commits},

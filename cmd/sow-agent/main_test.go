@@ -10,7 +10,7 @@ import (
 // Most first seeds send the agent, so each package in it costs time. These add 50 kB or more.
 var heavy = []string{
 	"net", "crypto/tls", "crypto/x509", "text/template", "html", "encoding/xml", "encoding/gob", "log/slog", "go", "testing",
-	"github.com/spf13", "github.com/pelletier", "github.com/aws", "github.com/minio", "github.com/coder",
+	"github.com/spf13", "github.com/dustin", "github.com/pelletier", "github.com/aws", "github.com/minio", "github.com/coder",
 	"golang.org/x/text/cases", "golang.org/x/text/language",
 	"github.com/sow/sow/transport", "github.com/sow/sow/internal/engine/session",
 	"github.com/sow/sow/internal/remote/install",

@@ -109,4 +109,12 @@ func JSON(encoded string) string {
 	return b.String()
 }
 
+// Count returns a number with its noun. The agent uses it, and is spared a library's size.
+func Count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return strconv.Itoa(n) + " " + many
+}
+
 func unprintable(r rune) bool { return !strconv.IsGraphic(r) }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -81,7 +80,7 @@ func (r *repo) addsLittle(ctx context.Context, part, all []commitNode) bool {
 	return group.Wait() == nil && sizes[1]-sizes[0] <= max(littleBytes, sizes[0]/littleShare)
 }
 
-// describeShare says how many of the commits of tips were sent, as in "200 of 2,561".
+// describeShare says how many of the commits of tips were sent, as in "200 of 2561".
 func (r *repo) describeShare(ctx context.Context, sent int, tips []string) (string, error) {
 	text, err := r.text(ctx, each("", tips, "\n"), "rev-list", "--count", "--max-count="+strconv.Itoa(maxCounted+1), "--stdin")
 	if err != nil {
@@ -89,7 +88,7 @@ func (r *repo) describeShare(ctx context.Context, sent int, tips []string) (stri
 	}
 	total, err := strconv.ParseInt(text, 10, 64)
 	if total > maxCounted {
-		return fmt.Sprintf("%s of more than %s", humanize.Comma(int64(sent)), humanize.Comma(maxCounted)), err
+		return fmt.Sprintf("%d of more than %d", sent, maxCounted), err
 	}
-	return fmt.Sprintf("%s of %s", humanize.Comma(int64(sent)), humanize.Comma(total)), err
+	return fmt.Sprintf("%d of %d", sent, total), err
 }

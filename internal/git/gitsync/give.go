@@ -5,8 +5,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/link"
 )
 
@@ -118,7 +117,7 @@ func (l *Link) Unpushed(ctx context.Context) (Notes, error) {
 	}
 	commits, err := p.countCommits(ctx, distinct(p.local.Head), had)
 	if commits > 0 {
-		note.Message = describe(p.local.Branch) + " has " + english.Plural(commits, "commit", "") + " to push"
+		note.Message = describe(p.local.Branch) + " has " + quote.Count(commits, "commit", "commits") + " to push"
 	}
 	return Notes{note}, err
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/link"
@@ -65,10 +63,10 @@ func (l *Link) discardable(work link.GitWork, path string) (lines []string) {
 	memory := l.Memory.of(path)
 	// Commits that this side sent, and has rewritten since, are not the remote's work.
 	if work.Ahead > 0 && work.Commit != memory.head && work.Commit != memory.sent {
-		lines = append(lines, english.Plural(work.Ahead, "commit", "")+" on "+describe(work.Branch)+where(path))
+		lines = append(lines, quote.Count(work.Ahead, "commit", "commits")+" on "+describe(work.Branch)+where(path))
 	}
 	if len(work.Staged) > 0 {
-		lines = append(lines, english.Plural(len(work.Staged), "staged version", "")+where(path))
+		lines = append(lines, quote.Count(len(work.Staged), "staged version", "staged versions")+where(path))
 	}
 	if remote, _ := l.Remote.own(path); remote.Busy != 0 {
 		lines = append(lines, "an unfinished "+cmp.Or(remote.Busy.String(), "merge")+where(path))
@@ -79,12 +77,12 @@ func (l *Link) discardable(work link.GitWork, path string) (lines []string) {
 func beyondHead(work link.GitWork, path string) (lines []string) {
 	add := func(n int, one, many string) {
 		if n > 0 {
-			lines = append(lines, english.Plural(n, one, many)+where(path))
+			lines = append(lines, quote.Count(n, one, many)+where(path))
 		}
 	}
 	add(len(work.Stashes), "stash", "stashes")
 	add(len(work.Branches), "other branch", "other branches")
-	add(len(work.Worktrees), "other worktree", "")
+	add(len(work.Worktrees), "other worktree", "other worktrees")
 	return lines
 }
 

@@ -241,7 +241,7 @@ func TestThousandsOfCommits(t *testing.T) {
 		w.in(side, "git fast-import --quiet < ../stream; git reset -q --hard")
 	}
 	grow(w.Local, 0, 5200)
-	out := w.seed(0).Says("newest 200 of 5,200 commits")
+	out := w.seed(0).Says("newest 200 of 5200 commits")
 	grow(w.Remote, 5200, 6200)
 	w.Sow(0, "pull")
 	grow(w.Local, 6200, 7200)
