@@ -66,7 +66,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 		then = session.TurnOf(ctx).WithPush(p.Operation)
 	}
 	request := protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size, Keeping: keeping, Then: then}
-	request.Shards = shards.tickets
+	request.Shards, request.Git = shards.tickets, p.git.FinishEarly()
 	if err := p.Remote.Peer().Put(protocol.KindPush, &request); err != nil {
 		return nil, err
 	}
@@ -106,7 +106,10 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	p.Result.Record(accepted, nil)
 	p.standing.Fresh = false
-	return problems, p.Ledger.CommitPush(next, accepted, answer.Baseline)
+	if err := p.Ledger.CommitPush(next, accepted, answer.Baseline); err != nil {
+		return nil, err
+	}
+	return problems, p.git.Collect()
 }
 
 // after returns the baseline with changes made. After a whole first copy that is the local tree, which spares the memory of a second.

@@ -187,10 +187,14 @@ func (p pair) unapplied(changes []change, applied func(string) bool) []string {
 }
 
 func (l *Link) request(h header, request codec.Value) error {
-	return sendValue(l.Channel, codec.Func(func(c *codec.Codec) {
+	return sendValue(l.Channel, h.with(request), nil)
+}
+
+func (h header) with(request codec.Value) codec.Value {
+	return codec.Func(func(c *codec.Codec) {
 		h.Code(c)
 		request.Code(c)
-	}), nil)
+	})
 }
 
 func (l *Link) ask(h header, request, reply codec.Value) error {

@@ -31,10 +31,12 @@ type Push struct {
 	// Cached reports that the remote downloaded packs from the cache.
 	Cached bool
 
-	link     *Link
-	options  PushOptions
-	legs     []*pushLeg
-	snapshot *snapshot
+	link    *Link
+	options PushOptions
+	legs    []*pushLeg
+	// uncollected are the early legs whose receipts are still to be read.
+	uncollected []*pushLeg
+	snapshot    *snapshot
 	// implied gives the size that a path's file has if it equals its blob.
 	implied map[string]int64
 	// unfinished reports that the next push has work to do even if nothing changes.
@@ -54,6 +56,8 @@ type pushLeg struct {
 	report report
 	// receipt is its answer to the finishRequest.
 	receipt receipt
+	// early means that the request went with the files.
+	early bool
 	// gives means that the remote's HEAD cannot follow, and that it gets the branch to rebase on.
 	gives bool
 }

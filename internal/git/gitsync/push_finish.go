@@ -4,7 +4,30 @@ import (
 	"cmp"
 	"context"
 	"slices"
+
+	"github.com/sow/sow/internal/base/codec"
 )
+
+// FinishEarly returns what Finish would ask of new repositories, which does not depend on how the
+// files fare. The remote is to [Serve] each once it has answered for those, and then Collect is due.
+func (p *Push) FinishEarly() (requests [][]byte) {
+	for _, leg := range p.legs {
+		if leg.finishing.goal.from.head == "" && !leg.early && !leg.gives {
+			leg.early, p.uncollected = true, append(p.uncollected, leg)
+			requests = append(requests, codec.Append([]byte{pieceLast}, header{verbFinish, leg.local.Path}.with(&leg.finishing)))
+		}
+	}
+	return requests
+}
+
+// Collect reads the answers to the last FinishEarly.
+func (p *Push) Collect() (err error) {
+	for _, leg := range p.uncollected {
+		err = cmp.Or(err, receiveValue(p.link.Channel, &leg.receipt))
+	}
+	p.uncollected = nil
+	return err
+}
 
 // Finish moves the remote's branch and index, once the engine has sent the
 // files. applied reports whether a path is now the same on both sides, or
@@ -72,8 +95,10 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 		}
 	}
 	a := &leg.receipt
-	if err := p.link.ask(header{verbFinish, path}, &q, a); err != nil {
-		return false, err
+	if !leg.early {
+		if err := p.link.ask(header{verbFinish, path}, &q, a); err != nil {
+			return false, err
+		}
 	}
 	p.link.Remote, leg.memory.tags = a.state, leg.tags
 	if a.lacksLFS && q.goal.from.head == "" {

@@ -16,6 +16,9 @@ import (
 
 func (s *server) push(ctx context.Context, m *protocol.Push) error {
 	problems, err := s.takePush(ctx, m)
+	for i := 0; i < len(m.Git) && err == nil; i++ {
+		err = gitsync.Serve(ctx, s.peer.Git(), s.root, m.Git[i])
+	}
 	if err != nil || len(problems) > 0 {
 		return err
 	}

@@ -210,6 +210,8 @@ type Push struct {
 	Keeping Keeping
 	// Shards may have the content of the transfer's references.
 	Shards []cache.Ticket
+	// Git has requests that are served after the answer, which saves them a round trip.
+	Git [][]byte
 	// Then takes effect if the push leaves no problem.
 	Then Proceed
 }
@@ -221,6 +223,7 @@ func (m *Push) Code(c *codec.Codec) {
 	codec.Uint(c, &m.Count)
 	codec.Uint(c, &m.Bytes)
 	codec.Values(c, &m.Shards)
+	codec.Slice(c, &m.Git, c.Bytes)
 	m.Then.Code(c)
 	m.Keeping.Code(c)
 	c.Require(m.Count <= 2*manifest.MaxEntries)
