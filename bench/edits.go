@@ -51,9 +51,12 @@ func updateLinux(p *pair, tree string) error {
 	return appendToAll(tree, changed, bytes.Repeat([]byte("\n"), int(p.updates-1)))
 }
 
-func renameDrivers(p *pair, tree string) error {
-	p.revert = func() error { return os.Rename(p.local+"/drivers/network", p.local+"/drivers/net") }
-	return os.Rename(tree+"/drivers/net", tree+"/drivers/network")
+// renaming moves a directory of the tree.
+func renaming(dir string) edit {
+	return func(p *pair, tree string) error {
+		p.revert = func() error { return os.Rename(p.local+"/"+dir+"-moved", p.local+"/"+dir) }
+		return os.Rename(tree+"/"+dir, tree+"/"+dir+"-moved")
+	}
 }
 
 func removeDrivers(p *pair, tree string) error {
