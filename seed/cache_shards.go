@@ -12,8 +12,7 @@ import (
 // shardOffer is the part of a transfer that the remote is to download. Its zero value offers nothing.
 type shardOffer struct {
 	objects []cache.Object
-	tickets []cache.Ticket
-	// paths has the files that the tickets lead to.
+	// paths has the files in them.
 	paths map[string]bool
 }
 
@@ -31,7 +30,7 @@ func (p *pusher) gitCache() cache.Supplier {
 	return p.cache
 }
 
-// offerShards puts the shards that changes need in the cache.
+// offerShards returns the shards that changes need.
 func (p *pusher) offerShards(ctx context.Context, changes []manifest.Change) (offer shardOffer) {
 	if !p.cachesFiles() || p.lazy {
 		return offer
@@ -44,10 +43,9 @@ func (p *pusher) offerShards(ctx context.Context, changes []manifest.Change) (of
 	shards := pack.Shards(ctx, p.Host.Tree.Root, p.local, p.selection.IsSecret)
 	shards = slices.DeleteFunc(shards, func(s pack.Shard) bool { return !slices.ContainsFunc(s.Paths, due) })
 	offer.objects, offer.paths = pack.Objects(shards), map[string]bool{}
-	offer.tickets = p.cache.Offer(ctx, offer.objects)
-	for i, shard := range shards {
+	for _, shard := range shards {
 		for _, path := range shard.Paths {
-			offer.paths[path] = offer.tickets[i].URL != ""
+			offer.paths[path] = true
 		}
 	}
 	return offer

@@ -30,6 +30,11 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	const largePack = 32 << 20
 	fromGit := !seeding || p.git.Cached || !sender.FastLink() || p.local.Totals().Bytes < largePack
 	shards := p.offerShards(ctx, changes)
+	if len(shards.objects) > 0 {
+		var stopUploads func()
+		sender.Archives, stopUploads = p.cache.Stream(ctx, shards.objects)
+		defer stopUploads()
+	}
 	sender.Likely = func(c manifest.Change) bool {
 		return shared || shards.paths[c.Path] || fromGit && p.git.Implied(c.Path)
 	}
@@ -66,7 +71,7 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 		then = session.TurnOf(ctx).WithPush(p.Operation)
 	}
 	request := protocol.Push{Baseline: base.Hash, Moves: sender.Moves, Count: len(rest), Bytes: size, Keeping: keeping, Then: then}
-	request.Shards, request.Git = shards.tickets, p.git.FinishEarly()
+	request.Shards, request.Git = len(shards.objects), p.git.FinishEarly()
 	if err := p.Remote.Peer().Put(protocol.KindPush, &request); err != nil {
 		return nil, err
 	}

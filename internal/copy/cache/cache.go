@@ -44,6 +44,18 @@ func (t *Ticket) Code(c *codec.Codec) {
 	codec.Uint(c, &t.Limit)
 }
 
+// NumberedTicket is the ticket for the object at a position of some list.
+type NumberedTicket struct {
+	Number int
+	Ticket
+}
+
+// Code implements codec.Value.
+func (t *NumberedTicket) Code(c *codec.Codec) {
+	codec.Uint(c, &t.Number)
+	t.Ticket.Code(c)
+}
+
 // Outcome is what a remote made of a ticket.
 type Outcome uint8
 

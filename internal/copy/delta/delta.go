@@ -44,6 +44,7 @@ const (
 	kindMissing
 	// KindAhead is a segment that comes before its transfer. If anything else comes next, it is to be dropped.
 	KindAhead
+	kindArchive
 )
 
 // Peer is the other end of a transfer.

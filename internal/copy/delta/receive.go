@@ -59,8 +59,10 @@ type Receiver struct {
 	// what is in Base, so that the sender cannot probe for other content.
 	Shared  bool
 	Sources []Source
-	// Archives are asked for the first round's references, before any other place.
-	Archives []Archive
+	// Archives is how many the sender will announce, and NewArchive returns an empty one to decode each into.
+	// They are asked for the first round's references, before any other place.
+	Archives   int
+	NewArchive func() Archive
 	// Progress is called concurrently with each step's files and bytes of content. It may be nil.
 	Progress func(files int, bytes int64)
 }

@@ -24,9 +24,6 @@ type places struct {
 func (t *receiving) resolve(ctx context.Context) error {
 	items := t.references
 	t.references = nil
-	if len(items) == 0 {
-		return nil
-	}
 	slices.SortFunc(items, func(a, b Item) int { return manifest.ComparePaths(a.Path, b.Path) })
 	items, err := t.extract(ctx, items)
 	if err != nil || len(items) == 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"slices"
 	"sync"
 
@@ -41,6 +42,8 @@ type Sender struct {
 	Shared *Shared
 	// Ahead has the paths that [Sender.SendAhead] has just sent.
 	Ahead map[string]bool
+	// Archives yields what leads the receiver to each of its archives, as that becomes ready. It may be nil.
+	Archives iter.Seq[codec.Value]
 	// Hashed is called with changes whose hashes were just learnt, before they are sent. It may be nil.
 	Hashed func([]manifest.Change) error
 	// Progress is called with each step's files and bytes of content. It may be nil.
@@ -102,6 +105,9 @@ func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 		if err := s.Peer.Send(kindEnd, codec.Append(nil, list(&dropped))); err != nil {
 			return nil, err
 		}
+		if err := t.announceArchives(); err != nil {
+			return nil, err
+		}
 		var missing []string
 		if err := expect(s.Peer, kindMissing, pathList(&missing)); err != nil {
 			return nil, err
@@ -127,6 +133,21 @@ func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 		slices.Sort(todo)
 		todo = slices.Compact(todo)
 	}
+}
+
+// announceArchives follows the first round, whose references the archives are to fill.
+func (t *sending) announceArchives() error {
+	archives := t.Archives
+	if archives == nil {
+		return nil
+	}
+	t.Archives = nil
+	for archive := range archives {
+		if err := t.Peer.Send(kindArchive, codec.Append(nil, archive)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // unmoved returns the positions of the changes that no move makes.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/copy/cache"
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/tree"
@@ -40,8 +41,8 @@ func (s *server) takePush(ctx context.Context, m *protocol.Push) ([]delta.Proble
 	}
 	defer release()
 	txn := s.workspace.Begin(tree.TxnOptions{Tag: s.link, Direct: s.begun.Seeding})
-	archives, outcomes := shards(m.Shards)
-	next, problems, err := s.receive(ctx, txn, m, archives)
+	shards := &shardDownloads{outcomes: make([]cache.Outcome, m.Shards)}
+	next, problems, err := s.receive(ctx, txn, m, shards)
 	// The sweep comes first: once the host has its answer, no staged file is left.
 	txn.Close(err)
 	s.store.Refresh()
@@ -52,31 +53,42 @@ func (s *server) takePush(ctx context.Context, m *protocol.Push) ([]delta.Proble
 		// The host need not wait for these: the copy of the baseline is only a cache.
 		defer s.tidyKeptAfterChange()
 		defer s.advance(next)
-		return s.peer.Put(protocol.KindPush, &protocol.Pushed{Problems: problems, Baseline: next.Hash, Shards: outcomes})
+		return s.peer.Put(protocol.KindPush, &protocol.Pushed{Problems: problems, Baseline: next.Hash, Shards: shards.outcomes})
 	})
 }
 
-// shards returns the archives that tickets lead to. Each fills in its outcome once it has been read.
-func shards(tickets []cache.Ticket) (archives []delta.Archive, outcomes []cache.Outcome) {
-	outcomes = make([]cache.Outcome, len(tickets))
-	var downloader cache.Downloader
-	for i, ticket := range tickets {
-		archives = append(archives, func(ctx context.Context, offer func(string, io.Reader) bool) {
-			outcomes[i] = downloader.Shard(ctx, ticket, offer)
-		})
-	}
-	return archives, outcomes
+// shardDownloads are those of one push. Each fills in its outcome once it has been read.
+type shardDownloads struct {
+	downloader cache.Downloader
+	outcomes   []cache.Outcome
+}
+
+type shard struct {
+	cache.NumberedTicket
+	of *shardDownloads
+}
+
+func (d *shardDownloads) newShard() delta.Archive { return &shard{of: d} }
+
+func (s *shard) Code(c *codec.Codec) {
+	s.NumberedTicket.Code(c)
+	c.Require(s.Number < len(s.of.outcomes))
+}
+
+func (s *shard) Read(ctx context.Context, offer func(string, io.Reader) bool) {
+	s.of.outcomes[s.Number] = s.of.downloader.Shard(ctx, s.Ticket, offer)
 }
 
 // receive stages and commits a push, and returns the baseline that follows.
-func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push, archives []delta.Archive) (next *manifest.Node, problems []delta.Problem, err error) {
+func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push, shards *shardDownloads) (next *manifest.Node, problems []delta.Problem, err error) {
 	base := s.baseline.Tree
 	blobs := gitsync.OpenBlobs(ctx, s.root)
 	defer blobs.Close()
 	receiver := delta.Receiver{
 		Peer: s.peer, Root: s.workspace.Root, Store: s.store, Base: base, Sink: txn, Shared: true,
-		Admit:   func(offer delta.Item) (delta.Item, bool) { return offer, !tree.Reserved(offer.Path) },
-		Sources: []delta.Source{blobs, &siblings{stateDir: s.stateDir, own: s.link}}, Archives: archives,
+		Admit:    func(offer delta.Item) (delta.Item, bool) { return offer, !tree.Reserved(offer.Path) },
+		Sources:  []delta.Source{blobs, &siblings{stateDir: s.stateDir, own: s.link}},
+		Archives: m.Shards, NewArchive: shards.newShard,
 	}
 	txn.Expect(m.Count)
 	s.store.Expect(m.Bytes)

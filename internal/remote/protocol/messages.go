@@ -208,8 +208,8 @@ type Push struct {
 	Count   int
 	Bytes   int64
 	Keeping Keeping
-	// Shards may have the content of the transfer's references.
-	Shards []cache.Ticket
+	// Shards is how many tickets the transfer will bring, for shards that may have the content of its references.
+	Shards int
 	// Git has requests that are served after the answer, which saves them a round trip.
 	Git [][]byte
 	// Then takes effect if the push leaves no problem.
@@ -222,11 +222,11 @@ func (m *Push) Code(c *codec.Codec) {
 	c.Moves(&m.Moves)
 	codec.Uint(c, &m.Count)
 	codec.Uint(c, &m.Bytes)
-	codec.Values(c, &m.Shards)
+	codec.Uint(c, &m.Shards)
 	codec.Slice(c, &m.Git, c.Bytes)
 	m.Then.Code(c)
 	m.Keeping.Code(c)
-	c.Require(m.Count <= 2*manifest.MaxEntries)
+	c.Require(m.Count <= 2*manifest.MaxEntries && m.Shards <= manifest.MaxEntries)
 }
 
 // Pushed says that all of a push is verified and on disk, but for its problems.

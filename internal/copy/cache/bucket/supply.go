@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/copy/cache"
 	"github.com/sow/sow/link"
 )
@@ -37,34 +39,80 @@ type record struct {
 
 // Offer implements [cache.Supplier].
 func (s *Supply) Offer(ctx context.Context, objects []cache.Object) []cache.Ticket {
-	present := make([]bool, len(objects))
-	var group errgroup.Group
-	group.SetLimit(maxLookups)
-	for i, o := range objects {
-		group.Go(func() error {
-			if s.Usable() {
-				h, err := s.Bucket.ensure(ctx, o, s.mayUpload)
-				present[i] = h.present
-				s.note(ctx, o.Name, h, err)
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // Failures are in the record.
 	// Signing comes last, so that no URL ages while uploads go on.
+	var ensured []presence
+	for p := range s.ensureAll(ctx, objects) {
+		ensured = append(ensured, p)
+	}
 	tickets := make([]cache.Ticket, len(objects))
-	for i, o := range objects {
-		if !present[i] {
-			continue
-		}
-		url, err := s.Bucket.sign(ctx, o.Name)
-		if err != nil {
-			s.note(ctx, o.Name, holding{}, err)
-			break
-		}
-		tickets[i] = cache.Ticket{URL: url, Listing: o.Listing, Limit: o.Limit}
+	for _, p := range ensured {
+		tickets[p.number] = s.ticket(ctx, objects[p.number], p.present)
 	}
 	return tickets
+}
+
+// Stream is Offer for a remote that downloads while the uploads go on. They start at once, and
+// tickets yields one for each object, as it is ready. stop ends those that are left, and waits.
+func (s *Supply) Stream(ctx context.Context, objects []cache.Object) (tickets iter.Seq[codec.Value], stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	ensured := s.ensureAll(ctx, objects)
+	tickets = func(yield func(codec.Value) bool) {
+		for p := range ensured {
+			if !yield(&cache.NumberedTicket{Number: p.number, Ticket: s.ticket(ctx, objects[p.number], p.present)}) {
+				return
+			}
+		}
+	}
+	return tickets, func() {
+		cancel()
+		for range ensured {
+		}
+	}
+}
+
+// presence says whether the cache has the object at a position.
+type presence struct {
+	number  int
+	present bool
+}
+
+// ensureAll starts to upload the objects that the cache lacks. The channel has room for all, and is closed after the last.
+func (s *Supply) ensureAll(ctx context.Context, objects []cache.Object) <-chan presence {
+	ensured := make(chan presence, len(objects))
+	go func() {
+		defer close(ensured)
+		var group errgroup.Group
+		group.SetLimit(maxLookups)
+		for i, o := range objects {
+			group.Go(func() error {
+				ensured <- presence{i, s.ensure(ctx, o)}
+				return nil
+			})
+		}
+		_ = group.Wait() // Failures are in the record.
+	}()
+	return ensured
+}
+
+func (s *Supply) ensure(ctx context.Context, o cache.Object) (present bool) {
+	if !s.Usable() {
+		return false
+	}
+	h, err := s.Bucket.ensure(ctx, o, s.mayUpload)
+	s.note(ctx, o.Name, h, err)
+	return h.present
+}
+
+func (s *Supply) ticket(ctx context.Context, o cache.Object, present bool) cache.Ticket {
+	if !present {
+		return cache.Ticket{}
+	}
+	url, err := s.Bucket.sign(ctx, o.Name)
+	if err != nil {
+		s.note(ctx, o.Name, holding{}, err)
+		return cache.Ticket{}
+	}
+	return cache.Ticket{URL: url, Listing: o.Listing, Limit: o.Limit}
 }
 
 // Usable reports that neither the host nor the remote has given the cache up.

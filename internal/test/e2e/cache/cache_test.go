@@ -2,11 +2,17 @@ package cache_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -274,5 +280,34 @@ func TestShardsComeFromTheCacheOverAnyChannel(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestARemoteDownloadsWhileUploadsGoOn(t *testing.T) {
+	w := newWorld(t, project(nil))
+	downloading, downloads := context.WithTimeout(w.Context(), 10*time.Second)
+	defer downloads()
+	w.onDownload(func(http.ResponseWriter, *http.Request) bool {
+		downloads()
+		return false
+	})
+	// The host's endpoint holds the first shard back until the remote has asked for another.
+	var first sync.Once
+	store := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: w.store.Address})
+	slow := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
+		held := false
+		if request.Method == http.MethodPut && strings.HasSuffix(request.URL.Path, ".tar.zst") {
+			first.Do(func() { held = true })
+		}
+		if held {
+			<-downloading.Done()
+		}
+		store.ServeHTTP(out, request)
+	}))
+	defer slow.Close()
+	w.Env = append(w.Env, "AWS_ENDPOINT_URL="+slow.URL)
+	result := w.seedRight("")
+	if !errors.Is(downloading.Err(), context.Canceled) || result.Cache.Downloaded != result.Cache.Uploaded {
+		t.Errorf("the wait for a download: %v; the cache: %+v", downloading.Err(), result.Cache)
 	}
 }
