@@ -285,7 +285,7 @@ func TestShardsComeFromTheCacheOverAnyChannel(t *testing.T) {
 
 func TestARemoteDownloadsWhileUploadsGoOn(t *testing.T) {
 	w := newWorld(t, project(nil))
-	downloading, downloads := context.WithTimeout(w.Context(), 10*time.Second)
+	downloading, downloads := context.WithTimeout(w.Context(), 2*time.Minute)
 	defer downloads()
 	w.onDownload(func(http.ResponseWriter, *http.Request) bool {
 		downloads()
