@@ -89,7 +89,8 @@ func (p *puller) cases(ctx context.Context, changes []manifest.Change, unselecte
 		return nil, err
 	}
 	discards, err := p.Discards(ctx, authorship.Incoming{
-		Steps: steps, Local: local, Waiting: p.pending.Discarded, Fetch: p.previews.fetch, Fetched: p.previews.content,
+		Steps: steps, Local: local, Waiting: p.pending.Discarded, Settling: p.settling,
+		Fetch: p.previews.fetch, Fetched: p.previews.content,
 	})
 	if err != nil {
 		return nil, err

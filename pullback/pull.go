@@ -35,6 +35,8 @@ type puller struct {
 
 	// fetching means that the operation will want all that the remote edited.
 	fetching bool
+	// settling means that it is a resolve.
+	settling bool
 
 	standing ledger.Standing
 	scan     *client.Scan

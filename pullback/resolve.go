@@ -42,7 +42,7 @@ func Resolve(ctx context.Context, l *Link, o ResolveOptions) (*Result, error) {
 func (p *puller) resolve(ctx context.Context, side Side) error {
 	// Naming a path chooses among what waits. It fetches nothing that is ignored, unless that was shown as waiting.
 	asked := p.only
-	p.named, p.only = nil, nil
+	p.named, p.only, p.settling = nil, nil, true
 	for _, c := range p.pending.Shown {
 		if c.New.IsLeaf() && !p.selection.Selects(c.Path, false) && (len(asked) == 0 || decide.Within(c.Path, asked)) {
 			p.named = append(p.named, c.Path)

@@ -21,6 +21,8 @@ type Incoming struct {
 	Local *manifest.Node
 	// Waiting has the sorted changes that were found to discard work before. They wait on, even if it has been committed since.
 	Waiting []manifest.Change
+	// Settling has those wait although they prove to be renames. The pull that named them may have seen only half.
+	Settling bool
 	// Unstaged reports that git's index is known to have HEAD's version of a path. It spares running git.
 	Unstaged func(path string) bool
 	// Fetch gets the new content of sorted changes, and Fetched returns what of that has arrived. If they
@@ -75,6 +77,11 @@ func (s *search) fetch(ctx context.Context, changes []manifest.Change) error {
 	return s.Fetch(ctx, slices.DeleteFunc(slices.Clone(changes), func(c manifest.Change) bool { return c.New.Size > store.MaxFile }))
 }
 
+func (s *search) waits(step manifest.Step) bool {
+	at, ok := manifest.Search(s.Waiting, step.Path)
+	return ok && s.Waiting[at] == step.Change
+}
+
 // suspects returns the steps that only git can clear. Most pulls have none.
 func (s *search) suspects() ([]manifest.Step, error) {
 	var suspects []manifest.Step
@@ -83,7 +90,7 @@ func (s *search) suspects() ([]manifest.Step, error) {
 		if !arrives || !step.Old.IsLeaf() && !step.New.IsLeaf() {
 			continue
 		}
-		if at, ok := manifest.Search(s.Waiting, step.Path); ok && s.Waiting[at] == step.Change {
+		if s.waits(step) {
 			s.discards[step.Path] = true
 			continue
 		}
@@ -203,6 +210,7 @@ func (s *search) excuseRenames(ctx context.Context) (err error) {
 	var removed, added []manifest.Change
 	for _, step := range s.Steps {
 		switch discards := s.discards[step.Path]; {
+		case s.Settling && s.waits(step):
 		case discards && !step.New.IsLeaf():
 			removed = append(removed, step.Change)
 		case !discards && step.New.IsLeaf() && !step.Old.IsLeaf() && step.Action != manifest.Clash && step.Action != manifest.Skip:

@@ -243,3 +243,14 @@ func TestMergeRefusesAnOldGit(t *testing.T) {
 	old := w.withGit(`case "$*" in *" merge-tree "*) exit 129;; *" version") echo git version 2.34.1; exit;; esac`)
 	w.unchanged(func() { old.Sow(4, "pull", "--merge").Says("git 2.38") })
 }
+
+// The new name is in commits that a pull leaves for a merge, so the pull sees only a removal.
+func TestHalfOfARenameThatAPullNamesCanBeResolved(t *testing.T) {
+	w := seeded(t, project+"echo mine > draft")
+	w.here("commit ours 1")
+	w.there("mv draft final; git add final; git commit -qm final")
+	w.Sow(3, "pull").Says("threw away", "draft")
+	w.Sow(0, "resolve", "--remote", "draft")
+	w.merge(0)
+	w.equal(w.here("cat final; test ! -e draft"), "mine")
+}
