@@ -86,11 +86,12 @@ func TestAnOverwriteCostsOnlyTheChunksThatItTouches(t *testing.T) {
 		copy(target[at:], random(byte(at/page), page))
 	}
 	touched := 0
-	for at, n := 0, 0; at < len(base); at += n {
-		n = chunker.Cut(base[at:])
+	for at := 0; at < len(base); {
+		n := chunker.Cut(base[at:])
 		if !bytes.Equal(base[at:at+n], target[at:at+n]) {
 			touched += n
 		}
+		at += n
 	}
 	ix := indexOf(base)
 	ops := encodeAll(ix.NewMatcher(), nil, target, len(target))

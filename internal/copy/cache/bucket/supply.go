@@ -65,7 +65,8 @@ func (s *Supply) Stream(ctx context.Context, objects []cache.Object) (tickets it
 	}
 	return tickets, func() {
 		cancel()
-		for range ensured {
+		for open := true; open; {
+			_, open = <-ensured
 		}
 	}
 }
