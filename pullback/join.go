@@ -127,9 +127,12 @@ func (j *joiner) stop(plan *plan) (bool, error) {
 			}
 		}
 		if len(paths) > 0 {
-			// Such a problem would advise a resolve, which cannot help.
+			// These would advise a resolve, which cannot help. A conflict elsewhere may arise only once the commits are joined.
 			j.Result.Problems = slices.DeleteFunc(j.Result.Problems, func(p Problem) bool {
-				return !reason.resolvable && decide.Within(string(p.Path), paths)
+				if decide.Within(string(p.Path), paths) {
+					return !reason.resolvable
+				}
+				return p.Cause == link.Conflict
 			})
 			next := strings.ReplaceAll(reason.next, "FILES", strings.Join(operands, " "))
 			j.Result.PendingNote(link.CodeNotJoined, "the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", next)

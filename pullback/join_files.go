@@ -151,6 +151,10 @@ func (j *joiner) chooseVersions(ctx context.Context, f *joinedFile) error {
 // addRemoteEdits joins the remote's uncommitted edits with what git made of a renamed file. Edits that conflict are left for a resolve.
 func (j *joiner) addRemoteEdits(ctx context.Context, f *joinedFile) error {
 	theirs, result := j.objects.CheckedOut(f.path, f.versions.Theirs), j.objects.CheckedOut(f.path, f.versions.Result)
+	if f.to.Same(result.Entry) {
+		f.becomes(result)
+		return nil
+	}
 	var edited gitsync.File
 	if f.to.Kind == manifest.File && f.to.Size <= gitsync.MaxContent {
 		if err := j.previews.fetch(ctx, []manifest.Change{{Path: f.path, New: f.to}}); err != nil {

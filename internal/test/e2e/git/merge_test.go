@@ -254,3 +254,29 @@ func TestHalfOfARenameThatAPullNamesCanBeResolved(t *testing.T) {
 	w.merge(0)
 	w.equal(w.here("cat final; test ! -e draft"), "mine")
 }
+
+// To git, one side has renamed a file that the other has removed. The remote has the new name too, uncommitted.
+func TestAMergeNamesNoConflictThatResolveDenies(t *testing.T) {
+	const edit, block = "echo more >> new", "commit b theirs"
+	for name, c := range map[string]struct{ there, named string }{
+		"as it was sent":            {"", ""},
+		"edited":                    {edit, "new"},
+		"edited, and another waits": {edit + "; " + block, "b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, project)
+			w.here("mv a new")
+			w.Sow(0, "push")
+			w.here("git add -A; git commit -qm renamed; echo uncommitted > b")
+			w.there("git commit -qam removed; " + c.there)
+			var named []string
+			for _, problem := range w.merge(3).Problems {
+				named = append(named, string(problem.Path))
+			}
+			w.equal(strings.Join(named, " "), c.named)
+			if c.named != "" {
+				w.Sow(0, "resolve", "--remote", c.named)
+			}
+		})
+	}
+}
