@@ -132,7 +132,8 @@ func (j *joiner) stop(plan *plan) (bool, error) {
 				if decide.Within(string(p.Path), paths) {
 					return !reason.resolvable
 				}
-				return p.Cause == link.Conflict
+				above := slices.ContainsFunc(paths, func(path string) bool { return manifest.Within(path, string(p.Path)) })
+				return p.Cause == link.Conflict && !above
 			})
 			next := strings.ReplaceAll(reason.next, "FILES", strings.Join(operands, " "))
 			j.Result.PendingNote(link.CodeNotJoined, "the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", next)

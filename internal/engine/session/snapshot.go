@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"path/filepath"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -43,6 +44,8 @@ func (s *Session) loadRecord() (*registry.Link, error) {
 	case err == nil && current.ID == s.record.ID:
 		s.stored = true
 		return current, nil
+	case err != nil && s.stored && !errors.Is(err, fs.ErrNotExist):
+		return nil, err
 	case err == nil || s.stored:
 		changed := fault.Transient(link.CodeLinkChanged, "another command changed or forgot the link "+s.name, "run the same command again")
 		return nil, errors.Join(changed, err)

@@ -162,7 +162,7 @@ func TestDefaultHistory(t *testing.T) {
 		"the newest":       {bulkyStart + commits(400), "200", "200 of 402"},
 		"a near tag":       {bulkyStart + commits(400) + " && git tag -am v1 v1 HEAD~9", "200", "200 of 402"},
 		"down to a tag":    {bulkyStart + commits(400) + " && git tag -am v1 v1 HEAD~299", "300", "300 of 402"},
-		"a tag too far":    {bulkyStart + commits(1100) + " && git tag -am v1 v1 HEAD~1000", "200", "200 of 1,102"},
+		"a tag too far":    {bulkyStart + commits(1100) + " && git tag -am v1 v1 HEAD~1000", "200", "200 of 1102"},
 		"little more":      {commits(300), "300", ""},
 		"a tiny long past": {commits(1100), "1100", ""},
 	} {

@@ -141,7 +141,9 @@ func TestAGigabyteOfAddressSpaceIsEnough(t *testing.T) {
 		t.Skip("the race detector reserves terabytes")
 	}
 	w := newWorld(t, original)
-	cmd := exec.Command("sh", append([]string{"-c", `ulimit -v 1000000; exec sow "$@"`, "sh"}, w.seed()...)...)
+	// The usual --rsh is this test's own program, which may need more.
+	args := append(w.seed(), "--rsh", `sh -c 'shift; exec sh -c "$*"' rsh`)
+	cmd := exec.Command("sh", append([]string{"-c", `ulimit -v 1000000; exec sow "$@"`, "sh"}, args...)...)
 	cmd.Dir, cmd.Env = w.Local.Root, w.Env
 	e2e.Run(t, cmd).Exits(0)
 	holds(w.Remote, original)

@@ -126,12 +126,13 @@ func TestMergeThatGitGaveUpTakesNothingFromTheRemote(t *testing.T) {
 
 func TestMergeWaitsForADecision(t *testing.T) {
 	for name, c := range map[string]struct{ here, there, says, decide string }{
-		"held":              {"", "commit .husky/pre-commit evil", ".husky/pre-commit", "sow resolve --remote .husky/pre-commit"},
-		"held and hidden":   {"", "commit .husky/pre-commit evil; rm -r .husky", ".husky/pre-commit", "cd ../remote; git commit -qam gone"},
-		"uncommitted":       {"echo mine > a", "commit a theirs", "changed on both sides", "sow resolve --remote a"},
-		"untracked":         {"echo mine > new", "commit new theirs", "added on both sides", "mv new other"},
-		"ignored directory": {"mkdir data; echo 1 > data/only", "ln -s b data; git add data; git commit -qm link", "data", "mv data elsewhere"},
-		"ignored file":      {"echo mine > x.log", "commit x.log theirs", "x.log", "mv x.log y.log; sow pull x.log || true"},
+		"held":                 {"", "commit .husky/pre-commit evil", ".husky/pre-commit", "sow resolve --remote .husky/pre-commit"},
+		"held and hidden":      {"", "commit .husky/pre-commit evil; rm -r .husky", ".husky/pre-commit", "cd ../remote; git commit -qam gone"},
+		"uncommitted":          {"echo mine > a", "commit a theirs", "changed on both sides", "sow resolve --remote a"},
+		"untracked":            {"echo mine > new", "commit new theirs", "added on both sides", "mv new other"},
+		"file for a directory": {"echo mine > new", "commit new/f theirs", "  new (", "sow resolve --remote new"},
+		"ignored directory":    {"mkdir data; echo 1 > data/only", "ln -s b data; git add data; git commit -qm link", "data", "mv data elsewhere"},
+		"ignored file":         {"echo mine > x.log", "commit x.log theirs", "x.log", "mv x.log y.log; sow pull x.log || true"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := seeded(t, project+`printf 'data/\n*.log\n' > .gitignore; git add .; git commit -qm ignore`)
