@@ -7,7 +7,6 @@ import (
 	"path"
 	"time"
 
-	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/remote/wire"
@@ -76,7 +75,7 @@ func List(ctx context.Context, l *Link, name string) ([]Entry, error) {
 	return entries, nil
 }
 
-func lookUp(ctx context.Context, l *Link, kind wire.Kind, request protocol.Lookup, answer codec.Value) (err error) {
+func lookUp(ctx context.Context, l *Link, kind wire.Kind, request protocol.Lookup, answer any) (err error) {
 	if request.Path, err = remotePath(request.Path); err != nil {
 		return err
 	}

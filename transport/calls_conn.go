@@ -246,7 +246,7 @@ func (c *callConn) finishCall(id uint64, reply relay.Reply, output []byte) {
 	}
 	c.taken, c.backlog = max(c.taken, reply.Taken), int(reply.Backlog)
 	if reply.Exited {
-		c.exit = &relay.Reply{ReplyHeader: reply.ReplyHeader, Stderr: reply.Stderr}
+		c.exit = &reply
 	}
 }
 

@@ -39,16 +39,15 @@ func (c *callConn) exchange(r relay.Request, first *relay.Reply) error {
 // exchangeFile sends a call's input by put. If that fails, it is sent in pieces, under the same id.
 func (c *callConn) exchangeFile(r relay.Request) error {
 	if c.put(relay.InputFile(c.spool, r.ID), r.Input) == nil {
-		byFile := relay.Request{RequestHeader: r.RequestHeader}
-		byFile.FileSize, byFile.FileSum = uint32(len(r.Input)), crc32.ChecksumIEEE(r.Input)
+		byFile := r
+		byFile.Input, byFile.FileSize, byFile.FileSum = nil, uint32(len(r.Input)), crc32.ChecksumIEEE(r.Input)
 		if taken, err := c.converse(byFile, nil); taken || err != nil {
 			return err
 		}
 	}
 	c.update(func() { c.canPut = false })
 	for len(r.Input) > maxInline {
-		piece := relay.Request{Input: r.Input[:maxInline]}
-		piece.Offset, piece.Stay = r.Offset, r.Stay
+		piece := relay.Request{Input: r.Input[:maxInline], Offset: r.Offset, Stay: r.Stay}
 		if _, err := c.ask(piece); err != nil {
 			return err
 		}
@@ -183,7 +182,7 @@ func (c *callConn) abort() {
 	c.lastWords(c.callScript(abortRequest))
 }
 
-var abortRequest = relay.Request{RequestHeader: relay.RequestHeader{ID: math.MaxUint64, Abort: true, Wait: leaveWait}}
+var abortRequest = relay.Request{ID: math.MaxUint64, Abort: true, Wait: leaveWait}
 
 // lastWords runs a script that cleans up, although the connection has ended.
 func (c *callConn) lastWords(script string) {

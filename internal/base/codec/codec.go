@@ -1,8 +1,8 @@
 // Package codec is the binary encoding of messages and stored records.
 //
 // A type describes its fields once, in a Code method, which serves both
-// directions. Decoding treats its input as hostile: errors are sticky, and
-// memory grows only with the input that is really there.
+// directions. A plain [Message] needs none. Decoding treats its input as hostile:
+// errors are sticky, and memory grows only with the input that is really there.
 package codec
 
 import (
@@ -165,19 +165,23 @@ func (c *Codec) Strings(v *[]string) { Slice(c, v, c.String) }
 // MaxItems bounds the length of any one list.
 const MaxItems = 1 << 24
 
-// Slice codes a list, calling item for each element. An item must take at least one byte.
-func Slice[T any](c *Codec, v *[]T, item func(*T)) {
-	n := c.uvarint(uint64(len(*v)))
-	if !c.decoding {
-		for i := range *v {
-			item(&(*v)[i])
-		}
-		return
-	}
+// count codes the length of a list. An item must take at least one byte.
+func (c *Codec) count(length int) int {
+	n := c.uvarint(uint64(length))
 	c.Require(n <= uint64(len(c.buf)) && n <= MaxItems)
-	*v = nil
-	for i := 0; uint64(i) < n && !c.failed; i++ {
-		*v = append(*v, *new(T))
+	return int(n)
+}
+
+// Slice codes a list, calling item for each element.
+func Slice[T any](c *Codec, v *[]T, item func(*T)) {
+	count := c.count(len(*v))
+	if c.decoding {
+		*v = nil
+	}
+	for i := 0; i < count && !c.failed; i++ {
+		if c.decoding {
+			*v = append(*v, *new(T))
+		}
 		item(&(*v)[i])
 	}
 }

@@ -39,6 +39,12 @@ const maxPathBytes = 1 << 30
 // Paths codes a list of paths.
 func (c *Codec) Paths(v *[]string) { Slice(c, v, c.Path) }
 
+// Paths is a list of valid paths in a [Message].
+type Paths []string
+
+// Code implements Value.
+func (p *Paths) Code(c *Codec) { c.Paths((*[]string)(p)) }
+
 // Changes codes a list of changes.
 func (c *Codec) Changes(v *[]manifest.Change) {
 	if !c.decoding {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/manifest"
 )
@@ -30,12 +29,6 @@ type Health struct {
 	Polling string
 	// Overflows counts the times that events were lost.
 	Overflows uint64
-}
-
-// Code implements codec.Value.
-func (h *Health) Code(c *codec.Codec) {
-	c.String(&h.Polling)
-	codec.Uint(c, &h.Overflows)
 }
 
 // Watcher tells the scans of a workspace where to look. Events are only hints:

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/protocol"
@@ -109,11 +108,8 @@ func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error 
 	return s.command(ctx, kind, body)
 }
 
-func decoded[T any, P interface {
-	*T
-	codec.Value
-}](ctx context.Context, body []byte, handle func(context.Context, P) error) error {
-	request := P(new(T))
+func decoded[T any](ctx context.Context, body []byte, handle func(context.Context, *T) error) error {
+	request := new(T)
 	if err := protocol.Decode(body, request); err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/fs/ignore"
@@ -22,7 +21,7 @@ import (
 )
 
 // inRoot runs a call on the workspace, and answers with what it returns. Its errors are about name.
-func (s *server) inRoot(kind wire.Kind, name string, call func(*os.Root) (codec.Value, error)) error {
+func (s *server) inRoot(kind wire.Kind, name string, call func(*os.Root) (any, error)) error {
 	root, err := os.OpenRoot(s.root)
 	if err != nil {
 		return err
@@ -68,7 +67,7 @@ func (s *server) stat(_ context.Context, m *protocol.Lookup) error {
 	if err != nil {
 		return err
 	}
-	return s.inRoot(protocol.KindStat, m.Path, func(root *os.Root) (codec.Value, error) {
+	return s.inRoot(protocol.KindStat, m.Path, func(root *os.Root) (any, error) {
 		entry, err := describe(root, path)
 		return &entry, err
 	})
@@ -80,7 +79,7 @@ func (s *server) list(_ context.Context, m *protocol.Lookup) error {
 	if err != nil {
 		return err
 	}
-	return s.inRoot(protocol.KindList, m.Path, func(root *os.Root) (codec.Value, error) {
+	return s.inRoot(protocol.KindList, m.Path, func(root *os.Root) (any, error) {
 		// O_DIRECTORY keeps a FIFO from blocking the call.
 		dir, err := root.OpenFile(cmp.Or(path, "."), os.O_RDONLY|syscall.O_DIRECTORY, 0)
 		if err != nil {
@@ -124,7 +123,7 @@ func (s *server) remove(ctx context.Context, m *protocol.Edit) error {
 	if err != nil {
 		return err
 	}
-	return s.inRoot(protocol.KindRemove, m.Path, func(root *os.Root) (codec.Value, error) {
+	return s.inRoot(protocol.KindRemove, m.Path, func(root *os.Root) (any, error) {
 		displaced, err := s.displaceFile(ctx, m.Keeping, path, tree.OldFile.Remove)
 		if err != nil || len(displaced) > 0 {
 			return &displaced, err

@@ -99,5 +99,6 @@ func (s *server) isNews(now *sight) bool {
 	if is.Generation == s.begun.Generation {
 		was.Generation = is.Generation
 	}
-	return !slices.Equal(told.changes, now.changes) || !bytes.Equal(codec.Append(nil, &told.news), codec.Append(nil, &now.news))
+	encoded := func(news *protocol.News) []byte { return codec.Append(nil, codec.Message(news)) }
+	return !slices.Equal(told.changes, now.changes) || !bytes.Equal(encoded(&told.news), encoded(&now.news))
 }

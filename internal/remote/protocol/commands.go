@@ -41,36 +41,16 @@ type Exec struct {
 	Turn uint64
 }
 
-// Code implements codec.Value.
-func (m *Exec) Code(c *codec.Codec) {
-	c.Strings(&m.Args)
-	c.Strings(&m.Env)
-	c.String(&m.Dir)
-	codec.Uint(c, &m.Timeout)
-	m.Terminal.Code(c)
-	codec.Uint(c, &m.Turn)
-	c.Require(len(m.Args) > 0)
-}
+// Valid reports whether there is a command.
+func (m *Exec) Valid() bool { return len(m.Args) > 0 }
 
 // WindowSize is a terminal's, in characters.
 type WindowSize struct{ Rows, Columns uint16 }
-
-// Code implements codec.Value.
-func (m *WindowSize) Code(c *codec.Codec) {
-	codec.Uint(c, &m.Rows)
-	codec.Uint(c, &m.Columns)
-}
 
 // Exited is how a command ended.
 type Exited struct {
 	Status   uint8
 	TimedOut bool
-}
-
-// Code implements codec.Value.
-func (m *Exited) Code(c *codec.Codec) {
-	codec.Uint(c, &m.Status)
-	c.Bool(&m.TimedOut)
 }
 
 // Data is a piece of a stream.

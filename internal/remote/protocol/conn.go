@@ -16,13 +16,18 @@ import (
 // The messages that manage channels. Each but the first two is about the
 // channel that the last of those two named, as are all other messages.
 const (
-	kindOpen    wire.Kind = 240 + iota // a new channel's id and window
+	kindOpen    wire.Kind = 240 + iota // opening
 	kindSwitch                         // the id of an open channel
 	kindCredit                         // how many bytes have been read
 	kindPart                           // the start of a message too large for one
 	kindCancel                         // asks the agent to wind the request up, and answer
 	kindFailure                        // why this end gives the channel up
 )
+
+type opening struct {
+	ID     uint64
+	Window int
+}
 
 // Windows bound the bytes of a channel that its other end has not read yet.
 const (
@@ -106,14 +111,13 @@ func (c *Conn) read() error {
 }
 
 func (c *Conn) admit(body []byte) (*Peer, error) {
-	var id uint64
-	var window int
-	if err := codec.Decode(body, numbers(&id, &window)); err != nil || c.accept == nil {
+	var o opening
+	if err := codec.Decode(body, codec.Message(&o)); err != nil || c.accept == nil {
 		return nil, errors.New("a channel that cannot be opened")
 	}
-	p := newPeer(c, id, window)
+	p := newPeer(c, o.ID, o.Window)
 	c.mu.Lock()
-	c.channels[id], p.announced = p, true
+	c.channels[o.ID], p.announced = p, true
 	c.mu.Unlock()
 	c.accept(p)
 	return p, nil
@@ -129,13 +133,6 @@ func (c *Conn) find(body []byte) (*Peer, error) {
 
 func number[T int | uint64](n *T) codec.Value {
 	return codec.Func(func(c *codec.Codec) { codec.Uint(c, n) })
-}
-
-func numbers(id *uint64, window *int) codec.Value {
-	return codec.Func(func(c *codec.Codec) {
-		codec.Uint(c, id)
-		codec.Uint(c, window)
-	})
 }
 
 // Open returns a new channel with the given window. The agent learns of it with its first message.
@@ -158,7 +155,7 @@ func (c *Conn) send(p *Peer, kind wire.Kind, body []byte) error {
 	defer c.mu.Unlock()
 	// If one of these fails, so does the message.
 	if !p.announced {
-		_ = c.wire.Send(kindOpen, codec.Append(nil, numbers(&p.id, &p.window)))
+		_ = c.wire.Send(kindOpen, codec.Append(nil, codec.Message(&opening{p.id, p.window})))
 	} else if c.sending != p.id {
 		_ = c.wire.Send(kindSwitch, codec.Append(nil, number(&p.id)))
 	}

@@ -145,25 +145,25 @@ func TestARemoteThatBreaksTheRulesEndsTheConnection(t *testing.T) {
 
 func TestListedNamesCannotClimb(t *testing.T) {
 	for name, valid := range map[string]bool{"a": true, "..": false, "a/b": false, "": false} {
-		if err := codec.Decode(codec.Append(nil, &Entries{{Name: name}}), new(Entries)); (err == nil) != valid {
+		if err := codec.Decode(codec.Append(nil, codec.Message(&Entries{{Name: name}})), codec.Message(new(Entries))); (err == nil) != valid {
 			t.Errorf("%q: %v", name, err)
 		}
 	}
 }
 
 func FuzzWhatTheHostDecodes(f *testing.F) {
-	f.Add(codec.Append(nil, &Entries{{Name: "a", Target: "b"}}))
-	f.Add(codec.Append(nil, &News{Turn: 1, Welcome: Welcome{Root: "/ws"}}))
+	f.Add(codec.Append(nil, codec.Message(&Entries{{Name: "a", Target: "b"}})))
+	f.Add(codec.Append(nil, codec.Message(&News{Turn: 1, Welcome: Welcome{Root: "/ws"}})))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, v := range []codec.Value{
+		for _, v := range []any{
 			new(Entries), new(News), new(Welcome), new(Pushed), new(Peeked), new(Places), new(Exited),
 			new(Scanned), new(KeptFile), new(KeptVersions), new(Displaced),
 		} {
-			if codec.Decode(data, v) != nil {
+			if codec.Decode(data, codec.Message(v)) != nil {
 				continue
 			}
-			again := reflect.New(reflect.TypeOf(v).Elem()).Interface().(codec.Value)
-			if err := codec.Decode(codec.Append(nil, v), again); err != nil {
+			again := codec.Message(reflect.New(reflect.TypeOf(v).Elem()).Interface())
+			if err := codec.Decode(codec.Append(nil, codec.Message(v)), again); err != nil {
 				t.Errorf("%T does not survive its own encoding: %v", v, err)
 			}
 		}

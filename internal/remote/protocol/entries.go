@@ -16,12 +16,6 @@ type Lookup struct {
 	NoFollow bool
 }
 
-// Code implements codec.Value.
-func (m *Lookup) Code(c *codec.Codec) {
-	c.String(&m.Path)
-	c.Bool(&m.NoFollow)
-}
-
 // Edit makes, removes or renames a path.
 type Edit struct {
 	Path string
@@ -30,14 +24,6 @@ type Edit struct {
 	// Force has a removal take all below the path, and a rename replace a file.
 	Force   bool
 	Keeping Keeping
-}
-
-// Code implements codec.Value.
-func (m *Edit) Code(c *codec.Codec) {
-	c.String(&m.Path)
-	c.String(&m.To)
-	c.Bool(&m.Force)
-	m.Keeping.Code(c)
 }
 
 // Entry describes what stands at a name.
@@ -63,9 +49,7 @@ func (m *Entry) Code(c *codec.Codec) {
 // Entries are those of a directory, sorted by name.
 type Entries []Entry
 
-// Code implements codec.Value.
-func (m *Entries) Code(c *codec.Codec) {
-	codec.Values(c, (*[]Entry)(m))
-	// A caller may join these names to a local path.
-	c.Require(!slices.ContainsFunc(*m, func(e Entry) bool { return !manifest.ValidPath(e.Name) || strings.Contains(e.Name, "/") }))
+// Valid reports whether each name is safe to join to a local path.
+func (m Entries) Valid() bool {
+	return !slices.ContainsFunc(m, func(e Entry) bool { return !manifest.ValidPath(e.Name) || strings.Contains(e.Name, "/") })
 }

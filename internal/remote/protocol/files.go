@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/remote/wire"
@@ -16,12 +15,6 @@ type Read struct {
 	Path string
 	// HashOnly leaves out the content.
 	HashOnly bool
-}
-
-// Code implements codec.Value.
-func (m *Read) Code(c *codec.Codec) {
-	c.String(&m.Path)
-	c.Bool(&m.HashOnly)
 }
 
 // Write creates or replaces one file.
@@ -37,34 +30,14 @@ type Write struct {
 	Keeping Keeping
 }
 
-// Code implements codec.Value.
-func (m *Write) Code(c *codec.Codec) {
-	c.String(&m.Path)
-	c.Bool(&m.Secret)
-	c.Bool(&m.Conditional)
-	c.Hash(&m.Old)
-	m.Keeping.Code(c)
-}
-
 // File describes content.
 type File struct {
 	Size int64
 	Hash manifest.Hash
 }
 
-// Code implements codec.Value.
-func (m *File) Code(c *codec.Codec) {
-	codec.Uint(c, &m.Size)
-	c.Hash(&m.Hash)
-}
-
 // Secrets asks what stands where secrets go.
-type Secrets struct {
-	Paths []string
-}
-
-// Code implements codec.Value.
-func (m *Secrets) Code(c *codec.Codec) { c.Strings(&m.Paths) }
+type Secrets struct{ Paths []string }
 
 // Place is what stands where a secret goes.
 type Place struct {
@@ -76,18 +49,8 @@ type Place struct {
 	Obstacle string
 }
 
-// Code implements codec.Value.
-func (m *Place) Code(c *codec.Codec) {
-	c.Hash(&m.Hash)
-	c.Bool(&m.Exposed)
-	c.String(&m.Obstacle)
-}
-
 // Places has an item for each path of a [Secrets].
 type Places []Place
-
-// Code implements codec.Value.
-func (m *Places) Code(c *codec.Codec) { codec.Values(c, (*[]Place)(m)) }
 
 // dataPiece is how much content one message carries.
 const dataPiece = 256 << 10
@@ -113,7 +76,8 @@ func (w dataWriter) Write(piece []byte) (int, error) {
 	return len(piece), w.peer.Put(KindData, (*Data)(&piece))
 }
 
-// GetContent copies what [Peer.PutContent] sent to to, and verifies it against the File that follows as a message of the given kind.
+// GetContent copies what [Peer.PutContent] sent to to, and verifies it against
+// the File that follows as a message of the given kind.
 func (p *Peer) GetContent(kind wire.Kind, to io.Writer) (File, error) {
 	got, err := Describe(to, &dataReader{peer: p})
 	var sent File

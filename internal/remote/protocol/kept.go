@@ -13,15 +13,7 @@ type Keeping struct {
 	// Secret has the paths whose versions are never kept.
 	Secret []string
 	// Sent and Unique have the paths whose versions the host no longer has, and never had. It has the others.
-	Sent, Unique []string
-}
-
-// Code implements codec.Value.
-func (m *Keeping) Code(c *codec.Codec) {
-	codec.Uint(c, &m.Operation)
-	c.Strings(&m.Secret)
-	c.Paths(&m.Sent)
-	c.Paths(&m.Unique)
+	Sent, Unique codec.Paths
 }
 
 // Kept is a request about the remote's kept files. The answer starts with a [KeptFile] for each of Read,
@@ -36,31 +28,14 @@ type Kept struct {
 	List bool
 }
 
-// Code implements codec.Value.
-func (m *Kept) Code(c *codec.Codec) {
-	codec.Values(c, &m.Read)
-	codec.Values(c, &m.Saved)
-	c.Bool(&m.Clear)
-	c.Bool(&m.List)
-}
-
 // KeptFile announces the content of a kept version.
 type KeptFile struct {
 	Found bool
 	Size  int64
 }
 
-// Code implements codec.Value.
-func (m *KeptFile) Code(c *codec.Codec) {
-	c.Bool(&m.Found)
-	codec.Uint(c, &m.Size)
-}
-
 // KeptVersions lists versions that exist only on the remote.
 type KeptVersions []kept.Version
-
-// Code implements codec.Value.
-func (m *KeptVersions) Code(c *codec.Codec) { codec.Values(c, (*[]kept.Version)(m)) }
 
 // Displaced answers a request that changes single files, with those of its changes that took an old version away.
 type Displaced []manifest.Change

@@ -4,6 +4,8 @@
 // cancellation and flow control. The host opens them, and leads. A channel that
 // starts with [KindHello] serves the syncs of a link, one request at a time. One
 // that starts with [KindCall] serves a single command or file call.
+//
+// Each message is a [codec.Message], so its declaration here is also its encoding.
 package protocol
 
 import (
@@ -49,12 +51,6 @@ type Hello struct {
 	Root string
 }
 
-// Code implements codec.Value.
-func (m *Hello) Code(c *codec.Codec) {
-	c.String(&m.Link)
-	c.String(&m.Root)
-}
-
 // Contents says how much a remote root holds.
 type Contents uint8
 
@@ -88,31 +84,13 @@ type Welcome struct {
 	Mounts []identity.Mount
 }
 
-// Code implements codec.Value.
-func (m *Welcome) Code(c *codec.Codec) {
-	c.String(&m.Root)
-	codec.Uint(c, &m.Contents)
-	for _, flag := range []*bool{&m.Known, &m.Marked, &m.Seeding, &m.Leftovers, &m.HasContent} {
-		c.Bool(flag)
-	}
-	m.Generation.Code(c)
-	c.Hash(&m.Baseline)
-	m.Git.Code(c)
-	m.Overdue.Code(c)
-	codec.Values(c, &m.Mounts)
-	c.Require(len(m.Mounts) <= identity.MaxMounts)
-}
+// Valid reports whether m is within the limits.
+func (m *Welcome) Valid() bool { return len(m.Mounts) <= identity.MaxMounts }
 
 // Baseline updates the remote's copy of the baseline. It is ignored unless that is From, or From is the empty tree.
 type Baseline struct {
 	From manifest.Hash
 	Diff []byte
-}
-
-// Code implements codec.Value.
-func (m *Baseline) Code(c *codec.Codec) {
-	c.Hash(&m.From)
-	c.Bytes(&m.Diff)
 }
 
 // Begin makes a new generation durable, before either tree changes. It also
@@ -124,34 +102,17 @@ type Begin struct {
 	Seeding bool
 }
 
-// Code implements codec.Value.
-func (m *Begin) Code(c *codec.Codec) {
-	m.Previous.Code(c)
-	m.Next.Code(c)
-	c.Bool(&m.Claim)
-	c.Bool(&m.Seeding)
-}
-
 // Scan asks what differs from the baseline.
 type Scan struct {
 	Baseline manifest.Hash
 	Rules    ignore.Options
 	// Named paths, and those that match Wanted, are reported although the rules leave them out.
-	Named, Wanted []string
+	Named  codec.Paths
+	Wanted []string
 	// Ahead means that the edited files will most likely be fetched next, so their patches may follow the answer.
 	Ahead bool
 	// FollowEvents means that more scans will follow, so that the agent is to look only where events point.
 	FollowEvents bool
-}
-
-// Code implements codec.Value.
-func (m *Scan) Code(c *codec.Codec) {
-	c.Hash(&m.Baseline)
-	m.Rules.Code(c)
-	c.Paths(&m.Named)
-	c.Strings(&m.Wanted)
-	c.Bool(&m.Ahead)
-	c.Bool(&m.FollowEvents)
 }
 
 // Scanned is the remote's tree.
@@ -159,12 +120,6 @@ type Scanned struct {
 	// Stale means that the remote has another baseline, or no root, and did not scan.
 	Stale bool
 	Diff  []byte
-}
-
-// Code implements codec.Value.
-func (m *Scanned) Code(c *codec.Codec) {
-	c.Bool(&m.Stale)
-	c.Bytes(&m.Diff)
 }
 
 // View is what a Peek looks at.
@@ -183,22 +138,11 @@ const (
 // Peek asks what stands at some paths, whatever the rules.
 type Peek struct {
 	View  View
-	Paths []string
-}
-
-// Code implements codec.Value.
-func (m *Peek) Code(c *codec.Codec) {
-	codec.Uint(c, &m.View)
-	c.Paths(&m.Paths)
+	Paths codec.Paths
 }
 
 // Peeked has an entry for each path of a Peek.
-type Peeked struct {
-	Entries []manifest.Entry
-}
-
-// Code implements codec.Value.
-func (m *Peeked) Code(c *codec.Codec) { codec.Slice(c, &m.Entries, c.Entry) }
+type Peeked struct{ Entries []manifest.Entry }
 
 // Push announces a transfer to the remote. Each change applies only where the baseline's version stands.
 type Push struct {
@@ -216,17 +160,9 @@ type Push struct {
 	Then Proceed
 }
 
-// Code implements codec.Value.
-func (m *Push) Code(c *codec.Codec) {
-	c.Hash(&m.Baseline)
-	c.Moves(&m.Moves)
-	codec.Uint(c, &m.Count)
-	codec.Uint(c, &m.Bytes)
-	codec.Uint(c, &m.Shards)
-	codec.Slice(c, &m.Git, c.Bytes)
-	m.Then.Code(c)
-	m.Keeping.Code(c)
-	c.Require(m.Count <= 2*manifest.MaxEntries && m.Shards <= manifest.MaxEntries)
+// Valid reports whether m is within the limits.
+func (m *Push) Valid() bool {
+	return m.Count <= 2*manifest.MaxEntries && m.Shards <= manifest.MaxEntries
 }
 
 // Pushed says that all of a push is verified and on disk, but for its problems.
@@ -238,27 +174,13 @@ type Pushed struct {
 	Shards []cache.Outcome
 }
 
-// Code implements codec.Value.
-func (m *Pushed) Code(c *codec.Codec) {
-	codec.Values(c, &m.Problems)
-	c.Hash(&m.Baseline)
-	codec.Values(c, &m.Shards)
-}
-
 // Fetch asks for the content of files, as the last Scan saw them.
 type Fetch struct {
-	Paths []string
+	Paths codec.Paths
 	// Resume means that the host has what an interrupted transfer staged.
 	Resume bool
 	// Local means that both ends are on one machine.
 	Local bool
-}
-
-// Code implements codec.Value.
-func (m *Fetch) Code(c *codec.Codec) {
-	c.Paths(&m.Paths)
-	c.Bool(&m.Resume)
-	c.Bool(&m.Local)
 }
 
 // Empty is the body of a message that has none.

@@ -8,17 +8,15 @@ import (
 // A turn is a push, a command and a pull that take one round trip together. The
 // host sends the command first, and the agent holds it until it is told to proceed.
 
-// Assume says how the host takes the remote to stand, in place of a greeting. If that is wrong, the channel fails with [CodeStale].
+// Assume says how the host takes the remote to stand, in place of a greeting.
+// If that is wrong, the channel fails with [CodeStale].
 type Assume struct{ Fingerprint manifest.Hash }
-
-// Code implements codec.Value.
-func (m *Assume) Code(c *codec.Codec) { c.Hash(&m.Fingerprint) }
 
 // Fingerprint stands for all of a welcome that an operation decides by.
 func (m Welcome) Fingerprint() manifest.Hash {
 	// Each request that depends on the baseline names it.
 	m.Baseline, m.HasContent = manifest.Hash{}, false
-	return manifest.Sum(codec.Append(nil, &m))
+	return manifest.Sum(codec.Append(nil, codec.Message(&m)))
 }
 
 // Proceed starts the command of a turn. The zero value starts none.
@@ -33,6 +31,6 @@ type Proceed struct {
 func (m *Proceed) Code(c *codec.Codec) {
 	codec.Uint(c, &m.Turn)
 	if c.Bool(&m.Report); m.Report {
-		m.Scan.Code(c)
+		codec.Message(&m.Scan).Code(c)
 	}
 }

@@ -14,11 +14,11 @@ import (
 	"github.com/sow/sow/internal/remote/wire"
 )
 
-// Put sends a value, compressed.
-func (p *Peer) Put(kind wire.Kind, v codec.Value) error {
+// Put sends what message points to, compressed.
+func (p *Peer) Put(kind wire.Kind, message any) error {
 	// A pooled buffer would waste memory on a smaller message, for as long as it waits.
 	const worthCompressing, worthPooling, framing = 512, 32 << 10, 32
-	encoded := codec.Append(bufpool.Get(dataPiece)[:0], v)
+	encoded := codec.Append(bufpool.Get(dataPiece)[:0], codec.Message(message))
 	defer bufpool.Put(encoded)
 	var body []byte
 	for raw := range slices.Chunk(encoded, block.MaxSize) {
@@ -36,7 +36,7 @@ func (p *Peer) Put(kind wire.Kind, v codec.Value) error {
 }
 
 // Decode reads the body of a message from [Peer.Put], and gives it up.
-func Decode(body []byte, into codec.Value) error {
+func Decode(body []byte, into any) error {
 	defer bufpool.Put(body)
 	var raw []byte
 	for len(body) > 0 {
@@ -55,7 +55,7 @@ func Decode(body []byte, into codec.Value) error {
 		raw = append(raw, part...)
 		bufpool.Put(part)
 	}
-	return delta.Violation(codec.Decode(raw, into))
+	return delta.Violation(codec.Decode(raw, codec.Message(into)))
 }
 
 func (p *Peer) next(kind wire.Kind) ([]byte, error) {
@@ -66,8 +66,8 @@ func (p *Peer) next(kind wire.Kind) ([]byte, error) {
 	return body, err
 }
 
-// Get receives a value, which must be of the given kind.
-func (p *Peer) Get(kind wire.Kind, into codec.Value) error {
+// Get receives a message, which must be of the given kind.
+func (p *Peer) Get(kind wire.Kind, into any) error {
 	body, err := p.next(kind)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func (p *Peer) Get(kind wire.Kind, into codec.Value) error {
 }
 
 // Call sends a request and receives its answer, which has the same kind.
-func (p *Peer) Call(kind wire.Kind, request, answer codec.Value) error {
+func (p *Peer) Call(kind wire.Kind, request, answer any) error {
 	if err := p.Put(kind, request); err != nil {
 		return err
 	}

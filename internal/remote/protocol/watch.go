@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/fs/tree"
 )
 
@@ -17,14 +16,6 @@ type Watch struct {
 	Poll bool
 }
 
-// Code implements codec.Value.
-func (m *Watch) Code(c *codec.Codec) {
-	m.Scan.Code(c)
-	codec.Uint(c, &m.Serial)
-	c.Bool(&m.Now)
-	c.Bool(&m.Poll)
-}
-
 // News is all that a pull would ask before it fetches. It arrives through [Peer.TakeNews].
 type News struct {
 	// Turn is set if this is the report of a [Proceed], and Serial if it answers a [Watch].
@@ -33,13 +24,4 @@ type News struct {
 	Welcome Welcome
 	Scanned Scanned
 	Health  tree.Health
-}
-
-// Code implements codec.Value.
-func (m *News) Code(c *codec.Codec) {
-	codec.Uint(c, &m.Turn)
-	codec.Uint(c, &m.Serial)
-	m.Welcome.Code(c)
-	m.Scanned.Code(c)
-	m.Health.Code(c)
 }

@@ -79,7 +79,7 @@ func reportGone(spool, request string) error {
 	if r, _ := parseRequest([]byte(request)); !lapsed || r.Abort || r.Leave {
 		_ = os.RemoveAll(spool)
 	}
-	return ToHost.writeFrame(os.Stdout, Reply{ReplyHeader: ReplyHeader{Gone: true, Lapsed: lapsed}}.body())
+	return ToHost.writeFrame(os.Stdout, Reply{Gone: true, Lapsed: lapsed}.body())
 }
 
 func hasNoRelay(err error) bool {

@@ -24,7 +24,7 @@ func FuzzText(f *testing.F) {
 			t.Errorf("the last frame holds %q", last)
 		}
 		if reply, err := ParseReply(string(text)); err == nil && (len(reply.Stderr) > MaxStderr || reply.Size > MaxFile) {
-			t.Errorf("a reply passes its limits: %+v", reply.ReplyHeader)
+			t.Errorf("a reply passes its limits: %+v", reply)
 		}
 		var stream bytes.Buffer
 		if exit, _ := CopyText(&stream, bufio.NewReader(bytes.NewReader(text)), ToHost); stream.Len()+len(exit.Stderr) > len(text) {

@@ -3,13 +3,12 @@ package relay
 import (
 	"bufio"
 	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/sow/sow/internal/base/codec"
 )
 
 const (
@@ -22,13 +21,8 @@ const (
 // Request is one call of the host's. Making it again does no harm: its input
 // has its place in the stream, and it gets the same part of the output each time.
 type Request struct {
-	RequestHeader
 	// Key is the host's public key, in the first call. The Input of all others is encrypted.
 	Key, Input []byte
-}
-
-// RequestHeader is the part of a Request that has a fixed size.
-type RequestHeader struct {
 	// ID counts from 1. The host has all of the replies to those below Done.
 	ID, Done uint64
 	// Offset is where the input belongs. If FileSize is not 0, the input is in
@@ -47,18 +41,12 @@ type RequestHeader struct {
 	// Abort ends the script without waiting for the input.
 	End, Leave, Abort bool
 	Stay              Stay
-	KeySize           uint16
 }
 
 // Reply answers a Request.
 type Reply struct {
-	ReplyHeader
 	// Capsule answers a Key. Output is encrypted.
 	Capsule, Stderr, Output []byte
-}
-
-// ReplyHeader is the part of a Reply that has a fixed size.
-type ReplyHeader struct {
 	// Offset and Size are the call's share of the output. If InFile, FileSum is its CRC-32.
 	Offset        int64
 	Size, FileSum uint32
@@ -70,10 +58,9 @@ type ReplyHeader struct {
 	// BadFile means that the input's file was missing or damaged, and that nothing was done.
 	BadFile bool
 	// Exited means that the script has ended with Code, and its output after OutputSize bytes.
-	Exited                  bool
-	Code                    uint8
-	OutputSize              int64
-	CapsuleSize, StderrSize uint16
+	Exited     bool
+	Code       uint8
+	OutputSize int64
 	// Gone means that there is no relay any more, and Lapsed that it left after a ShortStay.
 	Gone, Lapsed bool
 }
@@ -86,30 +73,18 @@ func OutputFile(spool string, id uint64) string { return fmt.Sprint(spool, "/out
 
 // Word returns the request as one word, which a shell takes as it is.
 func (r Request) Word() string {
-	r.KeySize = uint16(len(r.Key))
-	data, _ := binary.Append(nil, binary.LittleEndian, r.RequestHeader) // Its size is fixed.
-	return base64.RawStdEncoding.EncodeToString(slices.Concat(data, r.Key, r.Input))
+	return base64.RawStdEncoding.EncodeToString(codec.Append(nil, codec.Message(&r)))
 }
 
 func parseRequest(word []byte) (r Request, err error) {
 	data, err := base64.RawStdEncoding.AppendDecode(nil, word)
-	if err != nil {
-		return r, err
+	if err == nil {
+		err = codec.Decode(data, codec.Message(&r))
 	}
-	n, err := binary.Decode(data, binary.LittleEndian, &r.RequestHeader)
-	keyEnd := n + int(r.KeySize)
-	if err != nil || keyEnd > len(data) {
-		return r, io.ErrUnexpectedEOF
-	}
-	r.Key, r.Input = data[n:keyEnd], data[keyEnd:]
-	return r, nil
+	return r, err
 }
 
-func (r Reply) body() []byte {
-	r.CapsuleSize, r.StderrSize = uint16(len(r.Capsule)), uint16(len(r.Stderr))
-	data, _ := binary.Append(nil, binary.LittleEndian, r.ReplyHeader) // Its size is fixed.
-	return slices.Concat(data, r.Capsule, r.Stderr, r.Output)
-}
+func (r Reply) body() []byte { return codec.Append(nil, codec.Message(&r)) }
 
 // ErrNoReply means that a call's output holds no whole reply.
 var ErrNoReply = errors.New("the call's output holds no whole reply")
@@ -117,15 +92,11 @@ var ErrNoReply = errors.New("the call's output holds no whole reply")
 // ParseReply finds the reply in what a call printed.
 func ParseReply(output string) (r Reply, err error) {
 	body, err := ToHost.ReadFrame(bufio.NewReader(strings.NewReader(output)))
-	if err != nil {
-		return r, ErrNoReply
+	if err == nil {
+		err = codec.Decode(body, codec.Message(&r))
 	}
-	n, err := binary.Decode(body, binary.LittleEndian, &r.ReplyHeader)
-	capsuleEnd := n + int(r.CapsuleSize)
-	stderrEnd := capsuleEnd + int(r.StderrSize)
-	if err != nil || r.StderrSize > MaxStderr || stderrEnd > len(body) || r.Size > MaxFile {
-		return r, ErrNoReply
+	if err != nil || len(r.Stderr) > MaxStderr || r.Size > MaxFile {
+		return Reply{}, ErrNoReply
 	}
-	r.Capsule, r.Stderr, r.Output = body[n:capsuleEnd], body[capsuleEnd:stderrEnd], body[stderrEnd:]
 	return r, nil
 }

@@ -68,7 +68,7 @@ func TestAReplyThatClaimsTooMuchIsRefused(t *testing.T) {
 	for name, body := range map[string][]byte{
 		"no header":  []byte("x"),
 		"cut stderr": short[:len(short)-1],
-		"huge share": Reply{ReplyHeader: ReplyHeader{Size: MaxFile + 1}}.body(),
+		"huge share": Reply{Size: MaxFile + 1}.body(),
 	} {
 		if _, err := ParseReply(string(ToHost.AppendFrame(nil, body))); !errors.Is(err, ErrNoReply) {
 			t.Errorf("%s: got %v", name, err)

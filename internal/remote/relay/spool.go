@@ -158,7 +158,7 @@ func (s *spool) takeKey(r Request) (err error) {
 
 func (s *spool) answer(r Request) Reply {
 	if !s.takeInput(r) {
-		return Reply{ReplyHeader: ReplyHeader{BadFile: true}}
+		return Reply{BadFile: true}
 	}
 	reply, own := s.await(r)
 	rest := own.data[min(int(r.Skip), len(own.data)):]
@@ -247,9 +247,7 @@ func (s *spool) await(r Request) (Reply, *share) {
 		s.changed.Broadcast()
 	}
 	s.reported = s.taken
-	reply := Reply{ReplyHeader: ReplyHeader{
-		Offset: own.offset, Size: uint32(len(own.data)), Backlog: uint32(len(s.backlog)), Taken: s.taken,
-	}}
+	reply := Reply{Offset: own.offset, Size: uint32(len(own.data)), Backlog: uint32(len(s.backlog)), Taken: s.taken}
 	if len(r.Key) > 0 {
 		reply.Capsule = s.capsule
 	}
