@@ -107,6 +107,15 @@ func TestRemovalsLeaveRenamesAside(t *testing.T) {
 	}
 }
 
+func TestRenames(t *testing.T) {
+	base := literal{"a": "1", "b": "1", "tool": "2", "empty": "", "stays": "3", "gone": "4", "replaced": "5"}
+	current := literal{"x": "1", "y": "1", "z": "1", "runs": "2*", "blank": "", "stays": "3", "copy": "3", "replaced": "4"}
+	got := manifest.Renames(manifest.Diff(base.tree(), current.tree()))
+	if want := map[string]string{"x": "a", "y": "b"}; !maps.Equal(got, want) {
+		t.Errorf("%v, want %v", got, want)
+	}
+}
+
 func TestPlan(t *testing.T) {
 	for _, c := range []struct {
 		name                   string

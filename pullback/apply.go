@@ -133,11 +133,14 @@ func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) 
 	defer cursor.Close()
 	inGit := p.committedContent(ctx)
 	defer inGit.Close()
+	writes := e.writes
+	if e.source == nil {
+		writes = txn.Rename(writes)
+	}
 	receiver := newReceiver(p.Operation, txn)
-	receiver.Progress = p.Progress.Meter(link.PhaseReceiving, e.writes)
+	receiver.Progress = p.Progress.Meter(link.PhaseReceiving, writes)
 	var items, near []delta.Item
-	var problems []delta.Problem
-	for _, c := range e.writes {
+	for _, c := range writes {
 		item := delta.Item{Change: c, Attrs: e.attrs[c.Path]}
 		content, merged := e.merged[c.Path]
 		switch {
@@ -156,7 +159,8 @@ func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) 
 	local := receiver
 	local.Sources = []delta.Source{p.previews, inGit}
 	if e.source != nil {
-		local.Sources = []delta.Source{e.source}
+		// A file that was renamed and edited since has its old version only in the store.
+		local.Sources, local.Shared = []delta.Source{e.source}, true
 	}
 	missing, problems, err := local.Resolve(ctx, slices.Clone(near))
 	if err != nil {

@@ -249,6 +249,10 @@ func (p *puller) covers(path string) bool { return len(p.only) == 0 || decide.Wi
 // checkSpace refuses writes that cannot fit. The old versions stay, as undo data, so they free nothing.
 func (p *puller) checkSpace(writes []manifest.Change) error {
 	needed := manifest.ContentSize(writes)
+	for path := range manifest.Renames(writes) {
+		at, _ := manifest.Search(writes, path)
+		needed -= writes[at].New.Size
+	}
 	free, err := p.Host.Tree.Root.Free()
 	if err != nil || p.Yes || needed <= free {
 		return err

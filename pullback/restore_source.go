@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/remote/client"
@@ -36,6 +37,12 @@ func (s *keptSource) gather(ctx context.Context, versions []undo.Version) ([]und
 		wanted[v.Hash] = true
 	}
 	candidates := s.Undo.Locate(s.all, wanted)
+	// A file that was renamed is kept nowhere but under its new name.
+	for hash, paths := range delta.Locate(s.Baseline.Tree, wanted) {
+		for _, path := range paths {
+			candidates[hash] = append(candidates[hash], filepath.Join(s.Host.Root, path))
+		}
+	}
 	s.files, s.stored = map[manifest.Hash]string{}, map[manifest.Hash]bool{}
 	var remote []*undo.Version
 	for i := range versions {
@@ -68,8 +75,8 @@ func (s *keptSource) findHere(v undo.Version, candidates []string) bool {
 			s.files[v.Hash] = file
 		}
 	}
-	// Only a push names hashes that were this link's. With others the remote could ask for any content of the store.
-	if !s.has(v.Entry) && v.Operation.Kind == "push" {
+	// A hash that the remote chose could ask for any content of the store.
+	if !s.has(v.Entry) && (!v.Foreign || v.Operation.Kind == "push") {
 		s.stored[v.Hash] = s.Host.Store.Has(v.Hash)
 	}
 	return s.has(v.Entry)

@@ -149,9 +149,21 @@ func (p *puller) gained(dir string, operation *undo.Operation) bool {
 
 // nameCopies says where the versions are that an undo could not put in place.
 func (p *puller) nameCopies(last *undo.Operation) {
-	for i, problem := range p.Result.Problems {
-		if at, ok := manifest.Search(last.Writes, string(problem.Path)); ok && problem.Cause == link.Edited && last.Writes[at].Reverse().NeedsContent() {
-			p.Result.Problems[i].Detail = "its earlier version is in " + quote.Name(p.Undo.File(last, last.Writes[at].Reverse()))
+	renamedTo := map[string]string{}
+	for to, from := range manifest.Renames(last.Writes) {
+		renamedTo[from] = to
+	}
+	for i := range p.Result.Problems {
+		problem := &p.Result.Problems[i]
+		at, written := manifest.Search(last.Writes, string(problem.Path))
+		if !written {
+			continue
+		}
+		switch earlier := last.Writes[at].Reverse(); {
+		case problem.Cause == link.Edited && p.Undo.Has(last, earlier):
+			problem.Detail = "its earlier version is in " + quote.Name(p.Undo.File(last, earlier))
+		case problem.Cause == link.Unreadable && renamedTo[earlier.Path] != "":
+			problem.Cause, problem.Detail = link.Edited, "it was renamed to "+quote.Name(renamedTo[earlier.Path])+", which has changed since"
 		}
 	}
 	for _, c := range last.Saved {
@@ -192,7 +204,9 @@ func Log(l *Link) ([]Operation, error) {
 	for _, o := range slices.Backward(all) {
 		entry := Operation{Number: o.Number, Time: time.Unix(0, o.ID), Kind: o.Kind, Counts: o.Counts, Undoable: o.Undoable(), Undone: o.Undone}
 		for _, version := range o.Kept() {
-			entry.Saved = append(entry.Saved, SavedFile{Path: Path(version.Path), File: Path(log.File(o, version))})
+			if log.Has(o, version) {
+				entry.Saved = append(entry.Saved, SavedFile{Path: Path(version.Path), File: Path(log.File(o, version))})
+			}
 		}
 		for _, c := range o.Displaced {
 			if c.Old.IsLeaf() {

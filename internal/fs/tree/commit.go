@@ -73,7 +73,7 @@ func (t *Txn) Commit(ctx context.Context) (Outcome, error) {
 	defer c.from.Close()
 	phases := []func() error{
 		c.verify, c.sweepEarlier, c.flushStaged, t.early.wait, ctx.Err,
-		c.move, c.remove, c.swap, c.place, c.setAttributes, c.finish,
+		c.move, c.rename, c.remove, c.swap, c.place, c.setAttributes, c.finish,
 	}
 	for _, phase := range phases {
 		if err := phase(); err != nil {
@@ -134,10 +134,15 @@ func (c *committer) fail(s *step, err error) error {
 	if rootfs.Exhausted(err) {
 		return fmt.Errorf("%s: %w", s.Path, err)
 	}
-	problem := delta.Problem{Path: s.Path, Trouble: delta.Conflict}
-	if errors.Is(err, errDatabaseBusy) {
+	problem := delta.Problem{Path: s.Path}
+	switch {
+	case errors.Is(err, errDatabaseBusy):
 		problem.Trouble = delta.Busy
-	} else if !errors.Is(err, ErrConflict) && !errors.Is(err, errUnstable) && !errors.Is(err, fs.ErrExist) && !rootfs.Missing(err) {
+	case errors.Is(err, errSourceChanged):
+		problem.Trouble, problem.Detail = delta.Unstable, err.Error()
+	case errors.Is(err, ErrConflict), errors.Is(err, errUnstable), errors.Is(err, fs.ErrExist), rootfs.Missing(err):
+		problem.Trouble = delta.Conflict
+	default:
 		problem.Trouble, problem.Detail = delta.Unwritable, delta.Detail(err)
 	}
 	s.state, c.problems = failed, append(c.problems, problem)

@@ -11,6 +11,25 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
+// directoryMove is a move, and what the baseline has in its directory.
+type directoryMove struct {
+	manifest.Move
+	contents *manifest.Node
+}
+
+// Move takes a directory of base that is renamed whole, with whatever it holds by now.
+// It reports false if that cannot be done, and the paths must change one by one.
+func (t *Txn) Move(base *manifest.Node, m manifest.Move) bool {
+	source, target := t.Root.Cursor(), t.Root.Cursor()
+	defer source.Close()
+	defer target.Close()
+	if _, err := source.Enter(m.From); err != nil || !canRename(source, target, m) {
+		return false
+	}
+	t.moves = append(t.moves, directoryMove{m, base.Find(m.From)})
+	return true
+}
+
 // move renames the directories that go whole.
 func (c *committer) move() error {
 	for _, m := range c.moves {

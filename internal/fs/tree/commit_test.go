@@ -63,3 +63,30 @@ func TestALargeCommitReplacesOnlyTheOldVersionsAndKeepsTheirModes(t *testing.T) 
 		}
 	}
 }
+
+func TestAFileThatIsEditedBeforeItsRenameStaysWhereItIs(t *testing.T) {
+	root := t.TempDir()
+	old := manifest.Entry{Kind: manifest.File, Hash: manifest.Sum([]byte("old")), Size: 3}
+	w, err := tree.Open(root, t.TempDir())
+	if err = errors.Join(err, os.WriteFile(root+"/from", []byte("old"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	txn := w.Begin(tree.TxnOptions{Tag: "0"})
+	rest := txn.Rename([]manifest.Change{{Path: "from", Old: old}, {Path: "to", New: old}})
+	if len(rest) != 1 {
+		t.Fatalf("%v are left to stage", rest)
+	}
+	txn.Add(delta.Item{Change: rest[0]})
+	if err := os.WriteFile(root+"/from", []byte("mine"), 0); err != nil {
+		t.Fatal(err)
+	}
+	outcome, err := txn.Commit(t.Context())
+	txn.Close(err)
+	if p := outcome.Problems; err != nil || len(p) != 2 || p[0].Trouble != delta.Conflict || p[1].Trouble != delta.Unstable {
+		t.Errorf("problems %v: %v", p, err)
+	}
+	if found, _ := filepath.Glob(root + "/*"); !slices.Equal(found, []string{root + "/from"}) {
+		t.Errorf("the files are %v", found)
+	}
+}

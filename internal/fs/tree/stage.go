@@ -41,6 +41,8 @@ type Txn struct {
 	mu    sync.Mutex
 	steps []step
 	moves []directoryMove
+	// renamedFrom has the old path of each new file that may come by a rename.
+	renamedFrom map[string]string
 	// unlocked has the permissions of the read-only directories that were opened up.
 	unlocked map[string]uint16
 }
@@ -336,29 +338,4 @@ func (t *Txn) Partial(cursor *rootfs.Cursor, path string) (rootfs.File, error) {
 		return best, fs.ErrNotExist
 	}
 	return best, nil
-}
-
-// directoryMove is a move, and what the baseline has in its directory.
-type directoryMove struct {
-	manifest.Move
-	contents *manifest.Node
-}
-
-// Move takes a directory of base that is renamed whole, with whatever it holds by now.
-// It reports false if that cannot be done, and the paths must change one by one.
-func (t *Txn) Move(base *manifest.Node, m manifest.Move) bool {
-	cursor := t.Root.Cursor()
-	defer cursor.Close()
-	if _, err := cursor.Enter(m.From); err != nil {
-		return false
-	}
-	dir, name, err := cursor.Parent(m.To)
-	if err == nil {
-		_, err = dir.Lstat(name)
-	}
-	if !errors.Is(err, fs.ErrNotExist) {
-		return false
-	}
-	t.moves = append(t.moves, directoryMove{m, base.Find(m.From)})
-	return true
 }

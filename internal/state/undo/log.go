@@ -246,6 +246,12 @@ func (l *Log) Bases() ([]manifest.Hash, error) {
 // File returns where an operation keeps one of the versions in [Operation.Kept].
 func (l *Log) File(o *Operation, version manifest.Change) string { return l.Files.File(o.Key(version)) }
 
+// Has reports whether that file exists. It does not for a version that was only renamed, or has been thinned.
+func (l *Log) Has(o *Operation, version manifest.Change) bool {
+	_, err := os.Lstat(l.File(o, version))
+	return err == nil
+}
+
 // Narrow cuts an operation down to those of its changes that were made, stores it again, and drops the files of the rest.
 func (l *Log) Narrow(o *Operation, writes, baseline []manifest.Change) error {
 	perms := make([]uint16, len(writes))

@@ -25,6 +25,7 @@ func (l *Log) Thin(since time.Time, keep int64) error {
 	var passing []file
 	brought := map[string]manifest.Entry{}
 	for _, o := range slices.DeleteFunc(all, func(o *Operation) bool { return o.ID < since.UnixNano() }) {
+		renamedFrom := manifest.Renames(o.Writes)
 		for _, c := range o.Writes {
 			was := brought[c.Path]
 			delete(brought, c.Path)
@@ -34,7 +35,8 @@ func (l *Log) Thin(since time.Time, keep int64) error {
 			if was.Kind == manifest.File && was.Same(c.Old) {
 				passing = append(passing, file{l.File(o, c.Reverse()), c.Old.Size})
 			}
-			if i, ok := manifest.Search(o.Baseline, c.Path); ok && o.Baseline[i].New.Same(c.New) {
+			// A file that only got a new name may have been made here.
+			if i, ok := manifest.Search(o.Baseline, c.Path); ok && o.Baseline[i].New.Same(c.New) && renamedFrom[c.Path] == "" {
 				brought[c.Path] = c.New
 			}
 		}

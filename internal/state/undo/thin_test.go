@@ -1,6 +1,7 @@
 package undo_test
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"testing"
@@ -40,5 +41,29 @@ func TestThinKeepsWhatWasMadeOnTheHost(t *testing.T) {
 		if _, err := os.Stat(path); (err != nil) != slices.Contains([]string{"r1", "r2"}, text) {
 			t.Errorf("%s: %v", text, err)
 		}
+	}
+}
+
+func TestThinKeepsAFileThatAPullOnlyRenamed(t *testing.T) {
+	log, since := undo.Open(t.TempDir()), time.Now()
+	mine := manifest.Entry{Kind: manifest.File, Size: 10, Hash: manifest.Sum([]byte("mine"))}
+	theirs := manifest.Entry{Kind: manifest.File, Size: 10, Hash: manifest.Sum([]byte("theirs"))}
+	var saved string
+	for _, writes := range [][]manifest.Change{{{Path: "a", Old: mine}, {Path: "b", New: mine}}, {{Path: "b", Old: mine, New: theirs}}} {
+		o, err := log.Start("pull")
+		if err != nil {
+			t.Fatal(err)
+		}
+		o.Writes, o.Baseline, o.Perms = writes, writes, make([]uint16, len(writes))
+		if err := log.Put(o, false); err != nil {
+			t.Fatal(err)
+		}
+		saved = log.File(o, writes[0].Reverse())
+	}
+	if err := errors.Join(os.WriteFile(saved, nil, 0o600), log.Thin(since, 0)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(saved); err != nil {
+		t.Error(err)
 	}
 }

@@ -1,0 +1,86 @@
+package tree
+
+import (
+	"errors"
+	"io/fs"
+	"sort"
+	"time"
+
+	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/manifest"
+)
+
+var errSourceChanged = errors.New("the file that it was renamed from has changed")
+
+// Rename takes those of sorted changes that are a removed file under a new name, and returns the rest.
+// Once the removal is added too, one rename makes both, and the keeper gets no file.
+func (t *Txn) Rename(changes []manifest.Change) (rest []manifest.Change) {
+	source, target := t.Root.Cursor(), t.Root.Cursor()
+	defer source.Close()
+	defer target.Close()
+	t.renamedFrom = manifest.Renames(changes)
+	for _, c := range changes {
+		if from, ok := t.renamedFrom[c.Path]; ok && canRename(source, target, manifest.Move{From: from, To: c.Path}) {
+			t.Add(delta.Item{Change: c})
+		} else {
+			rest = append(rest, c)
+		}
+	}
+	return rest
+}
+
+// canRename reports whether the new path is free, and on the mount of the old one.
+func canRename(source, target *rootfs.Cursor, m manifest.Move) bool {
+	from, _, err := source.Parent(m.From)
+	if err != nil {
+		return false
+	}
+	// Where directories are missing, this is the nearest one that exists.
+	to, name, err := target.Parent(m.To)
+	if err == nil {
+		_, err = to.Lstat(name)
+	}
+	return errors.Is(err, fs.ErrNotExist) && from.Mount() == to.Mount()
+}
+
+// rename gives files their new names, before their old directories are removed.
+func (c *committer) rename() error {
+	due := func(s *step) bool { return s.state == unstaged && c.renamedFrom[s.Path] != "" }
+	return c.inParallel(due, (*committer).renameStep)
+}
+
+// renameStep makes a new file and the removal of its old path. If it fails,
+// the removal goes on as any other, so the next transfer brings the content.
+func (c *committer) renameStep(s *step) error {
+	removal := c.stepAt(c.renamedFrom[s.Path])
+	if removal == nil || removal.state != unstaged {
+		return errSourceChanged
+	}
+	old, err := c.recheck(removal)
+	if err != nil {
+		return errSourceChanged
+	}
+	parent, name := manifest.Split(s.Path)
+	dir, err := c.makeDirs(c.from, parent)
+	if err != nil {
+		return err
+	}
+	if err := c.unlockingBoth(dir, old.dir, func() error { return old.moveTo(location{dir, name}) }); err != nil {
+		return err
+	}
+	// It gets the time of arrival, as any other change does, so that make sees it.
+	_ = dir.SetMtime(name, time.Now().UnixNano())
+	s.state, removal.state = applied, applied
+	return nil
+}
+
+// stepAt returns the step for a path, or nil.
+func (c *committer) stepAt(path string) *step {
+	// Only the paths are read, since other workers write to their steps meanwhile.
+	i, found := sort.Find(len(c.steps), func(i int) int { return manifest.ComparePaths(path, c.steps[i].Path) })
+	if !found {
+		return nil
+	}
+	return &c.steps[i]
+}
