@@ -19,7 +19,7 @@ The file's name holds its hash, and must not change.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.DryRun = a.dryRun
 			agent, err := seed.InstallAgent(cmd.Context(), a.path(args[0]), options)
-			return conclude(a, agent, err, func() {
+			return a.conclude(agent, err, func() {
 				a.tell(a.did("Wrote", "write") + " " + agent.Path + ", the agent for " + agent.Platform + ".")
 			})
 		},

@@ -23,19 +23,21 @@ import (
 type app struct {
 	dir, target              string
 	json, dryRun, yes, quiet bool
+	// all is --all-targets, in the subcommands that have it.
+	all bool
 
 	// command is the running subcommand's name, and exit the code so far.
 	command string
 	exit    int
 	// failure, if set, replaces the exit code of sow's own failures.
-	failure  int
+	failure int
+	// partial, if set, is the result that goes with a failure in the JSON.
+	partial  any
 	out      *bufio.Writer
 	progress progress
-	// before has the links as they were, if the command was given flags that a link remembers.
-	before linksBefore
+	// before has, by name, each link's flags from before the command, if that was given flags that a link remembers.
+	before map[string][]string
 }
-
-func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout)} }
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
@@ -119,14 +121,26 @@ func (a *app) options(settings seed.Settings) seed.LinkOptions {
 	return seed.LinkOptions{Dir: a.dir, Name: a.target, Settings: settings, Progress: a.meter()}
 }
 
-// withLink runs work on the link that the flags name.
-func (a *app) withLink(settings seed.Settings, work func(*seed.Link) error) error {
-	l, err := seed.Open(a.options(settings))
+// runE is the body of a command.
+type runE = func(*cobra.Command, []string) error
+
+// withOpen runs work on the link that open returns for o.
+func withOpen(open func(seed.LinkOptions) (*seed.Link, error), o seed.LinkOptions, work func(*seed.Link) error) error {
+	l, err := open(o)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
 	return work(l)
+}
+
+// onLink makes a command of work on the link that the flags name. The arguments, if any, are paths.
+func (a *app) onLink(work func(ctx context.Context, l *seed.Link, paths []string) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		return a.withLinks(seed.Settings{}, args, func(links []*seed.Link, paths []string) error {
+			return work(cmd.Context(), links[0], paths)
+		})
+	}
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
@@ -142,24 +156,17 @@ func (a *app) agrees(question string) bool {
 	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }
 
-// confirm refuses unless the user agrees to what is about to happen.
-func (a *app) confirm(what string) error {
-	if a.dryRun || a.agrees(what+". Go on?") {
-		return nil
+// guarded runs an operation, and shows its result. If that is refused as a mass deletion, or with
+// one of the codes, and the user agrees, it sets the operation's option yes and runs it again.
+func (a *app) guarded(yes *bool, operation func() (*seed.Result, error), codes ...string) error {
+	result, err := operation()
+	e, failed := errors.AsType[*fault.Error](err)
+	askable := failed && !e.Remote && !a.dryRun && (e.Code == link.CodeMassDeletion || slices.Contains(codes, e.Code))
+	if askable && a.agrees(strings.TrimSuffix(e.Message, "; nothing was changed")+". Go on?") {
+		*yes = true
+		result, err = operation()
 	}
-	return fault.New(fault.Refused, "needs_yes", what+"; nothing was changed", "if that is right, run the same command with --yes")
-}
-
-// guarded runs an operation, and again with yes if it would delete too much and the user agrees.
-func (a *app) guarded(operation func(yes bool) (*seed.Result, error)) error {
-	result, err := operation(a.yes)
-	if e, ok := errors.AsType[*fault.Error](err); ok && e.Code == link.CodeMassDeletion && !e.Remote && !a.dryRun && a.agrees(e.Message+". Go on?") {
-		result, err = operation(true)
-	}
-	if err == nil {
-		a.showResult(result)
-	}
-	return err
+	return a.showResult(result, err)
 }
 
 func (a *app) completeLinks(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {

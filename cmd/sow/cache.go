@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -28,14 +29,11 @@ func (a *app) inDirectory(settings *settingsFlags, args []string) seed.LinkOptio
 	return o
 }
 
-// withWorkspace runs work on a directory, which needs no link.
-func withWorkspace(o seed.LinkOptions, work func(*seed.Link) error) error {
-	l, err := seed.OpenForPack(o)
-	if err != nil {
-		return err
+// onDirectory makes a command of work on the directory that its argument names, which needs no link.
+func (a *app) onDirectory(settings *settingsFlags, work func(context.Context, *seed.Link) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		return withOpen(seed.OpenForPack, a.inDirectory(settings, args), func(l *seed.Link) error { return work(cmd.Context(), l) })
 	}
-	defer l.Close()
-	return work(l)
 }
 
 // addCached adds the flags that decide what a cache gets.
@@ -56,19 +54,17 @@ cache. Of a checkout, only committed content goes there, and no secret ever does
 Run it in CI, and nobody's first seed of that commit has to upload.`,
 		Example: "  sow cache push --cache s3://team-cache/sow",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: a.onDirectory(&settings, func(ctx context.Context, l *seed.Link) error {
 			options.DryRun = a.dryRun
-			return withWorkspace(a.inDirectory(&settings, args), func(l *seed.Link) error {
-				use, err := seed.CachePush(cmd.Context(), l, options)
-				return conclude(a, use, err, func() {
-					did := "Uploaded " + amount(use.Uploaded)
-					if a.dryRun {
-						did = "Would upload " + count(use.Missing, "object")
-					}
-					a.tell(did + " to " + use.Address + ", which had " + amount(use.Found) + ".")
-				})
+			use, err := seed.CachePush(ctx, l, options)
+			return a.conclude(use, err, func() {
+				did := "Uploaded " + amount(use.Uploaded)
+				if a.dryRun {
+					did = "Would upload " + count(use.Missing, "object")
+				}
+				a.tell(did + " to " + use.Address + ", which had " + amount(use.Found) + ".")
 			})
-		},
+		}),
 	}
 	settings.addCached(cmd.Flags())
 	cmd.Flags().StringArrayVar(&options.Platforms, "platform", nil, "upload the agent for `OS/ARCH` (default: Linux on this architecture)")
@@ -82,15 +78,13 @@ func (a *app) cacheStatusCommand() *cobra.Command {
 		Short:   "Show what the cache holds, and what it lacks of a directory",
 		Example: "  sow cache status --cache s3://team-cache/sow",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return withWorkspace(a.inDirectory(&settings, args), func(l *seed.Link) error {
-				status, err := seed.CacheStatus(cmd.Context(), l)
-				return conclude(a, status, err, func() {
-					a.say(status.Address + " holds " + amount(status.Total) + ".")
-					a.say(fmt.Sprintf("For this workspace it has %s, and lacks %d.", amount(status.Found), status.Missing))
-				})
+		RunE: a.onDirectory(&settings, func(ctx context.Context, l *seed.Link) error {
+			status, err := seed.CacheStatus(ctx, l)
+			return a.conclude(status, err, func() {
+				a.say(status.Address + " holds " + amount(status.Total) + ".")
+				a.say(fmt.Sprintf("For this workspace it has %s, and lacks %d.", amount(status.Found), status.Missing))
 			})
-		},
+		}),
 	}
 	settings.addCached(cmd.Flags())
 	return cmd
@@ -98,7 +92,6 @@ func (a *app) cacheStatusCommand() *cobra.Command {
 
 func (a *app) cachePruneCommand() *cobra.Command {
 	var settings settingsFlags
-	var options seed.CachePruneOptions
 	var days uint16
 	cmd := &cobra.Command{
 		Use:   "prune",
@@ -107,15 +100,14 @@ func (a *app) cachePruneCommand() *cobra.Command {
 in the bucket is touched. A seed that loses an object meanwhile sends it over its link.`,
 		Example: "  sow cache prune --days 7 --cache s3://team-cache/sow",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			options.OlderThan, options.All, options.DryRun = time.Duration(days)*24*time.Hour, days == 0, a.dryRun
-			return withWorkspace(a.inDirectory(&settings, nil), func(l *seed.Link) error {
-				pruned, err := seed.CachePrune(cmd.Context(), l, options)
-				return conclude(a, pruned, err, func() {
-					a.tell(a.did("Removed", "remove") + " " + amount(pruned.Removed) + " from " + pruned.Address + ", leaving " + amount(pruned.Kept) + ".")
-				})
+		RunE: a.onDirectory(&settings, func(ctx context.Context, l *seed.Link) error {
+			options := seed.CachePruneOptions{OlderThan: time.Duration(days) * 24 * time.Hour, All: days == 0, DryRun: a.dryRun}
+			pruned, err := seed.CachePrune(ctx, l, options)
+			return a.conclude(pruned, err, func() {
+				removed := a.did("Removed", "remove") + " " + amount(pruned.Removed)
+				a.tell(removed + " from " + pruned.Address + ", leaving " + amount(pruned.Kept) + ".")
 			})
-		},
+		}),
 	}
 	settings.addCache(cmd.Flags())
 	cmd.Flags().Uint16Var(&days, "days", 30, "keep what was used in the last `N` days; 0 removes all")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -27,21 +28,30 @@ func (a *app) checkpointCommand() *cobra.Command {
 	return cmd
 }
 
-// withSprite runs work on the Sprite that the flags choose.
-func (a *app) withSprite(choice *spriteChoice, work func(*sprites.Sprite) error) error {
-	if choice.name != "" && a.target != "" {
-		return usage("--sprite and --target exclude each other", "leave one out")
-	}
-	use := func(s *sprites.Sprite, err error) error {
+// onSprite makes a command of work on the Sprite that the flags choose.
+func (a *app) onSprite(choice *spriteChoice, work func(ctx context.Context, s *sprites.Sprite, args []string) error) runE {
+	return func(cmd *cobra.Command, args []string) error {
+		s, err := choice.sprite(a.options(choice.Settings))
 		if err != nil {
 			return err
 		}
-		return work(s)
+		return work(cmd.Context(), s, args)
 	}
-	if choice.name != "" {
-		return use(sprites.Named(a.options(choice.Settings), choice.name))
+}
+
+func (c *spriteChoice) sprite(o seed.LinkOptions) (*sprites.Sprite, error) {
+	if c.name != "" && o.Name != "" {
+		return nil, usage("--sprite and --target exclude each other", "leave one out")
 	}
-	return a.withLink(choice.Settings, func(l *seed.Link) error { return use(sprites.Of(l)) })
+	if c.name != "" {
+		return sprites.Named(o, c.name)
+	}
+	l, err := seed.Open(o)
+	if err != nil {
+		return nil, err
+	}
+	defer l.Close()
+	return sprites.Of(l)
 }
 
 func (a *app) checkpointCreateCommand(choice *spriteChoice) *cobra.Command {
@@ -52,21 +62,19 @@ func (a *app) checkpointCreateCommand(choice *spriteChoice) *cobra.Command {
 		Long:    "Save the Sprite's whole disk as it is now, with any secrets on it. Nothing is pushed first.",
 		Example: "  sow checkpoint create --comment 'before the upgrade'",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withSprite(choice, func(s *sprites.Sprite) error {
-				made, err := s.Checkpoint(cmd.Context(), sprites.CheckpointOptions{Comment: comment, DryRun: a.dryRun})
-				result := struct {
-					Sprite     string             `json:"sprite"`
-					DryRun     bool               `json:"dry_run,omitempty"`
-					Checkpoint sprites.Checkpoint `json:"checkpoint,omitzero"`
-				}{s.Name(), a.dryRun, made}
-				line := "Took the checkpoint " + quote.Name(made.ID)
-				if a.dryRun {
-					line = "Would take a checkpoint"
-				}
-				return conclude(a, &result, err, func() { a.tell(line + " of " + s.Name() + ".") })
-			})
-		},
+		RunE: a.onSprite(choice, func(ctx context.Context, s *sprites.Sprite, _ []string) error {
+			made, err := s.Checkpoint(ctx, sprites.CheckpointOptions{Comment: comment, DryRun: a.dryRun})
+			result := struct {
+				Sprite     string             `json:"sprite"`
+				DryRun     bool               `json:"dry_run,omitempty"`
+				Checkpoint sprites.Checkpoint `json:"checkpoint,omitzero"`
+			}{s.Name(), a.dryRun, made}
+			line := "Took the checkpoint " + quote.Name(made.ID)
+			if a.dryRun {
+				line = "Would take a checkpoint"
+			}
+			return a.conclude(result, err, func() { a.tell(line + " of " + s.Name() + ".") })
+		}),
 	}
 	cmd.Flags().StringVarP(&comment, "comment", "m", "", "describe the checkpoint with `TEXT`")
 	return cmd
@@ -79,23 +87,22 @@ func (a *app) checkpointListCommand(choice *spriteChoice) *cobra.Command {
 		Short:   "List the Sprite's checkpoints, oldest first",
 		Example: "  sow checkpoint list\n  sow checkpoint list --sprite my-agent",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withSprite(choice, func(s *sprites.Sprite) error {
-				checkpoints, err := s.Checkpoints(cmd.Context(), options)
-				result := struct {
-					Sprite      string               `json:"sprite"`
-					Checkpoints []sprites.Checkpoint `json:"checkpoints"`
-				}{s.Name(), checkpoints}
-				return conclude(a, &result, err, func() {
-					for _, c := range checkpoints {
-						a.say(fmt.Sprintf("%-6s %s  %s", quote.Name(c.ID), c.Created.Local().Format(time.DateTime), strings.ReplaceAll(c.Comment, "\n", " ")))
-					}
-					if len(checkpoints) == 0 {
-						a.tell(s.Name() + " has no checkpoints.")
-					}
-				})
+		RunE: a.onSprite(choice, func(ctx context.Context, s *sprites.Sprite, _ []string) error {
+			checkpoints, err := s.Checkpoints(ctx, options)
+			result := struct {
+				Sprite      string               `json:"sprite"`
+				Checkpoints []sprites.Checkpoint `json:"checkpoints"`
+			}{s.Name(), checkpoints}
+			return a.conclude(result, err, func() {
+				for _, c := range checkpoints {
+					comment := strings.ReplaceAll(c.Comment, "\n", " ")
+					a.say(fmt.Sprintf("%-6s %s  %s", quote.Name(c.ID), c.Created.Local().Format(time.DateTime), comment))
+				}
+				if len(checkpoints) == 0 {
+					a.tell(s.Name() + " has no checkpoints.")
+				}
 			})
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&options.IncludeAuto, "include-auto", false, "also list those that the service took by itself")
 	return cmd
@@ -110,12 +117,10 @@ command there. Work that has not been pulled is named first. Afterwards a pull
 reverts nothing here, and a push brings the Sprite up to date.`,
 		Example: "  sow checkpoint restore v1 --yes",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withSprite(choice, func(s *sprites.Sprite) error {
-				result, err := s.Restore(cmd.Context(), args[0], a.consent())
-				line := a.did("Restored", "restore") + " " + s.Name() + " to " + quote.Name(args[0]) + ". `sow push` then brings it up to date."
-				return showDiscarded(a, result, result.Unpulled, err, line)
-			})
-		},
+		RunE: a.onSprite(choice, func(ctx context.Context, s *sprites.Sprite, args []string) error {
+			result, err := s.Restore(ctx, args[0], a.consent())
+			line := a.did("Restored", "restore") + " " + s.Name() + " to " + quote.Name(args[0]) + ". `sow push` then brings it up to date."
+			return a.showDiscarded(result, result.Unpulled, err, line)
+		}),
 	}
 }

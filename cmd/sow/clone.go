@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
@@ -52,13 +51,7 @@ unasked are held until "sow resolve --remote". Run again, it resumes.`,
 			}
 			defer l.Close()
 			result, err := pullback.Clone(cmd.Context(), l, pullback.CloneOptions{Yes: a.yes})
-			if err != nil {
-				return err
-			}
-			if result.Pending() {
-				a.exit = int(fault.Pending)
-			}
-			show(a, result, func() {
+			return a.conclude(result, err, func() {
 				a.tell("Cloned " + name(result.Target) + " into " + quote.Name(dir) + ": " + count(result.Added, "file") + ", " + size(result.Bytes) + ".")
 				a.printRemoteWithheld(result.RemoteWithheld)
 				a.printProblems(result.Problems)
@@ -67,7 +60,6 @@ unasked are held until "sow resolve --remote". Run again, it resumes.`,
 					a.say("Run those commands in " + quote.Name(dir) + ".")
 				}
 			})
-			return nil
 		},
 	}
 	settings.add(cmd.Flags())

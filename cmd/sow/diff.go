@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"os"
 
@@ -12,7 +11,7 @@ import (
 )
 
 func (a *app) diffCommand() *cobra.Command {
-	var push, pull, all, noPager bool
+	var push, pull, noPager bool
 	var printer diffPrinter
 	cmd := &cobra.Command{
 		Use:   "diff [PATH...]",
@@ -40,29 +39,18 @@ agreed, committed or not, less what it was sent.`,
 				defer a.holdForPager()()
 			}
 			printer.out = a.out
-			compare := func(l *seed.Link) (*pullback.Differences, error) { return printer.compare(cmd.Context(), l, options) }
-			diff := func(links []*seed.Link) (err error) {
-				if printer.named, err = seed.WorkspacePaths(links[0], a.dir, args); err != nil {
-					return err
-				}
-				options.Paths = printer.named
-				if all {
-					return a.diffAll(links, printer, compare)
-				}
-				d, err := compare(links[0])
-				return conclude(a, d, err, func() { a.printDiff(printer, d) })
-			}
-			if all {
-				return a.withAllLinks(seed.Settings{}, diff)
-			}
-			return a.withLink(seed.Settings{}, func(l *seed.Link) error { return diff([]*seed.Link{l}) })
+			return a.withLinks(seed.Settings{}, args, func(links []*seed.Link, paths []string) error {
+				options.Paths, printer.named = paths, paths
+				compare := func(l *seed.Link) (*pullback.Differences, error) { return printer.compare(cmd.Context(), l, options) }
+				return inspect(a, links, compare, func(d *pullback.Differences) { a.printDiff(printer, d) })
+			})
 		},
 	}
 	cmd.Flags().BoolVar(&push, "push", false, "show only what a push would change on the remote")
 	cmd.Flags().BoolVar(&pull, "pull", false, "show only what a pull would change here")
 	cmd.Flags().BoolVar(&printer.stat, "stat", false, "count the changed lines, in place of showing them")
 	cmd.Flags().BoolVar(&printer.nameOnly, "name-only", false, "name the changed files, in place of showing them")
-	cmd.Flags().BoolVar(&all, "all-targets", false, "compare with every link of the workspace")
+	cmd.Flags().BoolVar(&a.all, "all-targets", false, "compare with every link of the workspace")
 	cmd.Flags().BoolVar(&noPager, "no-pager", false, "print a long diff straight to the terminal")
 	cmd.MarkFlagsMutuallyExclusive("push", "pull")
 	cmd.MarkFlagsMutuallyExclusive("stat", "name-only")
@@ -80,34 +68,16 @@ func (p diffPrinter) compare(ctx context.Context, l *seed.Link, o pullback.DiffO
 	return d, err
 }
 
-func (a *app) diffAll(links []*seed.Link, printer diffPrinter, compare func(*seed.Link) (*pullback.Differences, error)) error {
-	diffs := outcomes[pullback.Differences]{app: a, print: func(d *pullback.Differences) {
-		printer.line(bold, "# Link "+d.Link+" to "+name(d.Target))
-		a.printDiff(printer, d)
-	}}
-	for i, answer := range askAll(links, compare) {
-		diffs.add(links[i], answer.result, 0, answer.err)
-	}
-	return diffs.finish()
-}
-
-// printDiff prints the files, and then the rest on standard error, where it spoils no patch.
+// printDiff prints the files, and then the rest. Off a terminal that goes to standard error, where it spoils no patch.
 func (a *app) printDiff(printer diffPrinter, d *pullback.Differences) {
+	if a.all {
+		printer.line(bold, "# Link "+d.Link+" to "+name(d.Target))
+	}
 	printer.apart = d.Remote != nil && d.Remote.Apart
 	printer.print(d.Files)
-	if printer.terminal {
-		a.printDiffNotes(d)
-		return
+	if !printer.terminal {
+		defer a.divert(os.Stderr)()
 	}
-	_ = a.out.Flush()
-	stdout := a.out
-	a.out = bufio.NewWriter(os.Stderr)
-	a.printDiffNotes(d)
-	_ = a.out.Flush()
-	a.out = stdout
-}
-
-func (a *app) printDiffNotes(d *pullback.Differences) {
 	a.printRemote(d.Remote)
 	a.printRemoteWithheld(d.RemoteWithheld)
 	a.printProblems(d.Problems)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/seed/doctor"
 )
 
@@ -23,15 +22,9 @@ The exit code is 1 if a check fails.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeLinks,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			findings, err := doctor.Run(cmd.Context(), doctor.Options{Link: a.chosen(a.settings(&settings), a.targets(args)), DryRun: a.dryRun})
-			if err != nil {
-				return err
-			}
-			if !findings.Healthy() {
-				a.exit = int(fault.Failed)
-			}
-			show(a, findings, func() { a.printChecks(findings.Checks) })
-			return nil
+			chosen := a.chosen(a.settings(&settings), a.targets(args))
+			findings, err := doctor.Run(cmd.Context(), doctor.Options{Link: chosen, DryRun: a.dryRun})
+			return a.conclude(findings, err, func() { a.printChecks(findings.Checks) })
 		},
 	}
 	cmd.Flags().StringVar(&settings.Config, "config", "", "read `FILE` in place of sow.toml")

@@ -16,16 +16,15 @@ type ephemeralFlags struct {
 	settingsFlags
 	on      bool
 	options seed.Options
-	own     *pflag.FlagSet
+	own     pflag.FlagSet
 }
 
 func (f *ephemeralFlags) add(flags *pflag.FlagSet) {
 	// What is carried can be said of any link.
 	f.addContent(flags)
-	f.own = pflag.NewFlagSet("ephemeral", pflag.ContinueOnError)
-	f.addFirstRun(f.own, &f.options)
-	f.addClient(f.own)
-	section(flags, "Flags for --ephemeral", func(flags *pflag.FlagSet) { flags.AddFlagSet(f.own) })
+	f.addFirstRun(&f.own, &f.options)
+	f.addClient(&f.own)
+	section(flags, "Flags for --ephemeral", func(flags *pflag.FlagSet) { flags.AddFlagSet(&f.own) })
 	flags.BoolVar(&f.on, "ephemeral", false, "create a Sprite, seed it, run CMD, pull, and destroy it if all came home")
 }
 
@@ -55,7 +54,7 @@ func (a *app) execEphemeral(ctx context.Context, request pullback.RunOptions, fl
 		return &result.RunResult, err
 	})
 	outcome.Sprite = fate
-	if fate != nil && !a.json {
+	if fate != nil {
 		a.printFate(fate)
 	}
 	return a.finishExec(ctx, outcome, err)

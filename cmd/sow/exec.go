@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"os"
 	"strings"
@@ -31,22 +31,13 @@ type execOutcome struct {
 	Sprite *sprites.Ephemeral `json:"sprite,omitempty"`
 }
 
-// exitCode returns the command's code, or if that is 0, says whether anything is left to decide.
-func (o execOutcome) exitCode() int {
-	switch {
-	case o.ExecResult != nil && o.Exit != 0:
-		return o.Exit
-	case o.Pull != nil && o.Pull.Pending(), o.Sprite != nil && !o.Sprite.Destroyed:
-		return int(fault.Pending)
-	}
-	return 0
-}
-
 // runFlags are the flags that exec and shell share.
 type runFlags struct {
 	pullback.RunOptions
 	pull, terminal bool
 	env, envFiles  []string
+	// ephemeral also has the settings for a link that exists. A shell has none.
+	ephemeral ephemeralFlags
 }
 
 func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
@@ -64,8 +55,6 @@ func (a *app) addRunFlags(cmd *cobra.Command, f *runFlags) {
 
 func (a *app) execCommand() *cobra.Command {
 	var run runFlags
-	var ephemeral ephemeralFlags
-	var all bool
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- CMD [ARG...]",
 		Short: "Push, then run a command in the remote workspace",
@@ -81,21 +70,7 @@ CMD succeeded but --pull left paths that need a decision.`,
   sow exec --no-push --env API_KEY -- sh -c 'ls | wc -l'
   sow exec --ephemeral --setup 'npm ci' -- npm test`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request, err := a.runRequest(&run, args)
-			if err != nil {
-				return err
-			}
-			ctx, release := outliveTerminal(cmd.Context())
-			defer release()
-			if ephemeral.given() {
-				return a.execEphemeral(ctx, request, &ephemeral)
-			}
-			if all {
-				return a.withAllLinks(a.settings(&ephemeral.settingsFlags), func(links []*seed.Link) error {
-					return a.execOnAll(ctx, links, request)
-				})
-			}
-			return a.execOnLink(ctx, a.settings(&ephemeral.settingsFlags), request)
+			return a.exec(cmd.Context(), &run, args)
 		},
 	}
 	a.addRunFlags(cmd, &run)
@@ -104,48 +79,64 @@ CMD succeeded but --pull left paths that need a decision.`,
 	flags.BoolVarP(&run.terminal, "tty", "t", false, "give CMD a terminal, whose output is passed on unescaped")
 	flags.BoolVar(&run.AllowConflicts, "allow-conflicts", false, "run CMD although the push left something to decide")
 	flags.DurationVar(&run.Timeout, "timeout", 0, "end CMD and its children after `TIME`, such as 90s or 10m")
-	flags.BoolVar(&all, "all-targets", false, "run CMD on every link at once, with no input; each line starts with the link's name")
-	ephemeral.add(flags)
+	flags.BoolVar(&a.all, "all-targets", false, "run CMD on every link at once, with no input; each line starts with the link's name")
+	run.ephemeral.add(flags)
 	cmd.MarkFlagsMutuallyExclusive("all-targets", "tty")
 	cmd.MarkFlagsMutuallyExclusive("all-targets", "ephemeral")
 	return cmd
 }
 
-// runRequest returns what the flags ask for. From here on, sow's own words go to standard error.
-func (a *app) runRequest(f *runFlags, args []string) (request pullback.RunOptions, err error) {
+func (a *app) shellCommand() *cobra.Command {
+	// A conflict is no reason to keep a person from looking at the remote.
+	run := runFlags{terminal: true, RunOptions: pullback.RunOptions{AllowConflicts: true}}
+	cmd := &cobra.Command{
+		Use:   "shell",
+		Short: "Push, then open a terminal in the remote workspace",
+		Long: `Push, then start the remote user's login shell in a terminal, in the directory
+that matches the current one. Other commands and a watch work meanwhile.
+
+The remote's output reaches your terminal unescaped, as with ssh.`,
+		Example: "  sow shell\n  sow shell --pull",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.exec(cmd.Context(), &run, []string{"/bin/sh", "-c", `exec "${SHELL:-/bin/sh}" -l`})
+		},
+	}
+	a.addRunFlags(cmd, &run)
+	return cmd
+}
+
+// exec runs a command where and how the flags ask. From here on, sow's own words go to standard error.
+func (a *app) exec(ctx context.Context, f *runFlags, args []string) (err error) {
 	a.failure = exitOwnFailure
 	if !a.json {
-		a.out = bufio.NewWriter(os.Stderr)
+		a.out.Reset(os.Stderr)
 	}
-	request = f.RunOptions
+	request := f.RunOptions
 	request.Args, request.NoPull = args, !f.pull
 	request.DryRun, request.Yes = a.dryRun, a.yes
 	if f.terminal {
 		request.Terminal = a.terminal()
 	}
 	if request.Env, err = a.environment(f.envFiles, f.env); err != nil {
-		return request, err
+		return err
 	}
-	return request, request.Check()
-}
-
-// inMatchingDir has a command that names no directory run in the one that matches the current.
-func (a *app) inMatchingDir(l *seed.Link, request *pullback.RunOptions) error {
-	here, err := seed.WorkspacePaths(l, a.dir, []string{"."})
-	if err == nil && request.Dir == "" {
+	if err := request.Check(); err != nil {
+		return err
+	}
+	ctx, release := outliveTerminal(ctx)
+	defer release()
+	if f.ephemeral.given() {
+		return a.execEphemeral(ctx, request, &f.ephemeral)
+	}
+	return a.withLinks(a.settings(&f.ephemeral.settingsFlags), []string{"."}, func(links []*seed.Link, here []string) error {
 		// "./" keeps a directory called ~ from meaning the remote's home.
-		request.Dir = "./" + here[0]
-	}
-	return err
-}
-
-func (a *app) execOnLink(ctx context.Context, settings seed.Settings, request pullback.RunOptions) error {
-	return a.withLink(settings, func(l *seed.Link) error {
-		if err := a.inMatchingDir(l, &request); err != nil {
-			return err
+		request.Dir = cmp.Or(request.Dir, "./"+here[0])
+		if a.all {
+			return a.execOnAll(ctx, links, request)
 		}
 		outcome, err := a.runExec(request, "push", func(o pullback.RunOptions) (*pullback.RunResult, error) {
-			return pullback.Run(ctx, l, o)
+			return pullback.Run(ctx, links[0], o)
 		})
 		return a.finishExec(ctx, outcome, err)
 	})
@@ -180,40 +171,26 @@ func (a *app) runExec(options pullback.RunOptions, first string, run func(pullba
 	if o.ExecResult != nil && o.TimedOut {
 		a.complain("sow", fault.New(fault.Failed, link.CodeTimeout, "the command was ended after "+options.Timeout.String(), "give it a longer --timeout"))
 	}
-	if o.Pull != nil {
-		a.printStep("pull", o.Pull)
-	}
+	a.printStep("pull", o.Pull)
 	return o, err
 }
 
-// printStep prints a push or a pull, unless it has nothing to say.
+// printStep prints a push or a pull, unless there was none, or it has nothing to say.
 func (a *app) printStep(step string, r *seed.Result) {
 	a.progress.stop()
-	if !a.json && (r.Seeded || len(r.Changes)+len(r.Problems)+len(r.Notes) > 0) {
+	if r != nil && (r.Seeded || len(r.Changes)+len(r.Problems)+len(r.Notes) > 0) {
 		a.printResult(step, r)
 		_ = a.out.Flush()
 	}
 }
 
-// finishExec sets the exit code, and prints the JSON result, which keeps the command's output even if a later step failed.
+// finishExec concludes a command whose steps have been printed. The JSON keeps its output even if a later step failed.
 func (a *app) finishExec(ctx context.Context, o execOutcome, err error) error {
-	switch {
-	case err != nil && ctx.Err() != nil:
-		a.failure, a.exit = exitInterrupted, exitInterrupted
-	case err != nil:
-		a.exit = exitOwnFailure
-	default:
-		a.exit = o.exitCode()
+	if ctx.Err() != nil {
+		a.failure = exitInterrupted
 	}
-	if !a.json {
-		return err
-	}
-	result := envelope[execOutcome]{Schema: schemaVersion, Command: a.command, Exit: a.exit, Result: &o}
-	if err != nil {
-		result.Error = errorOf(err)
-	}
-	printJSON(a, result)
-	return nil
+	a.partial = &o
+	return a.conclude(&o, err, func() {})
 }
 
 func shellWords(args []string) string {

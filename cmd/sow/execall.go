@@ -16,9 +16,6 @@ import (
 // execOnAll runs a command on all links at once. The pulls come when all have ended,
 // so that none of one link's work is pushed to another in the same run.
 func (a *app) execOnAll(ctx context.Context, links []*seed.Link, request pullback.RunOptions) error {
-	if err := a.inMatchingDir(links[0], &request); err != nil {
-		return err
-	}
 	pull := !request.NoPull && !a.dryRun
 	request.NoPull = true
 	var printing sync.Mutex
@@ -31,7 +28,7 @@ func (a *app) execOnAll(ctx context.Context, links []*seed.Link, request pullbac
 				o.Pull = nil
 			}
 		}
-		results.add(links[i], o, o.exitCode(), err)
+		results.add(links[i], o, err)
 	}
 	if ctx.Err() != nil {
 		a.exit = exitInterrupted
@@ -59,15 +56,11 @@ func (a *app) runLabelled(ctx context.Context, l *seed.Link, request pullback.Ru
 }
 
 func (a *app) printExecSteps(o *execOutcome) {
-	if o.Push != nil {
-		a.printStep("push", o.Push)
-	}
+	a.printStep("push", o.Push)
 	if o.ExecResult != nil && o.Exit != 0 {
 		a.say(fmt.Sprintf("%s: the command exited with status %d", a.target, o.Exit))
 	}
-	if o.Pull != nil {
-		a.printStep("pull", o.Pull)
-	}
+	a.printStep("pull", o.Pull)
 }
 
 // labelledLines prints whole lines, so that those of several commands do not mix.

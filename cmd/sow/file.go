@@ -18,19 +18,15 @@ type readResult struct {
 
 // withFile runs work on the link that the flags name, and on arg as a path of its workspace.
 func (a *app) withFile(arg string, work func(l *seed.Link, path string) error) error {
-	return a.withLink(seed.Settings{}, func(l *seed.Link) error {
-		paths, err := seed.WorkspacePaths(l, a.dir, []string{arg})
-		if err != nil {
-			return err
-		}
-		// An absolute path that is not in the local workspace is the remote's.
-		if filepath.IsAbs(arg) && !filepath.IsLocal(paths[0]) {
-			return work(l, arg)
-		}
-		if arg == "" {
+	return a.withLinks(seed.Settings{}, []string{arg}, func(links []*seed.Link, paths []string) error {
+		switch {
+		case arg == "":
 			return usage("the path is empty", "name a file in the workspace")
+		case filepath.IsAbs(arg) && !filepath.IsLocal(paths[0]):
+			// An absolute path that is not in the local workspace is the remote's.
+			return work(links[0], arg)
 		}
-		return work(l, paths[0])
+		return work(links[0], paths[0])
 	})
 }
 
@@ -46,7 +42,7 @@ func (a *app) readCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withFile(args[0], func(l *seed.Link, path string) error {
 				result, err := a.read(cmd.Context(), l, path, output, hashOnly || a.dryRun && output != "")
-				return conclude(a, &result, err, func() {
+				return a.conclude(&result, err, func() {
 					if hashOnly {
 						a.say(result.Hash)
 					}
@@ -93,7 +89,7 @@ func (a *app) writeCommand() *cobra.Command {
 			options.DryRun = a.dryRun
 			return a.withFile(args[0], func(l *seed.Link, path string) error {
 				file, err := seed.Write(cmd.Context(), l, path, os.Stdin, options)
-				return conclude(a, &file, err, func() {
+				return a.conclude(&file, err, func() {
 					a.tell(a.did("Wrote", "write") + " " + name(file.Path) + ": " + size(file.Size) + ", hash " + file.Hash)
 				})
 			})

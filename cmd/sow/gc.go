@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 	"github.com/spf13/cobra"
 )
@@ -21,13 +23,15 @@ data is kept for 30 days, and that of the last ten pulls whatever its age.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options := seed.GCOptions{DryRun: a.dryRun}
 			if cmd.Flags().Changed("undo-older-than") {
-				if err := a.confirm("this drops, for every workspace, the undo data older than " + undoAge.String()); err != nil {
-					return err
+				what := "this drops, for every workspace, the undo data older than " + undoAge.String()
+				if !a.dryRun && !a.agrees(what+". Go on?") {
+					return fault.New(fault.Refused, link.CodeNeedsYes, what+"; nothing was changed",
+						"if that is right, run the same command with --yes")
 				}
 				options.UndoAge = &undoAge
 			}
 			c, err := seed.GC(cmd.Context(), options)
-			return conclude(a, c, err, func() {
+			return a.conclude(c, err, func() {
 				for _, w := range c.Workspaces {
 					a.tell(fmt.Sprintf("%s: store %s, undo data %s (%s)", name(cmp.Or(w.Root, "(no link)")), size(w.Store), size(w.Undo), count(w.Undoable, "pull")))
 				}

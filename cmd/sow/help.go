@@ -66,3 +66,20 @@ func addGroup(root *cobra.Command, heading string, commands ...*cobra.Command) {
 	}
 	root.AddCommand(commands...)
 }
+
+// group returns a command that only holds others, and has their first examples.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	var names, examples []string
+	for _, cmd := range commands {
+		example, _, _ := strings.Cut(cmd.Example, "\n")
+		names, examples = append(names, cmd.Name()), append(examples, example)
+	}
+	parent := &cobra.Command{
+		Use: use, Short: short, Example: strings.Join(examples, "\n"), Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usage("`sow "+use+"` needs a subcommand", "add one of "+strings.Join(names, ", "))
+		},
+	}
+	parent.AddCommand(commands...)
+	return parent
+}

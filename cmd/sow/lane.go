@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,8 +18,18 @@ func (a *app) laneCommand() *cobra.Command {
 		a.laneBakeCommand(), a.lanePrepareCommand(), a.laneStatusCommand(), a.laneResetCommand())
 }
 
-func (a *app) openLanes(flags *settingsFlags, sprite string) (*sprites.Lanes, error) {
-	return sprites.OpenLanes(a.options(a.settings(flags)), sprite)
+// onLanes completes a command with its argument, a Sprite, and the flags to reach that. work is given the Sprite's lanes.
+func (a *app) onLanes(cmd *cobra.Command, settings *settingsFlags, work func(context.Context, *sprites.Lanes) error) *cobra.Command {
+	settings.addClient(cmd.Flags())
+	cmd.Args = cobra.ExactArgs(1)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		lanes, err := sprites.OpenLanes(a.options(a.settings(settings)), args[0])
+		if err != nil {
+			return err
+		}
+		return work(cmd.Context(), lanes)
+	}
+	return cmd
 }
 
 func (a *app) laneBakeCommand() *cobra.Command {
@@ -32,23 +41,16 @@ func (a *app) laneBakeCommand() *cobra.Command {
 checkpoint that every lane starts from. Credentials on the disk are refused.
 Baking again starts from the old baseline, which stays until the new one is safe.`,
 		Example: "  sow lane bake lanes --setup 'npm install -g typescript'",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			lanes, err := a.openLanes(&settings, args[0])
-			if err != nil {
-				return err
-			}
-			output, end := remoteOutput(os.Stderr)
-			defer end()
-			result, err := lanes.Bake(cmd.Context(), sprites.BakeOptions{DiscardOptions: a.consent(), SetupOutput: output})
-			return showDiscarded(a, result, result.Unpulled, err, a.did("Baked", "bake")+" the baseline of "+result.Sprite+".")
-		},
 	}
 	settings.addSetup(cmd.Flags(), "in the Sprite's home, before the checkpoint")
 	settings.addMachine(cmd.Flags())
-	settings.addClient(cmd.Flags())
 	cmd.Flags().StringVar(&settings.Config, "config", "", "read `FILE` in place of sow.toml")
-	return cmd
+	return a.onLanes(cmd, &settings, func(ctx context.Context, lanes *sprites.Lanes) error {
+		output, end := a.remoteMessages()
+		defer end()
+		result, err := lanes.Bake(ctx, sprites.BakeOptions{DiscardOptions: a.consent(), SetupOutput: output})
+		return a.showDiscarded(result, result.Unpulled, err, a.did("Baked", "bake")+" the baseline of "+result.Sprite+".")
+	})
 }
 
 func (a *app) lanePrepareCommand() *cobra.Command {
@@ -62,17 +64,6 @@ func (a *app) lanePrepareCommand() *cobra.Command {
 /home/sprite/lanes/ID/work from this workspace, which is linked to it, or from a
 public repository, and put the card beside it. A receipt records how far it came.`,
 		Example: "  sow lane prepare lanes --card task.md --yes\n  sow lane prepare lanes --card task.md --repo owner/name --branch main --yes",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if options.Card, err = sprites.ReadCard(a.path(card)); err != nil {
-				return err
-			}
-			lanes, err := a.openLanes(&settings, args[0])
-			if err != nil {
-				return err
-			}
-			return a.prepareLane(cmd.Context(), lanes, options)
-		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&card, "card", "", "the task, in `FILE`")
@@ -81,29 +72,25 @@ public repository, and put the card beside it. A receipt records how far it came
 	_ = cmd.MarkFlagRequired("card")
 	settings.addContent(flags)
 	settings.addSetup(flags, "in the lane's work directory")
-	settings.addClient(flags)
 	for _, local := range []string{"exclude", "include", "all", "pull-include", "secret", "history"} {
 		cmd.MarkFlagsMutuallyExclusive("repo", local)
 	}
-	return cmd
-}
-
-func (a *app) prepareLane(ctx context.Context, lanes *sprites.Lanes, options sprites.PrepareOptions) error {
-	output, end := remoteOutput(os.Stderr)
-	defer end()
-	options.DiscardOptions, options.SetupOutput = a.consent(), belowProgress{output, &a.progress}
-	result, err := lanes.Prepare(ctx, options)
-	if err != nil && result.Receipt.ID == "" {
-		return refusal(a, result, err)
-	}
-	if err != nil {
-		return failWith(a, result, err, "The receipt is "+quote.Name(result.Receipt.Path)+".")
-	}
-	if result.Seed != nil && result.Seed.Pending() {
-		a.exit = int(fault.Pending)
-	}
-	show(a, result, func() { a.printPrepared(result) })
-	return nil
+	return a.onLanes(cmd, &settings, func(ctx context.Context, lanes *sprites.Lanes) (err error) {
+		if options.Card, err = sprites.ReadCard(a.path(card)); err != nil {
+			return err
+		}
+		output, end := a.remoteMessages()
+		defer end()
+		options.DiscardOptions, options.SetupOutput = a.consent(), output
+		result, err := lanes.Prepare(ctx, options)
+		if result.Receipt.ID != "" || fault.Is(err, link.CodeNeedsYes) {
+			a.partial = result
+		}
+		if result.Receipt.ID != "" && err != nil {
+			a.say("The receipt is " + quote.Name(result.Receipt.Path) + ".")
+		}
+		return a.conclude(result, err, func() { a.printPrepared(result) })
+	})
 }
 
 func (a *app) printPrepared(p *sprites.Prepared) {
@@ -123,31 +110,16 @@ func (a *app) printPrepared(p *sprites.Prepared) {
 }
 
 func (a *app) laneStatusCommand() *cobra.Command {
-	var settings settingsFlags
 	cmd := &cobra.Command{
 		Use:     "status SPRITE",
 		Short:   "Check the baseline's proof, and list the receipts",
 		Long:    "Check that the Sprite is still the one that was baked here, and list its lanes'\nreceipts. If the proof fails, the exit code is 4.",
 		Example: "  sow lane status lanes",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			lanes, err := a.openLanes(&settings, args[0])
-			if err != nil {
-				return err
-			}
-			status, err := lanes.Status(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if status.Doubt != "" {
-				a.exit = int(fault.Refused)
-			}
-			show(a, &status, func() { a.printLanes(status) })
-			return nil
-		},
 	}
-	settings.addClient(cmd.Flags())
-	return cmd
+	return a.onLanes(cmd, new(settingsFlags), func(ctx context.Context, lanes *sprites.Lanes) error {
+		status, err := lanes.Status(ctx)
+		return a.conclude(&status, err, func() { a.printLanes(status) })
+	})
 }
 
 func (a *app) printLanes(s link.LaneStatus) {
@@ -155,7 +127,8 @@ func (a *app) printLanes(s link.LaneStatus) {
 	case s.Busy:
 		a.say("Another sow command is working on " + s.Sprite + ".")
 	case s.Proven:
-		a.tell("The baseline of " + s.Sprite + " is proven: checkpoint " + s.Baseline.Checkpoint + ", baked " + s.Baseline.Baked.Local().Format(time.DateTime) + ".")
+		baked := s.Baseline.Baked.Local().Format(time.DateTime)
+		a.tell("The baseline of " + s.Sprite + " is proven: checkpoint " + s.Baseline.Checkpoint + ", baked " + baked + ".")
 	default:
 		a.say("Not proven: " + s.Doubt + "\n  next: " + s.Next)
 	}
@@ -172,21 +145,13 @@ func (a *app) printLanes(s link.LaneStatus) {
 }
 
 func (a *app) laneResetCommand() *cobra.Command {
-	var settings settingsFlags
 	cmd := &cobra.Command{
 		Use:     "reset SPRITE",
 		Short:   "Restore the baseline, discarding the lane",
 		Example: "  sow lane reset lanes --yes",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			lanes, err := a.openLanes(&settings, args[0])
-			if err != nil {
-				return err
-			}
-			result, err := lanes.Reset(cmd.Context(), a.consent())
-			return showDiscarded(a, result, result.Unpulled, err, a.did("Reset", "reset")+" "+result.Sprite+" to its baseline.")
-		},
 	}
-	settings.addClient(cmd.Flags())
-	return cmd
+	return a.onLanes(cmd, new(settingsFlags), func(ctx context.Context, lanes *sprites.Lanes) error {
+		result, err := lanes.Reset(ctx, a.consent())
+		return a.showDiscarded(result, result.Unpulled, err, a.did("Reset", "reset")+" "+result.Sprite+" to its baseline.")
+	})
 }

@@ -29,19 +29,19 @@ func (a *app) linkCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listLinks() (err error) {
-	var result struct {
+func (a *app) listLinks() error {
+	links, err := seed.Links(a.options(seed.Settings{}))
+	result := struct {
 		Links []seed.LinkInfo `json:"links"`
-	}
-	result.Links, err = seed.Links(a.options(seed.Settings{}))
-	return conclude(a, &result, err, func() {
-		for _, l := range result.Links {
+	}{links}
+	return a.conclude(result, err, func() {
+		for _, l := range links {
 			a.printLink(l)
 			if l.LastSeen != nil && !l.Retired {
 				a.tell("  " + describeRemote(*l.LastSeen) + " (seen " + humanize.Time(l.LastSeen.Seen) + ")")
 			}
 		}
-		if len(result.Links) > 1 {
+		if len(links) > 1 {
 			a.tell("Choose one with --target NAME, or ask them all with `sow status --all-targets`.")
 		}
 	})
@@ -74,7 +74,7 @@ func (a *app) linkRenameCommand() *cobra.Command {
 		ValidArgsFunction: a.completeLinks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			info, err := seed.RenameLink(cmd.Context(), a.chosen(seed.Settings{}, args), seed.RenameLinkOptions{To: args[1], DryRun: a.dryRun})
-			return conclude(a, &info, err, func() { a.tell(a.did("Renamed", "rename") + " the link " + args[0] + " to " + info.Name + ".") })
+			return a.conclude(&info, err, func() { a.tell(a.did("Renamed", "rename") + " the link " + args[0] + " to " + info.Name + ".") })
 		},
 	}
 }
@@ -89,7 +89,25 @@ func (a *app) linkForgetCommand() *cobra.Command {
 		ValidArgsFunction: a.completeLinks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := pullback.Forget(cmd.Context(), a.chosen(seed.Settings{}, args), a.consent())
-			return showDiscarded(a, result, result.Unpulled, err, a.did("Forgot", "forget")+" the link "+result.Link+". The files on both sides stay.")
+			return a.showDiscarded(result, result.Unpulled, err, a.did("Forgot", "forget")+" the link "+result.Link+". The files on both sides stay.")
+		},
+	}
+}
+
+func (a *app) linkMoveCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "move OLD",
+		Short: "Bring the links of a workspace that was moved here",
+		Long: `Give this directory the links that the path OLD had, with their settings and undo
+data. A workspace that was only renamed needs no command: sow knows it again.`,
+		Example: "  sow link move ~/old/project",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			moved, err := seed.MoveLinks(cmd.Context(), a.options(seed.Settings{}), seed.MoveOptions{From: args[0], DryRun: a.dryRun})
+			return a.conclude(moved, err, func() {
+				a.tell(a.did("Moved", "move") + " " + count(len(moved.Links), "link") + " from " + name(moved.From) + " to " + name(moved.To) +
+					": " + strings.Join(moved.Links, ", ") + ".")
+			})
 		},
 	}
 }

@@ -39,7 +39,7 @@ given. A path that leaves the selection is frozen: it is not sent, pulled or del
 				}
 				s.All = s.All && !cmd.Flags().Changed("all")
 			})
-			return conclude(a, &info, err, func() { a.printLink(info) })
+			return a.conclude(&info, err, func() { a.printLink(info) })
 		},
 	}
 	settings.add(cmd.Flags())
@@ -62,12 +62,8 @@ func (a *app) removeSettings(ctx context.Context, o seed.LinkOptions, unwanted s
 			*s = rest
 		}
 	})
-	if err != nil {
-		return err
-	}
-	if len(missing) > 0 {
+	if err == nil && len(missing) > 0 {
 		return usage("the link "+info.Name+" does not have "+strings.Join(missing, ", ")+"; nothing was changed", "see what it has with `sow link list`")
 	}
-	show(a, &info, func() { a.printLink(info) })
-	return nil
+	return a.conclude(&info, err, func() { a.printLink(info) })
 }

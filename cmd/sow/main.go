@@ -2,6 +2,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"os"
 	"os/signal"
@@ -24,5 +25,6 @@ func run() int {
 	defer stop()
 	// The first signal stops in order, and a second at once.
 	context.AfterFunc(ctx, stop)
-	return newApp().execute(ctx, os.Args[1:])
+	a := &app{out: bufio.NewWriter(os.Stdout)}
+	return a.execute(ctx, os.Args[1:])
 }

@@ -1,25 +1,30 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/seed/doctor"
+	"github.com/sow/sow/seed/sprites"
 )
 
 // schemaVersion changes when a field of the JSON output goes, or changes its meaning.
 const schemaVersion = 1
 
 // envelope is the one object that --json prints.
-type envelope[T any] struct {
+type envelope struct {
 	Schema  int        `json:"schema"`
 	Command string     `json:"command"`
 	Exit    int        `json:"exit"`
-	Result  *T         `json:"result,omitempty"`
+	Result  any        `json:"result,omitempty"`
 	Error   *jsonError `json:"error,omitempty"`
 }
 
@@ -31,11 +36,14 @@ type jsonError struct {
 }
 
 func errorOf(err error) *jsonError {
+	if err == nil {
+		return nil
+	}
 	e := fault.From(err)
 	return &jsonError{Code: e.Code, Message: e.Error(), Retryable: e.Retryable, Next: e.Next}
 }
 
-func printJSON[T any](a *app, value T) {
+func (a *app) printJSON(value any) {
 	var line strings.Builder
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
@@ -43,23 +51,45 @@ func printJSON[T any](a *app, value T) {
 	_, _ = a.out.WriteString(quote.JSON(line.String()))
 }
 
-// show prints a command's result: as JSON, or through text. The exit code must be set.
-func show[T any](a *app, result *T, text func()) {
+// exitCode returns the code for a command that has ended with a result, and no error.
+func exitCode(result any) int {
+	class := link.Pending
+	var unfinished bool
+	switch r := result.(type) {
+	case *link.Result:
+		unfinished = r.Pending()
+	case *sprites.Prepared:
+		unfinished = r.Seed != nil && r.Seed.Pending()
+	case *execOutcome:
+		if r.ExecResult != nil && r.Exit != 0 {
+			return r.Exit
+		}
+		unfinished = r.Pull != nil && r.Pull.Pending() || r.Sprite != nil && !r.Sprite.Destroyed
+	case *doctor.Report:
+		class, unfinished = link.Failed, !r.Healthy()
+	case *link.LaneStatus:
+		class, unfinished = link.Refused, r.Doubt != ""
+	}
+	if unfinished {
+		return int(class)
+	}
+	return 0
+}
+
+// conclude returns the error of a command's call. If there is none, it prints the result: as JSON, or through text.
+func (a *app) conclude(result any, err error, text func()) error {
 	a.progress.stop()
+	if err != nil {
+		return err
+	}
+	a.exit = cmp.Or(a.exit, exitCode(result))
 	if a.json {
-		printJSON(a, envelope[T]{Schema: schemaVersion, Command: a.command, Exit: a.exit, Result: result})
+		a.printJSON(envelope{Schema: schemaVersion, Command: a.command, Exit: a.exit, Result: result})
 	} else {
 		text()
 	}
 	_ = a.out.Flush()
-}
-
-// conclude returns the error of a command's call, or if there is none, shows its result.
-func conclude[T any](a *app, result *T, err error, text func()) error {
-	if err == nil {
-		show(a, result, text)
-	}
-	return err
+	return nil
 }
 
 // did returns the past tense, or in a dry run, the conditional.
@@ -70,23 +100,11 @@ func (a *app) did(past, verb string) string {
 	return past
 }
 
-// failWith reports a failure that has a result all the same: both in JSON, or else a line and the error.
-func failWith[T any](a *app, result *T, err error, line string) error {
-	a.progress.stop()
-	if !a.json {
-		a.say(line)
-		return err
-	}
-	a.exit = int(fault.From(err).Class)
-	printJSON(a, envelope[T]{Schema: schemaVersion, Command: a.command, Exit: a.exit, Result: result, Error: errorOf(err)})
-	return nil
-}
-
 // fail prints the error that ends the command.
 func (a *app) fail(err error) {
 	a.exit = cmp.Or(a.failure, int(fault.From(err).Class))
 	if a.json {
-		printJSON(a, envelope[struct{}]{Schema: schemaVersion, Command: a.command, Exit: a.exit, Error: errorOf(err)})
+		a.printJSON(envelope{Schema: schemaVersion, Command: a.command, Exit: a.exit, Result: a.partial, Error: errorOf(err)})
 	} else {
 		a.complain("sow", err)
 	}
@@ -108,8 +126,23 @@ func (a *app) complain(who string, err error) {
 	fmt.Fprintf(os.Stderr, "  next: %s%s\n", source, quote.Text(e.Next))
 }
 
-// say prints a line, with whatever could steer the terminal escaped.
-func (a *app) say(line string) { fmt.Fprintln(a.out, quote.Text(line)) }
+// divert has all that is printed go elsewhere, until restore is called.
+func (a *app) divert(to io.Writer) (restore func()) {
+	usual := a.out
+	_ = usual.Flush()
+	a.out = bufio.NewWriter(to)
+	return func() {
+		_ = a.out.Flush()
+		a.out = usual
+	}
+}
+
+// say prints a line, with whatever could steer the terminal escaped. With --json it prints nothing.
+func (a *app) say(line string) {
+	if !a.json {
+		fmt.Fprintln(a.out, quote.Text(line))
+	}
+}
 
 // tell is say for what --quiet leaves out.
 func (a *app) tell(line string) {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
 )
@@ -49,7 +48,7 @@ deletions as OCI whiteouts. That is a layer for a container image.`,
 func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, options seed.PackOptions) (err error) {
 	var result *seed.Result
 	if output == "-" {
-		err = withWorkspace(o, func(l *seed.Link) (err error) {
+		err = withOpen(seed.OpenForPack, o, func(l *seed.Link) (err error) {
 			result, err = seed.Pack(ctx, l, os.Stdout, options)
 			return err
 		})
@@ -60,13 +59,10 @@ func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, optio
 		return err
 	}
 	result.Target = link.Path(output)
-	if result.Pending() {
-		a.exit = int(fault.Pending)
-	}
 	if output == "-" && !a.dryRun {
 		a.out.Reset(os.Stderr)
 	}
-	show(a, result, func() {
+	return a.conclude(result, nil, func() {
 		if !a.quiet {
 			a.printChanges(result.Changes, true)
 			held := count(result.Added+result.Modified, "file") + ", " + size(result.Bytes)
@@ -78,5 +74,4 @@ func (a *app) pack(ctx context.Context, o seed.LinkOptions, output string, optio
 		}
 		a.printProblems(result.Problems)
 	})
-	return nil
 }

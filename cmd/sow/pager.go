@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"os"
@@ -12,14 +11,12 @@ import (
 // holdForPager collects what is printed, until show is called. That passes it to $PAGER, or less, if it is taller than the terminal.
 func (a *app) holdForPager() (show func()) {
 	var held bytes.Buffer
-	terminal := a.out
-	a.out = bufio.NewWriter(&held)
+	restore := a.divert(&held)
 	return func() {
-		_ = a.out.Flush()
-		a.out = terminal
+		restore()
 		rows := int(windowSize().Rows)
 		if rows == 0 || bytes.Count(held.Bytes(), []byte("\n")) < rows || !page(held.Bytes()) {
-			_, _ = held.WriteTo(terminal)
+			_, _ = held.WriteTo(a.out)
 		}
 	}
 }

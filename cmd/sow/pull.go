@@ -16,7 +16,6 @@ func (a *app) pullCommand() *cobra.Command {
 	var settings settingsFlags
 	var options pullback.Options
 	var branch string
-	var all bool
 	cmd := &cobra.Command{
 		Use:   "pull [PATH...]",
 		Short: "Bring remote changes home",
@@ -30,25 +29,25 @@ fork, or any other branch, a pull only fetches the work to a ref: PATH takes som
 files, and --merge takes all. --merge also joins diverged histories.`,
 		Example: "  sow pull\n  sow pull results/\n  sow pull --merge\n  sow pull --branch agent-1\n  sow pull --adopt --target host:ws",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if all {
-				return a.withAllLinks(a.settings(&settings), func(links []*seed.Link) error {
-					return a.pullAll(cmd.Context(), links, options, args)
+			options.DryRun, options.Yes = a.dryRun, a.yes
+			if a.all {
+				return a.withLinks(a.settings(&settings), args, func(links []*seed.Link, paths []string) error {
+					options.Paths = paths
+					return a.pullAll(cmd.Context(), links, options)
 				})
 			}
-			l, err := a.openOrAdopt(a.settings(&settings), options.Adopt)
-			if err != nil {
-				return err
+			open := seed.Open
+			if options.Adopt {
+				open = a.openOrJoin
 			}
-			defer l.Close()
-			if branch != "" {
-				return a.pullBranch(cmd.Context(), l, branch, args)
-			}
-			if options.Paths, err = seed.WorkspacePaths(l, a.dir, args); err != nil {
-				return err
-			}
-			return a.guarded(func(yes bool) (*pullback.Result, error) {
-				options.DryRun, options.Yes = a.dryRun, yes
-				return pullback.Pull(cmd.Context(), l, options)
+			return withOpen(open, a.options(a.settings(&settings)), func(l *seed.Link) (err error) {
+				if branch != "" {
+					return a.pullBranch(cmd.Context(), l, branch, args)
+				}
+				if options.Paths, err = seed.WorkspacePaths(l, a.dir, args); err != nil {
+					return err
+				}
+				return a.guarded(&options.Yes, func() (*pullback.Result, error) { return pullback.Pull(cmd.Context(), l, options) })
 			})
 		},
 	}
@@ -59,33 +58,29 @@ files, and --merge takes all. --merge also joins diverged histories.`,
 	cmd.Flags().BoolVar(&options.Merge, "merge", false, "join the remote's commits and edits into the local branch")
 	cmd.Flags().StringVar(&branch, "branch", "", "put the remote's work on the local git branch `NAME`, and leave the files alone")
 	cmd.MarkFlagsMutuallyExclusive("branch", "switch", "merge")
-	cmd.Flags().BoolVar(&all, "all-targets", false, "pull from every link of the workspace, one after the other")
+	cmd.Flags().BoolVar(&a.all, "all-targets", false, "pull from every link of the workspace, one after the other")
 	cmd.MarkFlagsMutuallyExclusive("branch", "adopt", "all-targets")
 	cmd.MarkFlagsMutuallyExclusive("switch", "all-targets")
 	return cmd
 }
 
 // pullAll pulls in the order of the links' names, and passes over those that are never pulled.
-func (a *app) pullAll(ctx context.Context, links []*seed.Link, o pullback.Options, args []string) (err error) {
-	if o.Paths, err = seed.WorkspacePaths(links[0], a.dir, args); err != nil {
-		return err
-	}
+func (a *app) pullAll(ctx context.Context, links []*seed.Link, o pullback.Options) error {
 	// HEAD can follow only one remote's branch.
-	o.DryRun, o.Yes, o.NoFollow = a.dryRun, a.yes, len(links) > 1
+	o.NoFollow = len(links) > 1
 	results := a.resultOutcomes()
 	for _, l := range links {
 		if result, err := pullback.Pull(ctx, l, o); !fault.Is(err, "no_pull") {
-			addResult(results, l, result, err)
+			results.add(l, result, err)
 		}
 	}
 	return results.finish()
 }
 
-// openOrAdopt opens the link that the flags name. When adopting, --target may name a target that has no link.
-func (a *app) openOrAdopt(settings seed.Settings, adopt bool) (*seed.Link, error) {
-	o := a.options(settings)
+// openOrJoin is seed.Open for --adopt, where --target may name a target that has no link.
+func (a *app) openOrJoin(o seed.LinkOptions) (*seed.Link, error) {
 	l, err := seed.Open(o)
-	if _, notTarget := transport.ParseTarget(a.target); adopt && notTarget == nil && fault.Is(err, link.CodeNoLink) {
+	if _, notTarget := transport.ParseTarget(a.target); notTarget == nil && fault.Is(err, link.CodeNoLink) {
 		o.Name = ""
 		return seed.Join(o, a.targets([]string{a.target})[0])
 	}
@@ -97,7 +92,7 @@ func (a *app) pullBranch(ctx context.Context, l *seed.Link, branch string, paths
 		return usage("--branch takes all of the remote's work, and changes no file", "leave out the paths and --dry-run")
 	}
 	review, err := pullback.PullBranch(ctx, l, branch)
-	return conclude(a, review, err, func() {
+	return a.conclude(review, err, func() {
 		a.tell("The work of " + name(review.Target) + " is on the branch " + review.Branch + ".")
 		if len(review.Problems) > 0 {
 			a.say("It changes files that tools act on unasked. Read them before you check it out:")

@@ -8,7 +8,6 @@ import (
 func (a *app) pushCommand() *cobra.Command {
 	var settings settingsFlags
 	var options seed.Options
-	var all bool
 	cmd := &cobra.Command{
 		Use:   "push [LINK]",
 		Short: "Send local changes",
@@ -21,31 +20,23 @@ sow/home/BRANCH, to rebase on.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeLinks,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.chooseLink(args); err != nil {
-				return err
+			if len(args) > 0 {
+				if a.target != "" && a.target != args[0] {
+					return usage("the argument and --target name different links", "leave one out")
+				}
+				a.target = args[0]
 			}
-			if all {
-				return a.withAllLinks(a.settings(&settings), func(links []*seed.Link) error {
+			options.DryRun, options.Yes = a.dryRun, a.yes
+			return a.withLinks(a.settings(&settings), nil, func(links []*seed.Link, _ []string) error {
+				if a.all {
 					return a.sendAll(cmd.Context(), links, options, seed.PushAll)
-				})
-			}
-			return a.withLink(a.settings(&settings), func(l *seed.Link) error { return a.sendOne(cmd.Context(), l, options, seed.Push) })
+				}
+				return a.guarded(&options.Yes, func() (*seed.Result, error) { return seed.Push(cmd.Context(), links[0], options) })
+			})
 		},
 	}
 	settings.add(cmd.Flags())
-	cmd.Flags().BoolVar(&all, "all-targets", false, "push to every link of the workspace")
+	cmd.Flags().BoolVar(&a.all, "all-targets", false, "push to every link of the workspace")
 	cmd.Flags().BoolVar(&options.Switch, "switch", false, "move the remote's HEAD, index and files to the local branch")
 	return cmd
-}
-
-// chooseLink takes an argument, if there is one, as --target.
-func (a *app) chooseLink(args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	if a.target != "" && a.target != args[0] {
-		return usage("the argument and --target name different links", "leave one out")
-	}
-	a.target = args[0]
-	return nil
 }

@@ -46,16 +46,13 @@ func rememberedFlags(s seed.Settings) (flags []string) {
 	return flags
 }
 
-// linksBefore has each link's remembered flags, by its name, from before the command.
-type linksBefore map[string][]string
-
 // noteLinks prepares for [app.sayRemembered]. A link that cannot be read is the command's to report.
 func (a *app) noteLinks() {
 	if a.json || a.quiet || strings.HasPrefix(a.command, "link ") {
 		return
 	}
 	links, _ := seed.Links(seed.LinkOptions{Dir: a.dir})
-	a.before = linksBefore{}
+	a.before = map[string][]string{}
 	for _, l := range links {
 		a.before[l.Name] = rememberedFlags(l.Settings)
 	}

@@ -23,19 +23,14 @@ the new directory DIR, or to one in sow's state. Neither workspace changes.`,
 			if len(args) > 0 {
 				options.Dir = a.path(args[0])
 			}
-			return a.withLink(seed.Settings{}, func(l *seed.Link) error {
+			return withOpen(seed.Open, a.options(seed.Settings{}), func(l *seed.Link) error {
 				result, err := pullback.Rescue(cmd.Context(), l, options)
-				if err == nil {
-					show(a, result, func() { a.printRescued(result) })
-					return nil
-				}
-				if len(result.Saved) == 0 {
-					return err
-				}
-				if !a.json {
+				if err != nil && len(result.Saved) > 0 {
+					a.partial = result
 					a.printRescued(result)
+					a.say("The rest was not saved.")
 				}
-				return failWith(a, result, err, "The rest was not saved.")
+				return a.conclude(result, err, func() { a.printRescued(result) })
 			})
 		},
 	}

@@ -1,8 +1,7 @@
 package main
 
 import (
-	"errors"
-	"strings"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -19,23 +18,9 @@ files, and for git's branch, HEAD and index; that names the remote's work first,
 and needs --yes if there is any. Ignored files stay, so an install survives.
 "sow restore" brings discarded files back, and discarded commits get a backup ref.`,
 		Example: "  sow reset --yes\n  sow reset package-lock.json && sow pull",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withLink(seed.Settings{}, func(l *seed.Link) error {
-				paths, err := seed.WorkspacePaths(l, a.dir, args)
-				if err != nil {
-					return err
-				}
-				return a.guarded(func(yes bool) (*seed.Result, error) {
-					options := seed.ResetOptions{Paths: paths, Yes: yes, DryRun: a.dryRun}
-					result, err := seed.Reset(cmd.Context(), l, options)
-					e, failed := errors.AsType[*link.Error](err)
-					if failed && e.Code == link.CodeNeedsYes && !e.Remote && a.agrees(strings.TrimSuffix(e.Message, "; nothing was changed")+". Go on?") {
-						options.Yes = true
-						return seed.Reset(cmd.Context(), l, options)
-					}
-					return result, err
-				})
-			})
-		},
+		RunE: a.onLink(func(ctx context.Context, l *seed.Link, paths []string) error {
+			options := seed.ResetOptions{Paths: paths, Yes: a.yes, DryRun: a.dryRun}
+			return a.guarded(&options.Yes, func() (*seed.Result, error) { return seed.Reset(ctx, l, options) }, link.CodeNeedsYes)
+		}),
 	}
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/sow/sow/pullback"
 	"github.com/sow/sow/seed"
 	"github.com/spf13/cobra"
@@ -14,20 +16,15 @@ func (a *app) resolveCommand() *cobra.Command {
 		Long:    "Settle paths that both sides changed, or that a pull held. The version that\nloses is kept as undo data. A directory stands for all that waits below it.",
 		Example: "  sow resolve --remote .envrc\n  sow resolve --local src/\n  sow resolve --merge main.go",
 		Args:    cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
-				options := pullback.ResolveOptions{DryRun: a.dryRun}
-				for side, chosen := range sides {
-					if *chosen {
-						options.Side = side
-					}
+		RunE: a.onLink(func(ctx context.Context, l *seed.Link, paths []string) error {
+			options := pullback.ResolveOptions{Paths: paths, DryRun: a.dryRun}
+			for side, chosen := range sides {
+				if *chosen {
+					options.Side = side
 				}
-				if options.Paths, err = seed.WorkspacePaths(l, a.dir, args); err != nil {
-					return err
-				}
-				return a.guarded(func(bool) (*pullback.Result, error) { return pullback.Resolve(cmd.Context(), l, options) })
-			})
-		},
+			}
+			return a.showResult(pullback.Resolve(ctx, l, options))
+		}),
 	}
 	sides[pullback.Local] = cmd.Flags().Bool("local", false, "keep the local version; the next push sends it")
 	sides[pullback.Remote] = cmd.Flags().Bool("remote", false, "take the remote version that was last shown")

@@ -23,12 +23,9 @@ that one operation displaced below it. "sow log" numbers the operations, and
 			if cmd.Flags().Changed("from") && options.From < 1 {
 				return usage("operations are numbered from 1", "`sow log` has the numbers")
 			}
-			return a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
-				options.DryRun = a.dryRun
-				if options.Paths, err = seed.WorkspacePaths(l, a.dir, args); err != nil {
-					return err
-				}
-				return a.guarded(func(bool) (*pullback.Result, error) { return pullback.Restore(cmd.Context(), l, options) })
+			return a.withLinks(seed.Settings{}, args, func(links []*seed.Link, paths []string) error {
+				options.Paths, options.DryRun = paths, a.dryRun
+				return a.showResult(pullback.Restore(cmd.Context(), links[0], options))
 			})
 		},
 	}

@@ -27,12 +27,9 @@ func count(n int, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
 }
 
-// showResult prints what an operation did, and sets the exit code.
-func (a *app) showResult(r *link.Result) {
-	if r.Pending() {
-		a.exit = int(fault.Pending)
-	}
-	show(a, r, func() { a.printResult(a.command, r) })
+// showResult concludes a command with what its operation returned.
+func (a *app) showResult(r *link.Result, err error) error {
+	return a.conclude(r, err, func() { a.printResult(a.command, r) })
 }
 
 func (a *app) printResult(command string, r *link.Result) {
@@ -40,7 +37,12 @@ func (a *app) printResult(command string, r *link.Result) {
 		a.printChanges(r.Changes, r.DryRun)
 		a.say(headline(command, r))
 		a.printCache(r.Cache)
-		a.printGit(r)
+		if r.Git != nil && r.DryRun {
+			a.say("Git, without --dry-run: " + r.Git.String() + ".")
+		} else if r.Git != nil {
+			a.say("Git: " + r.Git.String() + ".")
+		}
+		a.printRemote(r.Remote)
 		if line := sequel(a.command, r); line != "" {
 			a.say(line)
 		}
@@ -50,17 +52,6 @@ func (a *app) printResult(command string, r *link.Result) {
 	a.printProblems(r.Problems)
 	// The line about git has said that.
 	a.printNotes(slices.DeleteFunc(slices.Clone(r.Notes), func(n link.Note) bool { return n.Code == "git_moved" && r.Git != nil }))
-}
-
-// printGit says what became of commits, and what a remote that is apart still holds.
-func (a *app) printGit(r *link.Result) {
-	switch {
-	case r.Git != nil && r.DryRun:
-		a.say("Git, without --dry-run: " + r.Git.String() + ".")
-	case r.Git != nil:
-		a.say("Git: " + r.Git.String() + ".")
-	}
-	a.printRemote(r.Remote)
 }
 
 func (a *app) printRemote(state *link.RemoteState) {

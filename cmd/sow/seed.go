@@ -41,13 +41,14 @@ The target sprite:// derives its name from --scope and --scope-key.`,
 				return err
 			}
 			defer closeAll(links)
+			options.DryRun, options.Yes = a.dryRun, a.yes
 			if len(args) > 2 {
 				return a.sendAll(cmd.Context(), links, options, seed.All)
 			}
 			output, end := a.setupOutput()
 			defer end()
 			options.SetupOutput = output
-			return a.sendOne(cmd.Context(), links[0], options, seed.Seed)
+			return a.guarded(&options.Yes, func() (*seed.Result, error) { return seed.Seed(cmd.Context(), links[0], options) })
 		},
 	}
 	settings.add(cmd.Flags())
@@ -70,6 +71,11 @@ func (a *app) setupOutput() (w io.Writer, end func()) {
 	if a.json || a.quiet {
 		return nil, func() {}
 	}
+	return a.remoteMessages()
+}
+
+// remoteMessages is remoteOutput for standard error, which it shares with the progress line.
+func (a *app) remoteMessages() (w io.Writer, end func()) {
 	w, end = remoteOutput(os.Stderr)
 	return belowProgress{w, &a.progress}, end
 }
@@ -116,18 +122,12 @@ func (a *app) seedLinks(o seed.LinkOptions, args []string) ([]*seed.Link, error)
 	return []*seed.Link{l}, err
 }
 
-// sendOne seeds or pushes one link.
-func (a *app) sendOne(ctx context.Context, l *seed.Link, o seed.Options, send func(context.Context, *seed.Link, seed.Options) (*seed.Result, error)) error {
-	return a.guarded(func(yes bool) (*seed.Result, error) {
-		o.DryRun, o.Yes = a.dryRun, yes
-		return send(ctx, l, o)
-	})
-}
+// sender is seed.All or seed.PushAll.
+type sender = func(context.Context, []*seed.Link, seed.Options, func(seed.Outcome))
 
 // sendAll seeds or pushes several links at once.
-func (a *app) sendAll(ctx context.Context, links []*seed.Link, o seed.Options, send func(context.Context, []*seed.Link, seed.Options, func(seed.Outcome))) error {
-	o.DryRun, o.Yes = a.dryRun, a.yes
+func (a *app) sendAll(ctx context.Context, links []*seed.Link, o seed.Options, send sender) error {
 	results := a.resultOutcomes()
-	send(ctx, links, o, func(done seed.Outcome) { addResult(results, done.Link, done.Result, done.Err) })
+	send(ctx, links, o, func(done seed.Outcome) { results.add(done.Link, done.Result, done.Err) })
 	return results.finish()
 }

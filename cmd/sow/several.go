@@ -10,11 +10,11 @@ import (
 )
 
 // targetOutcome is one link's part in the JSON result of several.
-type targetOutcome[T any] struct {
+type targetOutcome struct {
 	Link   string     `json:"link"`
 	Target link.Path  `json:"target"`
 	Exit   int        `json:"exit"`
-	Result *T         `json:"result,omitempty"`
+	Result any        `json:"result,omitempty"`
 	Error  *jsonError `json:"error,omitempty"`
 }
 
@@ -22,15 +22,19 @@ type targetOutcome[T any] struct {
 type outcomes[T any] struct {
 	app     *app
 	print   func(*T)
-	Targets []targetOutcome[T] `json:"targets"`
+	Targets []targetOutcome `json:"targets"`
 }
 
 // add takes a link's result, or its error, and prints it unless that is left to the JSON.
-func (o *outcomes[T]) add(l *seed.Link, result *T, exit int, err error) {
+func (o *outcomes[T]) add(l *seed.Link, result *T, err error) {
 	a := o.app
-	outcome := targetOutcome[T]{Link: l.Name(), Target: link.Path(l.Target()), Exit: exit, Result: result}
+	outcome := targetOutcome{Link: l.Name(), Target: link.Path(l.Target()), Error: errorOf(err)}
+	// Only a command's result means something beside an error: it has the steps before that.
+	if _, hasSteps := any(result).(*execOutcome); err == nil || hasSteps {
+		outcome.Result, outcome.Exit = result, exitCode(result)
+	}
 	if err != nil {
-		outcome.Exit, outcome.Error = cmp.Or(a.failure, int(fault.From(err).Class)), errorOf(err)
+		outcome.Exit = cmp.Or(a.failure, int(fault.From(err).Class))
 	}
 	// A failure outranks a refusal, which outranks a pending decision.
 	if outcome.Exit != 0 && (a.exit == 0 || a.exit == int(fault.Pending) || outcome.Exit == int(fault.Failed)) {
@@ -43,7 +47,7 @@ func (o *outcomes[T]) add(l *seed.Link, result *T, exit int, err error) {
 	}
 	// The next steps that are printed must name the link.
 	a.target = l.Name()
-	if result != nil {
+	if outcome.Result != nil {
 		o.print(result)
 	}
 	if err != nil {
@@ -52,27 +56,12 @@ func (o *outcomes[T]) add(l *seed.Link, result *T, exit int, err error) {
 	_ = a.out.Flush()
 }
 
-// addResult is add for a push or a pull.
-func addResult(o *outcomes[seed.Result], l *seed.Link, result *seed.Result, err error) {
-	switch {
-	case err != nil:
-		o.add(l, nil, 0, err)
-	case result.Pending():
-		o.add(l, result, int(fault.Pending), nil)
-	default:
-		o.add(l, result, 0, nil)
-	}
-}
-
 func (a *app) resultOutcomes() *outcomes[seed.Result] {
 	return &outcomes[seed.Result]{app: a, print: func(r *seed.Result) { a.printResult(a.command, r) }}
 }
 
 // finish prints the JSON.
-func (o *outcomes[T]) finish() error {
-	show(o.app, o, func() {})
-	return nil
-}
+func (o *outcomes[T]) finish() error { return o.app.conclude(o, nil, func() {}) }
 
 // answer is what a call on one link returned.
 type answer[T any] struct {
@@ -91,8 +80,32 @@ func askAll[T any](links []*seed.Link, call func(*seed.Link) (*T, error)) []answ
 	return answers
 }
 
-// withAllLinks runs work on all the links that are not retired, sorted by name.
-func (a *app) withAllLinks(settings seed.Settings, work func([]*seed.Link) error) error {
+// inspect prints what ask returns for the one link, or with --all-targets, for each.
+func inspect[T any](a *app, links []*seed.Link, ask func(*seed.Link) (*T, error), text func(*T)) error {
+	answers := askAll(links, ask)
+	if !a.all {
+		return a.conclude(answers[0].result, answers[0].err, func() { text(answers[0].result) })
+	}
+	results := outcomes[T]{app: a, print: text}
+	for i, answer := range answers {
+		results.add(links[i], answer.result, answer.err)
+	}
+	return results.finish()
+}
+
+// withLinks runs work on the link that the flags name, or with --all-targets, on all that are not retired, sorted by name.
+// It is also given args, which are local paths, as paths in the workspace.
+func (a *app) withLinks(settings seed.Settings, args []string, work func(links []*seed.Link, paths []string) error) error {
+	withPaths := func(links ...*seed.Link) error {
+		paths, err := seed.WorkspacePaths(links[0], a.dir, args)
+		if err != nil {
+			return err
+		}
+		return work(links, paths)
+	}
+	if !a.all {
+		return withOpen(seed.Open, a.options(settings), func(l *seed.Link) error { return withPaths(l) })
+	}
 	if a.target != "" {
 		return usage("--all-targets and the name of a link exclude each other", "leave one out")
 	}
@@ -101,7 +114,7 @@ func (a *app) withAllLinks(settings seed.Settings, work func([]*seed.Link) error
 		return err
 	}
 	defer closeAll(links)
-	return work(links)
+	return withPaths(links...)
 }
 
 func closeAll(links []*seed.Link) {

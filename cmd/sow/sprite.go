@@ -18,23 +18,6 @@ func (a *app) spriteCommand() *cobra.Command {
 	return group("sprite", "List and destroy the Sprites that sow made", a.spriteListCommand(), a.spriteDestroyCommand())
 }
 
-// group returns a command that only holds others, and has their first examples.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	var names, examples []string
-	for _, cmd := range commands {
-		example, _, _ := strings.Cut(cmd.Example, "\n")
-		names, examples = append(names, cmd.Name()), append(examples, example)
-	}
-	parent := &cobra.Command{
-		Use: use, Short: short, Example: strings.Join(examples, "\n"), Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return usage("`sow "+use+"` needs a subcommand", "add one of "+strings.Join(names, ", "))
-		},
-	}
-	parent.AddCommand(commands...)
-	return parent
-}
-
 // consent returns what the flags, or else the person at the terminal, allow to be discarded.
 func (a *app) consent() link.DiscardOptions {
 	return link.DiscardOptions{DryRun: a.dryRun, Yes: a.yes, Confirm: a.agrees}
@@ -56,24 +39,16 @@ func (a *app) printSteps(commands ...string) {
 	}
 }
 
-// showDiscarded prints the outcome of a command that discards a Sprite's disk, or a link.
-func showDiscarded[T any](a *app, result *T, unpulled []link.Unpulled, err error, line string) error {
-	if err != nil {
-		return refusal(a, result, err)
+// showDiscarded concludes a command that discards a Sprite's disk, or a link.
+// If that needs --yes, the JSON has the result too, which lists what would be lost.
+func (a *app) showDiscarded(result any, unpulled []link.Unpulled, err error, line string) error {
+	if fault.Is(err, link.CodeNeedsYes) {
+		a.partial = result
 	}
-	show(a, result, func() {
+	return a.conclude(result, err, func() {
 		a.printUnpulled(unpulled...)
 		a.tell(line)
 	})
-	return nil
-}
-
-// refusal returns err. If that asks for --yes, the JSON also has the result, which lists what would be lost.
-func refusal[T any](a *app, result *T, err error) error {
-	if a.json && fault.Is(err, link.CodeNeedsYes) {
-		return failWith(a, result, err, "")
-	}
-	return err
 }
 
 func (a *app) spriteListCommand() *cobra.Command {
@@ -88,7 +63,7 @@ func (a *app) spriteListCommand() *cobra.Command {
 			result := struct {
 				Sprites []sprite.Info `json:"sprites"`
 			}{owned}
-			return conclude(a, &result, err, func() {
+			return a.conclude(result, err, func() {
 				for _, info := range owned {
 					a.say(fmt.Sprintf("%-32s %-8s %s", quote.Name(info.Name), quote.Name(string(info.Status)), info.CreatedAt.Local().Format(time.DateTime)))
 				}
@@ -117,7 +92,7 @@ is named first. A Sprite that this installation did not create is refused.`,
 				return err
 			}
 			result, err := s.Destroy(cmd.Context(), a.consent())
-			return showDiscarded(a, result, result.Unpulled, err, a.did("Destroyed", "destroy")+" the Sprite "+s.Name()+".")
+			return a.showDiscarded(result, result.Unpulled, err, a.did("Destroyed", "destroy")+" the Sprite "+s.Name()+".")
 		},
 	}
 	settings.addClient(cmd.Flags())

@@ -14,7 +14,6 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	var options pullback.StatusOptions
 	var why string
-	var all bool
 	cmd := &cobra.Command{
 		Use:   "status [PATH...]",
 		Short: "Show what push and pull would do",
@@ -29,19 +28,15 @@ last seen, waking none.`,
 				}
 				return a.explain(cmd.Context(), why)
 			}
-			ask := func(l *seed.Link) (_ *pullback.Report, err error) {
-				options := options
-				if options.Paths, err = seed.WorkspacePaths(l, a.dir, args); err != nil {
-					return nil, err
-				}
-				return pullback.Status(cmd.Context(), l, options)
-			}
-			if all {
-				return a.statusOfAll(ask)
-			}
-			err := a.withLink(seed.Settings{}, func(l *seed.Link) error {
-				status, err := ask(l)
-				return conclude(a, status, err, func() { a.printStatus(status) })
+			err := a.withLinks(seed.Settings{}, args, func(links []*seed.Link, paths []string) error {
+				options.Paths = paths
+				ask := func(l *seed.Link) (*pullback.Report, error) { return pullback.Status(cmd.Context(), l, options) }
+				return inspect(a, links, ask, func(status *pullback.Report) {
+					if status.Link != links[0].Name() {
+						a.tell("")
+					}
+					a.printStatus(status)
+				})
 			})
 			if fault.Is(err, link.CodeSeveralLinks) {
 				return a.listLinks()
@@ -50,23 +45,10 @@ last seen, waking none.`,
 		},
 	}
 	cmd.Flags().BoolVar(&options.Local, "local", false, "show only what changed here, without connecting")
-	cmd.Flags().BoolVar(&all, "all-targets", false, "ask every link of the workspace")
+	cmd.Flags().BoolVar(&a.all, "all-targets", false, "ask every link of the workspace")
 	cmd.Flags().StringVar(&why, "why", "", "name the rule that decides whether `PATH` is sent")
 	cmd.MarkFlagsMutuallyExclusive("all-targets", "why")
 	return cmd
-}
-
-func (a *app) statusOfAll(ask func(*seed.Link) (*pullback.Report, error)) error {
-	return a.withAllLinks(seed.Settings{}, func(links []*seed.Link) error {
-		reports := outcomes[pullback.Report]{app: a, print: a.printStatus}
-		for i, answer := range askAll(links, ask) {
-			if i > 0 && !a.json {
-				a.tell("")
-			}
-			reports.add(links[i], answer.result, 0, answer.err)
-		}
-		return reports.finish()
-	})
 }
 
 func (a *app) printStatus(s *pullback.Report) {
@@ -86,7 +68,8 @@ func (a *app) printStatus(s *pullback.Report) {
 	}
 	a.printProblems(s.Problems)
 	a.printNotes(s.Notes)
-	if settled := len(s.ToPush)+len(s.ToPull) == 0 && !(&link.Result{Problems: s.Problems, Notes: s.Notes}).Pending(); settled && s.Local {
+	settled := len(s.ToPush)+len(s.ToPull) == 0 && !(&link.Result{Problems: s.Problems, Notes: s.Notes}).Pending()
+	if settled && s.Local {
 		a.tell("Nothing to push.")
 	} else if settled {
 		a.tell("No file to push or to pull.")
@@ -116,5 +99,5 @@ func (a *app) explain(ctx context.Context, path string) error {
 		return err
 	}
 	why, err := pullback.Why(ctx, l, paths[0])
-	return conclude(a, why, err, func() { a.say(name(why.Path) + ": " + why.Reason) })
+	return a.conclude(why, err, func() { a.say(name(why.Path) + ": " + why.Reason) })
 }

@@ -47,24 +47,15 @@ func windowSize() seed.WindowSize {
 
 // followWindow sends each new size of the terminal, until stop is called.
 func followWindow(sizes chan<- seed.WindowSize) (stop func()) {
-	changed, stopped := make(chan os.Signal, 1), make(chan struct{})
+	changed := make(chan os.Signal, 1)
 	signal.Notify(changed, syscall.SIGWINCH)
 	go func() {
-		for {
-			select {
-			case <-changed:
-			case <-stopped:
-				return
-			}
-			select {
-			case sizes <- windowSize():
-			case <-stopped:
-				return
-			}
+		for range changed {
+			sizes <- windowSize()
 		}
 	}()
 	return func() {
 		signal.Stop(changed)
-		close(stopped)
+		close(changed)
 	}
 }

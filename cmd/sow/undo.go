@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -20,13 +21,9 @@ again, it takes back the pull before. Undo data is kept for 30 days, and that of
 the last ten pulls whatever its age.`,
 		Example: "  sow undo --dry-run\n  sow undo",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withLink(seed.Settings{}, func(l *seed.Link) error {
-				return a.guarded(func(bool) (*pullback.Result, error) {
-					return pullback.Undo(cmd.Context(), l, pullback.UndoOptions{DryRun: a.dryRun})
-				})
-			})
-		},
+		RunE: a.onLink(func(ctx context.Context, l *seed.Link, _ []string) error {
+			return a.showResult(pullback.Undo(ctx, l, pullback.UndoOptions{DryRun: a.dryRun}))
+		}),
 	}
 }
 
@@ -40,18 +37,16 @@ func (a *app) logCommand() *cobra.Command {
 takes their numbers.`,
 		Example: "  sow log\n  sow log --limit 1 --saved",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return a.withLink(seed.Settings{}, func(l *seed.Link) (err error) {
-				var result struct {
-					Operations []pullback.Operation `json:"operations"`
-				}
-				result.Operations, err = pullback.Log(l)
-				if limit > 0 && len(result.Operations) > limit {
-					result.Operations = result.Operations[:limit]
-				}
-				return conclude(a, &result, err, func() { a.printLog(result.Operations, saved) })
-			})
-		},
+		RunE: a.onLink(func(_ context.Context, l *seed.Link, _ []string) error {
+			operations, err := pullback.Log(l)
+			if limit > 0 && len(operations) > limit {
+				operations = operations[:limit]
+			}
+			result := struct {
+				Operations []pullback.Operation `json:"operations"`
+			}{operations}
+			return a.conclude(result, err, func() { a.printLog(operations, saved) })
+		}),
 	}
 	cmd.Flags().IntVar(&limit, "limit", listed, "list the last `N`, or all if 0")
 	cmd.Flags().BoolVar(&saved, "saved", false, "also list where each replaced version is kept")

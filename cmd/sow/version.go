@@ -29,13 +29,13 @@ func (a *app) versionCommand() *cobra.Command {
 		Short:   "Print sow's version",
 		Example: "  sow version",
 		Args:    cobra.NoArgs,
-		Run: func(*cobra.Command, []string) {
+		RunE: func(*cobra.Command, []string) error {
 			result := struct {
 				Version  string `json:"version"`
 				Platform string `json:"platform"`
 				Go       string `json:"go"`
 			}{buildVersion(), runtime.GOOS + "/" + runtime.GOARCH, runtime.Version()}
-			show(a, &result, func() { a.say(versionLine()) })
+			return a.conclude(result, nil, func() { a.say(versionLine()) })
 		},
 	}
 }

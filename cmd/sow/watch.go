@@ -66,7 +66,7 @@ func (a *app) showEvent(e watch.Event, several bool) {
 		if e.Err != nil {
 			line.Error = errorOf(e.Err)
 		}
-		printJSON(a, line)
+		a.printJSON(line)
 		return
 	}
 	start := e.Time.Format("15:04:05 ")
