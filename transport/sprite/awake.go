@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/transport"
 )
 
@@ -52,12 +53,7 @@ func (c *Client) KeepAwake(ctx context.Context, name string) (release func() err
 	var renewing sync.WaitGroup
 	var renewErr error
 	renewing.Go(func() {
-		for {
-			select {
-			case <-held.Done():
-				return
-			case <-time.After(awakeRenewal):
-			}
+		for wait.Sleep(held, awakeRenewal) == nil {
 			if err := renew(held); held.Err() == nil {
 				renewErr = err
 			}

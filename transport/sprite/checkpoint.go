@@ -40,10 +40,7 @@ func (c *Client) Checkpoints(ctx context.Context, name string) ([]Checkpoint, er
 
 // AllCheckpoints is Checkpoints, preceded by those that the service took by itself.
 func (c *Client) AllCheckpoints(ctx context.Context, name string) ([]Checkpoint, error) {
-	r, err := on(name, http.MethodGet, "/checkpoints", "list the checkpoints of")
-	if err != nil {
-		return nil, err
-	}
+	r := on(name, http.MethodGet, "/checkpoints", "list the checkpoints of")
 	r.query = url.Values{"includeAuto": {"true"}}
 	list, err := fetch[[]Checkpoint](ctx, c, r)
 	list = slices.DeleteFunc(list, func(cp Checkpoint) bool { return cp.ID == "Current" })
@@ -68,10 +65,7 @@ func (cp Checkpoint) version() int {
 // CreateCheckpoint saves a Sprite's disk, and returns the checkpoint as the
 // service then lists it. After an error the checkpoint may exist all the same.
 func (c *Client) CreateCheckpoint(ctx context.Context, name, comment string) (Checkpoint, error) {
-	r, err := on(name, http.MethodPost, "/checkpoint", "checkpoint")
-	if err != nil {
-		return Checkpoint{}, err
-	}
+	r := on(name, http.MethodPost, "/checkpoint", "checkpoint")
 	r.once = true
 	stream, err := c.follow(ctx, withBody(r, map[string]string{"comment": comment}), c.opts.RequestTimeout)
 	if err != nil {
@@ -91,19 +85,16 @@ func (c *Client) CreateCheckpoint(ctx context.Context, name, comment string) (Ch
 
 // DeleteCheckpoint deletes a checkpoint. The active one is CodeConflict.
 func (c *Client) DeleteCheckpoint(ctx context.Context, name, id string) error {
-	r, err := onCheckpoint(name, id, http.MethodDelete, "delete")
-	if err != nil {
-		return err
-	}
-	return c.send(ctx, r)
+	return c.send(ctx, onCheckpoint(name, id, http.MethodDelete, "delete"))
 }
 
-func onCheckpoint(name, id, method, verb string) (request, error) {
+func onCheckpoint(name, id, method, verb string) request {
+	r := on(name, method, "/checkpoints/"+id, verb+" checkpoint "+id+" of")
 	if len(id) > 128 || !validCheckpointID.MatchString(id) {
-		return request{}, fault.New(fault.Usage, "bad_checkpoint_id", fmt.Sprintf("%.80q is not a checkpoint id", id),
+		r.invalid = fault.New(fault.Usage, "bad_checkpoint_id", fmt.Sprintf("%.80q is not a checkpoint id", id),
 			"use an id from `sow checkpoint list`, such as v3")
 	}
-	return on(name, method, "/checkpoints/"+id, verb+" checkpoint "+id+" of")
+	return r
 }
 
 // progressStream is what the reply to a checkpoint or a restore said.

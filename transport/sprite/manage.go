@@ -49,19 +49,13 @@ type Spec struct {
 
 // Get asks the control plane about a Sprite. A missing one is CodeNotFound.
 func (c *Client) Get(ctx context.Context, name string) (Info, error) {
-	r, err := on(name, http.MethodGet, "", "look up")
-	if err != nil {
-		return Info{}, err
-	}
-	return fetch[Info](ctx, c, r)
+	return fetch[Info](ctx, c, on(name, http.MethodGet, "", "look up"))
 }
 
 // Create makes a Sprite. A name that is taken is CodeConflict or CodeRejected.
 func (c *Client) Create(ctx context.Context, spec Spec) (Info, error) {
-	if err := ValidateName(spec.Name); err != nil {
-		return Info{}, err
-	}
-	return fetch[Info](ctx, c, withBody(request{method: http.MethodPost, action: "create Sprite " + spec.Name}, spec))
+	r := request{method: http.MethodPost, action: "create Sprite " + spec.Name, invalid: ValidateName(spec.Name)}
+	return fetch[Info](ctx, c, withBody(r, spec))
 }
 
 // List returns the names of all Sprites that start with prefix. The service
@@ -99,19 +93,12 @@ func (c *Client) List(ctx context.Context, prefix string) ([]string, error) {
 
 // Destroy deletes a Sprite and its checkpoints, whoever made it.
 func (c *Client) Destroy(ctx context.Context, name string) error {
-	r, err := on(name, http.MethodDelete, "", "destroy")
-	if err != nil {
-		return err
-	}
-	return c.send(ctx, r)
+	return c.send(ctx, on(name, http.MethodDelete, "", "destroy"))
 }
 
 // SetLabels replaces a Sprite's labels.
 func (c *Client) SetLabels(ctx context.Context, name string, labels []string) error {
-	r, err := on(name, http.MethodPut, "", "label")
-	if err != nil {
-		return err
-	}
+	r := on(name, http.MethodPut, "", "label")
 	return c.send(ctx, withBody(r, struct {
 		Labels []string `json:"labels,omitempty"`
 		Clear  bool     `json:"clear_labels,omitempty"`

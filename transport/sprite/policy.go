@@ -1,6 +1,7 @@
 package sprite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -65,29 +66,16 @@ func (c *Client) SetPrivilegePolicy(ctx context.Context, name string, policy Pri
 
 // NetworkPolicy returns a Sprite's network policy.
 func (c *Client) NetworkPolicy(ctx context.Context, name string) (NetworkPolicy, error) {
-	return getPolicy[NetworkPolicy](ctx, c, name, "network")
+	return fetch[NetworkPolicy](ctx, c, on(name, http.MethodGet, "/policy/network", "read the network policy of"))
 }
 
 // PrivilegePolicy returns a Sprite's privilege policy.
 func (c *Client) PrivilegePolicy(ctx context.Context, name string) (PrivilegePolicy, error) {
-	return getPolicy[PrivilegePolicy](ctx, c, name, "privileges")
+	return fetch[PrivilegePolicy](ctx, c, on(name, http.MethodGet, "/policy/privileges", "read the privileges policy of"))
 }
 
 func setPolicy[P interface{ Validate() error }](ctx context.Context, c *Client, name, kind string, policy P) error {
-	r, err := on(name, http.MethodPost, "/policy/"+kind, "set the "+kind+" policy of")
-	if err != nil {
-		return err
-	}
-	if err := policy.Validate(); err != nil {
-		return err
-	}
+	r := on(name, http.MethodPost, "/policy/"+kind, "set the "+kind+" policy of")
+	r.invalid = cmp.Or(r.invalid, policy.Validate())
 	return c.send(ctx, withBody(r, policy))
-}
-
-func getPolicy[P NetworkPolicy | PrivilegePolicy](ctx context.Context, c *Client, name, kind string) (policy P, err error) {
-	r, err := on(name, http.MethodGet, "/policy/"+kind, "read the "+kind+" policy of")
-	if err != nil {
-		return policy, err
-	}
-	return fetch[P](ctx, c, r)
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/wait"
 )
 
 // Codes of the errors that callers may want to tell apart.
@@ -56,6 +57,8 @@ type request struct {
 	once bool
 	// action completes "cannot ...".
 	action string
+	// invalid, if set, is why the request is not to be sent.
+	invalid error
 }
 
 func (c *Client) url(r request) string {
@@ -70,8 +73,8 @@ func (c *Client) url(r request) string {
 }
 
 // on returns a request that addresses the named Sprite.
-func on(name, method, path, action string) (request, error) {
-	return request{method: method, sprite: name, path: path, action: action + " Sprite " + name}, ValidateName(name)
+func on(name, method, path, action string) request {
+	return request{method: method, sprite: name, path: path, action: action + " Sprite " + name, invalid: ValidateName(name)}
 }
 
 // withBody returns r with a JSON body. The API's types always marshal.
@@ -128,6 +131,9 @@ type failure struct {
 }
 
 func (c *Client) retry(ctx context.Context, r request, try attempt) error {
+	if r.invalid != nil {
+		return r.invalid
+	}
 	deadline := time.Now().Add(c.opts.WakeTimeout)
 	unreachable := 0
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
@@ -145,9 +151,7 @@ func (c *Client) retry(ctx context.Context, r request, try attempt) error {
 		if !f.retry || unreachable == networkAttempts || pause > time.Until(deadline) {
 			return f.err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if wait.Sleep(ctx, pause) != nil {
 			return fault.From(ctx.Err())
 		}
 	}

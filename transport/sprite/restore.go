@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/wait"
 )
 
 const (
@@ -23,9 +24,9 @@ const (
 // The service restores in the background: its reply may come first, and may end
 // with no verdict. So Restore marks the old disk, and waits until the mark is gone.
 func (c *Client) Restore(ctx context.Context, name, id string) error {
-	r, err := onCheckpoint(name, id, http.MethodPost, "restore")
-	if err != nil {
-		return err
+	r := onCheckpoint(name, id, http.MethodPost, "restore")
+	if r.invalid != nil {
+		return r.invalid
 	}
 	r.path += "/restore"
 	r.once = true
@@ -63,9 +64,7 @@ func (c *Client) awaitRestore(ctx context.Context, r request, mark string) error
 			return fault.Transient(CodeCheckpoint, "cannot "+r.action+": it has not happened within "+c.opts.WakeTimeout.String(),
 				runAgain+" with a longer --wake-timeout").Because(err)
 		}
-		select {
-		case <-time.After(restorePoll):
-		case <-ctx.Done():
+		if wait.Sleep(ctx, restorePoll) != nil {
 			return fault.From(ctx.Err())
 		}
 	}

@@ -53,10 +53,7 @@ func (l *sessionList) UnmarshalJSON(data []byte) error {
 
 // Sessions lists the commands on a Sprite. It wakes the Sprite and waits until it is ready.
 func (c *Client) Sessions(ctx context.Context, name string) ([]Session, error) {
-	r, err := on(name, http.MethodGet, "/exec", "reach")
-	if err != nil {
-		return nil, err
-	}
+	r := on(name, http.MethodGet, "/exec", "reach")
 	list, err := fetch[sessionList](ctx, c, r)
 	if err != nil {
 		return nil, err

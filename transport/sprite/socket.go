@@ -68,10 +68,7 @@ type socket struct {
 }
 
 func (c *Client) dial(ctx context.Context, name string, argv []string) (transport.Conn, error) {
-	r, err := on(name, http.MethodGet, "/exec", "run a command on")
-	if err != nil {
-		return nil, err
-	}
+	r := on(name, http.MethodGet, "/exec", "run a command on")
 	r.query = url.Values{"cmd": argv, "path": argv[:1], "stdin": {"true"}, "max_run_after_disconnect": {c.maxRun.String()}}
 	s := &socket{
 		client: c, name: name,

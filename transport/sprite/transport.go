@@ -52,9 +52,6 @@ type spriteTransport struct {
 }
 
 func (t spriteTransport) Start(ctx context.Context, script string) (transport.Conn, error) {
-	if err := ValidateName(t.name); err != nil {
-		return nil, err
-	}
 	if len(script) > MaxScript || strings.Contains(script, "\x00") {
 		return nil, fault.New(fault.Usage, "bad_script",
 			fmt.Sprintf("a remote command must be at most %d KiB long, with no NUL byte", MaxScript>>10), "put it in a file, and run that")
