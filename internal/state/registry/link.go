@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -51,7 +50,7 @@ type Link struct {
 	// Dir holds the link's state.
 	Dir string
 	// stored is the encoding that is on disk, or nil if the link is not.
-	stored []byte
+	stored record
 }
 
 // Code implements codec.Value.
@@ -110,15 +109,7 @@ func (l *Link) Stored() bool { return l.stored != nil }
 
 // Save durably stores the link, if it has changed.
 func (l *Link) Save() error {
-	data := codec.Append(nil, l)
-	if bytes.Equal(data, l.stored) {
-		return nil
-	}
-	if err := linkFormat.Write(filepath.Join(l.Dir, linkFile), data); err != nil {
-		return err
-	}
-	l.stored = data
-	return nil
+	return l.stored.save(linkFormat.Write, filepath.Join(l.Dir, linkFile), l)
 }
 
 // Forget removes a link and all its state. The files on both sides stay.

@@ -1,9 +1,6 @@
 package registry
 
 import (
-	"bytes"
-	"errors"
-	"io/fs"
 	"path/filepath"
 
 	"github.com/sow/sow/internal/base/codec"
@@ -23,7 +20,7 @@ type Pending struct {
 	Discarded []manifest.Change
 
 	path   string
-	stored []byte
+	stored record
 }
 
 // Code implements codec.Value.
@@ -39,23 +36,8 @@ func (p *Pending) Code(c *codec.Codec) {
 // Pending reads what is pending. A damaged file reads as nothing, so that held paths must be shown again.
 func (l *Link) Pending() (*Pending, error) {
 	p := &Pending{path: filepath.Join(l.Dir, "pending")}
-	data, err := pendingFormat.Read(p.path)
-	if err == nil {
-		err = codec.Decode(data, p)
-	}
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, durable.ErrDamaged) {
-		err = nil
-	}
-	p.stored = codec.Append(nil, p)
-	return p, err
+	return p, p.stored.loadOptional(pendingFormat, p.path, p)
 }
 
 // Save durably stores p, if it has changed.
-func (p *Pending) Save() error {
-	data := codec.Append(nil, p)
-	if bytes.Equal(data, p.stored) {
-		return nil
-	}
-	p.stored = data
-	return pendingFormat.Write(p.path, data)
-}
+func (p *Pending) Save() error { return p.stored.save(pendingFormat.Write, p.path, p) }

@@ -1,9 +1,6 @@
 package registry
 
 import (
-	"bytes"
-	"errors"
-	"io/fs"
 	"path/filepath"
 
 	"github.com/sow/sow/internal/base/codec"
@@ -19,7 +16,7 @@ type Places struct {
 	LocalMounts, RemoteMounts []identity.Mount
 
 	path   string
-	stored []byte
+	stored record
 }
 
 // Code implements codec.Value.
@@ -32,22 +29,8 @@ func (p *Places) Code(c *codec.Codec) {
 // Places reads the link's places. If none were recorded, or the file is damaged, Root is not known.
 func (l *Link) Places() (*Places, error) {
 	p := &Places{path: filepath.Join(l.Dir, "places")}
-	var err error
-	if p.stored, err = placesFormat.Read(p.path); err == nil {
-		err = codec.Decode(p.stored, p)
-	}
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, durable.ErrDamaged) {
-		err = nil
-	}
-	return p, err
+	return p, p.stored.loadOptional(placesFormat, p.path, p)
 }
 
 // Save stores p, if it has changed. It does not wait for the disk: an earlier version only has the same checks made again.
-func (p *Places) Save() error {
-	data := codec.Append(nil, p)
-	if bytes.Equal(data, p.stored) {
-		return nil
-	}
-	p.stored = data
-	return placesFormat.WriteCache(p.path, data)
-}
+func (p *Places) Save() error { return p.stored.save(placesFormat.WriteCache, p.path, p) }
