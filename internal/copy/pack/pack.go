@@ -4,6 +4,7 @@ package pack
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -40,52 +41,37 @@ type Archive struct {
 	Progress func(files int, bytes int64)
 }
 
-// frame is a stretch of the tar stream.
-type frame struct {
-	raw  []byte
-	done chan block.Block
-}
-
 // Write writes the archive. Its bytes depend only on the entries and the level.
 func (a Archive) Write(ctx context.Context, out io.Writer) error {
 	group, ctx := errgroup.WithContext(ctx)
-	workers := delta.Workers()
-	todo, ordered := make(chan *frame), make(chan *frame, workers)
-	group.Go(func() error {
-		defer close(todo)
-		defer close(ordered)
-		w := &framer{Archive: a, cursor: a.Root.Cursor(), emit: func(f *frame) error {
-			for _, queue := range []chan *frame{ordered, todo} {
-				select {
-				case queue <- f:
-				case <-ctx.Done():
-					return context.Cause(ctx)
-				}
-			}
+	// Each frame is compressed by a goroutine of its own. This queue keeps their order, and bounds their number.
+	frames := make(chan chan block.Block, delta.Workers())
+	emit := func(raw []byte) error {
+		compressed := make(chan block.Block, 1)
+		select {
+		case frames <- compressed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		group.Go(func() error {
+			compressed <- a.compress(raw)
 			return nil
-		}}
+		})
+		return nil
+	}
+	group.Go(func() error {
+		defer close(frames)
+		w := &framer{Archive: a, cursor: a.Root.Cursor(), emit: emit}
 		defer w.cursor.Close()
 		return w.walk()
 	})
-	for range workers {
-		group.Go(func() error {
-			for f := range todo {
-				f.done <- a.compress(f)
-			}
-			return nil
-		})
-	}
 	group.Go(func() error {
-		for f := range ordered {
-			select {
-			case b := <-f.done:
-				_, err := out.Write(b.Data)
-				bufpool.Put(b.Data)
-				if err != nil {
-					return err
-				}
-			case <-ctx.Done():
-				return context.Cause(ctx)
+		for compressed := range frames {
+			b := <-compressed
+			_, err := out.Write(b.Data)
+			bufpool.Put(b.Data)
+			if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -97,31 +83,32 @@ func (a Archive) Write(ctx context.Context, out io.Writer) error {
 	return err
 }
 
-func (a Archive) compress(f *frame) block.Block {
-	defer bufpool.Put(f.raw)
-	if a.Level >= block.Better && !block.Promising(f.raw) {
-		return block.Force(f.raw, block.Light)
+func (a Archive) compress(raw []byte) block.Block {
+	defer bufpool.Put(raw)
+	if a.Level >= block.Better && !block.Promising(raw) {
+		return block.Force(raw, block.Light)
 	}
-	return block.Force(f.raw, a.Level)
+	return block.Force(raw, a.Level)
 }
 
 // framer cuts the tar stream into frames.
 type framer struct {
 	Archive
 	cursor  *rootfs.Cursor
-	emit    func(*frame) error
-	current frame
+	emit    func(raw []byte) error
+	current []byte
 }
 
 // Write takes the bytes of the tar stream.
 func (w *framer) Write(p []byte) (int, error) {
 	span := max(w.Level.Span(), minSpan)
 	for rest := p; len(rest) > 0; {
-		if w.current.raw == nil {
-			w.current.raw = bufpool.Get(span)[:0]
+		if w.current == nil {
+			w.current = bufpool.Get(span)[:0]
 		}
-		n := min(len(rest), span-len(w.current.raw))
-		if w.current.raw, rest = append(w.current.raw, rest[:n]...), rest[n:]; len(w.current.raw) == span {
+		n := min(len(rest), span-len(w.current))
+		w.current, rest = append(w.current, rest[:n]...), rest[n:]
+		if len(w.current) == span {
 			if err := w.flush(); err != nil {
 				return 0, err
 			}
@@ -131,13 +118,12 @@ func (w *framer) Write(p []byte) (int, error) {
 }
 
 func (w *framer) flush() error {
-	f := w.current
-	w.current = (frame{})
-	if len(f.raw) == 0 {
+	raw := w.current
+	w.current = nil
+	if len(raw) == 0 {
 		return nil
 	}
-	f.done = make(chan block.Block, 1)
-	return w.emit(&f)
+	return w.emit(raw)
 }
 
 func (w *framer) walk() error {
@@ -202,7 +188,10 @@ func (w *framer) file(archive io.Writer, path string, n *manifest.Node, buf []by
 	if copied, err := io.CopyBuffer(archive, io.NewSectionReader(file, 0, n.Size), buf); err != nil || copied < n.Size {
 		return changed(path, err)
 	}
-	if after, err := file.Stat(); hasher == nil && (err != nil || !after.Unchanged(n)) || hasher != nil && hasher.Sum() != n.Hash {
+	if hasher != nil && hasher.Sum() != n.Hash {
+		return changed(path, nil)
+	}
+	if after, err := file.Stat(); hasher == nil && (err != nil || !after.Unchanged(n)) {
 		return changed(path, err)
 	}
 	return nil
@@ -212,5 +201,6 @@ func changed(path string, cause error) error {
 	if cause != nil && !rootfs.Missing(cause) && !errors.Is(cause, io.EOF) {
 		return fault.From(cause)
 	}
-	return fault.Transient("file_changed", quote.Name(path)+" changed while it was packed", "pack again when it is still, or leave it out with --exclude")
+	return fault.Transient("file_changed", quote.Name(path)+" changed while it was packed",
+		"pack again when it is still, or leave it out with --exclude")
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/sow/sow/internal/copy/block"
@@ -105,7 +104,7 @@ func (s *survey) committed(head *checkout, path string, n *manifest.Node) bool {
 
 // Objects returns the shards as the cache takes them.
 func Objects(shards []Shard) []cache.Object {
-	objects := slices.Grow([]cache.Object(nil), len(shards))
+	objects := make([]cache.Object, 0, len(shards))
 	for _, s := range shards {
 		objects = append(objects, s.Object)
 	}

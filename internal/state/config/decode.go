@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aymanbagabas/go-udiff"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
@@ -122,17 +123,9 @@ func nearest(key string, known []string) string {
 }
 
 // editDistance counts the insertions and deletions that turn a into b.
-func editDistance(a, b string) int {
-	common := make([]int, len(b)+1)
-	for i := range len(a) {
-		diagonal := 0
-		for j := range len(b) {
-			longest := max(common[j], common[j+1])
-			if a[i] == b[j] {
-				longest = diagonal + 1
-			}
-			diagonal, common[j+1] = common[j+1], longest
-		}
+func editDistance(a, b string) (distance int) {
+	for _, edit := range udiff.Strings(a, b) {
+		distance += edit.End - edit.Start + len(edit.New)
 	}
-	return len(a) + len(b) - 2*common[len(b)]
+	return distance
 }

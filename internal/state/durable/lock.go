@@ -1,10 +1,12 @@
 package durable
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"time"
 
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/internal/fs/rootfs"
 )
 
@@ -20,19 +22,14 @@ func Lock(ctx context.Context, path string, waiting func()) (unlock func(), err 
 	for {
 		if unlock, err = rootfs.TryLock(file); unlock != nil {
 			return unlock, nil
-		} else if err != nil {
-			_ = file.Close()
-			return nil, err
 		}
-		if waiting != nil {
+		if err == nil && waiting != nil {
 			waiting()
 			waiting = nil
 		}
-		select {
-		case <-time.After(poll):
-		case <-ctx.Done():
+		if err != nil || wait.Sleep(ctx, poll) != nil {
 			_ = file.Close()
-			return nil, ctx.Err()
+			return nil, cmp.Or(err, ctx.Err())
 		}
 	}
 }

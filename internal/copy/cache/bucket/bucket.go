@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sow/sow/internal/copy/cache"
 	"github.com/sow/sow/internal/state/durable"
@@ -48,7 +49,7 @@ func (all *Buckets) Open(setting, scratchDir string) (*Bucket, error) {
 		return nil, err
 	}
 	b, _ := all.open.LoadOrStore(address, &Bucket{
-		Address: address, scratchDir: scratchDir, uploads: make(slots, maxUploads),
+		Address: address, scratchDir: scratchDir, uploads: semaphore.NewWeighted(maxUploads),
 		client: sync.OnceValues(func() (client, error) { return newClient(address) }),
 	})
 	return b.(*Bucket), nil
@@ -59,33 +60,19 @@ type Bucket struct {
 	Address    Address
 	scratchDir string
 	client     func() (client, error)
-	uploads    slots
+	uploads    *semaphore.Weighted
 	// objects has a *sighting for each name.
 	objects sync.Map
 }
 
 // sighting is what is known of an object. Only the one who holds its turn asks the store about it.
 type sighting struct {
-	turn slots
+	turn *semaphore.Weighted
 	at   time.Time
 	size int64
 	// repaired is when it was last uploaded in place of a damaged one.
 	repaired time.Time
 }
-
-// slots is a semaphore.
-type slots chan struct{}
-
-func (s slots) take(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (s slots) release() { <-s }
 
 func (b *Bucket) dir() string { return path.Join(b.Address.Prefix, layout) + "/" }
 
@@ -115,7 +102,7 @@ func (b *Bucket) ensure(ctx context.Context, o cache.Object, mayUpload func() bo
 	if err != nil {
 		return h, err
 	}
-	defer seen.turn.release()
+	defer seen.turn.Release(1)
 	if time.Since(seen.at) < rememberFor {
 		return holding{present: true, size: seen.size}, nil
 	}
@@ -147,7 +134,7 @@ func (b *Bucket) repair(ctx context.Context, o cache.Object, mayUpload func() bo
 	if err != nil {
 		return h, err
 	}
-	defer seen.turn.release()
+	defer seen.turn.Release(1)
 	if time.Since(seen.repaired) < rememberFor {
 		return holding{present: true, size: seen.size}, nil
 	}
@@ -162,9 +149,9 @@ func (b *Bucket) repair(ctx context.Context, o cache.Object, mayUpload func() bo
 }
 
 func (b *Bucket) takeTurn(ctx context.Context, name string) (*sighting, error) {
-	entry, _ := b.objects.LoadOrStore(name, &sighting{turn: make(slots, 1)})
+	entry, _ := b.objects.LoadOrStore(name, &sighting{turn: semaphore.NewWeighted(1)})
 	seen := entry.(*sighting)
-	return seen, seen.turn.take(ctx)
+	return seen, seen.turn.Acquire(ctx, 1)
 }
 
 // lookUp returns nil for a missing object. To a user who may not list the bucket, S3 says "forbidden" of those.
@@ -191,10 +178,10 @@ func (b *Bucket) touch(ctx context.Context, c client, name string) {
 
 // upload makes all of an object before it sends any, so that nothing which failed its checks leaves this machine.
 func (b *Bucket) upload(ctx context.Context, c client, o cache.Object, mayUpload func() bool) (h holding, err error) {
-	if err := b.uploads.take(ctx); err != nil {
+	if err := b.uploads.Acquire(ctx, 1); err != nil {
 		return h, err
 	}
-	defer b.uploads.release()
+	defer b.uploads.Release(1)
 	if !mayUpload() {
 		return h, nil
 	}
@@ -252,13 +239,9 @@ func (b *Bucket) sign(ctx context.Context, name string) (string, error) {
 // forget has the next use of an object ask the store about it.
 func (b *Bucket) forget(name string) { b.objects.Delete(name) }
 
-func (b *Bucket) remove(ctx context.Context, name string) error {
-	c, err := b.client()
-	if err != nil {
-		return err
-	}
+func (b *Bucket) remove(ctx context.Context, c client, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	_, err = c.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Address.Bucket, Key: b.key(name)})
+	_, err := c.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Address.Bucket, Key: b.key(name)})
 	return err
 }

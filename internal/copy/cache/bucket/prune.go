@@ -77,7 +77,7 @@ func (b *Bucket) Prune(ctx context.Context, before time.Time, dryRun bool) (remo
 			unused, err := b.unusedSince(ctx, c, o, before)
 			if err == nil && unused && !dryRun {
 				b.forget(o.name)
-				err = b.remove(ctx, o.name)
+				err = b.remove(ctx, c, o.name)
 			}
 			counting.Lock()
 			defer counting.Unlock()
