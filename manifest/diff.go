@@ -32,6 +32,15 @@ func Search(changes []Change, path string) (int, bool) {
 	return slices.BinarySearchFunc(changes, path, func(c Change, path string) int { return ComparePaths(c.Path, path) })
 }
 
+// Paths returns the paths of changes.
+func Paths(changes []Change) []string {
+	paths := make([]string, len(changes))
+	for i, c := range changes {
+		paths[i] = c.Path
+	}
+	return paths
+}
+
 // Diff returns the sorted changes that turn base into current, one for each
 // path. Its cost follows what changed, not the size of the trees.
 //

@@ -24,7 +24,7 @@ type cursor struct {
 
 // floatingRules indexes the rules that match by name. Each list is in file order.
 type floatingRules struct {
-	all         []*rule
+	all         []cursor
 	byName      map[string][]*rule
 	byExtension map[string][]*rule
 	rest        []*rule
@@ -67,7 +67,7 @@ func layerOf(rules []*rule) layer {
 }
 
 func (f *floatingRules) add(r *rule) {
-	f.all = append(f.all, r)
+	f.all = append(f.all, cursor{rule: r})
 	g := &r.steps[0]
 	switch ext := extension(g.suffix); {
 	case g.literal:
@@ -147,27 +147,23 @@ func (l *layer) enter(name string) layer {
 
 // enterByName is enter for the rules that spell out name, and for negated ones.
 func (l *layer) enterByName(name string) layer {
-	var next layer
-	for _, c := range l.enter(name).cursors {
+	unnamed := func(c cursor) bool {
 		previous := cursor{c.rule, c.step - 1}
 		named := slices.Contains(l.cursors, previous) && previous.passes(name) && !c.rule.steps[previous.step].anyName()
-		if named || c.rule.negated {
-			next.cursors = append(next.cursors, c)
-		}
+		return !named && !c.rule.negated
 	}
-	if l.floating != nil {
-		for _, r := range l.floating.all {
-			if r.negated {
-				next.cursors = append(next.cursors, cursor{rule: r})
-			}
-		}
-	}
-	next.sort()
-	return next.with(next.cursors)
+	entered := l.enter(name)
+	return layer{}.with(slices.DeleteFunc(entered.all(), unnamed))
 }
 
-func (l *layer) sort() {
-	slices.SortStableFunc(l.cursors, func(a, b cursor) int { return a.rule.line - b.rule.line })
+// all returns a new list of the cursors and the floating rules, in the order of their lines.
+func (l *layer) all() []cursor {
+	all := slices.Clone(l.cursors)
+	if l.floating != nil {
+		all = append(all, l.floating.all...)
+	}
+	slices.SortStableFunc(all, func(a, b cursor) int { return a.rule.line - b.rule.line })
+	return all
 }
 
 // pending returns a rule with a path in it that may yet match at or below this directory.
@@ -178,22 +174,6 @@ func (l *layer) pending() *rule {
 		}
 	}
 	return nil
-}
-
-// lines writes l as an ignore file for this directory.
-func (l *layer) lines() []string {
-	all := layer{cursors: slices.Clone(l.cursors)}
-	if l.floating != nil {
-		for _, r := range l.floating.all {
-			all.cursors = append(all.cursors, cursor{rule: r})
-		}
-	}
-	all.sort()
-	lines := make([]string, len(all.cursors))
-	for i, c := range all.cursors {
-		lines[i] = c.rule.from(c.step)
-	}
-	return lines
 }
 
 // stack holds the layers of nested ignore files, the strongest last.

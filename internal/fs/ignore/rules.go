@@ -152,7 +152,9 @@ func (r *Rules) Inherited() []string {
 	}
 	var lines []string
 	for _, l := range view.rules {
-		lines = append(lines, l.lines()...)
+		for _, c := range l.all() {
+			lines = append(lines, c.rule.from(c.step))
+		}
 	}
 	return lines
 }

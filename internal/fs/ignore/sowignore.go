@@ -110,7 +110,9 @@ func hasWindowsSeparator(pattern string) bool {
 			return false
 		}
 		escaped, size := utf8.DecodeRuneInString(rest)
-		if unicode.IsLetter(escaped) || unicode.IsDigit(escaped) || escaped == '_' || rest == "*" || strings.HasPrefix(rest, "*.") || strings.HasPrefix(rest, "**") {
+		startsName := unicode.IsLetter(escaped) || unicode.IsDigit(escaped) || escaped == '_'
+		startsGlob := rest == "*" || strings.HasPrefix(rest, "*.") || strings.HasPrefix(rest, "**")
+		if startsName || startsGlob {
 			return true
 		}
 		pattern = rest[size:]
