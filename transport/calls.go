@@ -39,16 +39,15 @@ type Sandbox struct {
 // a log of the calls shows only the script itself, and the end of its standard error.
 type Calls struct {
 	sandbox Sandbox
-
-	mu      sync.Mutex
-	running map[*callConn]struct{}
+	// running has each *callConn that has yet to make its last call.
+	running sync.Map
 }
 
 // NewCalls returns the Transport that reaches s. It does not connect.
 func NewCalls(s Sandbox) *Calls {
 	s.MaxCalls = cmp.Or(max(s.MaxCalls, 0), 8)
 	s.Patience = cmp.Or(s.Patience, 45*time.Second)
-	return &Calls{sandbox: s, running: map[*callConn]struct{}{}}
+	return &Calls{sandbox: s}
 }
 
 // Start implements Transport.
@@ -57,14 +56,10 @@ func (t *Calls) Start(ctx context.Context, script string) (Conn, error) {
 		return nil, err
 	}
 	c := newCallConn(ctx, t.sandbox, install.From(ctx), relay.Script(script))
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.running[c] = struct{}{}
+	t.running.Store(c, nil)
 	go func() {
 		c.run()
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.running, c)
+		t.running.Delete(c)
 	}()
 	return c, nil
 }
@@ -73,15 +68,9 @@ func (t *Calls) Start(ctx context.Context, script string) (Conn, error) {
 // or ctx ends. Call it before the Sandbox's functions stop working. Without
 // that last call, the agent cleans up after 90 seconds, or sooner for a link.
 func (t *Calls) Shutdown(ctx context.Context) error {
-	t.mu.Lock()
-	var ends []chan struct{}
-	for c := range t.running {
-		ends = append(ends, c.finished)
-	}
-	t.mu.Unlock()
-	for _, end := range ends {
+	for c := range t.running.Range {
 		select {
-		case <-end:
+		case <-c.(*callConn).finished:
 		case <-ctx.Done():
 			return ctx.Err()
 		}

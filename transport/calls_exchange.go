@@ -11,6 +11,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/internal/remote/install"
 	"github.com/sow/sow/internal/remote/relay"
 )
@@ -176,10 +177,9 @@ func unexpected(exit int, output string) error {
 
 // abort tells the relay to end the script and go. A relay that does not hear of it goes when no calls come.
 func (c *callConn) abort() {
-	if c.spool == "" {
-		return
+	if c.spool != "" {
+		c.lastWords(c.callScript(abortRequest))
 	}
-	c.lastWords(c.callScript(abortRequest))
 }
 
 var abortRequest = relay.Request{ID: math.MaxUint64, Abort: true, Wait: leaveWait}
@@ -303,9 +303,6 @@ func (c *callConn) retry(ctx context.Context, attempt func(try int) error) error
 			return fault.Transient("unreachable", "a call to the sandbox kept failing",
 				"check that the sandbox is running, then run the same command again to resume").Because(err)
 		}
-		select {
-		case <-time.After(pause/2 + rand.N(pause)):
-		case <-ctx.Done():
-		}
+		_ = wait.Sleep(ctx, pause/2+rand.N(pause)) // The next turn sees the end of ctx.
 	}
 }

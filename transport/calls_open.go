@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -87,10 +88,7 @@ func (o *opening) try(unpack string) error {
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return refusal
+	return cmp.Or(err, refusal)
 }
 
 // read takes in what the first call printed. It returns io.EOF if that is not all there.

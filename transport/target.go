@@ -156,7 +156,8 @@ func (t Target) checked() (Target, error) {
 		return Target{}, err
 	}
 	if t.Path == "" && t.Kind != Sprite {
-		return Target{}, badTarget("the target names no directory", "add one, as in "+t.withPath("~/workspace").String())
+		t.Path = "~/workspace"
+		return Target{}, badTarget("the target names no directory", "add one, as in "+t.String())
 	}
 	if first, _, _ := strings.Cut(t.Path, "/"); len(first) > 1 && first[0] == '~' {
 		return Target{}, badTarget("the target's path starts with another user's ~", "write the full path, or ~/ for the login's own home")
@@ -185,11 +186,6 @@ func (t Target) checkPlace() error {
 func isIPv6(host string) bool {
 	addr, err := netip.ParseAddr(host)
 	return err == nil && addr.Is6() && namePattern.MatchString(cmp.Or(addr.Zone(), "0"))
-}
-
-func (t Target) withPath(path string) Target {
-	t.Path = path
-	return t
 }
 
 // String returns a form from which ParseTarget gives t back.

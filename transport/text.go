@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -103,7 +104,7 @@ func (c *textConn) relay(script string) (relay.Exit, error) {
 		defer close(c.ready)
 		_, _ = c.input.Write(relay.Script(script)) // If the remote is gone, reading finds out why.
 	}()
-	return relay.CopyText(writerFunc(c.deliver), c.reports.In, relay.ToHost)
+	return relay.CopyText(c.deliver, c.reports.In, relay.ToHost)
 }
 
 func (c *textConn) deliver(data []byte) (int, error) {
@@ -113,10 +114,6 @@ func (c *textConn) deliver(data []byte) (int, error) {
 	}
 	return c.decoded.Write(data)
 }
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 // install sends the agent as lines of base64, and waits for the script to have it.
 func (c *textConn) install(report install.Report) error {
@@ -204,10 +201,7 @@ func (c *textConn) awaitReady() error {
 	case <-c.ready:
 		return nil
 	case <-c.ended:
-		if err := c.ctx.Err(); err != nil {
-			return err
-		}
-		return io.ErrClosedPipe
+		return cmp.Or(c.ctx.Err(), io.ErrClosedPipe)
 	}
 }
 

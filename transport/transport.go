@@ -8,6 +8,7 @@
 package transport
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -112,7 +113,7 @@ func feed(conn Conn, stdin io.Reader) error {
 	buf := make([]byte, 32<<10)
 	for stdin != nil {
 		n, err := stdin.Read(buf)
-		if n > 0 && !delivered(conn, buf[:n]) || err == io.EOF {
+		if _, refused := bytes.NewReader(buf[:n]).WriteTo(conn); refused != nil || err == io.EOF {
 			break
 		}
 		if err != nil {
@@ -121,11 +122,6 @@ func feed(conn Conn, stdin io.Reader) error {
 	}
 	_ = conn.CloseWrite()
 	return nil
-}
-
-func delivered(w io.Writer, data []byte) bool {
-	_, err := w.Write(data)
-	return err == nil
 }
 
 func drain(conn Conn) ([]byte, error) {

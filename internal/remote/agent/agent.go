@@ -7,14 +7,10 @@ package agent
 
 import (
 	"context"
-	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/sow/sow/internal/fs/tree"
-	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/protocol"
-	"github.com/sow/sow/internal/remote/wire"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/internal/state/journal"
 	"github.com/sow/sow/internal/state/store"
@@ -69,51 +65,11 @@ func (s *server) serveSyncs(ctx context.Context, peer *protocol.Peer, hello []by
 		if kind != protocol.KindBegin && kind != protocol.KindBaseline && kind != protocol.KindFetch {
 			s.ahead = nil
 		}
-		if err := s.handle(ctx, kind, body); err != nil {
+		if err := s.handle(ctx, kind, body, syncRequests, callRequests); err != nil {
 			return err
 		}
 	}
 	return err
-}
-
-func (s *server) handle(ctx context.Context, kind wire.Kind, body []byte) error {
-	switch kind {
-	case protocol.KindHello:
-		return decoded(ctx, body, s.hello)
-	case protocol.KindPing:
-		return s.peer.Put(kind, protocol.Empty)
-	case protocol.KindBaseline:
-		return decoded(ctx, body, s.setBaseline)
-	case protocol.KindBegin:
-		return decoded(ctx, body, s.begin)
-	case protocol.KindScan:
-		return decoded(ctx, body, s.scan)
-	case protocol.KindWatch:
-		return decoded(ctx, body, s.watch)
-	case protocol.KindAssume:
-		return decoded(ctx, body, s.assume)
-	case protocol.KindProceed:
-		return decoded(ctx, body, s.proceed)
-	case protocol.KindPeek:
-		return decoded(ctx, body, s.peek)
-	case protocol.KindPush:
-		return decoded(ctx, body, s.push)
-	case protocol.KindFetch:
-		return decoded(ctx, body, s.fetch)
-	case protocol.KindKept:
-		return decoded(ctx, body, s.serveKept)
-	case protocol.KindGit:
-		return gitsync.Serve(ctx, s.peer.Git(), s.root, body)
-	}
-	return s.command(ctx, kind, body)
-}
-
-func decoded[T any](ctx context.Context, body []byte, handle func(context.Context, *T) error) error {
-	request := new(T)
-	if err := protocol.Decode(body, request); err != nil {
-		return err
-	}
-	return handle(ctx, request)
 }
 
 func linksDir(stateDir string) string { return filepath.Join(stateDir, "remote", "links") }
@@ -148,16 +104,4 @@ func (s *server) loadBaseline() (err error) {
 		s.baseline = nil
 	}
 	return err
-}
-
-// fromHome makes a path absolute. A relative one, with or without ~/, starts at the home directory.
-func fromHome(path string) (string, error) {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path), nil
-	}
-	home, err := os.UserHomeDir()
-	if path == "~" {
-		return home, err
-	}
-	return filepath.Join(home, strings.TrimPrefix(path, "~/")), err
 }

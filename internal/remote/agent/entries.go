@@ -41,7 +41,8 @@ func explainPath(name string, err error) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return fault.New(fault.Failed, link.CodeNoMatch, "there is no "+name, "check the path with `sow exec --no-push -- ls`")
 	case errors.Is(err, syscall.ENOTEMPTY):
-		return fault.New(fault.Failed, link.CodeNotEmpty, name+" is a directory that is not empty", "remove what it holds first, or remove it recursively")
+		return fault.New(fault.Failed, link.CodeNotEmpty, name+" is a directory that is not empty",
+			"remove what it holds first, or remove it recursively")
 	case errors.Is(err, fs.ErrExist):
 		return fault.New(fault.Failed, link.CodeExists, name+" is taken; nothing was changed", "choose another name, or remove what is there")
 	case errors.Is(err, syscall.ENOTDIR):
@@ -80,16 +81,10 @@ func (s *server) list(_ context.Context, m *protocol.Lookup) error {
 		return err
 	}
 	return s.inRoot(protocol.KindList, m.Path, func(root *os.Root) (any, error) {
-		// O_DIRECTORY keeps a FIFO from blocking the call.
-		dir, err := root.OpenFile(cmp.Or(path, "."), os.O_RDONLY|syscall.O_DIRECTORY, 0)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = dir.Close() }()
-		names, err := dir.Readdirnames(0)
-		slices.Sort(names)
+		found, err := readDir(root, path)
 		var entries protocol.Entries
-		for _, name := range names {
+		for _, item := range found {
+			name := item.Name()
 			if ignore.IsReserved(name) && strings.HasPrefix(name, markerDir) {
 				continue
 			}
@@ -99,6 +94,19 @@ func (s *server) list(_ context.Context, m *protocol.Lookup) error {
 		}
 		return &entries, err
 	})
+}
+
+// readDir sorts by name. It takes any name that the disk allows, where io/fs takes only UTF-8.
+func readDir(root *os.Root, path string) ([]fs.DirEntry, error) {
+	// O_DIRECTORY keeps a FIFO from blocking the call.
+	dir, err := root.OpenFile(cmp.Or(path, "."), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = dir.Close() }()
+	entries, err := dir.ReadDir(0)
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return cmp.Compare(a.Name(), b.Name()) })
+	return entries, err
 }
 
 func (s *server) mkdir(_ context.Context, m *protocol.Edit) error {

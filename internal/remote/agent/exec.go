@@ -33,7 +33,8 @@ func (s *server) exec(ctx context.Context, m *protocol.Exec) error {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return fault.New(fault.Usage, "no_directory", quote.Name(dir)+" is not a directory", "give --dir one that exists there")
 	}
-	inherited := slices.DeleteFunc(gitcmd.WithoutRepository(os.Environ()), func(pair string) bool { return strings.HasPrefix(pair, "SOW_STATE_DIR=") })
+	namesState := func(pair string) bool { return strings.HasPrefix(pair, "SOW_STATE_DIR=") }
+	inherited := slices.DeleteFunc(gitcmd.WithoutRepository(os.Environ()), namesState)
 	streams, err := openStdio(m.Terminal)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/internal/state/durable"
 )
 
@@ -27,15 +28,10 @@ func (s *server) fence(ctx context.Context) (release func(), err error) {
 		unlock()
 		return nil, err
 	}
-	released := make(chan struct{})
+	held, stop := context.WithCancel(context.Background())
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		for ticks := time.Tick(poll); ; {
-			select {
-			case <-released:
-				return
-			case <-ticks:
-			}
+		for wait.Sleep(held, poll) == nil {
 			if id, known, _, _ := s.identify(); known && id.Generation != own {
 				s.peer.Abort(stale())
 				return
@@ -43,7 +39,7 @@ func (s *server) fence(ctx context.Context) (release func(), err error) {
 		}
 	})
 	return func() {
-		close(released)
+		stop()
 		watching.Wait()
 		unlock()
 	}, nil

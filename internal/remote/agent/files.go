@@ -54,7 +54,8 @@ func openFile(root *rootfs.Root, path string) (rootfs.File, rootfs.Info, error) 
 	defer cursor.Close()
 	file, info, err := cursor.Open(path)
 	if rootfs.Missing(err) && !errors.Is(err, fs.ErrNotExist) {
-		err = fault.New(fault.Failed, "not_a_file", quote.Name(path)+" is not a regular file, or a symlink or a file stands on the way to it", "name a file by its real path")
+		err = fault.New(fault.Failed, "not_a_file", quote.Name(path)+" is not a regular file, or a symlink or a file stands on the way to it",
+			"name a file by its real path")
 	}
 	return file, info, err
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/remote/protocol"
+	"github.com/sow/sow/internal/remote/relay"
 )
 
 // process is a running command that leads a session, and so a process group, of its own.
@@ -110,11 +111,7 @@ func (p *process) wait(ctx context.Context, timeout time.Duration) (exited proto
 		p.kill()
 	}
 	<-p.ended
-	status := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	exited.Status = uint8(status.ExitStatus())
-	if status.Signaled() {
-		exited.Status = 128 + uint8(status.Signal())
-	}
+	exited.Status = uint8(relay.ExitCode(p.cmd.ProcessState))
 	return exited
 }
 

@@ -1,12 +1,9 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
-	"syscall"
 
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/ignore"
@@ -74,15 +71,4 @@ func (s *server) removalsBelow(ctx context.Context, root *os.Root, dir string) (
 	err = errors.Join(visit(dir), selection.Err())
 	manifest.Sort(removals)
 	return removals, err
-}
-
-// readDir takes any name that the disk allows, where io/fs takes only UTF-8.
-func readDir(root *os.Root, path string) ([]fs.DirEntry, error) {
-	// O_DIRECTORY keeps a FIFO from blocking the call.
-	dir, err := root.OpenFile(cmp.Or(path, "."), os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = dir.Close() }()
-	return dir.ReadDir(0)
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -51,7 +52,8 @@ func (s *server) resolve(name string, last lastLink) (string, error) {
 			continue
 		}
 		if links++; links > maxLinks {
-			return "", fault.New(fault.Failed, "not_a_file", "the symlinks on the way to "+quote.Name(name)+" lead in circles", "name it by its real path")
+			return "", fault.New(fault.Failed, "not_a_file", "the symlinks on the way to "+quote.Name(name)+" lead in circles",
+				"name it by its real path")
 		}
 		if filepath.IsAbs(target) {
 			resolved = ""
@@ -93,7 +95,8 @@ func (s *server) resolveToChange(name string, last lastLink) (string, error) {
 	}
 	path, err := s.resolve(name, last)
 	if err == nil && (!manifest.ValidPath(path) || tree.Reserved(path)) {
-		err = fault.New(fault.Usage, "bad_path", quote.Name(name)+" is the workspace itself, or belongs to git or to sow", "name another path")
+		err = fault.New(fault.Usage, "bad_path", quote.Name(name)+" is the workspace itself, or belongs to git or to sow",
+			"name another path")
 	}
 	return path, err
 }
@@ -106,4 +109,33 @@ func (s *server) checkSeeded() error {
 			"see what `sow status` advises")
 	}
 	return err
+}
+
+// locate makes absolute a path that is so already, or starts with ~/, or is relative to the root.
+func (s *server) locate(path string) (string, error) {
+	if anchored(path) {
+		return fromHome(path)
+	}
+	if s.workspace == nil {
+		return "", fault.New(fault.Refused, "remote_missing", "the workspace "+quote.Name(s.root)+" is missing",
+			"copy it again with `sow seed . TARGET`")
+	}
+	return filepath.Join(s.root, path), nil
+}
+
+// anchored reports whether a path does not start at the root.
+func anchored(path string) bool {
+	return filepath.IsAbs(path) || path == "~" || strings.HasPrefix(path, "~/")
+}
+
+// fromHome makes a path absolute. A relative one, with or without ~/, starts at the home directory.
+func fromHome(path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path), nil
+	}
+	home, err := os.UserHomeDir()
+	if path == "~" {
+		return home, err
+	}
+	return filepath.Join(home, strings.TrimPrefix(path, "~/")), err
 }

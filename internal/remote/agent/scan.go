@@ -64,29 +64,34 @@ func (s *server) scan(ctx context.Context, m *protocol.Scan) error {
 	if s.workspace == nil || s.baseline.Tree.Hash != m.Baseline {
 		return s.peer.Put(protocol.KindScan, &protocol.Scanned{Stale: true})
 	}
-	s.scanned = nil
-	if err := s.scanWorkspace(ctx, m); err != nil {
-		return err
+	answer, err := s.scanWorkspace(ctx, m)
+	if err == nil {
+		err = s.peer.Put(protocol.KindScan, &answer)
 	}
-	err := s.peer.Put(protocol.KindScan, &protocol.Scanned{Diff: manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)})
 	if err == nil && m.Ahead {
 		s.sendAhead(ctx)
 	}
 	return err
 }
 
-func (s *server) scanWorkspace(ctx context.Context, m *protocol.Scan) error {
+func (s *server) scanWorkspace(ctx context.Context, m *protocol.Scan) (protocol.Scanned, error) {
+	s.scanned = nil
+	if s.workspace == nil {
+		return protocol.Scanned{Stale: true}, nil
+	}
 	options, err := s.scanOptions(m)
 	if err != nil {
-		return err
+		return protocol.Scanned{}, err
 	}
 	// Named paths change what is selected for this scan alone, which events know nothing of.
 	if m.FollowEvents && len(m.Named) == 0 {
 		s.workspace.Watch(false).FollowIndex(gitsync.ReadState(ctx, s.root).IndexKey())
 		options.FollowEvents = true
 	}
-	s.scanned, err = s.workspace.Scan(ctx, options)
-	return err
+	if s.scanned, err = s.workspace.Scan(ctx, options); err != nil {
+		return protocol.Scanned{}, err
+	}
+	return protocol.Scanned{Diff: manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)}, nil
 }
 
 // sendAhead sends patches while the host plans. The next request stops it.

@@ -13,6 +13,7 @@ import (
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/manifest"
 )
@@ -65,7 +66,8 @@ func (s *server) openPlace(path string, elsewhere, create bool) (root *rootfs.Ro
 	}
 	if rel, err := filepath.Rel(resolved(s.root), resolved(full)); err == nil && filepath.IsLocal(rel) {
 		// No rule would keep it from being pulled.
-		return nil, "", fault.New(fault.Usage, "usage", "it lies in the workspace, so name it as "+quote.Name(rel), "give --secret a REMOTE that is relative to the workspace")
+		return nil, "", fault.New(fault.Usage, "usage", "it lies in the workspace, so name it as "+quote.Name(rel),
+			"give --secret a REMOTE that is relative to the workspace")
 	}
 	if create {
 		if err := os.MkdirAll(filepath.Dir(full), 0o700); err != nil {
@@ -88,31 +90,18 @@ func resolved(path string) string {
 func (s *server) exclusion(path string) (file, missing string) {
 	for dir := path; dir != "" && !anchored(path); {
 		dir, _ = manifest.Split(dir)
-		gitDir := filepath.Join(s.root, dir, ".git")
-		pointer, err := os.ReadFile(gitDir)
-		if rootfs.Missing(err) {
+		repo, ok := gitcmd.At(filepath.Join(s.root, dir))
+		if !ok {
 			continue
 		}
-		if target, ok := strings.CutPrefix(strings.TrimSpace(string(pointer)), "gitdir: "); ok {
-			gitDir = from(filepath.Dir(gitDir), target)
+		file = filepath.Join(repo.CommonDir, "info", "exclude")
+		line := ignore.Literal(strings.TrimPrefix(path[len(dir):], "/"))
+		if lines, _ := os.ReadFile(file); slices.Contains(strings.Split(string(lines), "\n"), line) {
+			return file, ""
 		}
-		if common, err := os.ReadFile(filepath.Join(gitDir, "commondir")); err == nil {
-			gitDir = from(gitDir, strings.TrimSpace(string(common)))
-		}
-		file, missing = filepath.Join(gitDir, "info", "exclude"), ignore.Literal(strings.TrimPrefix(path[len(dir):], "/"))
-		if lines, _ := os.ReadFile(file); slices.Contains(strings.Split(string(lines), "\n"), missing) {
-			missing = ""
-		}
-		break
+		return file, line
 	}
-	return file, missing
-}
-
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
+	return "", ""
 }
 
 // hideFromGit keeps `git add -A` from taking a secret.

@@ -41,13 +41,7 @@ func (s *server) run(ctx context.Context, stream io.ReadWriteCloser) error {
 func (s *server) serveChannel(ctx context.Context, peer *protocol.Peer, syncing *sync.Mutex) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-peer.Cancelled():
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	defer context.AfterFunc(peer.Cancelled(), cancel)()
 	kind, hello, err := peer.Recv()
 	switch {
 	case err != nil:
@@ -61,7 +55,7 @@ func (s *server) serveChannel(ctx context.Context, peer *protocol.Peer, syncing 
 		call := newServer(s.stateDir)
 		defer call.close()
 		call.peer, call.turns = peer, s.turns
-		return decoded(ctx, hello, call.serveCall)
+		return decoded((*server).serveCall)(call, ctx, hello)
 	}
 	return delta.Violation(errors.New("a request before the greeting"))
 }
@@ -78,5 +72,5 @@ func (s *server) serveCall(ctx context.Context, m *protocol.Hello) error {
 	if err != nil {
 		return err
 	}
-	return s.command(ctx, kind, body)
+	return s.handle(ctx, kind, body, callRequests)
 }

@@ -24,7 +24,7 @@ func connect(t *testing.T, stateDir, root string) host {
 	near, far := net.Pipe()
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = Serve(context.Background(), far, stateDir) })
-	h := host{t, protocol.Host(near, func(err error) error { return err }), protocol.Hello{Link: "0123abcd", Root: root}}
+	h := host{t, protocol.Host(near, nil), protocol.Hello{Link: "0123abcd", Root: root}}
 	t.Cleanup(func() {
 		h.Close()
 		serving.Wait()

@@ -5,10 +5,11 @@ import (
 	"os"
 
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/internal/remote/wire"
-	"golang.org/x/sys/unix"
 )
 
 // stdio is a command's standard streams: three pipes, or one terminal.
@@ -44,7 +45,8 @@ func openStdio(size protocol.WindowSize) (stdio, error) {
 func openTerminal(size protocol.WindowSize) (stdio, error) {
 	blocking, theirs, err := pty.Open()
 	if err != nil {
-		return stdio{}, fault.New(fault.Failed, "no_terminal", "a terminal cannot be opened", "mount /dev/pts there, or run the command without one").Because(err)
+		return stdio{}, fault.New(fault.Failed, "no_terminal", "a terminal cannot be opened",
+			"mount /dev/pts there, or run the command without one").Because(err)
 	}
 	defer func() { _ = blocking.Close() }()
 	// Deadlines work only on a file that does not block when it is opened.

@@ -5,7 +5,6 @@ import (
 	"sync"
 
 	"github.com/sow/sow/internal/remote/protocol"
-	"github.com/sow/sow/manifest"
 )
 
 // turns joins each held command to the sync that starts it, whichever arrives first. It is safe for concurrent use.
@@ -67,12 +66,8 @@ func (s *server) runTurn(ctx context.Context, m *protocol.Proceed) (err error) {
 	if news.Welcome, err = s.welcome(ctx); err != nil {
 		return err
 	}
-	news.Scanned.Stale = s.workspace == nil
-	if !news.Scanned.Stale {
-		if err := s.scanWorkspace(ctx, &m.Scan); err != nil {
-			return err
-		}
-		news.Scanned.Diff = manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)
+	if news.Scanned, err = s.scanWorkspace(ctx, &m.Scan); err != nil {
+		return err
 	}
 	return s.peer.Put(protocol.KindNews, &news)
 }

@@ -81,7 +81,8 @@ func (s *server) observe(ctx context.Context, m *protocol.Watch) (*sight, error)
 	if seen.news.Welcome, err = s.welcome(ctx); err != nil {
 		return nil, err
 	}
-	if seen.news.Scanned.Stale = !scanned || s.workspace != workspace || s.baseline.Tree.Hash != m.Scan.Baseline; !seen.news.Scanned.Stale {
+	seen.news.Scanned.Stale = !scanned || s.workspace != workspace || s.baseline.Tree.Hash != m.Scan.Baseline
+	if !seen.news.Scanned.Stale {
 		seen.changes = manifest.Diff(s.baseline.Tree, s.scanned)
 	}
 	return seen, nil

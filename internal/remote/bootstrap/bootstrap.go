@@ -13,8 +13,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -41,11 +39,9 @@ type Options struct {
 	Cache cache.Supplier
 }
 
-const (
-	// maxAhead bounds the bytes sent before the agent is known to be there: if it
-	// is not, the remote's shell skips them one at a time.
-	maxAhead = 256 << 10
-)
+// maxAhead bounds the bytes sent before the agent is known to be there: if it
+// is not, the remote's shell skips them one at a time.
+const maxAhead = 256 << 10
 
 // padding follows an upload, since the head -c of busybox, BSD and uutils reads
 // past its count. The wire skips what is left, and sends again what a still larger buffer takes.
@@ -72,25 +68,18 @@ type Agent struct {
 	startErr error
 }
 
-// signal is a channel that may be closed more than once.
+// signal is a context that only tells whether something has happened. It may be raised more than once.
 type signal struct {
-	done  chan struct{}
+	context.Context
 	raise func()
 }
 
 func newSignal() signal {
-	done := make(chan struct{})
-	return signal{done, sync.OnceFunc(func() { close(done) })}
+	ctx, raise := context.WithCancel(context.Background())
+	return signal{ctx, raise}
 }
 
-func (s signal) raised() bool {
-	select {
-	case <-s.done:
-		return true
-	default:
-		return false
-	}
-}
+func (s signal) raised() bool { return s.Err() != nil }
 
 // Start runs the agent through t. With o.Platform it returns at once, and a
 // failure shows in Read and Write; without, it waits for the remote's first
@@ -154,7 +143,11 @@ func (a *Agent) connect(ctx context.Context, t transport.Transport, text bool) e
 func (a *Agent) sendAndUnlock(c *channel, parts ...[]byte) {
 	a.workers.Go(func() {
 		defer a.writing.Unlock()
-		writeAll(c.conn, parts)
+		for _, part := range parts {
+			if _, err := bytes.NewReader(part).WriteTo(c.conn); err != nil {
+				return // If the remote is gone, reading finds out why.
+			}
+		}
 	})
 }
 
@@ -218,14 +211,15 @@ func (a *Agent) answer(ctx context.Context, c *channel, r install.Report) error 
 	if err != nil {
 		return err
 	}
-	var data [][]byte
+	var packed, padded []byte
 	if unpack == "" {
-		unpack, data = upload.Unpack(fmt.Sprint("head -c ", len(upload.Data)), "head"), [][]byte{upload.Data, padding}
+		unpack = upload.Unpack(fmt.Sprint("head -c ", len(upload.Data)), "head")
+		packed, padded = upload.Data, padding
 	}
 	a.watchdog.AwaitAgent(len(upload.Data))
 	a.writing.Lock()
 	a.open.raise()
-	a.sendAndUnlock(c, slices.Concat([][]byte{install.Orders(c.token, unpack)}, data, [][]byte{a.ahead})...)
+	a.sendAndUnlock(c, install.Orders(c.token, unpack), packed, padded, a.ahead)
 	a.reported.raise()
 	err = c.awaitAgent()
 	if fault.Is(err, install.CodeUpload) {
@@ -237,16 +231,16 @@ func (a *Agent) answer(ctx context.Context, c *channel, r install.Report) error 
 // await waits for s, or returns why the agent did not start.
 func (a *Agent) await(s signal) error {
 	select {
-	case <-s.done:
+	case <-s.Done():
 		return nil
-	case <-a.started.done:
+	case <-a.started.Done():
 		return a.startErr
 	}
 }
 
 // Read reads the agent's output, once the agent runs.
 func (a *Agent) Read(p []byte) (int, error) {
-	<-a.started.done
+	<-a.started.Done()
 	if a.startErr != nil {
 		return 0, a.startErr
 	}
@@ -273,7 +267,7 @@ func (a *Agent) Write(p []byte) (int, error) {
 	if err == nil {
 		return n, nil
 	}
-	<-a.started.done
+	<-a.started.Done()
 	switch {
 	case a.startErr != nil:
 		return n, a.startErr
@@ -300,5 +294,3 @@ func (a *Agent) Platform() string { return a.visit.Load().format(a.options.RSH) 
 // Uploaded returns how many bytes of agent were sent to install it, which is
 // known once Read has returned.
 func (a *Agent) Uploaded() int64 { return a.installer.Uploaded() }
-
-var _ io.ReadWriteCloser = (*Agent)(nil)

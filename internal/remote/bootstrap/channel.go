@@ -3,7 +3,6 @@ package bootstrap
 import (
 	"context"
 	_ "embed" // for the script
-	"io"
 	"sync/atomic"
 	"time"
 
@@ -76,15 +75,4 @@ func (c *channel) awaitAgent() error {
 		return install.Garbled()
 	}
 	return err
-}
-
-func writeAll(w io.Writer, parts [][]byte) {
-	for _, part := range parts {
-		if len(part) == 0 {
-			continue
-		}
-		if _, err := w.Write(part); err != nil {
-			return // If the remote is gone, reading finds out why.
-		}
-	}
 }

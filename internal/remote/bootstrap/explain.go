@@ -24,7 +24,7 @@ func (a *Agent) Explain(err error) error {
 	timer := time.AfterFunc(exitPatience, a.cancel)
 	defer timer.Stop()
 	_ = a.channel.Load().conn.CloseWrite()
-	<-a.started.done
+	<-a.started.Done()
 	if a.startErr != nil {
 		return a.startErr
 	}

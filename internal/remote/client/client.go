@@ -77,7 +77,7 @@ func (c *Client) LetGo() bool {
 // drop closes the connection in the background. The caller holds mu.
 func (c *Client) drop() {
 	if c.current != nil {
-		c.ended = c.ended.plus(c.current.traffic())
+		c.current.addTraffic(&c.ended)
 		c.closing.Go(c.current.close)
 		c.current = nil
 	}
@@ -110,34 +110,33 @@ func (c *Client) dial(route func() (Route, error)) *connection {
 // Open returns a new channel to the agent, dialling if need be.
 func (c *Client) Open(ctx context.Context, route func() (Route, error), window int) (*protocol.Peer, error) {
 	conn := c.dial(route)
-	if err := conn.await(ctx); err != nil {
-		return nil, err
+	select {
+	case <-conn.ready:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if conn.err != nil {
+		return nil, conn.err
 	}
 	return conn.Open(window), nil
 }
 
-// established returns the connection if it has been made, or else nil.
-func (c *Client) established() *connection {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.current == nil || !closed(c.current.ready) || c.current.err != nil {
-		return nil
-	}
-	return c.current
-}
-
 // Transport returns the way that the connection took, or nil.
 func (c *Client) Transport() transport.Transport {
-	if conn := c.established(); conn != nil {
-		return conn.route.Transport
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current.made() {
+		return c.current.route.Transport
 	}
 	return nil
 }
 
 // Platform returns the remote's, or "" if that is not known.
 func (c *Client) Platform() string {
-	if conn := c.established(); conn != nil && conn.agent != nil {
-		return conn.agent.Platform()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current.made() && c.current.agent != nil {
+		return c.current.agent.Platform()
 	}
 	return ""
 }
@@ -146,12 +145,7 @@ func (c *Client) Platform() string {
 func (c *Client) Traffic() Traffic {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.current == nil {
-		return c.ended
-	}
-	return c.ended.plus(c.current.traffic())
-}
-
-func (t Traffic) plus(more Traffic) Traffic {
-	return Traffic{Sent: t.Sent + more.Sent, Received: t.Received + more.Received}
+	total := c.ended
+	c.current.addTraffic(&total)
+	return total
 }

@@ -61,7 +61,7 @@ func (c *connection) startInProcess(ctx context.Context) error {
 	hostIn, agentOut := io.Pipe()
 	agentIn, hostOut := io.Pipe()
 	c.inProcess.Go(func() { _ = agent.Serve(ctx, duplex{agentIn, agentOut}, stateDir) })
-	c.Conn = protocol.Host(duplex{hostIn, hostOut}, func(err error) error { return err })
+	c.Conn = protocol.Host(duplex{hostIn, hostOut}, nil)
 	return nil
 }
 
@@ -83,28 +83,21 @@ func closed(done <-chan struct{}) bool {
 	}
 }
 
-// await returns once the connection is made, or why it was not.
-func (c *connection) await(ctx context.Context) error {
-	select {
-	case <-c.ready:
-		return c.err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
+// made reports whether the dial has succeeded. c may be nil.
+func (c *connection) made() bool { return c != nil && closed(c.ready) && c.err == nil }
 
 func (c *connection) broken() bool { return closed(c.ready) && (c.err != nil || closed(c.Done())) }
 
-func (c *connection) traffic() (total Traffic) {
-	if !closed(c.ready) || c.err != nil {
-		return total
+func (c *connection) addTraffic(total *Traffic) {
+	if !c.made() {
+		return
 	}
 	stats := c.Stats()
-	total.Sent, total.Received = stats.Sent, stats.Received
+	total.Sent += stats.Sent
+	total.Received += stats.Received
 	if c.agent != nil {
 		total.Sent += c.agent.Uploaded()
 	}
-	return total
 }
 
 func (c *connection) close() {
@@ -113,8 +106,8 @@ func (c *connection) close() {
 		c.stop()
 	}
 	<-c.ready
-	if conn := c.Conn; conn != nil {
-		conn.Close()
+	if c.made() {
+		c.Close()
 	}
 	c.inProcess.Wait()
 }

@@ -34,7 +34,8 @@ func (r *Remote) ReadKept(keys []kept.Key, room int64, take func(next NextKept) 
 			return manifest.Entry{}, err
 		}
 		if room -= announced.Size; room < 0 {
-			return manifest.Entry{}, fault.Transient("disk_full", "the remote's kept versions do not fit on this disk", "free some space, then run the same command again")
+			return manifest.Entry{}, fault.Transient("disk_full", "the remote's kept versions do not fit on this disk",
+				"free some space, then run the same command again")
 		}
 		got, err := peer.GetContent(protocol.KindKept, &boundedWriter{to: to, left: announced.Size})
 		return manifest.Entry{Kind: manifest.File, Size: got.Size, Hash: got.Hash}, err

@@ -52,9 +52,6 @@ func (i *Installer) Download(ctx context.Context, u *Upload, ask func(line strin
 
 // Objects returns a platform's agent in each form that a remote may ask the cache for.
 func (f Finder) Objects(ctx context.Context, platform string) ([]s3cache.Object, error) {
-	if err := checkPlatform(platform); err != nil {
-		return nil, err
-	}
 	p, err := f.find(ctx, platform)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"debug/buildinfo"
 	"debug/elf"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -48,8 +50,18 @@ func NewFinder(cacheDir string) Finder {
 	return f
 }
 
+// Require fails unless there is an agent for platform, which it builds if it must.
+func (f Finder) Require(ctx context.Context, platform string) error {
+	_, err := f.find(ctx, platform)
+	return err
+}
+
 // find returns the agent for platform, and builds it if it must.
 func (f Finder) find(ctx context.Context, platform string) (*program, error) {
+	if machineOf[platform] == "" {
+		return nil, fault.New(fault.Usage, "unsupported_platform", fmt.Sprintf("sow has no agent for %.40q", platform),
+			"choose one of "+strings.Join(slices.Sorted(maps.Keys(machineOf)), ", "))
+	}
 	if p := f.ready(platform); p != nil {
 		return p, nil
 	}

@@ -3,14 +3,8 @@ package install
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-
-	"github.com/sow/sow/internal/base/fault"
 )
 
 // Copy is an agent under the name by which locate.sh finds it in an image.
@@ -21,23 +15,12 @@ type Copy struct {
 
 // Copy returns the agent for platform, and builds it if it must.
 func (f Finder) Copy(ctx context.Context, platform string) (Copy, error) {
-	if err := checkPlatform(platform); err != nil {
-		return Copy{}, err
-	}
 	p, err := f.find(ctx, platform)
 	if err != nil {
 		return Copy{}, err
 	}
 	content, err := p.content()
 	return Copy{Name: "sow-" + p.hash + "-" + machineOf[platform], Content: content}, err
-}
-
-func checkPlatform(platform string) error {
-	if machineOf[platform] != "" {
-		return nil
-	}
-	return fault.New(fault.Usage, "unsupported_platform", fmt.Sprintf("sow has no agent for %.40q", platform),
-		"choose one of "+strings.Join(slices.Sorted(maps.Keys(machineOf)), ", "))
 }
 
 // Save puts the agent in dir, whole or not at all, for every user to run.

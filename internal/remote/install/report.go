@@ -113,16 +113,11 @@ func Mangled() error {
 		"run the same command again, and sow will send text")
 }
 
-// DiskFull is the error for a remote with no room for the agent.
-func DiskFull(said string) error {
-	return WithRemoteText(fault.Transient("disk_full", "the remote's disk is full",
-		"free some space there, or name a directory on another disk with --remote-state"), said)
-}
-
 func scriptFailure(kind, said string) error {
 	switch kind {
 	case "space":
-		return DiskFull(said)
+		return WithRemoteText(fault.Transient("disk_full", "the remote's disk is full",
+			"free some space there, or name a directory on another disk with --remote-state"), said)
 	case "state":
 		return WithRemoteText(fault.New(fault.Failed, "remote_state",
 			"the remote has no state directory where sow can write and run its agent",

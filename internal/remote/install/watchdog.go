@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -24,10 +25,12 @@ type Watchdog struct {
 	patience time.Duration
 	cut      func()
 
+	// fired is why it cut the remote off.
+	fired atomic.Pointer[error]
+
 	mu      sync.Mutex
 	timer   *time.Timer
 	stopped bool
-	err     error // why it cut the remote off
 }
 
 // Watchdog returns one that calls cut, and is not yet waiting for anything.
@@ -60,9 +63,7 @@ func (w *Watchdog) await(limit time.Duration, err error) {
 		return
 	}
 	w.timer = time.AfterFunc(limit, func() {
-		w.mu.Lock()
-		w.err = err
-		w.mu.Unlock()
+		w.fired.Store(&err)
 		w.cut()
 	})
 }
@@ -86,10 +87,8 @@ func (w *Watchdog) Stop() {
 
 // Explain replaces an error that the watchdog caused.
 func (w *Watchdog) Explain(err error) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err != nil && w.err != nil {
-		return w.err
+	if fired := w.fired.Load(); err != nil && fired != nil {
+		return *fired
 	}
 	return err
 }

@@ -56,15 +56,14 @@ type Conn struct {
 	opened, sending uint64
 }
 
-// Host starts the host's end. explain is given the errors of the stream, to say what lies behind them.
+// Host starts the host's end. explain, unless nil, is given the errors of the stream, to say what lies behind them.
 func Host(stream io.ReadWriteCloser, explain func(error) error) *Conn {
 	return start(&Conn{wire: wire.Client(stream, wire.Options{Version: Version}), explain: explain})
 }
 
 // Agent starts the agent's end. accept is given each new channel, and must not block.
 func Agent(stream io.ReadWriteCloser, accept func(*Peer)) *Conn {
-	unexplained := func(err error) error { return err }
-	return start(&Conn{wire: wire.Server(stream, wire.Options{Version: Version}), explain: unexplained, accept: accept})
+	return start(&Conn{wire: wire.Server(stream, wire.Options{Version: Version}), accept: accept})
 }
 
 func start(c *Conn) *Conn {
@@ -88,10 +87,11 @@ func (c *Conn) read() error {
 	var current *Peer
 	for {
 		kind, body, err := c.wire.Recv()
-		if err != nil {
-			return c.explain(err)
-		}
 		switch {
+		case err != nil && c.explain != nil:
+			return c.explain(err)
+		case err != nil:
+			return err
 		case kind == kindOpen:
 			current, err = c.admit(body)
 		case kind == kindSwitch:

@@ -23,7 +23,7 @@ func connected(t *testing.T, test func(t *testing.T, host *Conn, accepted <-chan
 		near, far := net.Pipe()
 		accepted := make(chan *Peer, 16)
 		agent := Agent(far, func(p *Peer) { accepted <- p })
-		host := Host(near, func(err error) error { return err })
+		host := Host(near, nil)
 		defer agent.Abort(io.EOF)
 		defer host.Abort(io.EOF)
 		test(t, host, accepted)
@@ -106,13 +106,13 @@ func TestAFailureEndsOnlyItsChannel(t *testing.T) {
 		}
 
 		dropping.Abort(errors.New("/home/me/private"))
-		<-dropped.Cancelled()
+		<-dropped.Cancelled().Done()
 		if _, _, err := dropped.Recv(); err == nil || strings.Contains(err.Error(), "private") {
 			t.Errorf("the agent got %v", err)
 		}
 
 		ours.Cancel()
-		<-theirs.Cancelled()
+		<-theirs.Cancelled().Done()
 		says(t, theirs, "wound up")
 		hears(t, ours, "wound up")
 	})

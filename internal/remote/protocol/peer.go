@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sow/sow/internal/base/bufpool"
 	"github.com/sow/sow/internal/base/codec"
@@ -26,10 +27,13 @@ type Peer struct {
 
 	// arrived has a signal when inbox has grown, and done is closed when err is set.
 	arrived, done chan struct{}
-	cancelled     chan struct{}
-	cancel        func()
+	cancelled     context.Context
+	cancel        context.CancelFunc
 	// sending keeps the parts of one message together.
 	sending sync.Mutex
+	// sent counts messages, and fetching means that the last was a KindFetch.
+	sent     atomic.Uint64
+	fetching atomic.Bool
 
 	mu      sync.Mutex
 	changed sync.Cond // Send or AwaitNews may go on
@@ -39,9 +43,6 @@ type Peer struct {
 	unread int
 	// owed is the cost of the messages that have arrived and not been credited, and read the part of it that Recv has taken.
 	owed, read int
-	// sent counts messages, and fetching means that the last was a KindFetch.
-	sent     uint64
-	fetching bool
 	// news is the body of the latest KindNews, which may come at any time. heard is told of it.
 	news  []byte
 	heard chan<- struct{}
@@ -63,9 +64,9 @@ func (m message) cost() int {
 }
 
 func newPeer(c *Conn, id uint64, window int) *Peer {
-	p := &Peer{conn: c, id: id, window: window, arrived: make(chan struct{}, 1), done: make(chan struct{}), cancelled: make(chan struct{})}
+	p := &Peer{conn: c, id: id, window: window, arrived: make(chan struct{}, 1), done: make(chan struct{})}
 	p.changed.L = &p.mu
-	p.cancel = sync.OnceFunc(func() { close(p.cancelled) })
+	p.cancelled, p.cancel = context.WithCancel(context.Background())
 	return p
 }
 
@@ -132,10 +133,8 @@ func (p *Peer) end(err error) bool {
 func (p *Peer) Send(kind wire.Kind, body []byte) error {
 	p.sending.Lock()
 	defer p.sending.Unlock()
-	p.mu.Lock()
-	p.sent++
-	p.fetching = kind == KindFetch
-	p.mu.Unlock()
+	p.sent.Add(1)
+	p.fetching.Store(kind == KindFetch)
 	for ; len(body) > wire.MaxMessage; body = body[wire.MaxMessage:] {
 		if err := p.transmit(message{kindPart, slices.Clone(body[:wire.MaxMessage])}); err != nil {
 			return err
@@ -178,19 +177,13 @@ func (p *Peer) Recv() (wire.Kind, []byte, error) {
 			bufpool.Put(m.body)
 		case parts != nil:
 			return m.kind, append(parts, m.body...), nil
-		case m.kind == delta.KindAhead && !p.isFetching():
+		case m.kind == delta.KindAhead && !p.fetching.Load():
 			// It was sent on the guess that a Fetch would come next.
 			bufpool.Put(m.body)
 		default:
 			return m.kind, m.body, nil
 		}
 	}
-}
-
-func (p *Peer) isFetching() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.fetching
 }
 
 // take returns the oldest message, and credits the other end once enough has been read.
@@ -261,11 +254,7 @@ func (p *Peer) TakeNews() []byte {
 }
 
 // Messages returns how many messages have been sent.
-func (p *Peer) Messages() uint64 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.sent
-}
+func (p *Peer) Messages() uint64 { return p.sent.Load() }
 
 // Stats returns the connection's counters.
 func (p *Peer) Stats() wire.Stats { return p.conn.Stats() }
@@ -283,8 +272,8 @@ func (p *Peer) Err() error {
 // Cancel asks the other end to wind the request up. It overtakes the messages that wait to be read there.
 func (p *Peer) Cancel() { _ = p.conn.send(p, kindCancel, nil) }
 
-// Cancelled is closed once the other end has cancelled the request, or given the channel up.
-func (p *Peer) Cancelled() <-chan struct{} { return p.cancelled }
+// Cancelled ends once the other end has cancelled the request, or given the channel up.
+func (p *Peer) Cancelled() context.Context { return p.cancelled }
 
 // Close releases a channel whose conversation is over. It sends nothing.
 func (p *Peer) Close() {

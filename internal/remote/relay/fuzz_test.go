@@ -27,7 +27,7 @@ func FuzzText(f *testing.F) {
 			t.Errorf("a reply passes its limits: %+v", reply)
 		}
 		var stream bytes.Buffer
-		if exit, _ := CopyText(&stream, bufio.NewReader(bytes.NewReader(text)), ToHost); stream.Len()+len(exit.Stderr) > len(text) {
+		if exit, _ := CopyText(stream.Write, bufio.NewReader(bytes.NewReader(text)), ToHost); stream.Len()+len(exit.Stderr) > len(text) {
 			t.Errorf("%d bytes of text gave %d", len(text), stream.Len())
 		}
 		if request, err := parseRequest(noise); err == nil {

@@ -26,7 +26,7 @@ func encoded(t *testing.T, d Direction, data []byte) []string {
 
 func decode(text string) ([]byte, Exit, error) {
 	var data bytes.Buffer
-	exit, err := CopyText(&data, bufio.NewReader(strings.NewReader(text)), ToHost)
+	exit, err := CopyText(data.Write, bufio.NewReader(strings.NewReader(text)), ToHost)
 	return data.Bytes(), exit, err
 }
 

@@ -81,8 +81,8 @@ func (w *TextWriter) send(kind byte, data []byte) error {
 	return err
 }
 
-// CopyText writes the stream that a TextWriter sends to dst, packet by packet, up to its end.
-func CopyText(dst io.Writer, src *bufio.Reader, d Direction) (Exit, error) {
+// CopyText passes the stream that a TextWriter sends to write, packet by packet, up to its end.
+func CopyText(write func([]byte) (int, error), src *bufio.Reader, d Direction) (Exit, error) {
 	for next := uint32(0); ; {
 		body, err := d.ReadFrame(src)
 		if err != nil {
@@ -100,7 +100,7 @@ func CopyText(dst io.Writer, src *bufio.Reader, d Direction) (Exit, error) {
 		case kind == kindEnd && len(data) > 0:
 			return Exit{Code: data[0], Stderr: data[1:min(len(data), 1+MaxStderr)]}, nil
 		}
-		if _, err := dst.Write(data); err != nil {
+		if _, err := write(data); err != nil {
 			return Exit{}, err
 		}
 		next++
@@ -119,7 +119,7 @@ func serveText(stdin io.Reader, stdout io.Writer) {
 		if _, err := text.Peek(1); err == nil {
 			_, _ = out.Write(nil) // The host learns that its input arrives.
 		}
-		_, err := CopyText(feed, text, ToRemote)
+		_, err := CopyText(feed.Write, text, ToRemote)
 		if errors.Is(err, ErrGap) {
 			abort()
 		}

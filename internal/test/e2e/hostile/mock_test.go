@@ -128,7 +128,7 @@ func (m mock) serve(in *bufio.Reader, out io.WriteCloser, stateDir string, hangU
 		return nil
 	}
 	near, far := net.Pipe()
-	toAgent := protocol.Host(near, func(err error) error { return err })
+	toAgent := protocol.Host(near, nil)
 	honest := toAgent.Open(protocol.SyncWindow)
 	var running sync.WaitGroup
 	running.Go(func() { _ = agent.Serve(context.Background(), far, stateDir) })
