@@ -148,6 +148,6 @@ func (e *Ephemeral) destroy(ctx context.Context, l *seed.Link) error {
 			return err
 		}
 		e.Destroyed = true
-		return s.dropLinks(ctx)
+		return s.retireLinks(ctx, dropUnused)
 	})
 }

@@ -1,22 +1,33 @@
 package sprites
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/settings"
 	fleet "github.com/sow/sow/internal/sprites"
-	"github.com/sow/sow/internal/sprites/lane"
 	"github.com/sow/sow/internal/state/config"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/seed"
+	"github.com/sow/sow/transport"
+	"github.com/sow/sow/transport/sprite"
 )
 
-// Lanes hands tasks to one Sprite, each from the same clean baseline. Before any
-// restore it proves that the Sprite is the one that was baked here, and refuses on any doubt.
+const (
+	lanesDir   = sprite.Home + "/lanes"
+	markerPath = sprite.Home + "/.sow-lane"
+)
+
+// Lanes hands tasks to one Sprite, each from the same clean baseline.
+//
+// A restore destroys a disk, so it needs proof that the Sprite is the one that was baked
+// here: the ownership labels, and one random nonce in the local witness, in a marker on
+// the Sprite, and in the comment of exactly one checkpoint. Any doubt is a refusal.
 type Lanes struct {
 	sprite  *Sprite
 	project config.Config
@@ -38,130 +49,139 @@ func OpenLanes(o seed.LinkOptions, name string) (_ *Lanes, err error) {
 	}
 	reach := o
 	reach.Settings.Sprite = o.Settings.Sprite.Over(project.Sprite)
-	sprite, err := Named(reach, name)
+	s, err := Named(reach, name)
 	if err != nil {
 		return nil, err
 	}
-	sprite.options.Settings = o.Settings
-	return &Lanes{sprite, project}, nil
+	s.options.Settings = o.Settings
+	return &Lanes{s, project}, nil
 }
 
-// workspaceRoot returns the linked workspace that o.Dir is in, or else o.Dir.
-func workspaceRoot(o seed.LinkOptions) string {
-	if _, w, err := (session.Options{Dir: o.Dir, StateDir: o.StateDir}).Locate(); err == nil {
-		return w.Root
+// site is the locked Sprite of one lane command, and what is known of it here.
+type site struct {
+	*fleet.Held
+	sprite  *Sprite
+	client  *sprite.Client
+	dir     string
+	witness witness
+	// terms say whether the disk may be restored, and discarded is told what that loses.
+	terms     link.DiscardOptions
+	discarded *Discarded
+}
+
+func (l *Lanes) open(held *fleet.Held) (*site, error) {
+	manager := l.sprite.manager
+	s := &site{Held: held, sprite: l.sprite, client: manager.Client, dir: manager.Dir(held.Name)}
+	if err := s.loadWitness(); err != nil {
+		return nil, err
 	}
-	return cmp.Or(o.Dir, ".")
+	return s, s.settleReceipts()
 }
 
-// guarded returns the lane commands, whose restore needs consent and notes in result what it discards.
-func (l *Lanes) guarded(o link.DiscardOptions, result *Discarded) lane.Lanes {
-	s := l.sprite
-	return lane.Lanes{
-		Sprites: s.manager, Preview: o.DryRun, Restored: s.dropLinks,
-		Confirm: func(ctx context.Context, cloned []link.Unpulled) error {
-			result.Unpulled = append(result.Unpulled, cloned...)
-			return s.consent(ctx, o, result, "this puts the whole disk of "+s.name+" back to its baseline")
-		},
-	}
-}
+// errDryRun ends a dry run where it would make its first change.
+var errDryRun = errors.New("only a dry run")
 
-func (l *Lanes) setup(project config.Setup, output io.Writer) (lane.Setup, error) {
-	setup := settings.SetupOf(l.sprite.options.Settings, project)
-	env, err := setup.Environment()
-	return lane.Setup{Command: setup.Command, Env: env, Output: output}, err
-}
-
-// BakeOptions adjust [Lanes.Bake].
-type BakeOptions struct {
-	// DiscardOptions count only if there is an old baseline to start from.
-	link.DiscardOptions
-	// SetupOutput, if set, gets the end of what the setup command printed.
-	SetupOutput io.Writer
-}
-
-// Bake creates the Sprite, runs the setup command in its home, gives git a neutral identity,
-// and takes the checkpoint that every lane starts from. Credentials on the disk are refused.
-// Baking again starts from the old baseline, which stays until the new one is safe.
-func (l *Lanes) Bake(ctx context.Context, o BakeOptions) (*Discarded, error) {
-	result := l.sprite.discarding(o.DiscardOptions)
-	// The project's setup command needs its files, which a baseline has not.
-	setup, err := l.setup(config.Setup{}, o.SetupOutput)
-	if err != nil {
-		return result, err
-	}
-	machine := fleet.SettingsOf(l.sprite.options.Settings.Sprite.Over(l.project.Sprite))
-	baseline, err := l.guarded(o.DiscardOptions, result).Bake(ctx, l.sprite.name, lane.BakeOptions{Settings: machine, Setup: setup})
-	result.Checkpoint = baseline.Checkpoint
-	return result, err
-}
-
-// PrepareOptions describe a lane.
-type PrepareOptions struct {
-	link.DiscardOptions
-	// Card is the task, of up to 1 MiB. It is stored unchanged beside the work directory.
-	Card []byte
-	// Repo, if set, is a public repository to clone in place of the workspace: owner/name on GitHub, or an HTTPS URL.
-	Repo string
-	// Branch is the branch of Repo to check out. Empty means its default.
-	Branch string
-	// SetupOutput, if set, gets the end of what the setup command printed.
-	SetupOutput io.Writer
-}
-
-// Prepared is the result of [Lanes.Prepare].
-type Prepared struct {
-	Discarded
-	// Receipt is set once the Sprite may have changed, even with an error.
-	Receipt link.LaneReceipt `json:"receipt,omitzero"`
-	// Seed is the copy of the local workspace, and names its link.
-	Seed *seed.Result `json:"seed,omitempty"`
-}
-
-// ReadCard reads a task from a file, and refuses one that is no card before it has read it all.
-func ReadCard(path string) ([]byte, error) { return lane.ReadCard(path) }
-
-// Prepare restores the baseline, which discards the last lane. Then it fills a new work
-// directory, from the workspace or from o.Repo, stores the card, and runs the setup command.
-func (l *Lanes) Prepare(ctx context.Context, o PrepareOptions) (result *Prepared, err error) {
-	result = &Prepared{Discarded: *l.sprite.discarding(o.DiscardOptions)}
-	options := lane.PrepareOptions{Card: o.Card, Repo: o.Repo, Branch: o.Branch}
-	var project config.Setup
-	if o.Repo == "" {
-		project = l.project.Setup
-		options.Seed = func(ctx context.Context, dir string) (err error) {
-			result.Seed, err = l.seed(ctx, dir)
+// with runs a command that may restore the Sprite, under its lock.
+func (l *Lanes) with(ctx context.Context, terms link.DiscardOptions, result *Discarded, step func(*site) error) error {
+	return l.sprite.holding(ctx, func(held *fleet.Held) error {
+		s, err := l.open(held)
+		if err != nil {
 			return err
 		}
-	}
-	if options.Setup, err = l.setup(project, o.SetupOutput); err != nil {
-		return result, err
-	}
-	result.Receipt, err = l.guarded(o.DiscardOptions, &result.Discarded).Prepare(ctx, l.sprite.name, options)
-	result.Checkpoint = result.Receipt.Checkpoint
-	return result, err
+		s.terms, s.discarded = terms, result
+		if err := step(s); !errors.Is(err, errDryRun) {
+			return err
+		}
+		return nil
+	})
 }
 
-func (l *Lanes) seed(ctx context.Context, dir string) (*seed.Result, error) {
-	o := l.sprite.options
-	o.Settings.Setup, o.Settings.SetupEnv = "", nil
-	work, err := seed.Join(o, "sprite://"+l.sprite.name+dir)
-	if err != nil {
-		return nil, err
-	}
-	defer work.Close()
-	return seed.Seed(ctx, work, seed.Options{FilesOnly: true})
+func (s *site) run(ctx context.Context, script string, stdin []byte) (string, error) {
+	out, err := s.client.Run(ctx, s.Name, script, stdin)
+	return strings.TrimSpace(string(out)), err
 }
 
 // Reset restores the baseline, which discards the lane.
 func (l *Lanes) Reset(ctx context.Context, o link.DiscardOptions) (*Discarded, error) {
 	result := l.sprite.discarding(o)
-	baseline, err := l.guarded(o, result).Reset(ctx, l.sprite.name)
-	result.Checkpoint = baseline.Checkpoint
-	return result, err
+	return result, l.with(ctx, o, result, func(s *site) error {
+		if err := s.clearToRestore(ctx); err != nil {
+			return err
+		}
+		result.Checkpoint = s.witness.Baseline.Checkpoint
+		return s.restore(ctx)
+	})
 }
 
 // Status checks the proof, which wakes the Sprite, and lists the receipts. A failed proof is part of the result, not an error.
-func (l *Lanes) Status(ctx context.Context) (link.LaneStatus, error) {
-	return lane.Lanes{Sprites: l.sprite.manager}.Status(ctx, l.sprite.name)
+func (l *Lanes) Status(ctx context.Context) (status link.LaneStatus, err error) {
+	defer func() { err = fault.Typed(err) }()
+	status.Sprite = l.sprite.name
+	held, err := l.sprite.manager.TryLock(status.Sprite)
+	if fault.Is(err, fleet.CodeBusy) {
+		status.Busy = true
+		status.Receipts, err = readReceipts(l.sprite.manager.Dir(status.Sprite))
+		return status, err
+	}
+	if err != nil {
+		return status, err
+	}
+	defer held.Unlock()
+	s, err := l.open(held)
+	if err != nil {
+		return status, err
+	}
+	if status.Receipts, err = readReceipts(s.dir); err != nil {
+		return status, err
+	}
+	if s.witness.Baseline != nil {
+		status.Baseline = &s.witness.Baseline.LaneBaseline
+	}
+	seen, err := s.prove(ctx)
+	if err != nil && fault.From(err).Class == fault.Refused {
+		status.Doubt, status.Next = err.Error(), fault.From(err).Next
+		return status, nil
+	}
+	status.Proven = err == nil
+	for _, r := range status.Receipts {
+		if strings.Contains(seen.lanes, r.ID) {
+			status.Lane = r.ID
+		}
+	}
+	return status, err
+}
+
+// laneSetup is the user's setup command, which may be empty.
+type laneSetup struct {
+	command string
+	// env holds NAME=VALUE pairs, which travel on stdin.
+	env    []string
+	output io.Writer
+}
+
+func (l *Lanes) setup(project config.Setup, output io.Writer) (laneSetup, error) {
+	setup := settings.SetupOf(l.sprite.options.Settings, project)
+	env, err := setup.Environment()
+	return laneSetup{command: setup.Command, env: env, output: output}, err
+}
+
+// runSetup gives the exit code of a command that failed. Any other error means that its outcome is unknown.
+func (s *site) runSetup(ctx context.Context, setup laneSetup, dir string) (exitCode int, err error) {
+	if setup.command == "" {
+		return 0, nil
+	}
+	var script strings.Builder
+	for _, variable := range setup.env {
+		fmt.Fprintf(&script, "export %s\n", quote.Shell(variable))
+	}
+	fmt.Fprintf(&script, "cd %s && exec /bin/sh -c %s 2>&1\n", quote.Shell(dir), quote.Shell(setup.command))
+	output, err := s.client.Run(ctx, s.Name, `eval "$(cat)"`, []byte(script.String()))
+	if setup.output != nil {
+		_, _ = setup.output.Write(output)
+	}
+	if exit, ok := errors.AsType[*transport.ExitError](err); ok {
+		return exit.Code, fault.New(fault.Failed, "lane_setup_failed", fmt.Sprintf("the setup command exited with status %d", exit.Code),
+			"correct it, then run the same command again")
+	}
+	return 0, err
 }

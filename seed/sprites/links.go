@@ -5,7 +5,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/engine/guard"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/internal/state/registry"
@@ -49,12 +48,8 @@ func (s *Sprite) consent(ctx context.Context, o link.DiscardOptions, result *Dis
 	return guard.Discard(o, what, result.Unpulled)
 }
 
-func (s *Sprite) open(l *registry.Link) (*seed.Link, error) {
-	return seed.Open(seed.LinkOptions{Dir: l.Root, Name: l.Name, StateDir: s.options.StateDir, Credentials: s.options.Credentials})
-}
-
 func (s *Sprite) unpulled(ctx context.Context, l *registry.Link) (link.Unpulled, error) {
-	open, err := s.open(l)
+	open, err := seed.Open(seed.LinkOptions{Dir: l.Root, Name: l.Name, StateDir: s.options.StateDir, Credentials: s.options.Credentials})
 	if err == nil {
 		defer open.Close()
 		return pullback.Unpulled(ctx, open)
@@ -62,17 +57,17 @@ func (s *Sprite) unpulled(ctx context.Context, l *registry.Link) (link.Unpulled,
 	return link.Unpulled{Root: link.Path(l.Root), Link: l.Name, Paths: []link.Path{}, Unknown: err.Error()}, nil
 }
 
-// retireLinks marks the links to a disk that is gone, so that commands pass over
-// them. Their pulls can still be undone, and a new seed brings one back.
-func (s *Sprite) retireLinks(ctx context.Context) error { return s.retire(ctx, false) }
+// What becomes of a link that has nothing to undo, once its disk is gone.
+const (
+	keepUnused = false // a new seed may bring it back
+	dropUnused = true  // it is forgotten
+)
 
-// dropLinks is retireLinks for links that will not be seeded again: one with nothing to undo is forgotten.
-func (s *Sprite) dropLinks(ctx context.Context) error { return s.retire(ctx, true) }
-
-func (s *Sprite) retire(ctx context.Context, drop bool) error {
+// retireLinks marks the links to a disk that is gone, so that commands pass over them. Their pulls can still be undone.
+func (s *Sprite) retireLinks(ctx context.Context, drop bool) error {
 	for w, l := range s.links() {
 		if err := retire(ctx, w, l.Name, drop); err != nil {
-			return fault.From(err)
+			return err
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@
 package sprites
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -171,7 +172,7 @@ func (s *Sprite) Destroy(ctx context.Context, o link.DiscardOptions) (*Discarded
 		if err := held.Destroy(ctx); err != nil {
 			return err
 		}
-		return s.retireLinks(ctx)
+		return s.retireLinks(ctx, keepUnused)
 	})
 }
 
@@ -196,4 +197,12 @@ func (s *Sprite) Restore(ctx context.Context, id string, o link.DiscardOptions) 
 		}
 		return held.Restore(ctx, id)
 	})
+}
+
+// workspaceRoot returns the linked workspace that o.Dir is in, or else o.Dir.
+func workspaceRoot(o seed.LinkOptions) string {
+	if _, w, err := (session.Options{Dir: o.Dir, StateDir: o.StateDir}).Locate(); err == nil {
+		return w.Root
+	}
+	return cmp.Or(o.Dir, ".")
 }

@@ -1,4 +1,4 @@
-package lane
+package sprites
 
 import (
 	"fmt"
@@ -12,8 +12,8 @@ import (
 	"github.com/sow/sow/internal/base/quote"
 )
 
-// MaxCard is the size of the largest card.
-const MaxCard = 1 << 20
+// maxCard is the size of the largest card.
+const maxCard = 1 << 20
 
 var (
 	ownerAndName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]*/\.?[A-Za-z0-9_-][A-Za-z0-9._-]*$`)
@@ -21,13 +21,13 @@ var (
 	badBranch = regexp.MustCompile(`^[-/.]|[/.]$|\.\.|//|/\.|@\{|\.lock(/|$)|[\x00-\x20\x7f~^:?*\[\\]|^@$`)
 )
 
-// ReadCard reads a card from a file, refusing one that is too large.
+// ReadCard reads a task from a file, and refuses one that is no card before it has read it all.
 func ReadCard(path string) ([]byte, error) {
 	var card []byte
 	f, err := os.Open(path)
 	if err == nil {
 		defer func() { _ = f.Close() }()
-		card, err = io.ReadAll(io.LimitReader(f, MaxCard+1))
+		card, err = io.ReadAll(io.LimitReader(f, maxCard+1))
 	}
 	if err != nil {
 		return nil, fault.New(fault.Usage, "bad_card", "cannot read the card", "give --card a readable file").Because(err)
@@ -36,8 +36,8 @@ func ReadCard(path string) ([]byte, error) {
 }
 
 func checkCard(card []byte) error {
-	if len(card) == 0 || len(card) > MaxCard {
-		return fault.New(fault.Usage, "bad_card", fmt.Sprintf("the card is empty or larger than %d MiB", MaxCard>>20),
+	if len(card) == 0 || len(card) > maxCard {
+		return fault.New(fault.Usage, "bad_card", fmt.Sprintf("the card is empty or larger than %d MiB", maxCard>>20),
 			"describe the task in the card, and keep bulk data in the workspace")
 	}
 	return nil

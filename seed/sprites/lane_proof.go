@@ -1,4 +1,4 @@
-package lane
+package sprites
 
 import (
 	"context"
@@ -7,14 +7,18 @@ import (
 	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
 
-func comment(nonce string) string { return "sow lane baseline " + nonce }
+const (
+	codeUnproven   = "lane_unproven"
+	codeNoBaseline = "lane_no_baseline"
+)
+
+func baselineComment(nonce string) string { return "sow lane baseline " + nonce }
 
 func (s *site) doubt(why string) error {
-	return fault.New(fault.Refused, CodeUnproven, "cannot prove that Sprite "+s.Name+" is this installation's lane Sprite: "+why,
+	return fault.New(fault.Refused, codeUnproven, "cannot prove that Sprite "+s.Name+" is this installation's lane Sprite: "+why,
 		"bake a Sprite of another name; or save what you need from this one, destroy it and bake it again")
 }
 
@@ -23,7 +27,7 @@ func (s *site) proveBirth(ctx context.Context) (sprite.Info, error) {
 	info, err := s.RequireOwned(ctx)
 	switch {
 	case fault.Is(err, sprite.CodeNotFound):
-		return info, fault.New(fault.Refused, CodeNoBaseline, "Sprite "+s.Name+" does not exist", "run `sow lane bake "+s.Name+"`")
+		return info, fault.New(fault.Refused, codeNoBaseline, "Sprite "+s.Name+" does not exist", "run `sow lane bake "+s.Name+"`")
 	case err == nil && (s.witness.Birth == "" || !slices.Contains(info.Labels, s.witness.Birth)):
 		return info, s.doubt("no bake from here created it")
 	}
@@ -46,7 +50,7 @@ ls -A ` + lanesDir + ` 2>/dev/null | head -n 100`
 func (s *site) prove(ctx context.Context) (seen remoteState, err error) {
 	baseline := s.witness.Baseline
 	if baseline == nil {
-		return seen, fault.New(fault.Refused, CodeNoBaseline, "no baseline has been baked on Sprite "+s.Name+" from here", "run `sow lane bake "+s.Name+"`")
+		return seen, fault.New(fault.Refused, codeNoBaseline, "no baseline has been baked on Sprite "+s.Name+" from here", "run `sow lane bake "+s.Name+"`")
 	}
 	info, err := s.proveBirth(ctx)
 	if err != nil {
@@ -68,7 +72,7 @@ func (s *site) prove(ctx context.Context) (seen remoteState, err error) {
 }
 
 func (s *site) proveCheckpoint(ctx context.Context, nonce, id string) error {
-	found, err := s.Find(ctx, comment(nonce))
+	found, err := s.Find(ctx, baselineComment(nonce))
 	switch {
 	case err != nil:
 		return err
@@ -83,14 +87,14 @@ func (s *site) proveCheckpoint(ctx context.Context, nonce, id string) error {
 // clearToRestore gets the proof and the user's consent.
 func (s *site) clearToRestore(ctx context.Context) error {
 	seen, err := s.prove(ctx)
-	if err == nil && s.lanes.Confirm != nil {
-		var unpushed []link.Unpulled
-		if unpushed, err = s.unpushed(ctx, seen); err == nil {
-			err = s.lanes.Confirm(ctx, unpushed)
-		}
+	if err == nil {
+		err = s.noteUnpushed(ctx, seen)
 	}
-	if err == nil && s.lanes.Preview {
-		return errPreview
+	if err == nil {
+		err = s.sprite.consent(ctx, s.terms, s.discarded, "this puts the whole disk of "+s.Name+" back to its baseline")
+	}
+	if err == nil && s.terms.DryRun {
+		return errDryRun
 	}
 	return err
 }
@@ -106,11 +110,11 @@ func (s *site) restore(ctx context.Context) error {
 		return err
 	}
 	seen, err := s.look(ctx)
-	if err == nil && seen != (remoteState{marker: baseline.Nonce}) {
-		return fault.Transient("lane_restore_failed", "Sprite "+s.Name+" does not hold the baseline after its restore", "run the same command again")
-	}
-	if err != nil || s.lanes.Restored == nil {
+	if err != nil {
 		return err
 	}
-	return s.lanes.Restored(ctx)
+	if seen != (remoteState{marker: baseline.Nonce}) {
+		return fault.Transient("lane_restore_failed", "Sprite "+s.Name+" does not hold the baseline after its restore", "run the same command again")
+	}
+	return s.sprite.retireLinks(ctx, dropUnused)
 }

@@ -1,4 +1,4 @@
-package lane
+package sprites
 
 import (
 	"cmp"
@@ -6,12 +6,14 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/sprites"
+	fleet "github.com/sow/sow/internal/sprites"
+	"github.com/sow/sow/internal/state/config"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/transport/sprite"
 )
@@ -25,41 +27,44 @@ git config --global --replace-all user.email lane@sow.invalid`
 // keptData is where the agent keeps the versions that pushes displaced, which no lane must inherit.
 const keptData = `"${XDG_STATE_HOME:-$HOME/.local/state}"/sow/remote/links/*/kept`
 
-// BakeOptions describes a baseline.
+// BakeOptions adjust [Lanes.Bake].
 type BakeOptions struct {
-	// Settings is for a new Sprite. Its policy is applied again after every
-	// restore; a part that a later bake leaves out stays as it was.
-	Settings sprites.Settings
-	// Setup, if set, runs in the Sprite's home. It runs again after an interruption.
-	Setup Setup
+	// DiscardOptions count only if there is an old baseline to start from.
+	link.DiscardOptions
+	// SetupOutput, if set, gets the end of what the setup command printed.
+	SetupOutput io.Writer
 }
 
-// Bake makes a baseline on a Sprite that does not exist yet, or replaces the
-// baseline of one that passes the proof, starting from a restore of the old one.
-// The old checkpoint is deleted only after the new one is committed.
-func (l Lanes) Bake(ctx context.Context, name string, opts BakeOptions) (baseline link.LaneBaseline, err error) {
-	if err := opts.Settings.Validate(); err != nil {
-		return baseline, err
+// Bake creates the Sprite, runs the setup command in its home, gives git a neutral identity,
+// and takes the checkpoint that every lane starts from. Credentials on the disk are refused.
+// Baking again starts from the old baseline, which stays until the new one is safe.
+// The policy is applied again after every restore, and a part that a later bake leaves out stays as it was.
+func (l *Lanes) Bake(ctx context.Context, o BakeOptions) (*Discarded, error) {
+	result := l.sprite.discarding(o.DiscardOptions)
+	machine := fleet.SettingsOf(l.sprite.options.Settings.Sprite.Over(l.project.Sprite))
+	// The project's setup command needs its files, which a baseline has not.
+	setup, err := l.setup(config.Setup{}, o.SetupOutput)
+	if err := cmp.Or(err, machine.Validate()); err != nil {
+		return result, err
 	}
-	err = l.with(ctx, name, func(s *site) error {
-		if err := s.bake(ctx, opts); err != nil {
+	return result, l.with(ctx, o.DiscardOptions, result, func(s *site) error {
+		if err := s.bake(ctx, machine, setup); err != nil {
 			return err
 		}
-		baseline = s.witness.Baseline.LaneBaseline
+		result.Checkpoint = s.witness.Baseline.Checkpoint
 		return s.deleteRetired(ctx)
 	})
-	return baseline, err
 }
 
-func (s *site) bake(ctx context.Context, opts BakeOptions) error {
-	info, err := s.startClean(ctx, opts.Settings)
+func (s *site) bake(ctx context.Context, machine fleet.Settings, setup laneSetup) error {
+	info, err := s.startClean(ctx, machine)
 	if err != nil {
 		return err
 	}
-	if s.lanes.Preview {
-		return errPreview
+	if s.terms.DryRun {
+		return errDryRun
 	}
-	next := baked{Nonce: rand.Text(), SpriteID: info.ID, Policy: opts.Settings.Policy}
+	next := baked{Nonce: rand.Text(), SpriteID: info.ID, Policy: machine.Policy}
 	if old := s.witness.Baseline; old != nil {
 		next.Policy.Network = cmp.Or(next.Policy.Network, old.Policy.Network)
 		next.Policy.Privileges = cmp.Or(next.Policy.Privileges, old.Policy.Privileges)
@@ -75,10 +80,10 @@ func (s *site) bake(ctx context.Context, opts BakeOptions) error {
 	if err := s.saveWitness(); err != nil {
 		return err
 	}
-	if err := s.furnish(ctx, opts.Setup, next.Nonce); err != nil {
+	if err := s.furnish(ctx, setup, next.Nonce); err != nil {
 		return err
 	}
-	checkpoint, err := s.Checkpoint(ctx, comment(next.Nonce))
+	checkpoint, err := s.Checkpoint(ctx, baselineComment(next.Nonce))
 	if err != nil {
 		return err
 	}
@@ -94,13 +99,13 @@ func (s *site) bake(ctx context.Context, opts BakeOptions) error {
 }
 
 // startClean leaves a Sprite that no lane has touched: a new one, or the old baseline.
-func (s *site) startClean(ctx context.Context, settings sprites.Settings) (sprite.Info, error) {
+func (s *site) startClean(ctx context.Context, settings fleet.Settings) (sprite.Info, error) {
 	info, err := s.client.Get(ctx, s.Name)
 	switch {
-	case fault.Is(err, sprite.CodeNotFound) && s.lanes.Preview:
-		return info, errPreview
+	case fault.Is(err, sprite.CodeNotFound) && s.terms.DryRun:
+		return info, errDryRun
 	case fault.Is(err, sprite.CodeNotFound):
-		s.witness = witness{Birth: sprites.Label + "-lane-" + strings.ToLower(rand.Text())}
+		s.witness = witness{Birth: fleet.Label + "-lane-" + strings.ToLower(rand.Text())}
 		if err := s.saveWitness(); err != nil {
 			return info, err
 		}
@@ -120,7 +125,7 @@ func (s *site) startClean(ctx context.Context, settings sprites.Settings) (sprit
 }
 
 // furnish makes the disk ready for its checkpoint.
-func (s *site) furnish(ctx context.Context, setup Setup, nonce string) error {
+func (s *site) furnish(ctx context.Context, setup laneSetup, nonce string) error {
 	if _, err := s.runSetup(ctx, setup, sprite.Home); err != nil {
 		return err
 	}
@@ -129,7 +134,7 @@ func (s *site) furnish(ctx context.Context, setup Setup, nonce string) error {
 		return err
 	}
 	if found != "" {
-		return fault.New(fault.Refused, CodeCredentials,
+		return fault.New(fault.Refused, "lane_credentials",
 			fmt.Sprintf("every lane would inherit these credentials from Sprite %s: %.2000s", s.Name, strings.ReplaceAll(found, "\n", ", ")),
 			"remove them from the Sprite and from the setup command, then bake again")
 	}
@@ -148,7 +153,7 @@ func (s *site) deleteRetired(ctx context.Context) error {
 	}
 	var kept []string
 	for _, cp := range checkpoints {
-		i := slices.IndexFunc(s.witness.Retired, func(nonce string) bool { return cp.Comment == comment(nonce) })
+		i := slices.IndexFunc(s.witness.Retired, func(nonce string) bool { return cp.Comment == baselineComment(nonce) })
 		if i < 0 {
 			continue
 		}

@@ -1,4 +1,4 @@
-package lane
+package sprites
 
 import (
 	"bytes"
@@ -8,11 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/fs/rootfs"
-	"github.com/sow/sow/internal/sprites"
+	fleet "github.com/sow/sow/internal/sprites"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/link"
 )
@@ -37,9 +39,9 @@ type witness struct {
 
 type baked struct {
 	link.LaneBaseline
-	Nonce    string         `json:"nonce"`
-	SpriteID string         `json:"sprite_id"`
-	Policy   sprites.Policy `json:"policy"`
+	Nonce    string       `json:"nonce"`
+	SpriteID string       `json:"sprite_id"`
+	Policy   fleet.Policy `json:"policy"`
 }
 
 func (s *site) witnessPath() string { return filepath.Join(s.dir, "witness.json") }
@@ -53,7 +55,7 @@ func (s *site) loadWitness() error {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
-		return fault.New(fault.Refused, CodeUnproven, "cannot trust the witness "+s.witnessPath(),
+		return fault.New(fault.Refused, codeUnproven, "cannot trust the witness "+s.witnessPath(),
 			"put the file back; or remove it, destroy the Sprite and bake it again").Because(err)
 	case s.witness.Version > formatVersion:
 		return fault.TooNew(s.witnessPath(), s.witness.Version, formatVersion)
@@ -91,5 +93,44 @@ func writeRecord[T any](path string, record T) error {
 		return fault.New(fault.Refused, "lane_state_unsafe", fmt.Sprintf("%s is not a plain directory", dir),
 			"replace it with one: lane records are never written through a link").Because(err)
 	}
-	return sprites.WriteFile(path, append(data, '\n'))
+	return fleet.WriteFile(path, append(data, '\n'))
+}
+
+const receiptPrefix, receiptSuffix = "lane-", ".json"
+
+func readReceipts(dir string) ([]link.LaneReceipt, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	receipts := []link.LaneReceipt{}
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), receiptPrefix) || !strings.HasSuffix(entry.Name(), receiptSuffix) {
+			continue
+		}
+		var r link.LaneReceipt
+		path := filepath.Join(dir, entry.Name())
+		if err := readRecord(path, &r); err != nil {
+			return nil, fault.New(fault.Failed, "lane_bad_receipt", fmt.Sprintf("cannot read the receipt %s", path), "move it away").Because(err)
+		}
+		if r.Version > formatVersion {
+			return nil, fault.TooNew(path, r.Version, formatVersion)
+		}
+		r.Path = path
+		receipts = append(receipts, r)
+	}
+	slices.SortStableFunc(receipts, func(a, b link.LaneReceipt) int { return a.Started.Compare(b.Started) })
+	return receipts, nil
+}
+
+// settleReceipts closes the receipts of prepares that were killed. With the lock held, none is running.
+func (s *site) settleReceipts() error {
+	receipts, err := readReceipts(s.dir)
+	for _, r := range receipts {
+		if r.State == link.LanePreparing {
+			r.State = link.LaneInterrupted
+			err = errors.Join(err, writeRecord(r.Path, r))
+		}
+	}
+	return err
 }

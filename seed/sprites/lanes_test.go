@@ -1,4 +1,4 @@
-package lane_test
+package sprites_test
 
 import (
 	"context"
@@ -14,12 +14,14 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/sprites"
-	"github.com/sow/sow/internal/sprites/lane"
+	"github.com/sow/sow/internal/remote/agent"
+	"github.com/sow/sow/internal/remote/install"
 	"github.com/sow/sow/internal/test/spritesim"
 	"github.com/sow/sow/internal/test/spritesim/simtest"
 	"github.com/sow/sow/internal/test/testenv"
 	"github.com/sow/sow/link"
+	"github.com/sow/sow/seed"
+	"github.com/sow/sow/seed/sprites"
 	"github.com/sow/sow/transport/sprite"
 )
 
@@ -28,20 +30,44 @@ const (
 	card = "Fix 'it' $(now)\r\n\x00card-text"
 )
 
+func TestMain(m *testing.M) {
+	if agent.Invoked() {
+		os.Exit(agent.Main())
+	}
+	install.UseSelf()
+	m.Run()
+}
+
+var agreed = link.DiscardOptions{Yes: true}
+
+// world has a Sprites service, and a workspace with the one file "source".
 type world struct {
 	*testing.T
 	simtest.Sim
-	lane.Lanes
+	options seed.LinkOptions
+	terms   link.DiscardOptions
 }
 
 func newWorld(t *testing.T, faults spritesim.Faults) world {
 	testenv.Need(t, "git")
-	w := world{T: t, Sim: simtest.Start(t, faults)}
-	var err error
-	w.Sprites, err = sprites.Open(w.Client, t.TempDir())
-	w.must(err)
+	w := world{T: t, Sim: simtest.Start(t, faults), terms: agreed}
+	credentials := link.Credentials{Token: w.Token, APIURL: w.Getenv("SPRITES_API_URL")}
+	w.options = seed.LinkOptions{Dir: t.TempDir(), StateDir: t.TempDir(), Credentials: credentials}
+	w.must(os.WriteFile(filepath.Join(w.options.Dir, "source"), []byte("seeded\n"), 0o644))
 	return w
 }
+
+// lanes returns those of the Sprite, with a setup command.
+func (w world) lanes(script string) *sprites.Lanes {
+	w.Helper()
+	w.options.Settings.Setup = script
+	lanes, err := sprites.OpenLanes(w.options, box)
+	w.must(err)
+	return lanes
+}
+
+// records returns the directory of the witness and the receipts.
+func (w world) records() string { return filepath.Join(w.options.StateDir, "sprites", box) }
 
 func (w world) must(err error) {
 	w.Helper()
@@ -64,20 +90,18 @@ func (w world) file(remotePath string) string {
 }
 
 func (w world) bake(ctx context.Context, script string) error {
-	_, err := w.Bake(ctx, box, lane.BakeOptions{Setup: lane.Setup{Command: script}})
+	_, err := w.lanes(script).Bake(ctx, sprites.BakeOptions{DiscardOptions: w.terms})
 	return err
 }
 
 func (w world) prepare(ctx context.Context, script string) (link.LaneReceipt, error) {
-	return w.Prepare(ctx, box, lane.PrepareOptions{Card: []byte(card), Setup: lane.Setup{Command: script}, Seed: func(ctx context.Context, dir string) error {
-		_, err := w.Client.Run(ctx, box, "echo seeded >"+dir+"/source", nil)
-		return err
-	}})
+	result, err := w.lanes(script).Prepare(ctx, sprites.PrepareOptions{DiscardOptions: w.terms, Card: []byte(card)})
+	return result.Receipt, err
 }
 
 func (w world) status() link.LaneStatus {
 	w.Helper()
-	status, err := w.Status(w.Context(), box)
+	status, err := w.lanes("").Status(w.Context())
 	w.must(err)
 	return status
 }
@@ -110,7 +134,7 @@ func TestLanesStartFromTheBaseline(t *testing.T) {
 	}
 
 	second, err := w.prepare(t.Context(), "echo remote-log >&2; exit 7")
-	if !fault.Is(err, lane.CodeSetupFailed) || second.State != link.LaneSetupFailed || second.ExitCode != 7 {
+	if !fault.Is(err, "lane_setup_failed") || second.State != link.LaneSetupFailed || second.ExitCode != 7 {
 		t.Fatalf("got %+v and %v", second, err)
 	}
 	if w.file(first.CardPath) != "" || w.file("tool") != "baked\n" {
@@ -126,7 +150,7 @@ func TestLanesStartFromTheBaseline(t *testing.T) {
 	if s := w.status(); !s.Proven || s.Lane != second.ID || len(s.Receipts) != 2 || s.Receipts[1].State != link.LaneSetupFailed {
 		t.Errorf("got %+v", s)
 	}
-	_, err = w.Reset(t.Context(), box)
+	_, err = w.lanes("").Reset(t.Context(), agreed)
 	w.must(err)
 	if s := w.status(); !s.Proven || s.Lane != "" {
 		t.Errorf("after a reset: got %+v", s)
@@ -141,7 +165,7 @@ func TestReceiptPrecedesEveryChangeAndSurvivesAKill(t *testing.T) {
 	w.SetHook(func(r spritesim.Request) spritesim.Action {
 		if strings.HasSuffix(r.URL.Path, "/restore") {
 			var data []byte
-			if s, _ := w.Status(t.Context(), box); s.Busy && len(s.Receipts) == 1 && s.Receipts[0].State == link.LanePreparing {
+			if s, _ := w.lanes("").Status(t.Context()); s.Busy && len(s.Receipts) == 1 && s.Receipts[0].State == link.LanePreparing {
 				data, _ = os.ReadFile(s.Receipts[0].Path)
 			}
 			left <- data
@@ -165,9 +189,9 @@ func TestAnyDoubtRefuses(t *testing.T) {
 	for name, spoil := range map[string]func(world){
 		"NoMarker":    func(w world) { w.sh("rm .sow-lane") },
 		"WrongMarker": func(w world) { w.sh("echo other >.sow-lane") },
-		"NoWitness":   func(w world) { w.must(os.RemoveAll(w.Sprites.Dir(box))) },
+		"NoWitness":   func(w world) { w.must(os.RemoveAll(w.records())) },
 		"DamagedWitness": func(w world) {
-			w.must(os.WriteFile(filepath.Join(w.Sprites.Dir(box), "witness.json"), []byte("{"), 0o600))
+			w.must(os.WriteFile(filepath.Join(w.records(), "witness.json"), []byte("{"), 0o600))
 		},
 		"NoLabels": func(w world) { w.must(w.Client.SetLabels(w.Context(), box, nil)) },
 		"TwoCheckpoints": func(w world) {
@@ -193,10 +217,10 @@ func TestAnyDoubtRefuses(t *testing.T) {
 			w.sh("echo precious >work")
 			_, err := w.prepare(t.Context(), "true")
 			w.wantRefused(err)
-			_, err = w.Reset(t.Context(), box)
+			_, err = w.lanes("").Reset(t.Context(), agreed)
 			w.wantRefused(err)
 			w.wantRefused(w.bake(t.Context(), "rm work"))
-			if s, _ := w.Status(t.Context(), box); s.Proven || len(s.Receipts) > 0 || w.file("work") != "precious\n" {
+			if s, _ := w.lanes("").Status(t.Context()); s.Proven || len(s.Receipts) > 0 || w.file("work") != "precious\n" {
 				t.Errorf("got %+v, and the work is %q", s, w.file("work"))
 			}
 		})
@@ -206,18 +230,16 @@ func TestAnyDoubtRefuses(t *testing.T) {
 func TestNoRestoreWithoutConsentOrAReceipt(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 0)
-	w.Confirm = func(context.Context, []link.Unpulled) error {
-		return fault.New(fault.Refused, "needs_yes", "no", "add --yes")
-	}
+	w.terms = link.DiscardOptions{}
 	w.must(w.bake(t.Context(), "true"))
 	w.sh("echo precious >work")
 	_, err := w.prepare(t.Context(), "true")
 	w.wantRefused(err)
 	w.wantRefused(w.bake(t.Context(), "true"))
 
-	w.Confirm = nil
+	w.terms = agreed
 	moved := filepath.Join(t.TempDir(), "moved")
-	w.must(errors.Join(os.Rename(w.Sprites.Dir(box), moved), os.Symlink(moved, w.Sprites.Dir(box))))
+	w.must(errors.Join(os.Rename(w.records(), moved), os.Symlink(moved, w.records())))
 	_, err = w.prepare(t.Context(), "true")
 	w.wantRefused(err)
 	if entries, _ := os.ReadDir(moved); len(entries) != 1 || w.file("work") != "precious\n" {
@@ -249,7 +271,7 @@ func TestBakeRefusesCredentials(t *testing.T) {
 		".codex/auth.json":   "mkdir .codex && echo hunter2 >.codex/auth.json",
 	} {
 		err := w.bake(t.Context(), script)
-		if w.wantRefused(err); !fault.Is(err, lane.CodeCredentials) || !strings.HasSuffix(err.Error(), place) || strings.Contains(err.Error(), "hunter2") {
+		if w.wantRefused(err); !fault.Is(err, "lane_credentials") || !strings.HasSuffix(err.Error(), place) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", place, err)
 		}
 	}
@@ -264,9 +286,7 @@ func TestRebakeKeepsAGoodCheckpointAtEachStep(t *testing.T) {
 	baked := func(t *testing.T) world {
 		w := newWorld(t, 0)
 		// A client that is cut off must not wait for its restore, as it would for a Sprite that restarts.
-		impatient, err := sprite.New(sprite.Options{Getenv: w.Getenv, WakeTimeout: time.Nanosecond})
-		w.must(err)
-		w.Sprites.Client = impatient
+		w.options.Settings.Sprite.WakeTimeout = time.Nanosecond
 		w.must(w.bake(t.Context(), "printf old >tool"))
 		return w
 	}
@@ -302,37 +322,37 @@ git checkout -qb "it's/\$x"; echo topic >file; git add file; git commit -qm b; g
 	w.must(w.bake(t.Context(), fmt.Sprintf(`git config --global url.https://127.0.0.1:0/.insteadOf %s && mkdir -p .local/bin &&
 printf '#!/bin/sh\nenv >/home/sprite/git-env\nexec %%s -c http.sslVerify=false "$@"\n' "$(command -v git)" >.local/bin/git && chmod +x .local/bin/git`, host.URL)))
 
-	opts := lane.PrepareOptions{Card: []byte(card), Repo: host.URL + "/repo", Branch: "it's/$x"}
-	r, err := w.Prepare(t.Context(), box, opts)
+	opts := sprites.PrepareOptions{DiscardOptions: agreed, Card: []byte(card), Repo: host.URL + "/repo", Branch: "it's/$x"}
+	prepared, err := w.lanes("").Prepare(t.Context(), opts)
 	w.must(err)
+	r := prepared.Receipt
 	if env := w.file("git-env"); w.file(r.WorkPath+"/file") != "topic\n" || strings.Contains(env, "USER=") || !strings.Contains(env, "GIT_TERMINAL_PROMPT=0") {
 		t.Errorf("got %+v under %s", r, env)
 	}
-	var named []link.Unpulled
-	w.Confirm = func(_ context.Context, unpushed []link.Unpulled) error {
-		named = unpushed
-		return nil
+	if result, err := w.lanes("").Reset(t.Context(), link.DiscardOptions{DryRun: true}); err != nil || len(result.Unpulled) > 0 {
+		t.Errorf("a fresh clone has the work %+v: %v", result.Unpulled, err)
 	}
-	w.Preview = true
-	if _, err := w.Reset(t.Context(), box); err != nil || len(named) > 0 {
-		t.Errorf("a fresh clone has the work %+v: %v", named, err)
-	}
-	w.Preview = false
 	w.sh("cd " + r.WorkPath + ` && git commit -q --allow-empty -m c && echo stashed >file && git stash -q && echo edit >file && echo new >new &&
 git worktree add -q --detach ../tree && echo edit >../tree/file && printf '.env\nlib\nlog\n' >.git/info/exclude && touch .env log &&
 git init -q lib && git -C lib commit -q --allow-empty -m nested`)
 	opts.Branch = "missing"
-	if r, err := w.Prepare(t.Context(), box, opts); !fault.Is(err, "lane_clone_failed") || r.State != link.LaneSetupFailed || r.ExitCode == 0 {
+	prepared, err = w.lanes("").Prepare(t.Context(), opts)
+	if r := prepared.Receipt; !fault.Is(err, "lane_clone_failed") || r.State != link.LaneSetupFailed || r.ExitCode == 0 {
 		t.Errorf("got %+v and %v", r, err)
 	}
+	named := prepared.Unpulled
 	if len(named) != 1 || fmt.Sprint(named[0].Paths, named[0].Withheld) != "[file new] [.env]" || len(named[0].GitWork) != 4 {
 		t.Errorf("before the restore, the work was named as %+v", named)
 	}
 }
 
 func TestBadInputIsRefusedBeforeAnyRequest(t *testing.T) {
-	for _, opts := range []lane.PrepareOptions{
-		{},
+	w := newWorld(t, 0)
+	w.SetHook(func(r spritesim.Request) spritesim.Action {
+		t.Errorf("the service was asked for %s", r.URL)
+		return spritesim.Pass
+	})
+	for _, opts := range []sprites.PrepareOptions{
 		{Branch: "main"},
 		{Repo: "https://hunter2@example.com/a/b"},
 		{Repo: "https://example.com/a/b?token=hunter2"},
@@ -342,16 +362,16 @@ func TestBadInputIsRefusedBeforeAnyRequest(t *testing.T) {
 		{Repo: "a/.."},
 		{Repo: "a/b", Branch: "--orphan"},
 		{Repo: "a/b", Branch: "a..b"},
-		{Repo: "a/b", Card: make([]byte, lane.MaxCard)},
+		{Repo: "a/b", Card: make([]byte, 1<<20)},
 	} {
 		opts.Card = append(opts.Card, 'x')
-		_, err := lane.Lanes{}.Prepare(t.Context(), box, opts)
+		_, err := w.lanes("").Prepare(t.Context(), opts)
 		if err == nil || fault.From(err).Class != fault.Usage || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q, %q: got %v", opts.Repo, opts.Branch, err)
 		}
 	}
 	for _, path := range []string{"/dev/zero", "/dev/null", t.TempDir()} {
-		if _, err := lane.ReadCard(path); !fault.Is(err, "bad_card") {
+		if _, err := sprites.ReadCard(path); !fault.Is(err, "bad_card") {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

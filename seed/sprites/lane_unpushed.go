@@ -1,4 +1,4 @@
-package lane
+package sprites
 
 import (
 	"context"
@@ -15,13 +15,12 @@ import (
 //go:embed unpushed.sh
 var findUnpushed string
 
-// unpushed looks at the cloned lanes among those on the Sprite. No link leads there, so only git can tell.
-func (s *site) unpushed(ctx context.Context, seen remoteState) ([]link.Unpulled, error) {
+// noteUnpushed looks for work in the cloned lanes among those on the Sprite. No link leads there, so only git can tell.
+func (s *site) noteUnpushed(ctx context.Context, seen remoteState) error {
 	receipts, err := readReceipts(s.dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var all []link.Unpulled
 	for _, r := range receipts {
 		if r.Repo == "" || !strings.Contains(seen.lanes, r.ID) {
 			continue
@@ -29,7 +28,7 @@ func (s *site) unpushed(ctx context.Context, seen remoteState) ([]link.Unpulled,
 		out, err := s.run(ctx, "cd "+quote.Shell(r.WorkPath)+" || exit\n"+findUnpushed, nil)
 		_, failed := errors.AsType[*transport.ExitError](err)
 		if err != nil && !failed {
-			return nil, err
+			return err
 		}
 		work := parseUnpushed(out)
 		work.Root = link.Path(r.WorkPath)
@@ -40,10 +39,10 @@ func (s *site) unpushed(ctx context.Context, seen remoteState) ([]link.Unpulled,
 		if work.Any() {
 			dir := "~/sow-lane-" + r.ID
 			work.Next = []string{"sow clone sprite://" + s.Name + r.WorkPath + " " + dir, "sow -C " + dir + " rescue"}
-			all = append(all, work)
+			s.discarded.Unpulled = append(s.discarded.Unpulled, work)
 		}
 	}
-	return all, nil
+	return nil
 }
 
 func parseUnpushed(output string) link.Unpulled {
