@@ -146,17 +146,6 @@ func (b *base) Code(c *codec.Codec) {
 	c.Bool(&b.Wanted)
 }
 
-func list[T any, P interface {
-	*T
-	codec.Value
-}](items *[]T) codec.Value {
-	return codec.Func(func(c *codec.Codec) { codec.Values[T, P](c, items) })
-}
-
-func pathList(paths *[]string) codec.Value {
-	return codec.Func(func(c *codec.Codec) { c.Paths(paths) })
-}
-
 func expect(peer Peer, kind wire.Kind, into codec.Value) error {
 	got, body, err := peer.Recv()
 	if err != nil {

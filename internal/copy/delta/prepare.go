@@ -13,7 +13,8 @@ import (
 // Prepare compresses a first copy of Tree into the store, from where later transfers send it as it
 // is. It needs only Root, Store, and a Tree with every file hashed. A file that has changed is left out.
 func (s Sender) Prepare(ctx context.Context, level block.Level) error {
-	s.Peer, s.Base, s.Changes = nowhere{}, manifest.Empty(), manifest.Without(manifest.Diff(nil, s.Tree), func(c manifest.Change) bool { return !c.NeedsContent() && !c.MakesDir() })
+	s.Peer, s.Base = nowhere{}, manifest.Empty()
+	s.Changes = manifest.Without(manifest.Diff(nil, s.Tree), func(c manifest.Change) bool { return !c.NeedsContent() && !c.MakesDir() })
 	t := s.start()
 	t.pacer.fixed = level
 	return t.round(ctx, s.unmoved())

@@ -92,7 +92,7 @@ func (r Receiver) Receive(ctx context.Context, implied []Item) ([]Problem, error
 		if err := t.resolve(ctx); err != nil {
 			return nil, err
 		}
-		missing := t.missing
+		missing := codec.Paths(t.missing)
 		slices.SortFunc(missing, manifest.ComparePaths)
 		if round == rounds-1 {
 			for _, path := range missing {
@@ -100,7 +100,7 @@ func (r Receiver) Receive(ctx context.Context, implied []Item) ([]Problem, error
 			}
 			missing = nil
 		}
-		if err := r.Peer.Send(kindMissing, codec.Append(nil, pathList(&missing))); err != nil || len(missing) == 0 {
+		if err := r.Peer.Send(kindMissing, codec.Append(nil, &missing)); err != nil || len(missing) == 0 {
 			return t.problems, err
 		}
 		for _, path := range missing {
@@ -200,7 +200,7 @@ func (t *receiving) round(ctx context.Context) error {
 
 func (t *receiving) end(message []byte) error {
 	var dropped []Problem
-	if err := codec.Decode(message, list(&dropped)); err != nil {
+	if err := codec.Decode(message, codec.Message(&dropped)); err != nil {
 		return Violation(err)
 	}
 	t.mu.Lock()

@@ -21,7 +21,7 @@ func (t *receiving) describeBases(message []byte) error {
 	if t.bases != nil {
 		return Violation(errors.New("a second list of bases"))
 	}
-	if err := codec.Decode(message, list(&t.bases)); err != nil || len(t.bases) == 0 || len(t.bases) > maxBases {
+	if err := codec.Decode(message, codec.Message(&t.bases)); err != nil || len(t.bases) == 0 || len(t.bases) > maxBases {
 		return Violation(errors.New("a malformed list of bases"))
 	}
 	cursor := t.Root.Cursor()

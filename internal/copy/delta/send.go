@@ -102,14 +102,14 @@ func (s Sender) Send(ctx context.Context) ([]Problem, error) {
 			return nil, err
 		}
 		dropped := t.problems[given:]
-		if err := s.Peer.Send(kindEnd, codec.Append(nil, list(&dropped))); err != nil {
+		if err := s.Peer.Send(kindEnd, codec.Append(nil, codec.Message(&dropped))); err != nil {
 			return nil, err
 		}
 		if err := t.announceArchives(); err != nil {
 			return nil, err
 		}
-		var missing []string
-		if err := expect(s.Peer, kindMissing, pathList(&missing)); err != nil {
+		var missing codec.Paths
+		if err := expect(s.Peer, kindMissing, &missing); err != nil {
 			return nil, err
 		}
 		if len(missing) == 0 {

@@ -51,7 +51,7 @@ func (t *sending) agreeOnBases(large []int) error {
 		}
 		t.bases[k].Wanted = signatures[k] == nil
 	}
-	if err := t.Peer.Send(kindBases, codec.Append(nil, list(&t.bases))); err != nil {
+	if err := t.Peer.Send(kindBases, codec.Append(nil, codec.Message(&t.bases))); err != nil {
 		return err
 	}
 	for k, b := range t.bases {

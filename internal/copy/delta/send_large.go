@@ -215,8 +215,10 @@ func (l *largeFile) queue(r record, final bool, body func() block.Block) error {
 	if final && l.unhashed {
 		out.hashed = []manifest.Change{l.Changes[l.change]}
 	}
-	if how, retried := map[form]method{chunked: encoded, reference: duplicate}[r.form]; retried && final {
-		out.ways = []way{{r.Path, how}}
+	if final && r.form == chunked {
+		out.ways = []way{{r.Path, encoded}}
+	} else if r.form == reference {
+		out.ways = []way{{r.Path, duplicate}}
 	}
 	return l.submit(func(*builder) (output, error) {
 		return finish(segment{records: records{r}, body: body()}, out), nil

@@ -42,6 +42,9 @@ func (s sighting) removal(base *manifest.Node) (r removal) {
 		return r
 	}
 	changes := manifest.Diff(base, s.root)
+	if r.files = manifest.Removals(changes); r.files < some {
+		return r
+	}
 	var lastRemoved, lastWritten int64
 	for _, c := range changes {
 		parent, _ := manifest.Split(c.Path)
@@ -51,7 +54,8 @@ func (s sighting) removal(base *manifest.Node) (r removal) {
 			lastRemoved = max(lastRemoved, dir.Stat.Ctime)
 		}
 	}
-	return removal{files: manifest.Removals(changes), last: time.Unix(0, lastRemoved), writesFollow: lastWritten > lastRemoved}
+	r.last, r.writesFollow = time.Unix(0, lastRemoved), lastWritten > lastRemoved
+	return r
 }
 
 // awaitRemovals looks again, after a pause, for as long as more of base's files have gone.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/sow/sow/internal/base/prefix"
 	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/git/gitcmd"
@@ -21,13 +22,13 @@ func (s *scanner) secret(name string, info rootfs.Info, p *place, cached *manife
 	if !n.IsLeaf() || sameContent(n.Entry, p.base.Child(name).Value()) {
 		return n
 	}
-	stored := firstBytes{limit: 1 << 20}
+	stored := prefix.Buffer{Limit: 1 << 20}
 	committed, err := committedVersion(p.rules, name, "HEAD", &stored)
 	if err != nil {
 		s.fail(fmt.Errorf("%s: %w", manifest.Join(p.path, name), err))
 	}
-	whole := committed.Kind == manifest.File && committed.Size == int64(len(stored.data))
-	if sameContent(n.Entry, committed) || whole && n.Kind == manifest.File && isCheckout(p.dir, n, stored.data) {
+	whole := committed.Kind == manifest.File && committed.Size == int64(len(stored.Data))
+	if sameContent(n.Entry, committed) || whole && n.Kind == manifest.File && isCheckout(p.dir, n, stored.Data) {
 		return n
 	}
 	return opaque(manifest.Secret)
@@ -83,17 +84,6 @@ func committedVersion(d *ignore.Dir, name, commit string, content io.Writer) (ma
 		return manifest.Entry{}, nil
 	}
 	return version, err
-}
-
-// firstBytes keeps the start of what is written to it.
-type firstBytes struct {
-	data  []byte
-	limit int
-}
-
-func (f *firstBytes) Write(p []byte) (int, error) {
-	f.data = append(f.data, p[:min(len(p), f.limit-len(f.data))]...)
-	return len(p), nil
 }
 
 // IsSecret reports whether a file is a secret, by its name or by its filter, tracked or not. With All, none is.
