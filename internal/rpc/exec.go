@@ -15,20 +15,16 @@ import (
 	"github.com/sow/sow/seed"
 )
 
-// The bounds of ExecOptions.Capture.
+// The bounds of Command.Capture.
 const (
 	defaultCapture = 1 << 20
 	maxCapture     = 64 << 20
 )
 
-// ExecOptions describe a command, and the syncs around it.
-type ExecOptions struct {
+// Command is a program to run, with its streams.
+type Command struct {
 	// Args are the program and its arguments. No shell reads them.
 	Args []string
-	// Env is added to the remote's environment. It travels only in the stream.
-	Env map[string]string
-	// Dir is relative to the remote workspace, or absolute, or starts with ~/.
-	Dir string
 	// Timeout ends the command's process group.
 	Timeout time.Duration
 	// Stdin is the command's input.
@@ -39,6 +35,15 @@ type ExecOptions struct {
 	Terminal *shape.Handle
 	// Capture is how many bytes of each stream the result keeps, half from its start and half from its end. The default is 1 MiB.
 	Capture *int
+}
+
+// ExecOptions describe a command, and the syncs around it.
+type ExecOptions struct {
+	Command
+	// Env is added to the remote's environment. It travels only in the stream.
+	Env map[string]string
+	// Dir is relative to the remote workspace, or absolute, or starts with ~/.
+	Dir string
 	// Push, which is the default, sends local changes first. A conflict stays as it is, and the command still runs.
 	Push *bool
 	// Pull brings the remote's changes home afterwards, even if the command fails.
@@ -59,36 +64,28 @@ type Ran struct {
 }
 
 func exec(ctx context.Context, l *openLink, o ExecOptions) (*Ran, error) {
-	cmd, err := l.client.newCommand(ctx, o)
-	if err != nil {
-		return nil, err
-	}
-	steps, err := pullback.Run(ctx, l.Link, cmd.options)
-	ran := cmd.outcome(steps)
+	ran, err := l.client.run(ctx, o, func(run pullback.RunOptions) (*pullback.RunResult, error) {
+		return pullback.Run(ctx, l.Link, run)
+	})
 	if err != nil {
 		return nil, unfinished{error: err, ran: ran}
 	}
 	return ran, nil
 }
 
-// command is a request in the terms of the Go API, with what is captured of its output.
-type command struct {
-	options        pullback.RunOptions
-	stdout, stderr capture
-}
-
-func (c *client) newCommand(ctx context.Context, o ExecOptions) (*command, error) {
+// run gives start a request in the terms of the Go API, and captures the output.
+// The result is nil unless the command ran to its end, which it may have done before an error.
+func (c *client) run(ctx context.Context, o ExecOptions, start func(pullback.RunOptions) (*pullback.RunResult, error)) (_ *Ran, err error) {
 	limit := *cmp.Or(o.Capture, new(defaultCapture))
 	if limit < 0 || limit > maxCapture {
 		return nil, usage("capture must be from 0 to 64 MiB", "take longer output through stdout and stderr")
 	}
-	cmd := &command{stdout: capture{limit: limit}, stderr: capture{limit: limit}}
+	stdout, stderr := capture{limit: limit}, capture{limit: limit}
 	run := pullback.RunOptions{NoPush: !*cmp.Or(o.Push, new(true)), NoPull: !o.Pull, AllowConflicts: true, Yes: o.Yes}
 	run.ExecOptions = seed.ExecOptions{
 		Args: o.Args, Dir: o.Dir, Timeout: o.Timeout,
-		Stdin: o.Stdin, Stdout: cmd.stdout.tee(o.Stdout), Stderr: cmd.stderr.tee(o.Stderr),
+		Stdin: o.Stdin, Stdout: stdout.tee(o.Stdout), Stderr: stderr.tee(o.Stderr),
 	}
-	var err error
 	if run.Env, err = pairs(o.Env); err != nil {
 		return nil, err
 	}
@@ -98,19 +95,14 @@ func (c *client) newCommand(ctx context.Context, o ExecOptions) (*command, error
 		}
 		run.Terminal.Type = o.Env["TERM"]
 	}
-	cmd.options = run
-	return cmd, nil
-}
-
-// outcome returns nil unless the command ran to its end.
-func (c *command) outcome(steps *pullback.RunResult) *Ran {
+	steps, err := start(run)
 	if steps.ExecResult == nil {
-		return nil
+		return nil, err
 	}
 	ran := &Ran{ExecResult: *steps.ExecResult, Push: steps.Push, Pull: steps.Pull}
-	ran.Stdout, ran.StdoutCut = c.stdout.text()
-	ran.Stderr, ran.StderrCut = c.stderr.text()
-	return ran
+	ran.Stdout, ran.StdoutCut = stdout.text()
+	ran.Stderr, ran.StderrCut = stderr.text()
+	return ran, err
 }
 
 func pairs(env map[string]string) ([]string, error) {

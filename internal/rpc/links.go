@@ -34,9 +34,6 @@ func (ls *links) add(l *openLink) int64 {
 	l.closing, l.cancel = context.WithCancel(context.Background())
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if ls.open == nil {
-		ls.open = map[int64]*openLink{}
-	}
 	ls.last++
 	ls.open[ls.last] = l
 	return ls.last

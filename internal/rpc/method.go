@@ -45,7 +45,7 @@ func onServer[P, R any](name, doc string, f func(*server, context.Context, P) (R
 			}
 		}
 		var options P
-		if err := shape.Decode(given, &options, s.client.handles(ctx)); err != nil {
+		if err := shape.Decode(given, &options, requestHandles{handles{ctx, s.client.callStream}, s.client}); err != nil {
 			return nil, invalidParams(name, err)
 		}
 		return f(s, ctx, options)

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"sync"
 	"time"
 
 	"github.com/sow/sow/link"
@@ -57,11 +56,7 @@ func (s *server) open(ctx context.Context, o OpenOptions) (*Opened, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.opened(l), nil
-}
-
-func (s *server) opened(l *openLink) *Opened {
-	return &Opened{Link: s.links.add(l), Name: l.Name(), Root: link.Path(l.Root()), Target: link.Path(l.Target())}
+	return &Opened{Link: s.links.add(l), Name: l.Name(), Root: link.Path(l.Root()), Target: link.Path(l.Target())}, nil
 }
 
 // prepare turns a request's options into those of the Go API.
@@ -83,9 +78,7 @@ func (s *server) prepare(ctx context.Context, l *openLink, o *OpenOptions) error
 	}
 	o.LinkOptions.IdleTimeout = *cmp.Or(o.IdleTimeout, new(watch.DefaultIdle))
 	o.LinkOptions.FollowEvents = *cmp.Or(o.FollowEvents, new(true))
-	if o.Progress != nil {
-		o.Progress = throttled(o.Progress)
-	}
+	o.Progress = throttled(o.Progress)
 	if o.Dir == "" {
 		return useEmptyWorkspace(o)
 	}
@@ -139,13 +132,14 @@ func useEmptyWorkspace(o *OpenOptions) error {
 }
 
 // throttled passes on the first report of each phase, its last, and ten a second between them.
+// A link makes one report at a time.
 func throttled(report func(link.Progress)) func(link.Progress) {
-	var mu sync.Mutex
+	if report == nil {
+		return nil
+	}
 	var last link.Progress
 	var lastTime time.Time
 	return func(p link.Progress) {
-		mu.Lock()
-		defer mu.Unlock()
 		finished := p.TotalFiles > 0 && p.Files == p.TotalFiles && last.Files != p.Files
 		if p.Phase != last.Phase || finished || time.Since(lastTime) >= 100*time.Millisecond {
 			last, lastTime = p, time.Now()

@@ -37,7 +37,7 @@ type server struct {
 func Serve(ctx context.Context, in io.Reader, out io.Writer, version string) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	s := &server{version: version}
+	s := &server{version: version, links: links{open: map[int64]*openLink{}}}
 	s.client = &client{out: out, gone: stop, done: ctx.Done(), waiting: map[string]chan message{}}
 
 	messages, failed := make(chan message), make(chan error, 1)

@@ -26,11 +26,7 @@ type restoreCheckpointOptions struct {
 	link.DiscardOptions
 }
 
-func restoreCheckpoint(ctx context.Context, l *link.Link, o restoreCheckpointOptions) (*sprites.Discarded, error) {
-	s, err := sprites.Of(l)
-	if err != nil {
-		return nil, err
-	}
+func restoreCheckpoint(s *sprites.Sprite, ctx context.Context, o restoreCheckpointOptions) (*sprites.Discarded, error) {
 	return s.Restore(ctx, o.ID, o.DiscardOptions)
 }
 
@@ -75,27 +71,26 @@ type LaneChoice struct {
 	Credentials link.Credentials
 }
 
-func withLanes[R any](c LaneChoice, work func(*sprites.Lanes) (R, error)) (result R, err error) {
-	options := c.options()
-	options.Settings, options.Credentials = c.Settings, c.Credentials
-	lanes, err := sprites.OpenLanes(options, c.Name)
-	if err != nil {
-		return result, err
-	}
-	return work(lanes)
-}
-
-type bakeOptions struct {
+// laneParams are those of a method on lanes, whose own options are O.
+type laneParams[O any] struct {
 	LaneChoice
-	sprites.BakeOptions
+	Options O `json:",inline"`
 }
 
-func bakeLane(ctx context.Context, o bakeOptions) (*sprites.Discarded, error) {
-	return withLanes(o.LaneChoice, func(l *sprites.Lanes) (*sprites.Discarded, error) { return l.Bake(ctx, o.BakeOptions) })
+// onLanes makes a method of a function of a Sprite's lanes.
+func onLanes[O, R any](name, doc string, f func(*sprites.Lanes, context.Context, O) (R, error), required ...string) Method {
+	return unlinked(name, doc, func(ctx context.Context, p laneParams[O]) (result R, err error) {
+		options := p.options()
+		options.Settings, options.Credentials = p.Settings, p.Credentials
+		lanes, err := sprites.OpenLanes(options, p.Name)
+		if err != nil {
+			return result, err
+		}
+		return f(lanes, ctx, p.Options)
+	}, required...)
 }
 
 type prepareOptions struct {
-	LaneChoice
 	link.DiscardOptions
 	Card string
 	// Repo is a public repository to clone in place of the workspace, and Branch its branch.
@@ -104,22 +99,12 @@ type prepareOptions struct {
 	SetupOutput io.Writer
 }
 
-func prepareLane(ctx context.Context, o prepareOptions) (*sprites.Prepared, error) {
-	options := sprites.PrepareOptions{
+func prepareLane(l *sprites.Lanes, ctx context.Context, o prepareOptions) (*sprites.Prepared, error) {
+	return l.Prepare(ctx, sprites.PrepareOptions{
 		DiscardOptions: o.DiscardOptions, Card: []byte(o.Card), Repo: o.Repo, Branch: o.Branch, SetupOutput: o.SetupOutput,
-	}
-	return withLanes(o.LaneChoice, func(l *sprites.Lanes) (*sprites.Prepared, error) { return l.Prepare(ctx, options) })
+	})
 }
 
-type resetLaneOptions struct {
-	LaneChoice
-	link.DiscardOptions
-}
-
-func resetLane(ctx context.Context, o resetLaneOptions) (*sprites.Discarded, error) {
-	return withLanes(o.LaneChoice, func(l *sprites.Lanes) (*sprites.Discarded, error) { return l.Reset(ctx, o.DiscardOptions) })
-}
-
-func laneStatus(ctx context.Context, c LaneChoice) (link.LaneStatus, error) {
-	return withLanes(c, func(l *sprites.Lanes) (link.LaneStatus, error) { return l.Status(ctx) })
+func laneStatus(l *sprites.Lanes, ctx context.Context, _ None) (link.LaneStatus, error) {
+	return l.Status(ctx)
 }

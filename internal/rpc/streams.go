@@ -32,10 +32,6 @@ type requestHandles struct {
 	client *client
 }
 
-func (c *client) handles(ctx context.Context) requestHandles {
-	return requestHandles{handles{ctx, c.callStream}, c}
-}
-
 func (h requestHandles) Listener(handle shape.Handle) func(any) {
 	return func(event any) {
 		h.client.notify(callback{method: "event", Handle: handle, Event: shape.Encode(event)})

@@ -60,6 +60,20 @@ type value struct {
 	item *value
 }
 
+// spelling has a language's name for each kind of type, with ITEM for that of its item.
+type spelling map[shape.Kind]string
+
+// of returns the name of a type. qualifier goes before those that are generated.
+func (s spelling) of(v value, qualifier string) string {
+	switch {
+	case v.name != "":
+		return qualifier + v.name
+	case v.item != nil:
+		return strings.Replace(s[v.kind], "ITEM", s.of(*v.item, qualifier), 1)
+	}
+	return s[v.kind]
+}
+
 // renamed has the Go names that are too vague, or that collide, outside their packages.
 var renamed = map[string]string{
 	"watch.Kind":        "WatchEventKind",

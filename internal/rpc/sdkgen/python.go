@@ -20,37 +20,10 @@ func pythonName(m member) string {
 	return m.key
 }
 
-// python writes the types of one direction. qualifier goes before the names of generated types.
-type python struct {
-	input     bool
-	qualifier string
-}
-
-func (py python) typeOf(v value) string {
-	switch v.kind {
-	case shape.Bool:
-		return "bool"
-	case shape.Integer:
-		return "int"
-	case shape.Number, shape.Seconds:
-		return "float"
-	case shape.Time:
-		return "datetime"
-	case shape.List:
-		return "list[" + py.typeOf(*v.item) + "]"
-	case shape.Map:
-		return "Mapping[str, " + py.typeOf(*v.item) + "]"
-	case shape.Input:
-		return "Input"
-	case shape.Output:
-		return "Output"
-	case shape.Listener:
-		return "Callable[[" + py.typeOf(*v.item) + "], object]"
-	}
-	if v.name == "" {
-		return "str"
-	}
-	return py.qualifier + v.name
+var python = spelling{
+	shape.Text: "str", shape.Bool: "bool", shape.Integer: "int", shape.Number: "float", shape.Seconds: "float",
+	shape.Time: "datetime", shape.List: "list[ITEM]", shape.Map: "Mapping[str, ITEM]",
+	shape.Input: "Input", shape.Output: "Output", shape.Listener: "Callable[[ITEM], object]",
 }
 
 func pythonDoc(indent, text string) string {
@@ -108,7 +81,7 @@ func pythonClass(o object) string {
 		text += pythonDoc("    ", o.doc) + "\n"
 	}
 	for _, m := range o.members {
-		text += "    " + pythonName(m) + ": " + python{input: o.input}.typeOf(m.value)
+		text += "    " + pythonName(m) + ": " + python.of(m.value, "")
 		if o.input {
 			text += " | None"
 		} else if m.optional {
@@ -128,14 +101,13 @@ var (
 )
 
 func (f flavour) method(m method) string {
-	py := python{input: true, qualifier: "types."}
 	indent, callee := "", f.callOnce
 	var params, fields []string
 	if m.OnLink {
 		indent, callee, params = "    ", "self._call", []string{"self"}
 	}
 	for _, param := range m.required {
-		paramType := py.typeOf(param.value)
+		paramType := python.of(param.value, "types.")
 		if param.key == "dir" {
 			paramType = "str | os.PathLike[str]"
 		}
@@ -152,7 +124,7 @@ func (f flavour) method(m method) string {
 	}
 	result, decoded := "None", "type(None)"
 	if m.result != nil {
-		result = python{qualifier: "types."}.typeOf(*m.result)
+		result = python.of(*m.result, "types.")
 		decoded = result
 	}
 	return fmt.Sprintf("%s%s %s(%s) -> %s:\n%s%s    return %s%s(%q, %s, {%s}%s)\n",

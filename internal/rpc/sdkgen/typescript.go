@@ -25,29 +25,15 @@ func (ts typeScript) name(m member) string {
 }
 
 func (ts typeScript) typeOf(v value) string {
-	switch v.kind {
-	case shape.Bool:
-		return "boolean"
-	case shape.Integer, shape.Number, shape.Seconds:
-		return "number"
-	case shape.List:
-		if ts.input {
-			return "readonly " + ts.typeOf(*v.item) + "[]"
-		}
-		return ts.typeOf(*v.item) + "[]"
-	case shape.Map:
-		return "Readonly<Record<string, " + ts.typeOf(*v.item) + ">>"
-	case shape.Input:
-		return "Input"
-	case shape.Output:
-		return "Output"
-	case shape.Listener:
-		return "((event: " + ts.typeOf(*v.item) + ") => void)"
+	names := spelling{
+		shape.Text: "string", shape.Bool: "boolean", shape.Integer: "number", shape.Number: "number", shape.Seconds: "number",
+		shape.Time: "string", shape.List: "ITEM[]", shape.Map: "Readonly<Record<string, ITEM>>",
+		shape.Input: "Input", shape.Output: "Output", shape.Listener: "((event: ITEM) => void)",
 	}
-	if v.name == "" {
-		return "string"
+	if ts.input {
+		names[shape.List] = "readonly ITEM[]"
 	}
-	return ts.qualifier + v.name
+	return names.of(v, ts.qualifier)
 }
 
 func typeScriptDoc(indent, text string) string {

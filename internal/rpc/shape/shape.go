@@ -94,7 +94,7 @@ type Field struct {
 }
 
 // Fields returns the members of a struct, with those of the structs that it
-// embeds. An options struct's Settings count as embedded.
+// embeds. An options struct's Settings count as embedded, and so does a field that is tagged inline.
 func Fields(t reflect.Type) []Field {
 	fields, ok := knownFields.Load(t)
 	if !ok {
@@ -117,7 +117,7 @@ func findFields(t reflect.Type) []Field {
 		if key == "-" || !declared.IsExported() || kind == Unsupported || slices.Contains(hidden, t.Name()+"."+declared.Name) {
 			continue
 		}
-		if key == "" && (declared.Anonymous || declared.Type == reflect.TypeFor[link.Settings]()) {
+		if key == "" && (declared.Anonymous || flags == "inline" || declared.Type == reflect.TypeFor[link.Settings]()) {
 			for _, inner := range Fields(Pointee(declared.Type)) {
 				inner.index = append([]int{declared.Index[0]}, inner.index...)
 				fields = append(fields, inner)

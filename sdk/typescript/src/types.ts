@@ -693,10 +693,6 @@ export interface Review {
 }
 
 export interface ExecOptions {
-  /** `env` is added to the remote's environment. It travels only in the stream. */
-  env?: Readonly<Record<string, string>> | undefined;
-  /** `dir` is relative to the remote workspace, or absolute, or starts with ~/. */
-  dir?: string | undefined;
   /** `timeoutMs` ends the command's process group. */
   timeoutMs?: number | undefined;
   /** `stdin` is the command's input. */
@@ -710,6 +706,10 @@ export interface ExecOptions {
    * The default is 1 MiB.
    */
   capture?: number | undefined;
+  /** `env` is added to the remote's environment. It travels only in the stream. */
+  env?: Readonly<Record<string, string>> | undefined;
+  /** `dir` is relative to the remote workspace, or absolute, or starts with ~/. */
+  dir?: string | undefined;
   /**
    * `push`, which is the default, sends local changes first. A conflict stays as it is, and the command still
    * runs.
@@ -1103,13 +1103,6 @@ export interface DestroyOptions {
 export interface ExecEphemeralOptions {
   /** `stateDir` replaces $SOW_STATE_DIR and the default state directory. */
   stateDir?: string | undefined;
-  /** `commandEnv` is added to the `sprite`'s environment. It travels only in the stream. */
-  commandEnv?: Readonly<Record<string, string>> | undefined;
-  /**
-   * `commandDir` is where the command runs: relative to the remote workspace, or absolute, or starting with
-   * ~/.
-   */
-  commandDir?: string | undefined;
   /** `timeoutMs` ends the command's process group. */
   timeoutMs?: number | undefined;
   /** `stdin` is the command's input. */
@@ -1125,6 +1118,13 @@ export interface ExecEphemeralOptions {
    * The default is 1 MiB.
    */
   capture?: number | undefined;
+  /** `commandEnv` is added to the `sprite`'s environment. It travels only in the stream. */
+  commandEnv?: Readonly<Record<string, string>> | undefined;
+  /**
+   * `commandDir` is where the command runs: relative to the remote workspace, or absolute, or starting with
+   * ~/.
+   */
+  commandDir?: string | undefined;
   /**
    * `yes` destroys the `sprite` even with work that no pull brings home, and allows the pull to delete most
    * files.

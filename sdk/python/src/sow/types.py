@@ -701,10 +701,6 @@ class Review:
 
 
 class ExecOptions(TypedDict, total=False):
-    env: Mapping[str, str] | None
-    """`env` is added to the remote's environment. It travels only in the stream."""
-    dir: str | None
-    """`dir` is relative to the remote workspace, or absolute, or starts with ~/."""
     timeout: float | None
     """`timeout` ends the command's process group."""
     stdin: Input | None
@@ -716,6 +712,10 @@ class ExecOptions(TypedDict, total=False):
     capture: int | None
     """`capture` is how many bytes of each stream the result keeps, half from its start and half from its end.
     The default is 1 MiB."""
+    env: Mapping[str, str] | None
+    """`env` is added to the remote's environment. It travels only in the stream."""
+    dir: str | None
+    """`dir` is relative to the remote workspace, or absolute, or starts with ~/."""
     push: bool | None
     """`push`, which is the default, sends local changes first. A conflict stays as it is, and the command
     still runs."""
@@ -1109,11 +1109,6 @@ class DestroyOptions(TypedDict, total=False):
 class ExecEphemeralOptions(TypedDict, total=False):
     state_dir: str | None
     """`state_dir` replaces $SOW_STATE_DIR and the default state directory."""
-    command_env: Mapping[str, str] | None
-    """`command_env` is added to the `sprite`'s environment. It travels only in the stream."""
-    command_dir: str | None
-    """`command_dir` is where the command runs: relative to the remote workspace, or absolute, or starting
-    with ~/."""
     timeout: float | None
     """`timeout` ends the command's process group."""
     stdin: Input | None
@@ -1127,6 +1122,11 @@ class ExecEphemeralOptions(TypedDict, total=False):
     capture: int | None
     """`capture` is how many bytes of each stream the result keeps, half from its start and half from its end.
     The default is 1 MiB."""
+    command_env: Mapping[str, str] | None
+    """`command_env` is added to the `sprite`'s environment. It travels only in the stream."""
+    command_dir: str | None
+    """`command_dir` is where the command runs: relative to the remote workspace, or absolute, or starting
+    with ~/."""
     yes: bool | None
     """`yes` destroys the `sprite` even with work that no pull brings home, and allows the pull to delete most
     files."""
