@@ -151,7 +151,7 @@ func (d *Dir) InRepository(name string) (at Location, ok bool) {
 	if err != nil || repo.objects == nil {
 		return at, false
 	}
-	return Location{Objects: repo.objects, Top: repo.Top, Path: repo.composed(path)}, true
+	return Location{Objects: repo.objects, Top: repo.Top, Path: cmp.Or(repo.indexCase(path), repo.composed(path))}, true
 }
 
 // decide takes the rule for the marker that a directory holds, if that is known.

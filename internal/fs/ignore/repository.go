@@ -26,6 +26,8 @@ type repository struct {
 	excludes stack
 	// tracked is sorted, and in lower case with fold. It may wait for git.
 	tracked func() []string
+	// cases has the letter case of each tracked path and directory, by its lower case: "" if the index has several.
+	cases func() map[string]string
 	// precompose is core.precomposeUnicode: git spells an accent as one character, whatever the disk does.
 	precompose bool
 	// objects is nil where git cannot be asked.
@@ -59,6 +61,10 @@ func (r *Rules) openRepository(at gitcmd.Repo, index func() ([]string, error)) *
 			slices.Sort(paths)
 		}
 		return paths
+	})
+	repo.cases = sync.OnceValue(func() map[string]string {
+		paths, _ := index()
+		return letterCases(paths)
 	})
 	return repo
 }

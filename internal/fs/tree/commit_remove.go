@@ -103,7 +103,7 @@ func (c *committer) respell(old *step) bool {
 		}
 	}
 	path, ok := c.newDirs[strings.ToLower(old.Path)]
-	if !ok || c.occupied[old.Path] || !c.misspelt(path) {
+	if !ok || c.occupied[old.Path] || !c.misspelt(path) && !c.misspelt(old.Path) {
 		return false
 	}
 	_, newName := manifest.Split(path)

@@ -8,15 +8,17 @@ import (
 )
 
 // pathSet is a set of paths, as a tree. The nil set stands for everything.
-// It does not tell the spellings of an accent apart, since an event may have another than the scan.
+// It does not tell the spellings of a name apart, since an event may have another than the scan.
 type pathSet struct {
 	below map[string]*pathSet
 	// deep includes all that lies below this path.
 	deep bool
 }
 
+func folded(path string) string { return strings.ToLower(ignore.Composed(path)) }
+
 func (s *pathSet) add(path string, deep bool) {
-	for name := range strings.SplitSeq(ignore.Composed(path), "/") {
+	for name := range strings.SplitSeq(folded(path), "/") {
 		if s.deep || name == "" {
 			break
 		}
@@ -38,7 +40,7 @@ func (s *pathSet) child(name string) (*pathSet, bool) {
 	if s == nil || s.deep {
 		return nil, true
 	}
-	child, ok := s.below[ignore.Composed(name)]
+	child, ok := s.below[folded(name)]
 	if ok && child.deep {
 		return nil, true
 	}

@@ -24,7 +24,14 @@ const (
 
 // IsRuleFile reports whether an entry of that name bears on what its directory selects.
 func IsRuleFile(name string) bool {
-	return name == gitIgnore || name == gitAttributes || name == sowIgnore || name == gitDir || slices.Contains(ignore.Markers[:], name)
+	return slices.Contains(ruleFiles, name)
+}
+
+var ruleFiles = append([]string{gitIgnore, gitAttributes, sowIgnore, gitDir}, ignore.Markers[:]...)
+
+// namesRuleFile reports whether one is directly in a set. It is false for the set of everything.
+func (s *pathSet) namesRuleFile() bool {
+	return s != nil && slices.ContainsFunc(ruleFiles, func(name string) bool { return s.below[folded(name)] != nil })
 }
 
 // ruleDir is a directory whose rule files are to be read.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -109,6 +108,8 @@ type place struct {
 	listed time.Time
 	// journaled has the names that may be databases with a journal.
 	journaled map[string]bool
+	// diskCase has the names that travel in another spelling, each with its letter case on the disk.
+	diskCase map[string]string
 }
 
 // scan runs a scanner that has rules, and makes its tree the hash cache.
@@ -171,7 +172,11 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p *place) error 
 			return err
 		}
 	}
-	l = s.composeNames(l, p)
+	l = s.respell(l, p)
+	if len(p.diskCase) > 0 {
+		// The next scan must list it again, since it may be for a link that knows other spellings.
+		n.Stat.Settled = false
+	}
 	p.journaled = journaled(l.before)
 	const batch = 256
 	var group sync.WaitGroup
@@ -204,7 +209,7 @@ func (s *scanner) readRules(n *manifest.Node, p *place) error {
 	} else {
 		p.rules = p.rules.Enter(n.Name, files)
 	}
-	if p.only.names(IsRuleFile) {
+	if p.only.namesRuleFile() {
 		p.only = nil
 	}
 	if reason, ok := p.rules.Revised(); ok {
@@ -215,14 +220,6 @@ func (s *scanner) readRules(n *manifest.Node, p *place) error {
 		}
 	}
 	return nil
-}
-
-// names reports whether any name directly in a set matches. It is false for the set of everything.
-func (s *pathSet) names(match func(name string) bool) bool {
-	if s == nil {
-		return false
-	}
-	return slices.ContainsFunc(slices.Collect(maps.Keys(s.below)), match)
 }
 
 // list returns the names in a directory: the cached ones, if it has not changed.
@@ -329,7 +326,7 @@ func (s *scanner) decide(name string, isDir bool, p *place) ignore.Verdict {
 	if p.rules == nil {
 		return ignore.Selected
 	}
-	verdict := p.rules.Decide(name, isDir)
+	verdict := p.rules.Decide(p.forRules(name), isDir)
 	if verdict == ignore.Selected {
 		return verdict
 	}
@@ -369,7 +366,7 @@ func (s *scanner) subdirectory(name string, info rootfs.Info, parent *place, p p
 			p.cached = moved
 		}
 	}
-	n := manifest.Node{Name: name}
+	n := manifest.Node{Name: parent.forRules(name)}
 	var err error
 	if p.dir, err = parent.dir.OpenDir(name); err == nil {
 		err = s.directory(&n, info, &p)

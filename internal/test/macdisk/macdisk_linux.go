@@ -75,7 +75,7 @@ func (d disk) at(path string) (spelt string) {
 	for name := range strings.SplitSeq(path, "/") {
 		entries, _ := os.ReadDir(filepath.Join(d.behind, spelt))
 		for _, entry := range entries {
-			if norm.NFC.String(entry.Name()) == norm.NFC.String(name) {
+			if strings.EqualFold(norm.NFC.String(entry.Name()), norm.NFC.String(name)) {
 				name = entry.Name()
 			}
 		}
@@ -113,7 +113,11 @@ func (d disk) Mkdir(name string, mode uint32, c *fuse.Context) fuse.Status {
 }
 
 func (d disk) Rename(from, to string, c *fuse.Context) fuse.Status {
-	return d.FileSystem.Rename(d.at(from), d.at(to), c)
+	from, spelt := d.at(from), d.at(to)
+	if from == spelt {
+		spelt = filepath.Join(filepath.Dir(from), filepath.Base(to))
+	}
+	return d.FileSystem.Rename(from, spelt, c)
 }
 
 func (d disk) Rmdir(name string, c *fuse.Context) fuse.Status {

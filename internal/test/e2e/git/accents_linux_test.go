@@ -13,12 +13,10 @@ import (
 // Each script and flag here writes ` for the accent that is a character of its own.
 func decomposed(text string) string { return strings.ReplaceAll(text, "`", "\u0301") }
 
-// onAMac returns a checkout on a disk that answers to either spelling of an accent, and whose files are spelt otherwise than its index.
-func onAMac(t *testing.T) world {
-	w := checkout(t, "true")
+// onAMac returns a checkout on a disk that answers to any spelling of a name.
+func onAMac(t *testing.T, script string) world {
+	w := checkout(t, "git init -qb main; git config core.precomposeUnicode true; git config core.ignoreCase true\n"+decomposed(script))
 	behind := w.Local
-	w.here(decomposed("git init -qb main; git config core.precomposeUnicode true; commit café 1; commit été/thé 1; commit as-ite` 1\n" +
-		"mv café cafe`; mv été/thé été/the`; mv été e`te`"))
 	w.Local.Root = filepath.Join(w.Dir, "mac")
 	e2e.Must(t, os.Mkdir(w.Local.Root, 0o755))
 	macdisk.Mount(t, behind.Root, w.Local.Root)
@@ -26,7 +24,7 @@ func onAMac(t *testing.T) world {
 }
 
 func TestAccentsTravelAsGitSpellsThem(t *testing.T) {
-	w := onAMac(t)
+	w := onAMac(t, "commit café 1; commit été/thé 1; commit as-ite` 1; mv café cafe`; mv été/thé été/the`; mv été e`te`")
 	w.here(decomposed("echo 1 | tee ne`w e`te`/prive` > e`te`/cle`"))
 	w.seed(0, "--exclude", decomposed("e`te`/prive`"), "--exclude", decomposed("été/cle`"))
 	const status = "git -c core.quotePath=off status --porcelain -uall"

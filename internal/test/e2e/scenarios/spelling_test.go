@@ -20,3 +20,18 @@ func TestTwoSpellingsOfAPathAreOneWorkspace(t *testing.T) {
 	w.Remote.Is(files{"a": "2", "run/token": "dummy"})
 	w.Shell(w.Local, "grep -q 2 a")
 }
+
+// Through FUSE, each spelling of a name has an inode number of its own.
+func TestACheckoutOnExFATTravelsInTheCaseOfItsIndex(t *testing.T) {
+	t.Parallel()
+	w := e2e.New(t, nil)
+	w.Local.Root = exFAT(t)
+	defer w.AwaitSandbox()
+	w.Shell(w.Local, "git init -q; mkdir dir; printf 1 | tee a b > dir/c; git add .; git commit -qm first; mv a t; mv t A; mv dir t; mv t DIR")
+	w.Sow(0, "seed", w.Remote.Root)
+	w.Remote.Is(files{"a": "1", "b": "1", "dir/c": "1"})
+	w.Shell(w.Remote, "mv b B; printf 2 | tee a > dir/c")
+	w.Sow(0, "pull")
+	w.Sow(0, "push")
+	w.Remote.Is(files{"a": "2", "B": "1", "dir/c": "2"})
+}
