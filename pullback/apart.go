@@ -23,7 +23,8 @@ func (p *puller) follows(ctx context.Context, git *gitsync.Link) (bool, error) {
 	}
 	// A watch does not repeat what the user has undone.
 	all, err := p.Undo.All()
-	return !slices.ContainsFunc(all, func(o *undo.Operation) bool { return o.Undone && o.Git.Entered(git.Remote.Repos[0].Branch) }), err
+	branch := git.Remote.Repos[0].Branch
+	return !slices.ContainsFunc(all, func(o *undo.Operation) bool { return o.Undone && o.Git.Entered(branch) }), err
 }
 
 // measureApart reads the remote's tree, and has the plan start from where the remote's work did.
@@ -38,9 +39,7 @@ func (p *puller) measureApart(ctx context.Context, git *gitsync.Link) error {
 	if p.remote, err = p.scan.Tree(ctx); err != nil {
 		return err
 	}
-	objects := gitsync.NewObjects(ctx)
-	defer objects.Close()
-	p.start, err = p.startOfWork(ctx, compared, objects)
+	p.start, err = p.startOfWork(ctx, compared)
 	return err
 }
 
@@ -161,7 +160,8 @@ func (p *puller) describeRemote(ctx context.Context, git *gitsync.Link, askGit b
 		}
 		if len(works) > 0 {
 			state.Git = &works[0]
-			state.Git.Uncommitted = slices.DeleteFunc(state.Git.Uncommitted, func(path Path) bool { return p.remote != nil && !p.isWork(string(path)) })
+			isNoWork := func(path Path) bool { return p.remote != nil && !p.isWork(string(path)) }
+			state.Git.Uncommitted = slices.DeleteFunc(state.Git.Uncommitted, isNoWork)
 		}
 	}
 	if state.Apart || state.Git != nil {

@@ -131,7 +131,7 @@ func (p *puller) save(keeper *undo.Keeper, versions []manifest.Change) error {
 func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) ([]delta.Problem, error) {
 	cursor := p.Host.Tree.Root.Cursor()
 	defer cursor.Close()
-	inGit := p.committedContent(ctx)
+	inGit := p.committedContent()
 	defer inGit.Close()
 	writes := e.writes
 	if e.source == nil {

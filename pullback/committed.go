@@ -2,9 +2,7 @@ package pullback
 
 import (
 	"bytes"
-	"context"
 	"slices"
-	"strings"
 
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/hold"
@@ -17,12 +15,12 @@ import (
 const maxJudged = 16 << 20
 
 // committedContent returns the content that came in the remote's commits, or nil.
-func (p *puller) committedContent(ctx context.Context) *gitsync.Blobs {
+func (p *puller) committedContent() *gitsync.Blobs {
 	switch {
 	case p.join != nil:
-		return p.join.Blobs(ctx)
+		return p.join.Blobs()
 	case p.git != nil:
-		return p.git.Blobs(ctx)
+		return p.git.Blobs()
 	}
 	return nil
 }
@@ -34,14 +32,14 @@ type heldPath struct {
 }
 
 // heldCommitted returns those of [puller.heldInCommits] that the user has not accepted, one for each path.
-func (p *puller) heldCommitted(ctx context.Context, committed []gitsync.Committed) []heldPath {
-	held := slices.DeleteFunc(p.heldInCommits(ctx, committed), func(h heldPath) bool { return h.accepted })
+func (p *puller) heldCommitted(committed []gitsync.Committed) []heldPath {
+	held := slices.DeleteFunc(p.heldInCommits(committed), func(h heldPath) bool { return h.accepted })
 	return slices.CompactFunc(held, func(a, b heldPath) bool { return a.path == b.path })
 }
 
 // heldInCommits returns the changes in git that would be held if they came as files.
 // Git writes them at the next checkout, so what the remote's working tree holds does not count.
-func (p *puller) heldInCommits(ctx context.Context, committed []gitsync.Committed) []heldPath {
+func (p *puller) heldInCommits(committed []gitsync.Committed) []heldPath {
 	if len(committed) == 0 {
 		return nil
 	}
@@ -52,7 +50,7 @@ func (p *puller) heldInCommits(ctx context.Context, committed []gitsync.Committe
 		changes[i].Path = c.Path
 		switch {
 		case c.After.Symlink():
-			target, err := c.After.Content(ctx, maxJudged)
+			target, err := c.After.Content(maxJudged)
 			if err != nil {
 				target = []byte("/")
 			}
@@ -69,29 +67,29 @@ func (p *puller) heldInCommits(ctx context.Context, committed []gitsync.Committe
 	for i, c := range committed {
 		version := changes[i].New
 		reason, isHeld := p.policy.Check(hold.Incoming{Path: c.Path, Kind: holdKinds[version.Kind], Target: version.Target}, after)
-		if !isHeld && hold.IsGitIgnore(c.Path) && committedWidens(ctx, c) {
+		if !isHeld && hold.IsGitIgnore(c.Path) && committedWidens(c) {
 			reason, isHeld = "it could make sow send files that are ignored now", true
 		}
 		if isHeld {
-			held = append(held, heldPath{c.Path, reason, p.accepted(ctx, c, version)})
+			held = append(held, heldPath{c.Path, reason, p.accepted(c, version)})
 		}
 	}
 	return held
 }
 
-func committedWidens(ctx context.Context, c gitsync.Committed) bool {
-	before, beforeErr := c.Before.Content(ctx, ignore.MaxFileSize)
-	after, afterErr := c.After.Content(ctx, ignore.MaxFileSize)
+func committedWidens(c gitsync.Committed) bool {
+	before, beforeErr := c.Before.Content(ignore.MaxFileSize)
+	after, afterErr := c.After.Content(ignore.MaxFileSize)
 	return beforeErr != nil || afterErr != nil || c.Before.Symlink() || c.After.Symlink() || hold.GitIgnoreWidens(before, after)
 }
 
 // accepted reports that the committed version is the baseline's, which the user either wrote or settled.
-func (p *puller) accepted(ctx context.Context, c gitsync.Committed, version manifest.Entry) bool {
+func (p *puller) accepted(c gitsync.Committed, version manifest.Entry) bool {
 	base := p.Baseline.Tree.At(c.Path)
 	if version.Kind != manifest.File {
 		return base.Same(version) || version.Kind == manifest.Absent && base.Kind == manifest.Dir
 	}
-	content, err := c.After.Content(ctx, maxJudged)
+	content, err := c.After.Content(maxJudged)
 	if err != nil || base.Kind != manifest.File {
 		return false
 	}
@@ -105,13 +103,10 @@ func (p *puller) warnOfHeld(held []heldPath) {
 		return
 	}
 	const listed = 20
-	var names []string
-	for _, c := range held[:min(len(held), listed)] {
-		names = append(names, quote.Name(c.path))
+	var paths []string
+	for _, c := range held {
+		paths = append(paths, c.path)
 	}
-	if len(held) > listed {
-		names = append(names, "and more")
-	}
-	p.Result.PendingNote("git_holds_held", "the remote's commits change files that tools act on unasked: "+strings.Join(names, ", "),
+	p.Result.PendingNote("git_holds_held", "the remote's commits change files that tools act on unasked: "+quote.List(paths, listed),
 		"read them before you have git write any file of those commits")
 }

@@ -104,14 +104,15 @@ func (p *puller) prepareSwitch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.Ledger.Release(ledger.Takeover{Git: &p.git.Guidance, Receiver: local, Sender: p.remote, Selection: p.selection, Pull: true, Yes: p.Yes}); err != nil {
+	takeover := ledger.Takeover{Git: &p.git.Guidance, Receiver: local, Sender: p.remote, Selection: p.selection, Pull: true, Yes: p.Yes}
+	if err := p.Ledger.Release(takeover); err != nil {
 		return err
 	}
 	return p.read(ctx)
 }
 
 // moveRefs advances the local branch and index, if every path that the commits touch came along.
-func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *undo.Operation) error {
+func (p *puller) moveRefs(git *gitsync.Link, operation *undo.Operation) error {
 	defer func() { p.Result.GitNotes(p.git.Notes) }()
 	var left []string
 	for _, problem := range p.Result.Problems {
@@ -119,7 +120,7 @@ func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *und
 			left = append(left, string(problem.Path))
 		}
 	}
-	held := p.heldCommitted(ctx, p.git.Arriving)
+	held := p.heldCommitted(p.git.Arriving)
 	unfit, now := map[string]bool{}, remembered(p.onDisk)
 	for _, c := range held {
 		unfit[c.path] = true
@@ -132,7 +133,7 @@ func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *und
 		}
 	}
 	p.warnOfHeld(held)
-	moves, err := p.git.Prepare(ctx, func(path string) bool {
+	moves, err := p.git.Prepare(func(path string) bool {
 		return !unfit[path] && p.remote.At(path).Same(p.Baseline.Tree.At(path)) && !decide.Within(path, left)
 	})
 	if err != nil {
@@ -151,7 +152,7 @@ func (p *puller) moveRefs(ctx context.Context, git *gitsync.Link, operation *und
 			return err
 		}
 	}
-	if err := p.git.Finish(ctx); err != nil {
+	if err := p.git.Finish(); err != nil {
 		return err
 	}
 	p.Result.Git = p.git.Move
@@ -197,7 +198,7 @@ func PullBranch(ctx context.Context, l *Link, branch string) (*Review, error) {
 		if err := p.KeepGit(git); err != nil {
 			return err
 		}
-		for _, c := range p.heldCommitted(ctx, made.Changes) {
+		for _, c := range p.heldCommitted(made.Changes) {
 			p.Result.Problem(c.path, link.Held, c.reason)
 		}
 		return nil

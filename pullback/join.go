@@ -2,6 +2,7 @@ package pullback
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -23,8 +24,7 @@ import (
 // trees that the plan compares are first adjusted where the commits know better.
 type joiner struct {
 	*puller
-	link    *gitsync.Link
-	objects *gitsync.Objects
+	link *gitsync.Link
 	// began is the tree that the remote's work began from, and theirs the remote's tree, both as they really are.
 	began, theirs *manifest.Node
 	files         []*joinedFile
@@ -35,8 +35,7 @@ func (p *puller) pullJoining(ctx context.Context, git *gitsync.Link) error {
 	if verdict := git.Check(); verdict.Busy {
 		return verdict.Blocked
 	}
-	j := &joiner{puller: p, link: git, objects: gitsync.NewObjects(ctx)}
-	defer j.objects.Close()
+	j := &joiner{puller: p, link: git}
 	if err := j.joinCommits(ctx); err != nil {
 		return err
 	}
@@ -79,10 +78,10 @@ func (j *joiner) joinCommits(ctx context.Context) error {
 		return err
 	}
 	j.theirs = j.remote
-	if j.began, err = j.startOfWork(ctx, compared, j.objects); err != nil {
+	if j.began, err = j.startOfWork(ctx, compared); err != nil {
 		return err
 	}
-	j.join, err = compared.Join(ctx, sentFiles{j, ctx})
+	j.join, err = compared.Join(sentFiles{j, ctx})
 	return err
 }
 
@@ -132,8 +131,7 @@ func (j *joiner) stop(plan *plan) (bool, error) {
 				if decide.Within(string(p.Path), paths) {
 					return !reason.resolvable
 				}
-				above := slices.ContainsFunc(paths, func(path string) bool { return manifest.Within(path, string(p.Path)) })
-				return p.Cause == link.Conflict && !above
+				return p.Cause == link.Conflict && !holdsAny(string(p.Path), paths)
 			})
 			next := strings.ReplaceAll(reason.next, "FILES", strings.Join(operands, " "))
 			j.Result.PendingNote(link.CodeNotJoined, "the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", next)
@@ -143,16 +141,19 @@ func (j *joiner) stop(plan *plan) (bool, error) {
 	return false, nil
 }
 
+// holdsAny reports whether one of paths lies within dir.
+func holdsAny(dir string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return manifest.Within(path, dir) })
+}
+
 // settled reports that the remote's commit has a held file as the user has accepted it, or as a pull takes it.
 func (j *joiner) settled(f *joinedFile) bool {
-	renamed := !f.Theirs && (f.NewHere || f.NewThere)
-	return !renamed && (f.RemoteClean || j.objects.Read(f.versions.Theirs).Is(j.began.At(f.path)))
+	return !f.Renamed() && (f.RemoteClean || f.versions.Theirs.Read().Is(j.began.At(f.path)))
 }
 
 // unselected reports a path that git would start to track although its file does not come.
 func (j *joiner) unselected(f *joinedFile, plan *plan) bool {
-	_, planned := manifest.Search(plan.baseline, f.path)
-	return !planned && !f.versions.Result.Absent() && !j.link.Selected(f.path)
+	return !f.planned(plan) && !f.versions.Result.Absent() && !j.link.Selected(f.path)
 }
 
 // shadowed reports a path at which something local stands that sow does not carry.
@@ -161,38 +162,28 @@ func (j *joiner) shadowed(f *joinedFile, plan *plan) bool {
 	if kind == hold.Dir {
 		return !f.versions.Result.Absent() && !j.selection.Selects(f.path, true)
 	}
-	_, planned := manifest.Search(plan.baseline, f.path)
-	return kind != hold.Absent && !planned && !j.link.Selected(f.path)
+	return kind != hold.Absent && !f.planned(plan) && !j.link.Selected(f.path)
 }
 
 // arrives reports that the plan deals with a path, or has no need to.
 func (j *joiner) arrives(f *joinedFile, plan *plan) bool {
-	_, planned := manifest.Search(plan.baseline, f.path)
-	return planned || j.start.At(f.path).Same(j.remote.At(f.path))
+	return f.planned(plan) || j.start.At(f.path).Same(j.remote.At(f.path))
 }
 
 // keepOnlyStaged saves the staged versions that the join will unstage, and that no working file has.
 func (j *joiner) keepOnlyStaged(ctx context.Context) error {
-	var paths []string
+	staged := map[string]gitsync.Version{}
 	for _, c := range j.join.Unstaged {
 		if !c.After.Absent() {
-			paths = append(paths, c.Path)
+			staged[c.Path] = c.After
 		}
 	}
-	local, err := j.Host.Tree.Peek(ctx, j.Baseline.Tree, slices.SortedFunc(slices.Values(paths), manifest.ComparePaths))
+	paths := slices.SortedFunc(maps.Keys(staged), manifest.ComparePaths)
+	local, err := j.Host.Tree.Peek(ctx, j.Baseline.Tree, paths)
 	if err != nil {
 		return err
 	}
-	var only []gitsync.Committed
-	for _, c := range j.join.Unstaged {
-		if !c.After.Absent() && !j.objects.Read(c.After).Is(local.At(c.Path)) {
-			only = append(only, c)
-		}
-	}
-	if err := j.objects.Err(); err != nil {
-		return err
-	}
-	notes, err := j.join.KeepStaged(ctx, only)
+	notes, err := j.join.KeepStaged(slices.DeleteFunc(paths, func(path string) bool { return staged[path].Read().Is(local.At(path)) }))
 	j.Result.GitNotes(notes)
 	return err
 }
@@ -202,7 +193,7 @@ func (j *joiner) carryOut(ctx context.Context, plan *plan, operation *undo.Opera
 	if err := j.keepOnlyStaged(ctx); err != nil {
 		return err
 	}
-	if operation.Git, err = j.join.Prepare(ctx); err != nil {
+	if operation.Git, err = j.join.Prepare(); err != nil {
 		return err
 	}
 	e := plan.edit
@@ -227,10 +218,11 @@ func (j *joiner) carryOut(ctx context.Context, plan *plan, operation *undo.Opera
 		}
 	}
 	if at := slices.IndexFunc(j.files, func(f *joinedFile) bool { return f.Changed && decide.Within(f.path, failed) }); at >= 0 {
-		return fault.Transient(link.CodeNotJoined, quote.Name(j.files[at].path)+" changed while sow was running, or could not be written, so the branch has not moved",
+		return fault.Transient(link.CodeNotJoined,
+			quote.Name(j.files[at].path)+" changed while sow was running, or could not be written, so the branch has not moved",
 			"run the same command again, or take back the files that came with `sow undo`")
 	}
-	if err := j.join.Finish(ctx); err != nil {
+	if err := j.join.Finish(); err != nil {
 		return err
 	}
 	return j.KeepGit(j.link)
@@ -238,7 +230,7 @@ func (j *joiner) carryOut(ctx context.Context, plan *plan, operation *undo.Opera
 
 // describe says what the join did, and what is left to do.
 func (j *joiner) describe(ctx context.Context) (err error) {
-	if j.Result.Git, err = j.join.Move(ctx); err != nil {
+	if j.Result.Git, err = j.join.Move(); err != nil {
 		return err
 	}
 	if paths := j.unstaged(); len(paths) > 0 {

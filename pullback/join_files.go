@@ -30,6 +30,12 @@ func (f *joinedFile) becomes(file gitsync.File) {
 	f.from, f.to, f.content = f.local, file.Entry, file.Content
 }
 
+// planned reports that the plan advances the file's baseline.
+func (f *joinedFile) planned(plan *plan) bool {
+	_, found := manifest.Search(plan.baseline, f.path)
+	return found
+}
+
 // waiting returns the plan's case for the file, if it waits.
 func (f *joinedFile) waiting(plan *plan) (decide.Case, bool) {
 	at, ok := slices.BinarySearchFunc(plan.Waiting, f.path, func(c decide.Case, path string) int { return manifest.ComparePaths(c.Path, path) })
@@ -80,7 +86,7 @@ func (j *joiner) planFiles(ctx context.Context) (*plan, error) {
 			j.Result.Problem(f.path, link.Conflict, "changed on both sides")
 		}
 	}
-	return plan, j.objects.Err()
+	return plan, j.join.Err()
 }
 
 // studyFiles gathers the facts about each file that the join or the remote has changed.
@@ -106,20 +112,20 @@ func (j *joiner) studyFiles(ctx context.Context) error {
 		return err
 	}
 	held := map[string]bool{}
-	for _, c := range j.heldInCommits(ctx, changed) {
+	for _, c := range j.heldInCommits(changed) {
 		held[c.path] = true
 	}
 	for _, f := range j.files {
 		f.local, f.Held = local.At(f.path), held[f.path]
-		f.RemoteClean = j.objects.Read(f.versions.Theirs).Is(f.to)
+		f.RemoteClean = f.versions.Theirs.Read().Is(f.to)
 		if f.Changed {
 			// A directory that the baseline lacks is no clean absence of a file.
 			strange := f.local.Kind == manifest.Dir && f.from.Kind != manifest.Dir
-			f.LocalClean = !strange && j.objects.Read(f.versions.Ours).Is(f.local)
-			f.Written = !f.LocalClean && f.local.IsLeaf() && j.objects.Read(f.versions.Result).Is(f.local)
+			f.LocalClean = !strange && f.versions.Ours.Read().Is(f.local)
+			f.Written = !f.LocalClean && f.local.IsLeaf() && f.versions.Result.Read().Is(f.local)
 		}
 	}
-	return j.objects.Err()
+	return j.join.Err()
 }
 
 // chooseVersions sets the versions that the plan compares, so that the file comes from its source.
@@ -127,7 +133,7 @@ func (j *joiner) chooseVersions(ctx context.Context, f *joinedFile) error {
 	source := f.Source()
 	if f.RemoteClean && source != join.Remote && source != join.ThreeWay {
 		// The remote's version becomes the baseline's without crossing as a file.
-		j.keepAsBase(j.objects.Read(f.versions.Theirs).As(f.to))
+		j.keepAsBase(f.versions.Theirs.Read().As(f.to))
 	}
 	switch source {
 	case join.ThreeWay:
@@ -136,11 +142,11 @@ func (j *joiner) chooseVersions(ctx context.Context, f *joinedFile) error {
 	case join.Remote:
 		f.from = f.local
 	case join.Joined:
-		f.becomes(j.objects.CheckedOut(f.path, f.versions.Result))
+		f.becomes(f.versions.Result.CheckedOut())
 	case join.JoinedWithLocal:
-		ours := j.objects.CheckedOut(f.path, f.versions.Ours)
+		ours := f.versions.Ours.CheckedOut()
 		j.keepAsBase(ours)
-		f.becomes(j.objects.CheckedOut(f.path, f.versions.Result))
+		f.becomes(f.versions.Result.CheckedOut())
 		f.from = ours.Entry
 	case join.JoinedWithRemote:
 		return j.addRemoteEdits(ctx, f)
@@ -150,7 +156,7 @@ func (j *joiner) chooseVersions(ctx context.Context, f *joinedFile) error {
 
 // addRemoteEdits joins the remote's uncommitted edits with what git made of a renamed file. Edits that conflict are left for a resolve.
 func (j *joiner) addRemoteEdits(ctx context.Context, f *joinedFile) error {
-	theirs, result := j.objects.CheckedOut(f.path, f.versions.Theirs), j.objects.CheckedOut(f.path, f.versions.Result)
+	theirs, result := f.versions.Theirs.CheckedOut(), f.versions.Result.CheckedOut()
 	if f.to.Same(result.Entry) {
 		f.becomes(result)
 		return nil
@@ -197,7 +203,7 @@ func (j *joiner) joinAnyway(ctx context.Context, f *joinedFile, c decide.Case) (
 		if !ok {
 			return false, nil
 		}
-		ours, result := j.objects.CheckedOut(f.path, f.versions.Ours), j.objects.CheckedOut(f.path, f.versions.Result)
+		ours, result := f.versions.Ours.CheckedOut(), f.versions.Result.CheckedOut()
 		merged, ok, err := j.mergeFiles(ctx, f.path, gitsync.NewFile(content, f.local.Exec), ours, result)
 		if ok {
 			f.becomes(merged)

@@ -14,7 +14,7 @@ type sentFiles struct {
 }
 
 func (s sentFiles) Is(path string, v gitsync.Version) bool {
-	return s.objects.Read(v).Is(s.began.At(path))
+	return v.Read().Is(s.began.At(path))
 }
 
 func (s sentFiles) Chosen(path string) bool {
@@ -24,7 +24,7 @@ func (s sentFiles) Chosen(path string) bool {
 
 func (s sentFiles) Merge(path string, base, ours, theirs gitsync.Version) (merged []byte, isText bool) {
 	sent, ok := s.textOf(path, s.began.At(path))
-	committed, left, right := s.objects.Read(base), s.objects.Read(ours), s.objects.Read(theirs)
+	committed, left, right := base.Read(), ours.Read(), theirs.Read()
 	if !ok || !isSmallText(left) || !isSmallText(right) || !base.Absent() && !isSmallText(committed) {
 		return nil, false
 	}

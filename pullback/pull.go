@@ -197,7 +197,7 @@ func (p *puller) pullTogether(ctx context.Context, git *gitsync.Link) error {
 	if err := p.apply(ctx, plan.edit, operation); err != nil {
 		return err
 	}
-	if err := p.moveRefs(ctx, git, operation); err != nil || p.Automatic {
+	if err := p.moveRefs(git, operation); err != nil || p.Automatic {
 		return err
 	}
 	return p.describeRemote(ctx, git, p.git.Diverged)

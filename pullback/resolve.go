@@ -130,8 +130,7 @@ func (p *puller) planWithPush(ctx context.Context, local *manifest.Node, asked [
 		return nil, err
 	}
 	refused = slices.DeleteFunc(refused, func(path string) bool {
-		above := slices.ContainsFunc(asked, func(below string) bool { return manifest.Within(below, path) })
-		return len(asked) > 0 && !decide.Within(path, asked) && !above
+		return len(asked) > 0 && !decide.Within(path, asked) && !holdsAny(path, asked)
 	})
 	if len(refused) > 0 {
 		p.named = append(p.named, refused...)

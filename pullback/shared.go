@@ -11,7 +11,7 @@ import (
 
 // startOfWork returns the tree that the remote's work began from. That is the baseline, unless the
 // remote has since moved to other commits of this side, as by a rebase: their changes are not its work.
-func (p *puller) startOfWork(ctx context.Context, c *gitsync.Comparison, objects *gitsync.Objects) (*manifest.Node, error) {
+func (p *puller) startOfWork(ctx context.Context, c *gitsync.Comparison) (*manifest.Node, error) {
 	var moved []manifest.Change
 	for _, shared := range c.Shared {
 		if !p.selection.Selects(shared.Path, false) {
@@ -20,11 +20,11 @@ func (p *puller) startOfWork(ctx context.Context, c *gitsync.Comparison, objects
 		base, remote := p.Baseline.Tree.At(shared.Path), p.remote.At(shared.Path)
 		version := base
 		switch {
-		case objects.Read(shared.After).Is(remote):
+		case shared.After.Read().Is(remote):
 			version = remote
 		case !c.Amended:
 			var err error
-			if version, err = p.withSharedChange(ctx, shared, base, objects); err != nil {
+			if version, err = p.withSharedChange(ctx, shared, base); err != nil {
 				return nil, err
 			}
 		}
@@ -33,13 +33,13 @@ func (p *puller) startOfWork(ctx context.Context, c *gitsync.Comparison, objects
 		}
 	}
 	manifest.Sort(moved)
-	return manifest.Apply(p.Baseline.Tree, moved), objects.Err()
+	return manifest.Apply(p.Baseline.Tree, moved), c.Err()
 }
 
 // withSharedChange returns the baseline's version of a file with a committed change made to it.
 // Uncommitted edits that were sent stay in it, except where the commit has overtaken them.
-func (p *puller) withSharedChange(ctx context.Context, shared gitsync.Committed, base manifest.Entry, objects *gitsync.Objects) (manifest.Entry, error) {
-	before, after := objects.CheckedOut(shared.Path, shared.Before), objects.CheckedOut(shared.Path, shared.After)
+func (p *puller) withSharedChange(ctx context.Context, shared gitsync.Committed, base manifest.Entry) (manifest.Entry, error) {
+	before, after := shared.Before.CheckedOut(), shared.After.CheckedOut()
 	if before.Is(base) || shared.Before.Absent() {
 		p.keepAsBase(after)
 		return after.Entry, nil

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/report"
@@ -89,7 +87,8 @@ func (p *pusher) needNothingToSend(ctx context.Context, git *gitsync.Link) error
 		return nil
 	}
 	refusal := *git.Check().Blocked
-	refusal.Message += ", so " + english.Plural(len(unsent), "changed file", "") + " cannot be sent, such as " + quote.Name(unsent[0])
+	refusal.Message += ", so " + quote.Count(len(unsent), "changed file", "changed files") + " cannot be sent, such as " +
+		quote.Name(unsent[0])
 	err = p.withFollowing(ctx, git, &refusal)
 	refusal.Next += "; or run the command on the remote as it is, with --no-push"
 	return err

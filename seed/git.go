@@ -85,20 +85,20 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 func (p *pusher) implied() bool { return p.carried && p.Link.Git.Mode == gitsync.ModeFull }
 
 // moveRefs moves the remote's branch and index, now that their files are there.
-func (p *pusher) moveRefs(ctx context.Context, git *gitsync.Link) error {
+func (p *pusher) moveRefs(git *gitsync.Link) error {
 	var left []string
 	for _, problem := range p.Result.Problems {
 		if problem.Cause.Pending() {
 			left = append(left, string(problem.Path))
 		}
 	}
-	err := p.git.Finish(ctx, func(path string) bool { return !decide.Within(path, left) })
+	err := p.git.Finish(func(path string) bool { return !decide.Within(path, left) })
 	p.Result.GitNotes(p.git.Notes)
 	if err != nil {
 		return err
 	}
 	if p.git.Moved && !p.Result.Seeded {
-		if p.Result.Git, err = p.git.Move(ctx); err != nil {
+		if p.Result.Git, err = p.git.Move(); err != nil {
 			return err
 		}
 		message := "a submodule on the remote took the local commits"

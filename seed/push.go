@@ -127,7 +127,7 @@ func (p *pusher) push(ctx context.Context) error {
 		p.Result.Home = report.Home(p.local)
 	}
 	p.log()
-	return p.moveRefs(ctx, git)
+	return p.moveRefs(git)
 }
 
 // prepare scans while the remote is dialled and greeted.

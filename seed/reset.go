@@ -5,7 +5,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -99,7 +98,7 @@ func (p *pusher) reset(ctx context.Context) error {
 	if err := p.resetFiles(ctx, work); err != nil {
 		return err
 	}
-	return p.moveRefs(ctx, git)
+	return p.moveRefs(git)
 }
 
 // covers reports whether the push is to make a change: one at its paths, or to a directory above them.
@@ -199,14 +198,7 @@ func (p *pusher) describeFiles(work []manifest.Change) string {
 
 func countAndName(paths []string, noun string) string {
 	const few = 10
-	var names []string
-	for _, path := range paths[:min(len(paths), few)] {
-		names = append(names, quote.Name(path))
-	}
-	if len(paths) > few {
-		names = append(names, "...")
-	}
-	return english.Plural(len(paths), noun, "") + " (" + strings.Join(names, ", ") + ")"
+	return quote.Count(len(paths), noun, noun+"s") + " (" + quote.List(paths, few) + ")"
 }
 
 func (p *pusher) previewReset(work []manifest.Change) error {

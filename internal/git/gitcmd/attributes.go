@@ -1,11 +1,11 @@
 package gitcmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -31,12 +31,17 @@ func MergeByLine(ctx context.Context, files ...string) (map[string]bool, error) 
 		asked[repo], paths[repo] = append(asked[repo], file), append(paths[repo], path)
 	}
 	for repo, files := range asked {
-		drivers, err := repo.mergeDrivers(ctx, paths[repo])
-		if err != nil {
+		config, configErr := repo.Config(ctx)
+		drivers, err := repo.Attributes(ctx, paths[repo], "merge")
+		if err := cmp.Or(configErr, err); err != nil {
 			return nil, err
 		}
 		for i, file := range files {
-			byLine[file] = slices.Contains([]string{"", "set", "text"}, drivers[i])
+			driver := drivers[i]
+			if driver == "unspecified" {
+				driver = config.last("merge.default")
+			}
+			byLine[file] = driver == "" || driver == "set" || driver == "text"
 		}
 	}
 	return byLine, nil
@@ -51,28 +56,25 @@ func existingParent(file string) string {
 	return dir
 }
 
-func (r Repo) mergeDrivers(ctx context.Context, paths []string) ([]string, error) {
-	config, err := r.Config(ctx)
+// Attributes runs `git check-attr` with args, which name attributes. It returns their values for each of paths in turn.
+func (r Repo) Attributes(ctx context.Context, paths []string, args ...string) ([]string, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	cmd := Command(ctx, r.Top, append([]string{"check-attr", "-z", "--stdin"}, args...)...)
+	cmd.Stdin = strings.NewReader(strings.Join(paths, "\x00") + "\x00")
+	cmd.Env = append(cmd.Env, "GIT_FLUSH=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_ALLOW_PROTOCOL=")
+	out, err := output(ctx, cmd)
 	if err != nil {
 		return nil, err
 	}
-	cmd := Command(ctx, r.Top, "check-attr", "-z", "--stdin", "merge")
-	cmd.Stdin = strings.NewReader(strings.Join(paths, "\x00") + "\x00")
-	out, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("git check-attr: %w", err)
-	}
-	var drivers []string
+	var values []string
 	// Each answer is the path, the attribute and its value.
-	for answer := range slices.Chunk(strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00"), 3) {
-		driver := answer[len(answer)-1]
-		if driver == "unspecified" {
-			driver = config.last("merge.default")
-		}
-		drivers = append(drivers, driver)
+	for fields := strings.Split(string(out), "\x00"); len(fields) >= 3; fields = fields[3:] {
+		values = append(values, fields[2])
 	}
-	if len(drivers) != len(paths) {
-		return nil, fmt.Errorf("git check-attr answered for %d of %d files", len(drivers), len(paths))
+	if len(values) == 0 || len(values)%len(paths) != 0 {
+		return nil, fmt.Errorf("git check-attr gave %d answers for %d files", len(values), len(paths))
 	}
-	return drivers, nil
+	return values, nil
 }

@@ -3,7 +3,6 @@ package gitcmd
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -21,7 +20,11 @@ var ciphertextMarks = []string{
 // IsCiphertext reports whether the start of a file is that of a known tool's ciphertext.
 func IsCiphertext(start string) bool {
 	// sops encrypts each value, and leaves the keys as they are.
-	return strings.Contains(start, "ENC[AES256_GCM,") || slices.ContainsFunc(ciphertextMarks, func(mark string) bool { return strings.HasPrefix(start, mark) })
+	return strings.Contains(start, "ENC[AES256_GCM,") || startsWithAny(start, ciphertextMarks)
+}
+
+func startsWithAny(content string, marks []string) bool {
+	return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(content, mark) })
 }
 
 var (
@@ -34,7 +37,7 @@ var (
 
 // scrambled reports content that is neither plain text nor in an open format.
 func scrambled(content string) bool {
-	if slices.ContainsFunc(openFormats, func(mark string) bool { return strings.HasPrefix(content, mark) }) {
+	if startsWithAny(content, openFormats) {
 		return false
 	}
 	return !isText(content) || encoded.MatchString(content) && !digest.MatchString(content)
@@ -84,21 +87,15 @@ func (r Repo) Scrambling(ctx context.Context, filters []string) ([]string, error
 // filtered returns the tracked paths by the value of their filter attribute.
 func (r Repo) filtered(ctx context.Context) (map[string][]string, error) {
 	tracked, err := r.Tracked(ctx)
-	if err != nil || len(tracked) == 0 {
+	if err != nil {
 		return nil, err
 	}
-	cmd := Command(ctx, r.Top, "check-attr", "-z", "--stdin", "filter")
-	cmd.Stdin = strings.NewReader(strings.Join(tracked, "\x00") + "\x00")
-	cmd.Env = append(cmd.Env, "GIT_FLUSH=0")
-	out, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("git check-attr: %w", err)
-	}
+	filters, err := r.Attributes(ctx, tracked, "filter")
 	paths := map[string][]string{}
-	for fields := strings.Split(string(out), "\x00"); len(fields) >= 3; fields = fields[3:] {
-		paths[fields[2]] = append(paths[fields[2]], fields[0])
+	for i, filter := range filters {
+		paths[filter] = append(paths[filter], tracked[i])
 	}
-	return paths, nil
+	return paths, err
 }
 
 func (r Repo) hidesAny(objects *Objects, paths []string) (bool, error) {

@@ -39,16 +39,18 @@ func (s setting) includes() bool {
 var configs memo[Config]
 
 // Config reads the configuration in force in r. For a Repo with only Top set,
-// that is the user's and the system's. Without git it is empty.
-func (r Repo) Config(ctx context.Context) (Config, error) {
-	key := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+// that is the user's and the system's. Without git it is empty. env is added to git's environment.
+func (r Repo) Config(ctx context.Context, env ...string) (Config, error) {
+	key := slices.DeleteFunc(append(os.Environ(), env...), func(entry string) bool {
 		return !strings.HasPrefix(entry, "GIT_") && !strings.HasPrefix(entry, "HOME=") && !strings.HasPrefix(entry, "XDG_")
 	})
 	if !Available() {
 		return Config{dir: r.Top}, nil
 	}
 	return configs.get(strings.Join(append(key, r.Top, r.GitDir), "\x00"), func() (Config, []string, error) {
-		out, err := Output(ctx, r.Top, "config", "--list", "--show-origin", "-z")
+		cmd := Command(ctx, r.Top, "config", "--list", "--show-origin", "-z")
+		cmd.Env = append(cmd.Env, env...)
+		out, err := output(ctx, cmd)
 		c := parseConfig(r.Top, string(out))
 		c.expandPaths(ctx)
 		files := append(c.Files(), "/etc/gitconfig", os.Getenv("GIT_CONFIG_SYSTEM"), os.Getenv("GIT_CONFIG_GLOBAL"),
@@ -88,6 +90,15 @@ func (c Config) last(key string) string {
 		}
 	}
 	return ""
+}
+
+// Values returns the value in force for each key.
+func (c Config) Values() map[string]string {
+	values := make(map[string]string, len(c.settings))
+	for _, s := range c.settings {
+		values[s.key] = s.value
+	}
+	return values
 }
 
 // Bool returns a flag that is off by default.

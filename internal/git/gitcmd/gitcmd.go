@@ -50,24 +50,34 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Output runs Command and returns its standard output, also when it fails.
-// The error quotes git's standard error and wraps the *exec.ExitError, or the
-// context's error if that ended git.
-func Output(ctx context.Context, dir string, args ...string) ([]byte, error) {
+// Run runs a [Command] that was made with ctx. The error quotes git's standard
+// error and wraps the *exec.ExitError. It is the context's error if that ended git.
+func Run(ctx context.Context, cmd *exec.Cmd) error {
 	var stderr bytes.Buffer
-	cmd := Command(ctx, dir, args...)
 	cmd.Stderr = &stderr
-	out, err := cmd.Output()
+	err := cmd.Run()
 	if err == nil {
-		return out, nil
+		return nil
 	}
 	if ctx.Err() != nil {
-		return out, ctx.Err()
+		return ctx.Err()
 	}
 	if said := bytes.TrimSpace(stderr.Bytes()); len(said) > 0 {
 		err = fmt.Errorf("%s (%w)", said, err)
 	}
-	return out, fmt.Errorf("git %s: %w", subcommand(args), err)
+	return fmt.Errorf("git %s: %w", subcommand(cmd.Args[1:]), err)
+}
+
+// Output runs git in dir as [Run] does, and returns its standard output, also when it fails.
+func Output(ctx context.Context, dir string, args ...string) ([]byte, error) {
+	return output(ctx, Command(ctx, dir, args...))
+}
+
+func output(ctx context.Context, cmd *exec.Cmd) ([]byte, error) {
+	var out bytes.Buffer
+	cmd.Stdout = &out
+	err := Run(ctx, cmd)
+	return out.Bytes(), err
 }
 
 // subcommand names a command without its arguments, which may hold URLs.

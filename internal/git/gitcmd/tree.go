@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"io"
 	"strings"
 )
@@ -39,11 +40,18 @@ func ListTree(ctx context.Context, dir, commit string) (Tree, error) {
 
 // Holds reports whether content, which has the given size, is the blob's, byte for byte.
 func (b Blob) Holds(content io.Reader, size int64) bool {
-	id := sha1.New()
+	algorithm := sha1.New()
 	if len(b.ID) == hex.EncodedLen(sha256.Size) {
-		id = sha256.New()
+		algorithm = sha256.New()
 	}
-	fmt.Fprintf(id, "blob %d\x00", size)
-	_, err := io.CopyBuffer(id, content, make([]byte, min(size+1, 256<<10)))
-	return err == nil && hex.EncodeToString(id.Sum(nil)) == b.ID
+	return BlobID(algorithm, content, size) == b.ID
+}
+
+// BlobID returns git's name for content of the given size, or "" if that cannot be read.
+func BlobID(algorithm hash.Hash, content io.Reader, size int64) string {
+	fmt.Fprintf(algorithm, "blob %d\x00", size)
+	if _, err := io.CopyBuffer(algorithm, content, make([]byte, min(size+1, 256<<10))); err != nil {
+		return ""
+	}
+	return hex.EncodeToString(algorithm.Sum(nil))
 }

@@ -2,12 +2,11 @@
 package githead
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"fmt"
 	"hash"
 	"io"
 	"path/filepath"
@@ -148,13 +147,7 @@ func (c *Checkout) Head(path string, sizes ...int64) (Version, error) {
 func (c *Checkout) Stores(path string, content []byte) bool {
 	r, _ := c.locate(path)
 	return r != nil && slices.ContainsFunc([]hash.Hash{sha1.New(), sha256.New()}, func(sum hash.Hash) bool {
-		_, err := r.objects.Copy(io.Discard, blobID(sum, content))
+		_, err := r.objects.Copy(io.Discard, gitcmd.BlobID(sum, bytes.NewReader(content), int64(len(content))))
 		return err == nil
 	})
-}
-
-func blobID(sum hash.Hash, content []byte) string {
-	fmt.Fprintf(sum, "blob %d\x00", len(content))
-	sum.Write(content)
-	return hex.EncodeToString(sum.Sum(nil))
 }

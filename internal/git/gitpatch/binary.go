@@ -9,17 +9,16 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zlib"
+
+	"github.com/sow/sow/internal/git/gitcmd"
 )
 
 // objectID returns git's name for a version, by which `git apply` checks a binary patch.
-func objectID(v Version) []byte {
+func objectID(v Version) string {
 	if !v.IsLeaf() {
-		return make([]byte, sha1.Size)
+		return strings.Repeat("00", sha1.Size)
 	}
-	hash := sha1.New()
-	fmt.Fprintf(hash, "blob %d\x00", len(v.content()))
-	hash.Write(v.content())
-	return hash.Sum(nil)
+	return gitcmd.BlobID(sha1.New(), bytes.NewReader(v.content()), int64(len(v.content())))
 }
 
 // writeLiteral writes content deflated, in git's base 85, on lines that each start with their length.

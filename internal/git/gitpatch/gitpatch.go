@@ -91,7 +91,7 @@ func (w *writer) change(before, after Version) {
 		w.lines(from, to, string(before.content()), string(after.content()))
 	case !omitted && w.binary:
 		w.Binary = true
-		fmt.Fprintf(&w.out, "index %x..%x\nGIT binary patch\n", objectID(before), objectID(after))
+		fmt.Fprintf(&w.out, "index %s..%s\nGIT binary patch\n", objectID(before), objectID(after))
 		writeLiteral(&w.out, after.content())
 		writeLiteral(&w.out, before.content())
 	default:

@@ -1,9 +1,7 @@
 package gitsync
 
 import (
-	"cmp"
 	"context"
-	"io"
 	"maps"
 	"slices"
 
@@ -17,63 +15,51 @@ type Ancestor struct {
 	// Notes names the tags and branches that came.
 	Notes Notes
 
-	files storedFiles
+	files versionsByPath
 	// removedHere and removedThere hold its paths that each side's commits have deleted since.
 	removedHere, removedThere set
 }
 
 // Ancestor finds where the sides' histories part, for a link with no baseline. It fetches the remote's commits.
 func (l *Link) Ancestor(ctx context.Context) (Ancestor, error) {
-	a := Ancestor{files: storedFiles{}, removedHere: set{}, removedThere: set{}}
+	a := Ancestor{files: versionsByPath{}, removedHere: set{}, removedThere: set{}}
 	if !l.SharesHistory() {
 		return a, nil
 	}
-	pairs, err := l.carriedPairs(ctx)
-	if err != nil {
-		return a, err
-	}
-	fetchedAll := true
-	for _, p := range pairs {
+	t, fetchedAll := newTask(ctx), true
+	for _, p := range l.carriedPairs(t) {
 		if p.remote.Head == "" {
 			continue
 		}
-		f, err := l.fetch(ctx, p, order{})
-		switch {
-		case err == nil:
-			a.Notes = append(a.Notes, l.arrivals(p.local.Path, f)...)
-		case fault.Is(err, codeHistoryGap) || fault.Is(err, codeBadObjects):
+		trial := p
+		trial.repo = p.attempt()
+		f := trial.fetch(order{})
+		if err := trial.Err(); fault.Is(err, codeHistoryGap) || fault.Is(err, codeBadObjects) {
 			// The files can still be adopted. A pull says why the commits cannot.
 			fetchedAll = false
-		default:
-			return a, err
+		} else {
+			t.fail(err)
+			a.Notes = append(a.Notes, p.arrivals(f)...)
 		}
-		base, err := p.mergeBase(ctx, p.local.Head, p.remote.Head)
-		if err != nil {
-			return a, err
+		if base := p.mergeBase(p.local.Head, p.remote.Head); base != "" {
+			p.addVersions(a.files, validFiles(p.diff("", base)))
+			p.addPaths(a.removedHere, removed(p.diff(base, p.local.Head)))
+			p.addPaths(a.removedThere, removed(p.diff(base, p.remote.Head)))
 		}
-		if base == "" {
-			continue
-		}
-		files, filesErr := p.diff(ctx, "", base)
-		here, hereErr := p.diff(ctx, base, p.local.Head)
-		there, thereErr := p.diff(ctx, base, p.remote.Head)
-		if err := cmp.Or(filesErr, hereErr, thereErr); err != nil {
-			return a, err
-		}
-		a.files.add(p.prover(ctx), p.local.Path, filter(files, func(ch change) bool { return !ch.ofSubmodule() && validPath(ch.path) }))
-		p.addRemoved(a.removedHere, here)
-		p.addRemoved(a.removedThere, there)
 	}
-	if fetchedAll {
+	if fetchedAll && !t.failed() {
 		l.Memory.fetched = l.Remote.refsSum()
 	}
-	return a, nil
+	return a, t.Err()
 }
 
-func (p pair) addRemoved(s set, changes []change) {
-	for _, ch := range changes {
-		s[under(p.local.Path, ch.path)] = ch.to.id == ""
-	}
+func removed(changes []change) []string {
+	return pathsOf("", filter(changes, func(ch change) bool { return !ch.writes() }))
+}
+
+// validFiles returns the changes to files and symlinks whose paths are safe to use.
+func validFiles(changes []change) []change {
+	return filter(changes, func(ch change) bool { return ch.isFile() && validPath(ch.path) })
 }
 
 // Paths returns its files and symlinks, in no order.
@@ -90,16 +76,10 @@ func (a Ancestor) RemovedThere(path string) bool { return a.removedThere[path] }
 
 // File returns its regular file at path as git stores it, if that is at most limit bytes.
 func (a Ancestor) File(path string, limit int64) (file manifest.Entry, content []byte, ok bool) {
-	f := a.files[path]
-	if f.mode != modeFile && f.mode != modeExecutable {
+	v := a.files[path]
+	if v.Absent() || v.Symlink() {
 		return file, nil, false
 	}
-	err := f.read(f.id, func(size int64, from io.Reader) (err error) {
-		if ok = size <= limit; ok {
-			content, err = io.ReadAll(from)
-		}
-		return err
-	})
-	file = manifest.Entry{Kind: manifest.File, Size: int64(len(content)), Hash: manifest.Sum(content), Exec: f.mode == modeExecutable}
-	return file, content, ok && err == nil
+	content, err := v.Content(limit)
+	return NewFile(content, v.mode == modeExecutable).Entry, content, err == nil
 }

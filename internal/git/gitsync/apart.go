@@ -102,22 +102,12 @@ func (l *Link) Follows(ctx context.Context) (bool, error) {
 	if !parting.Follows() {
 		return false, nil
 	}
-	p, err := l.openPair(ctx, l.Local.Repos[0])
-	if err != nil {
-		return false, err
+	p := l.openTop(ctx)
+	parting.NameTaken = takesName(p.branches(), p.remote.Branch)
+	if parting.Follows() {
+		parting.BuildsElsewhere = !p.contains(p.preview().head, p.memory.head)
 	}
-	branches, err := p.branches(ctx)
-	parting.NameTaken = takesName(branches, p.remote.Branch)
-	if err != nil || !parting.Follows() {
-		return false, err
-	}
-	theirs, err := l.preview(ctx, p)
-	if err != nil {
-		return false, err
-	}
-	builds, err := p.contains(ctx, theirs.head, p.memory.head)
-	parting.BuildsElsewhere = !builds
-	return parting.Follows(), err
+	return parting.Follows() && !p.failed(), p.Err()
 }
 
 // Leads reports whether the remote is to follow the local HEAD to a branch that was made here.
@@ -129,19 +119,12 @@ func (l *Link) Leads(ctx context.Context) (bool, error) {
 	if !parting.Follows() {
 		return false, nil
 	}
-	p, err := l.openPair(ctx, l.Local.Repos[0])
-	if err != nil {
-		return false, err
+	p := l.openTop(ctx)
+	parting.BuildsElsewhere = !p.contains(p.local.Head, p.memory.head)
+	if parting.Follows() {
+		parting.NameTaken = takesName(ask[report](p, verbInspect, &inspection{}).branches, p.local.Branch)
 	}
-	builds, err := p.contains(ctx, p.local.Head, p.memory.head)
-	parting.BuildsElsewhere = !builds
-	if err != nil || !parting.Follows() {
-		return false, err
-	}
-	var a report
-	err = l.ask(header{verb: verbInspect}, &inspection{}, &a)
-	parting.NameTaken = takesName(a.branches, p.local.Branch)
-	return parting.Follows(), err
+	return parting.Follows() && !p.failed(), p.Err()
 }
 
 // takesName reports whether one of branches has name, or is in its way. Some disks fold the case of names.
@@ -154,29 +137,22 @@ func takesName(branches []ref, name string) bool {
 }
 
 // preview makes sure that the remote's HEAD is among the local objects, and returns it. It sets no ref.
-func (l *Link) preview(ctx context.Context, p pair) (position, error) {
-	head := p.remote.Head
+func (p pair) preview() position {
+	head, memory := p.remote.Head, p.link.Memory
 	// Only a commit that has crossed is taken on the remote's word: it could name a private one.
-	if head == "" || head == p.memory.head || head == l.Memory.previewed || slices.Contains(p.memory.tips, head) {
-		if found, err := p.present(ctx, "commit", distinct(head)); err != nil || len(found) == len(distinct(head)) {
-			return p.remote.position(), err
-		}
+	crossed := head == "" || head == p.memory.head || head == memory.previewed || slices.Contains(p.memory.tips, head)
+	if crossed && p.hasCommits(head) {
+		return p.remote.position()
 	}
-	seen, err := p.present(ctx, "commit", distinct(l.Memory.previewed))
-	if err != nil {
-		return position{}, err
+	f := p.fetchObjects(order{haves: p.presentCommits(memory.previewed)})
+	if p.local.Path == "" && !p.failed() {
+		memory.previewed = f.head
 	}
-	f, err := l.fetchObjects(ctx, p, order{haves: seen})
-	if err == nil && p.local.Path == "" {
-		l.Memory.previewed = f.head
-	}
-	return f.position, err
+	return f.position
 }
 
 // uncommittedRef returns the ref that holds the remote's commits and one more of its uncommitted work.
-func (l *Link) uncommittedRef() string {
-	return "refs/" + strings.TrimPrefix(l.sideRefs(), remotesPrefix) + "uncommitted"
-}
+func (l *Link) uncommittedRef() string { return "refs/" + l.sideDir() + "uncommitted" }
 
 // NameWork says where the remote's work is, after a [Link.Pull] that was blocked. If isNew holds
 // for one of the files that are uncommitted there, it first fetches those too, as one more commit.
@@ -185,29 +161,19 @@ func (l *Link) NameWork(ctx context.Context, isNew func(path string) bool) (*lin
 	if !l.SharesHistory() {
 		return nil, nil
 	}
-	p, err := l.openPair(ctx, l.Local.Repos[0])
-	if err != nil {
-		return nil, err
-	}
-	dirty, err := l.remoteDirty("")
-	if err != nil {
-		return nil, err
-	}
+	p := l.openTop(ctx)
 	at := ref{l.sideName(p.remote.Branch), p.remote.Head}
 	script := "delete " + l.uncommittedRef() + "\n"
-	if slices.ContainsFunc(dirty, isNew) {
-		f, err := l.fetch(ctx, p, order{commit: true, paths: filter(dirty, l.Selected)})
-		if err != nil {
-			return nil, err
-		}
-		if f.work != f.head && f.work != "" {
+	if dirty := p.remoteDirty(); slices.ContainsFunc(dirty, isNew) {
+		if f := p.fetch(order{commit: true, paths: filter(dirty, l.Selected)}); f.work != f.head && f.work != "" {
 			at = ref{strings.TrimPrefix(l.uncommittedRef(), "refs/"), f.work}
 			script = "update " + l.uncommittedRef() + " " + f.work + "\n"
 		}
 	}
-	if err := p.run(ctx, script, "update-ref", "--no-deref", "--stdin"); err != nil || at.id == "" {
-		return nil, err
+	p.run(script, "update-ref", "--no-deref", "--stdin")
+	commits := p.countCommits([]string{p.remote.Head}, p.local.Head)
+	if at.id == "" || p.failed() {
+		return nil, p.Err()
 	}
-	commits, err := p.countCommits(ctx, distinct(p.remote.Head), distinct(p.local.Head))
-	return &link.GitMove{Action: link.Fetched, Branch: p.local.Branch, From: p.remote.Branch, Commit: at.id, Commits: commits, Ref: at.name}, err
+	return &link.GitMove{Action: link.Fetched, Branch: p.local.Branch, From: p.remote.Branch, Commit: at.id, Commits: commits, Ref: at.name}, nil
 }

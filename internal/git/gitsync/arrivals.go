@@ -14,14 +14,9 @@ const (
 )
 
 // arrivals names the tags that a fetch brought, and the branches other than that of the remote's HEAD.
-func (l *Link) arrivals(path string, f fetched) Notes {
-	notes := l.tagNotes(path, f)
-	var branches []string
-	for _, branch := range f.arrived {
-		if branch != f.branch {
-			branches = append(branches, l.sideName(branch))
-		}
-	}
+func (p pair) arrivals(f fetched) Notes {
+	notes := p.tagNotes(f)
+	branches := transform(without(f.arrived, []string{f.branch}), p.link.sideName)
 	if len(branches) == 0 {
 		return notes
 	}
@@ -29,20 +24,17 @@ func (l *Link) arrivals(path string, f fetched) Notes {
 	if len(branches) > 1 {
 		what = fmt.Sprintf("%d other branches of the remote", len(branches))
 	}
-	return append(notes, Note{Code: codeFetched, Message: "fetched " + what + where(path) + ": " + quote.List(branches, fewRefs),
-		Next: "see the commits with `" + gitIn(l.Root, path) + " log " + quote.Shell(branches[0]) + " --`"})
+	return append(notes, Note{Code: codeFetched, Message: "fetched " + what + where(p.local.Path) + ": " + quote.List(branches, fewRefs),
+		Next: "see the commits with `" + p.git() + " log " + quote.Shell(branches[0]) + " --`"})
 }
 
-func (l *Link) tagNotes(path string, f fetched) Notes {
-	prefix, git := strings.TrimPrefix(l.sideTags(), "refs/"), gitIn(l.Root, path)
+func (p pair) tagNotes(f fetched) Notes {
+	prefix, path, git := strings.TrimPrefix(p.link.sideTags(), "refs/"), p.local.Path, p.git()
 	if len(f.tags) > fewRefs {
-		names := make([]string, len(f.tags))
-		for i, t := range f.tags {
-			names[i] = t.name
-		}
+		names := transform(f.tags, func(t ref) string { return t.name })
 		return Notes{{Code: "git_tag",
 			Message: fmt.Sprintf("%d tags of the remote%s are under %s: %s", len(names), where(path), quote.Name(prefix), quote.List(names, fewRefs)),
-			Next:    "list them with `" + git + " for-each-ref " + quote.Shell(l.sideTags()) + "`"}}
+			Next:    "list them with `" + git + " for-each-ref " + quote.Shell(p.link.sideTags()) + "`"}}
 	}
 	var notes Notes
 	for _, t := range f.tags {

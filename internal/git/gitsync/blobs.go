@@ -3,9 +3,9 @@ package gitsync
 import (
 	"context"
 	"io"
-	"slices"
 	"sync"
 
+	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/manifest"
 )
 
@@ -13,49 +13,44 @@ import (
 // each path. It is safe for concurrent use, and runs one git for each
 // concurrent Offer. Open one for each transfer. The nil value has no content.
 type Blobs struct {
-	ctx   context.Context
-	blobs func() map[string]blob
+	ctx      context.Context
+	cancel   func()
+	versions func() versionsByPath
 
 	mu   sync.Mutex
-	idle map[*repo][]*catFile
-}
-
-type blob struct {
-	repo *repo
-	id   string
+	idle map[*repo][]*gitcmd.Objects
 }
 
 // OpenBlobs returns the Blobs of the last push to the workspace at root. It costs nothing until it is asked.
 func OpenBlobs(ctx context.Context, root string) *Blobs {
-	return newBlobs(ctx, func(into map[string]blob) { listBlobs(ctx, root, "", into) })
+	return newBlobs(ctx, func(into versionsByPath) { listBlobs(ctx, root, "", into) })
 }
 
-func newBlobs(ctx context.Context, list func(into map[string]blob)) *Blobs {
-	return &Blobs{ctx: ctx, idle: map[*repo][]*catFile{}, blobs: sync.OnceValue(func() map[string]blob {
-		blobs := map[string]blob{}
-		list(blobs)
-		return blobs
-	})}
+func newBlobs(ctx context.Context, list func(into versionsByPath)) *Blobs {
+	b := &Blobs{idle: map[*repo][]*gitcmd.Objects{}}
+	b.ctx, b.cancel = context.WithCancel(ctx)
+	b.versions = sync.OnceValue(func() versionsByPath {
+		versions := versionsByPath{}
+		list(versions)
+		return versions
+	})
+	return b
 }
 
 // listBlobs leaves out what it cannot list: those files are then sent whole.
-func listBlobs(ctx context.Context, root, dir string, into map[string]blob) {
-	r, err := openRepo(ctx, root, dir)
-	if err != nil {
-		return
-	}
-	entries, _ := r.diff(ctx, "", incomingRef)
-	for _, e := range entries {
-		if e.to.mode == modeGitlink {
-			listBlobs(ctx, root, under(dir, e.path), into)
+func listBlobs(ctx context.Context, root, dir string, into versionsByPath) {
+	r := newTask(ctx).openRepo(root, dir)
+	for _, ch := range r.diff("", incomingRef) {
+		if ch.ofSubmodule() {
+			listBlobs(ctx, root, under(dir, ch.path), into)
 		} else {
-			into[under(dir, e.path)] = blob{r, e.to.id}
+			into[under(dir, ch.path)] = Version{repo: r, entry: ch.to}
 		}
 	}
 }
 
 // Has reports whether there is content for path.
-func (b *Blobs) Has(path string) bool { return b != nil && b.blobs()[path].id != "" }
+func (b *Blobs) Has(path string) bool { return b != nil && !b.versions()[path].Absent() }
 
 // Prepare does nothing. With Offer, it makes Blobs a delta.Source.
 func (*Blobs) Prepare(map[manifest.Hash]bool) {}
@@ -65,54 +60,39 @@ func (b *Blobs) Offer(changes []manifest.Change, use func(i int, content io.Read
 	byRepo := map[*repo][]int{}
 	for i, c := range changes {
 		if b.Has(c.Path) {
-			r := b.blobs()[c.Path].repo
+			r := b.versions()[c.Path].repo
 			byRepo[r] = append(byRepo[r], i)
 		}
 	}
 	for r, positions := range byRepo {
-		for some := range slices.Chunk(positions, atOnce) {
-			ids := make([]string, len(some))
-			for k, i := range some {
-				ids[k] = b.blobs()[changes[i].Path].id
+		ids := transform(positions, func(i int) string { return b.versions()[changes[i].Path].id })
+		objects := b.take(r)
+		// What cannot be read is sent whole.
+		_ = objects.Each(ids, func(k int, object gitcmd.Object) error {
+			if object.Size == changes[positions[k]].New.Size {
+				use(positions[k], object.Content)
 			}
-			b.read(r, ids, func(k int, size int64, content io.Reader) error {
-				if size == changes[some[k]].New.Size {
-					use(some[k], content)
-				}
-				return nil
-			})
-		}
+			return nil
+		})
+		b.mu.Lock()
+		b.idle[r] = append(b.idle[r], objects)
+		b.mu.Unlock()
 	}
-}
-
-// read passes over what follows a failure: those files are then sent whole.
-func (b *Blobs) read(r *repo, ids []string, use func(int, int64, io.Reader) error) {
-	cat := b.take(r)
-	_ = cat.read(ids, use)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.idle[r] = append(b.idle[r], cat)
 }
 
 // Close ends the git processes. No Offer may be in progress.
 func (b *Blobs) Close() {
-	if b == nil {
-		return
+	if b != nil {
+		b.cancel()
 	}
-	for _, cats := range b.idle {
-		for _, cat := range cats {
-			cat.close()
-		}
-	}
-	clear(b.idle)
 }
 
-func (b *Blobs) take(r *repo) *catFile {
+func (b *Blobs) take(r *repo) *gitcmd.Objects {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if cats := b.idle[r]; len(cats) > 0 {
-		b.idle[r] = cats[:len(cats)-1]
-		return cats[len(cats)-1]
+	if idle := b.idle[r]; len(idle) > 0 {
+		b.idle[r] = idle[1:]
+		return idle[0]
 	}
-	return r.catFile(b.ctx)
+	return r.Objects(b.ctx, r.env...)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,8 +42,8 @@ func (l Link) FillCache(ctx context.Context) error {
 	return err
 }
 
-// versions are the objects that git lists under one path, newest first.
-type versions struct {
+// pathHistory has the objects that git lists under one path, newest first.
+type pathHistory struct {
 	path string
 	ids  []string
 	// newest is the size of the first, and total that of all.
@@ -51,64 +52,60 @@ type versions struct {
 
 // cachePlan is the part of a first push that goes through the cache.
 type cachePlan struct {
-	groups  [][]*versions
+	groups  [][]*pathHistory
 	objects []cache.Object
 }
 
 // planCache divides what tips hold, and may be cached.
-func (p *Push) planCache(ctx context.Context, leg *pushLeg, view *repo, sel selection) (plan cachePlan, err error) {
+func (p *Push) planCache(leg *pushLeg, view *repo, sel selection) (plan cachePlan) {
 	if p.link.Cache == nil || len(leg.report.commits) > 0 || leg.partial || len(sel.tips) == 0 {
-		return plan, nil
+		return plan
 	}
-	lines, err := view.lines(ctx, each("", sel.tips, "\n"), "rev-list", "--objects", "--stdin")
-	if err != nil {
-		return plan, err
+	var ids, names []string
+	for _, line := range view.lines(revRange(sel.tips, nil), "rev-list", "--objects", "--stdin") {
+		if id, name, hasPath := strings.Cut(line, " "); hasPath { // a commit has none
+			ids, names = append(ids, id), append(names, name)
+		}
 	}
-	lines = filter(lines, func(line string) bool { return strings.Contains(line, " ") }) // a commit has no path
-	ids, names := make([]string, len(lines)), make([]string, len(lines))
-	for i, line := range lines {
-		ids[i], names[i], _ = strings.Cut(line, " ")
+	described := view.describeObjects(ids, "%(objecttype) %(objectsize)")
+	if len(described) != len(ids) {
+		return plan
 	}
-	described, err := view.lines(ctx, each("", ids, "\n"), "cat-file", "--buffer", "--batch-check=%(objecttype) %(objectsize)")
-	if err != nil || len(described) != len(lines) {
-		return plan, err
-	}
-	byPath, barred := map[string]*versions{}, set{}
+	byPath, barred := map[string]*pathHistory{}, set{}
 	for i, name := range names {
 		kind, digits, _ := strings.Cut(described[i], " ")
 		size, _ := strconv.ParseInt(digits, 10, 64)
 		if byPath[name] == nil {
-			byPath[name] = &versions{path: name, newest: size}
+			byPath[name] = &pathHistory{path: name, newest: size}
 		}
 		byPath[name].ids = append(byPath[name].ids, ids[i])
 		byPath[name].total += size
-		if kind == "blob" && !barred[name] && !p.link.mayCache(under(leg.local.Path, name)) {
+		if kind == "blob" && !barred[name] && !p.link.mayCache(leg.inWorkspace(name)) {
 			// The directory's trees hold the name, and the hash of the content.
 			dir, _ := manifest.Split(name)
 			barred[name], barred[dir] = true, true
 		}
 	}
-	var paths []*versions
-	for name, v := range byPath {
-		if !barred[name] && v.total <= cache.MaxFile {
-			paths = append(paths, v)
+	var paths []*pathHistory
+	for _, name := range slices.Sorted(maps.Keys(byPath)) {
+		if !barred[name] && byPath[name].total <= cache.MaxFile {
+			paths = append(paths, byPath[name])
 		}
 	}
-	slices.SortFunc(paths, func(a, b *versions) int { return strings.Compare(a.path, b.path) })
 	// Git slows down with the number of packs, and starts to join them at 50.
 	const most = 32
-	plan.groups = cache.Split(paths, most, func(v *versions) (string, int64) { return v.path, v.newest })
+	plan.groups = cache.Split(paths, most, func(h *pathHistory) (string, int64) { return h.path, h.newest })
 	for _, group := range plan.groups {
 		plan.objects = append(plan.objects, view.cachedPack(group, len(sel.sent) > 1))
 	}
-	return plan, nil
+	return plan
 }
 
 func (l *Link) mayCache(path string) bool {
 	return !ignore.IsSecretName(path) && l.Selected(path) && (l.Secret == nil || !l.Secret(path))
 }
 
-func (r *repo) cachedPack(group []*versions, hasHistory bool) cache.Object {
+func (r *repo) cachedPack(group []*pathHistory, hasHistory bool) cache.Object {
 	const perObject = 256
 	var ids []string
 	var input strings.Builder
@@ -132,51 +129,41 @@ func (r *repo) cachedPack(group []*versions, hasHistory bool) cache.Object {
 }
 
 // throughCache has the remote download what it can of a plan, and returns the ids that it got.
-func (p *Push) throughCache(ctx context.Context, leg *pushLeg, plan cachePlan) (set, error) {
-	if len(plan.objects) == 0 {
-		return nil, nil
-	}
+func (p *Push) throughCache(leg *pushLeg, plan cachePlan) (got []string) {
 	// A head start uploads nothing until the remote is known to take packs.
-	if late, ok := p.link.Channel.(*lateChannel); ok {
-		if err := late.wait(); err != nil {
-			return nil, err
-		}
+	if late, ok := p.link.Channel.(*lateChannel); ok && len(plan.objects) > 0 {
+		p.do(late.wait)
 	}
-	q := cachedPacks{creation: leg.creation, tickets: p.link.Cache.Offer(ctx, plan.objects)}
+	if len(plan.objects) == 0 || p.failed() {
+		return nil
+	}
+	q := cachedPacks{creation: leg.creation, tickets: p.link.Cache.Offer(p.ctx, plan.objects)}
 	if !slices.ContainsFunc(q.tickets, func(t cache.Ticket) bool { return t.URL != "" }) {
-		return nil, nil
+		return nil
 	}
-	var outcomes downloads
-	if err := p.link.ask(header{verbDownload, leg.local.Path}, &q, &outcomes); err != nil {
-		return nil, err
+	outcomes := ask[downloads](leg.pair, verbDownload, &q)
+	if p.failed() {
+		return nil
 	}
-	p.link.Cache.Report(ctx, plan.objects, outcomes)
-	got := set{}
+	p.link.Cache.Report(p.ctx, plan.objects, outcomes)
 	for i, group := range plan.groups {
 		if i >= len(outcomes) || outcomes[i] != cache.Fetched {
 			continue
 		}
 		p.Cached = true
-		for _, v := range group {
-			for _, id := range v.ids {
-				got[id] = true
-			}
+		for _, history := range group {
+			got = append(got, history.ids...)
 		}
 	}
-	return got, nil
+	return got
 }
 
 // packerOfRest returns the pack of what revisions select, less what the remote got.
-func (r *repo) packerOfRest(revisions string, got set) packer {
-	return func(ctx context.Context, w io.Writer) error {
-		lines, err := r.lines(ctx, revisions, "rev-list", "--objects", "--stdin")
-		if err != nil {
-			return err
-		}
-		rest := filter(lines, func(line string) bool {
-			id, _, _ := strings.Cut(line, " ")
-			return !got[id]
-		})
-		return r.pack(ctx, w, each("", rest, "\n"))
-	}
+func (r *repo) packerOfRest(revisions string, got []string) packer {
+	there := setOf(got)
+	rest := filter(r.lines(revisions, "rev-list", "--objects", "--stdin"), func(line string) bool {
+		id, _, _ := strings.Cut(line, " ")
+		return !there[id]
+	})
+	return func(ctx context.Context, w io.Writer) error { return r.pack(ctx, w, each("", rest, "\n")) }
 }

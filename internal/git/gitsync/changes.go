@@ -1,15 +1,13 @@
 package gitsync
 
 import (
-	"cmp"
-	"context"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/sow/sow/internal/base/codec"
-	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 )
 
@@ -54,12 +52,14 @@ func byPath(changes []change) map[string]change {
 }
 
 func pathsOf(dir string, changes []change) []string {
-	paths := make([]string, len(changes))
-	for i, ch := range changes {
-		paths[i] = under(dir, ch.path)
-	}
-	return paths
+	return transform(changes, func(ch change) string { return under(dir, ch.path) })
 }
+
+// isFile reports a change to a file or a symlink.
+func (ch change) isFile() bool { return !ch.ofSubmodule() }
+
+// writes reports that the path has an object after the change.
+func (ch change) writes() bool { return ch.to.id != "" }
 
 // parseChange reads the header of one change in git's raw diff format.
 func parseChange(header, path string) change {
@@ -76,152 +76,141 @@ func parseChange(header, path string) change {
 var rawDiff = []string{"--raw", "-z", "--no-abbrev", "--no-renames", "--ignore-submodules=none"}
 
 // diff compares two commits or trees.
-func (r *repo) diff(ctx context.Context, from, to string) ([]change, error) {
+func (r *repo) diff(from, to string) []change {
 	if from == to {
-		return nil, nil
-	}
-	records, err := r.records(ctx, "", slices.Concat([]string{"diff-tree", "-r"}, rawDiff, []string{r.orEmptyTree(from), r.orEmptyTree(to), "--"})...)
-	if err != nil {
-		return nil, err
+		return nil
 	}
 	var changes []change
-	for pair := range slices.Chunk(records, 2) {
-		changes = append(changes, parseChange(pair[0], pair[1]))
+	args := slices.Concat([]string{"diff-tree", "-r"}, rawDiff, []string{r.orEmptyTree(from), r.orEmptyTree(to), "--"})
+	for record := range slices.Chunk(r.records("", args...), 2) {
+		changes = append(changes, parseChange(record[0], record[1]))
 	}
-	return changes, nil
+	return changes
 }
 
-// staged compares the index with a commit.
-func (r *repo) staged(ctx context.Context, head string) ([]change, error) {
-	compare := func(intents string) ([]string, error) {
-		return r.records(ctx, "", slices.Concat([]string{"diff-index", "--cached", intents}, rawDiff, []string{r.orEmptyTree(head), "--"})...)
+// staged compares the index with a commit. It refuses an index with conflicts.
+func (r *repo) staged(head string) []change {
+	changes, unmerged := r.compareIndex(head)
+	if unmerged != "" {
+		r.refuse(codeBusy, quote.Name(filepath.Join(r.Top, unmerged))+" has unresolved conflicts",
+			"resolve them and stage the file, then run the same command again")
 	}
-	with, err := compare("--ita-visible-in-index")
-	if err != nil {
-		return nil, err
+	return changes
+}
+
+// compareIndex returns the changes from a commit to the index, or else a path that has conflicts.
+func (r *repo) compareIndex(head string) (changes []change, unmerged string) {
+	compare := func(intents string) iter.Seq[[]string] {
+		args := slices.Concat([]string{"diff-index", "--cached", intents}, rawDiff, []string{r.orEmptyTree(head), "--"})
+		return slices.Chunk(r.records("", args...), 2)
 	}
-	without, err := compare("--ita-invisible-in-index")
-	if err != nil {
-		return nil, err
+	for record := range compare("--ita-visible-in-index") {
+		if strings.HasSuffix(record[0], "U") {
+			return nil, record[1]
+		}
+		changes = append(changes, parseChange(record[0], record[1]))
+	}
+	if len(changes) == 0 {
+		return nil, ""
 	}
 	content := map[string]entry{}
-	for pair := range slices.Chunk(without, 2) {
-		content[pair[1]] = parseChange(pair[0], pair[1]).to
+	for record := range compare("--ita-invisible-in-index") {
+		content[record[1]] = parseChange(record[0], record[1]).to
 	}
-	var changes []change
-	for pair := range slices.Chunk(with, 2) {
-		if strings.HasSuffix(pair[0], "U") {
-			return nil, fault.New(fault.Refused, codeBusy, quote.Name(filepath.Join(r.Top, pair[1]))+" has unresolved conflicts",
-				"resolve them and stage the file, then run the same command again")
-		}
-		ch := parseChange(pair[0], pair[1])
+	for i, ch := range changes {
 		if ch.to != content[ch.path] {
-			ch.to = entry{mode: modeIntent}
+			changes[i].to = entry{mode: modeIntent}
 		}
-		changes = append(changes, ch)
 	}
-	return changes, nil
+	return changes, ""
 }
 
-func (r *repo) status(ctx context.Context, untracked string) ([]string, error) {
-	return r.records(ctx, "", "status", "--porcelain", "-z", "--no-renames", "--untracked-files="+untracked, "--ignore-submodules=all")
+func (r *repo) status(untracked string) []string {
+	return r.records("", "status", "--porcelain", "-z", "--no-renames", "--untracked-files="+untracked, "--ignore-submodules=all")
 }
 
 // dirty returns the paths that `git status` names, untracked files among them.
-func (r *repo) dirty(ctx context.Context) ([]string, error) {
-	records, err := r.status(ctx, "all")
-	if err != nil {
-		return nil, err
+func (r *repo) dirty() []string {
+	return filter(transform(r.status("all"), func(record string) string { return record[len("XY "):] }), validPath)
+}
+
+// modified returns the tracked files that differ from the index.
+func (r *repo) modified() set {
+	paths := set{}
+	for _, record := range r.status("no") {
+		paths[record[len("XY "):]] = record[1] != ' '
 	}
-	for i, record := range records {
-		records[i] = record[len("XY "):]
-	}
-	return filter(records, validPath), nil
+	return paths
 }
 
 // uncommitted returns the paths that are dirty, or have hidden edits.
-func (r *repo) uncommitted(ctx context.Context) ([]string, error) {
-	dirty, dirtyErr := r.dirty(ctx)
-	hidden, hiddenErr := r.hiddenEdits(ctx)
-	return distinct(append(dirty, hidden...)...), cmp.Or(dirtyErr, hiddenErr)
-}
+func (r *repo) uncommitted() []string { return distinct(append(r.dirty(), r.hiddenEdits()...)...) }
 
 // hiddenEdits returns the edited files that assume-unchanged and skip-worktree hide from git.
-func (r *repo) hiddenEdits(ctx context.Context) ([]string, error) {
+func (r *repo) hiddenEdits() []string {
 	marked := filter(r.Index().Unwatched, func(path string) bool { return validPath(path) && exists(filepath.Join(r.Top, path)) })
 	if len(marked) == 0 {
-		return nil, nil
+		return nil
 	}
-	draft, _, discard, err := r.draftIndex()
-	if err != nil {
-		return nil, err
-	}
+	draft, _, discard := r.draftIndex()
 	defer discard()
-	if err := draft.watch(ctx, marked); err != nil {
-		return nil, err
-	}
-	edited, err := draft.modified(ctx)
-	return filter(marked, func(path string) bool { return edited[path] }), err
+	draft.watch(marked)
+	return filter(marked, draft.modified().has)
 }
 
 // watch has git look at the files at paths again.
-func (r *repo) watch(ctx context.Context, paths []string) error {
-	if len(paths) == 0 {
-		return nil
-	}
+func (r *repo) watch(paths []string) {
 	// One run clears one mark.
-	for _, option := range []string{"--no-assume-unchanged", "--no-skip-worktree"} {
-		if err := r.run(ctx, each("", paths, "\x00"), "update-index", option, "-z", "--stdin"); err != nil {
-			return err
-		}
+	r.updateIndex(paths, "--no-assume-unchanged")
+	r.updateIndex(paths, "--no-skip-worktree")
+}
+
+// updateIndex runs git update-index on paths, if there are any.
+func (r *repo) updateIndex(paths []string, options ...string) {
+	if len(paths) > 0 {
+		r.run(each("", paths, "\x00"), slices.Concat([]string{"update-index"}, options, []string{"-z", "--stdin"})...)
 	}
-	return nil
 }
 
 // draftIndex returns r working on a private copy of its index, which is at path until discard.
-func (r *repo) draftIndex() (draft *repo, path string, discard func(), err error) {
-	if path, discard, err = scratch(r.GitDir); err != nil {
-		return nil, "", nil, err
-	}
+func (r *repo) draftIndex() (draft *repo, path string, discard func()) {
+	path, discard = r.scratch(r.GitDir)
 	index := filepath.Join(r.GitDir, "index")
-	if info, statErr := os.Stat(index); statErr == nil {
-		if err = os.WriteFile(path, readFile(index), info.Mode().Perm()); err == nil {
-			// Git compares this time with its entries' to tell which it may trust.
-			err = os.Chtimes(path, info.ModTime(), info.ModTime())
-		}
+	if info, err := os.Stat(index); err == nil {
+		r.do(func() error { return os.WriteFile(path, readFile(index), info.Mode().Perm()) })
+		// Git compares this time with its entries' to tell which it may trust.
+		r.do(func() error { return os.Chtimes(path, info.ModTime(), info.ModTime()) })
 	}
-	if err != nil {
-		discard()
-		return nil, "", nil, err
-	}
-	return r.with("GIT_INDEX_FILE=" + path), path, discard, nil
+	return r.with("GIT_INDEX_FILE=" + path), path, discard
 }
 
 // addFiles stages the working files at paths, and the removal of those that are gone.
-func (r *repo) addFiles(ctx context.Context, paths []string) error {
-	paths = filter(paths, func(path string) bool {
+func (r *repo) addFiles(paths []string) {
+	files := filter(paths, func(path string) bool {
 		info, err := os.Lstat(filepath.Join(r.Top, path))
 		return err != nil || !info.IsDir()
 	})
-	if len(paths) == 0 {
-		return nil
-	}
-	return r.run(ctx, each("", paths, "\x00"), "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+	r.updateIndex(files, "--add", "--remove", "--replace")
 }
 
 // indexTree writes the index as a tree, with the working files at paths added, and leaves the index as it is.
-func (r *repo) indexTree(ctx context.Context, paths []string) (string, error) {
-	draft, _, discard, err := r.draftIndex()
-	if err != nil {
-		return "", err
-	}
+func (r *repo) indexTree(paths []string) string {
+	draft, _, discard := r.draftIndex()
 	defer discard()
-	named := setOf(paths)
-	if err := draft.watch(ctx, filter(r.Index().Unwatched, func(path string) bool { return named[path] })); err != nil {
-		return "", err
+	draft.watch(filter(r.Index().Unwatched, setOf(paths).has))
+	draft.addFiles(paths)
+	return draft.text("", "write-tree", "--missing-ok")
+}
+
+// treeWith returns the tree of the commit head with changes made, or head if there are none.
+func (r *repo) treeWith(head string, changes []change) string {
+	if len(changes) == 0 && head != "" {
+		return head
 	}
-	if err := draft.addFiles(ctx, paths); err != nil {
-		return "", err
-	}
-	return draft.text(ctx, "", "write-tree", "--missing-ok")
+	path, discard := r.scratch(r.GitDir)
+	defer discard()
+	draft := r.with("GIT_INDEX_FILE=" + path)
+	draft.run("", "read-tree", r.orEmptyTree(head))
+	draft.setEntries(changes, nil)
+	return draft.text("", "write-tree", "--missing-ok")
 }

@@ -14,8 +14,6 @@ import (
 
 const codeBusy = "git_busy"
 
-func isBusy(err error) bool { return fault.Is(err, codeBusy) }
-
 // Verdict is what git needs of a link.
 type Verdict struct {
 	// Push and Pull report that there may be commits, refs or staged changes to carry that way.
@@ -64,17 +62,14 @@ func (l *Link) Forecast(ctx context.Context) (Verdict, error) {
 	if local == remote || local == memory.head || local == memory.sent || memory.stays(remote, local, "") {
 		return v, nil
 	}
-	r, err := openHostRepo(ctx, l.Root, "")
-	if err != nil {
-		return v, err
-	}
-	base, err := r.mergeBase(ctx, local, remote)
+	p := l.openTop(ctx)
+	base := p.mergeBase(local, remote)
 	if base == remote && l.Memory.fetched == l.Remote.refsSum() && len(l.Remote.Repos) == 1 {
 		v.Behind = false // its commits have been merged here
 	}
 	// A commit that has crossed may be one that the remote has built on, unseen.
 	v.Diverged = base != local && base != remote && (base != "" || !slices.Contains(memory.tips, local))
-	return v, err
+	return v, p.Err()
 }
 
 // level reports that both sides have the same HEADs and indexes.
@@ -156,21 +151,20 @@ func gitIn(root, path string) string {
 // remoteGit starts a git command for the remote's repository at path.
 func remoteGit(path string) string { return "sow exec --no-push -- " + gitIn(".", path) }
 
-// needRoom refuses a branch that another is in the way of, as "a" is of "a/b". git starts a command on that side.
-func needRoom(branches []ref, branch, git string) error {
-	for _, b := range branches {
-		if strings.HasPrefix(b.name, branch+"/") || strings.HasPrefix(branch, b.name+"/") {
-			aside := strings.ReplaceAll(b.name, "/", "-") + "-" + b.id[:7]
-			return fault.New(fault.Refused, "git_branch_exists", describe(b.name)+" is in the way of "+describe(branch),
-				"rename it with `"+git+" branch -m "+quote.Shell(b.name)+" "+quote.Shell(aside)+"`, then run the same command again")
-		}
-	}
-	return nil
-}
-
 func describe(branch string) string {
 	if branch == "" {
 		return "a detached HEAD"
 	}
 	return "branch " + quote.Name(branch)
+}
+
+// needRoom refuses a branch that another is in the way of, as "a" is of "a/b". git starts a command on that side.
+func (t *task) needRoom(branches []ref, branch, git string) {
+	for _, b := range branches {
+		if strings.HasPrefix(b.name, branch+"/") || strings.HasPrefix(branch, b.name+"/") {
+			aside := strings.ReplaceAll(b.name, "/", "-") + "-" + b.id[:7]
+			t.refuse("git_branch_exists", describe(b.name)+" is in the way of "+describe(branch),
+				"rename it with `"+git+" branch -m "+quote.Shell(b.name)+" "+quote.Shell(aside)+"`, then run the same command again")
+		}
+	}
 }

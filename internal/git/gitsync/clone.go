@@ -37,23 +37,13 @@ func (l *Link) StartClone(ctx context.Context) (c Clone, err error) {
 	if !l.SharesHistory() {
 		return c, nil
 	}
-	p, err := l.openPair(ctx, l.Local.Repos[0])
-	if err != nil {
-		return c, err
-	}
-	f, err := l.fetch(ctx, p, order{})
-	if err != nil {
-		return c, err
-	}
-	files, err := p.diff(ctx, "", f.head)
-	if err != nil {
-		return c, err
-	}
-	files = filter(append(files, f.staged...), func(ch change) bool { return !ch.ofSubmodule() && validPath(ch.path) })
-	c.Notes, c.Tracked = l.arrivals("", f), distinct(pathsOf("", files)...)
+	p := l.openTop(ctx)
+	f := p.fetch(order{})
+	files := validFiles(append(p.diff("", f.head), f.staged...))
+	c.Notes, c.Tracked = p.arrivals(f), distinct(pathsOf("", files)...)
 	c.Ref = l.sideName(f.branch)
 	if p.local.Head != "" {
-		return c, nil
+		return c, p.Err()
 	}
 	c.Detached = l.Check().Apart
 	// What is named like a secret is selected only once git tracks it. An intent to add does that, with no content.
@@ -61,7 +51,8 @@ func (l *Link) StartClone(ctx context.Context) (c Clone, err error) {
 	for _, path := range filter(c.Tracked, func(path string) bool { return !l.Selected(path) }) {
 		intents = append(intents, change{path: path, to: entry{mode: modeIntent}})
 	}
-	return c, p.editIndex(ctx, intents)
+	p.editIndex(intents)
+	return c, p.Err()
 }
 
 // EndClone takes note, after the pull, that all which is here came from the remote.

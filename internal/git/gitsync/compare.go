@@ -1,10 +1,7 @@
 package gitsync
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"os/exec"
 	"slices"
 
 	"github.com/sow/sow/internal/git/join"
@@ -25,6 +22,8 @@ const (
 
 // Comparison sets the remote's commits against the local ones.
 type Comparison struct {
+	// The task's Err also tells of a failure to read a [Version] of the comparison, or of its join.
+	*task
 	// Shared has the changes from the commit that the baseline describes to the one that
 	// the remote's work starts from, as after a rebase on the local branch. They are no work of the remote's.
 	Shared []Committed
@@ -60,117 +59,58 @@ type joinLeg struct {
 
 // Compare fetches the remote's commits, and finds where its work starts. For a link that carries only files, it is empty.
 func (l *Link) Compare(ctx context.Context, purpose Purpose) (*Comparison, error) {
-	c := &Comparison{link: l}
-	if !l.SharesHistory() {
-		return c, nil
-	}
-	for _, local := range l.Local.Repos {
-		if _, ok := l.Remote.own(local.Path); !ok || local.Path != "" && !l.Memory.knows(local.Path) {
-			continue
+	c := &Comparison{task: newTask(ctx), link: l}
+	for _, p := range l.sharedPairs(c.task) {
+		leg := &joinLeg{pair: p}
+		if purpose == ToJoin {
+			f := p.fetch(order{})
+			leg.theirs, c.Notes = f.position, append(c.Notes, p.arrivals(f)...)
+		} else {
+			leg.theirs = p.preview()
 		}
-		pair, err := l.openPair(ctx, local)
-		if err != nil {
-			return nil, err
-		}
-		leg := &joinLeg{pair: pair}
-		if leg.theirs, err = c.fetch(ctx, pair, purpose); err != nil {
-			return nil, err
-		}
-		if err := c.study(ctx, leg, purpose); err != nil {
-			return nil, err
-		}
+		c.study(leg, purpose)
 		c.legs = append(c.legs, leg)
 	}
-	if purpose == ToJoin {
+	if purpose == ToJoin && l.SharesHistory() && !c.failed() {
 		l.Memory.fetched = l.Remote.refsSum()
 	}
-	return c, nil
-}
-
-func (c *Comparison) fetch(ctx context.Context, p pair, purpose Purpose) (position, error) {
-	if purpose != ToJoin {
-		return c.link.preview(ctx, p)
-	}
-	f, err := c.link.fetch(ctx, p, order{})
-	c.Notes = append(c.Notes, c.link.arrivals(p.local.Path, f)...)
-	return f.position, err
-}
-
-// ancestry answers questions about history, and keeps the first failure.
-type ancestry struct {
-	ctx  context.Context
-	repo *repo
-	err  error
-}
-
-func (a *ancestry) contains(tip, commit string) bool {
-	holds, err := a.repo.contains(a.ctx, tip, commit)
-	a.err = cmp.Or(a.err, err)
-	return holds
-}
-
-// base returns the newest commit that tip shares with any of others, or "".
-func (a *ancestry) base(tip string, others ...string) string {
-	if others = distinct(others...); len(others) < 2 || tip == "" {
-		base, err := a.repo.mergeBase(a.ctx, tip, cmp.Or(others...))
-		a.err = cmp.Or(a.err, err)
-		return base
-	}
-	base, err := a.repo.text(a.ctx, "", slices.Concat([]string{"merge-base", tip}, others)...)
-	if !exitedWith(err, 1) {
-		a.err = cmp.Or(a.err, err)
-	}
-	return base
-}
-
-func (a *ancestry) diff(from, to string) []change {
-	changes, err := a.repo.diff(a.ctx, from, to)
-	a.err = cmp.Or(a.err, err)
-	return changes
-}
-
-func exitedWith(err error, code int) bool {
-	exit, ok := errors.AsType[*exec.ExitError](err)
-	return ok && exit.ExitCode() == code
+	return c, c.Err()
 }
 
 // study fills in how one repository's histories stand.
-func (c *Comparison) study(ctx context.Context, leg *joinLeg, purpose Purpose) error {
+func (c *Comparison) study(leg *joinLeg, purpose Purpose) {
 	ours, theirs, agreed := leg.local.Head, leg.theirs.head, leg.memory.head
-	a := &ancestry{ctx: ctx, repo: leg.repo}
-	taken, given := c.link.lastCrossed(leg.pair)
-	if known, err := leg.present(ctx, "commit", distinct(agreed, taken.sent)); err != nil {
-		return err
-	} else if len(known) < len(distinct(agreed, taken.sent)) {
+	taken, given := leg.lastCrossed()
+	if !leg.hasCommits(agreed, taken.sent) {
 		// Git has pruned them, so they are in no history here.
 		agreed, taken.sent = "", ""
 	}
 	sent := position{leg.memory.branch, taken.sent}
-	if built := a.base(theirs, given.head); built != taken.sent && built != "" && a.contains(built, taken.sent) {
+	if built := leg.mergeBase(theirs, given.head); built != taken.sent && built != "" && leg.contains(built, taken.sent) {
 		sent = position{given.branch, built}
 	}
-	h := join.History{
-		Local: join.Side{
-			SameBranch: leg.local.Branch == sent.branch || purpose == ToLook, AtAgreed: ours == agreed,
-			HasAgreed: a.contains(ours, agreed), HasSent: a.contains(ours, sent.head), HasOther: a.contains(ours, theirs),
-		},
-		Remote: join.Side{
-			SameBranch: leg.theirs.branch == taken.from, AtAgreed: theirs == agreed,
-			HasAgreed: a.contains(theirs, agreed), HasSent: a.contains(theirs, sent.head), HasOther: a.contains(theirs, ours),
-		},
-		Apart:    c.link.Apart() != nil,
-		OnlySent: a.contains(sent.head, theirs),
+	side := func(head, other string) join.Side {
+		return join.Side{
+			AtAgreed:  head == agreed,
+			HasAgreed: leg.contains(head, agreed), HasSent: leg.contains(head, sent.head), HasOther: leg.contains(head, other),
+		}
 	}
-	leg.sent, leg.start = sent.head, a.base(theirs, ours)
+	h := join.History{
+		Local: side(ours, theirs), Remote: side(theirs, ours),
+		Apart: c.link.Apart() != nil, OnlySent: leg.contains(sent.head, theirs),
+	}
+	h.Local.SameBranch = leg.local.Branch == sent.branch || purpose == ToLook
+	h.Remote.SameBranch = leg.theirs.branch == taken.from
+	leg.sent, leg.start = sent.head, leg.mergeBase(theirs, ours)
 	if h.LocalRewrote() {
-		leg.start = a.base(theirs, ours, sent.head)
+		leg.start = leg.mergeBase(theirs, ours, sent.head)
 	}
 	described := agreed
 	if !h.Remote.HasAgreed {
-		kept := a.base(theirs, agreed)
-		dropped := byPath(a.diff(kept, agreed))
-		h.Redone = slices.ContainsFunc(a.diff(leg.start, theirs), func(ch change) bool { return dropped[ch.path].path != "" })
-		h.Published = leg.published(a, agreed)
+		kept := leg.mergeBase(theirs, agreed)
+		dropped := setOf(pathsOf("", leg.diff(kept, agreed)))
+		h.Redone = slices.ContainsFunc(pathsOf("", leg.diff(leg.start, theirs)), dropped.has)
+		h.Published = leg.published(agreed)
 		if h.RemoteRewrote() {
 			described = kept
 		} else {
@@ -181,28 +121,23 @@ func (c *Comparison) study(ctx context.Context, leg *joinLeg, purpose Purpose) e
 		leg.start = agreed
 	}
 	if described != "" && leg.start != "" {
-		c.Shared = append(c.Shared, leg.committed(filter(a.diff(described, leg.start), isFile))...)
+		c.Shared = append(c.Shared, leg.committed(filter(leg.diff(described, leg.start), change.isFile))...)
 	}
 	leg.history = h
-	return a.err
 }
 
-func isFile(ch change) bool { return !ch.ofSubmodule() }
-
 // published reports whether a remote-tracking ref, other than sow's, holds a commit up to tip that the remote lacks.
-func (leg *joinLeg) published(a *ancestry, tip string) bool {
-	count := func(more ...string) string {
-		text, err := leg.text(a.ctx, "", slices.Concat([]string{"rev-list", "--count", tip, "--not"}, distinct(leg.theirs.head), more, []string{"--"})...)
-		a.err = cmp.Or(a.err, err)
-		return text
+func (leg *joinLeg) published(tip string) bool {
+	count := func(more ...string) int {
+		return leg.number("", slices.Concat([]string{"rev-list", "--count", tip, "--not"}, distinct(leg.theirs.head), more, []string{"--"})...)
 	}
 	return count() != count("--exclude=sow/*", "--remotes")
 }
 
 // lastCrossed returns what was last taken from a repository, and given to it. Of a submodule, sow knows only where the sides agreed.
-func (l *Link) lastCrossed(p pair) (taken, position) {
+func (p pair) lastCrossed() (taken, position) {
 	if p.local.Path != "" {
 		return taken{head: p.memory.head, sent: p.memory.head, from: p.memory.branch}, position{}
 	}
-	return l.Memory.lastTaken(), l.Memory.given
+	return p.link.Memory.lastTaken(), p.link.Memory.given
 }

@@ -12,9 +12,12 @@
 //	review: Link.Review
 //	undo:   Revert
 //
-// Every step may be repeated, and the link's [Memory] should be stored after
-// each. When there is nothing to carry, no step starts a process or sends a
+// Each of these may be begun again, and the link's [Memory] should be stored after
+// each step. When there is nothing to carry, no step starts a process or sends a
 // message.
+//
+// A step stops at its first failure, and returns that. The context that begins a
+// push, a pull or a comparison serves all its later steps, and ends its gits.
 //
 // Paths are relative to the workspace and use slashes. Notes and errors may
 // hold remote text: escape them for terminals.

@@ -18,32 +18,23 @@ func (l *Link) Give(ctx context.Context) (*link.GitMove, Notes, error) {
 	if !l.SharesHistory() || l.Local.Repos[0].Head == "" {
 		return nil, nil, nil
 	}
-	pairs, err := l.carriedPairs(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	p := &Push{Guidance: newGuidance(), link: l, implied: map[string]int64{}}
-	for _, pair := range pairs {
-		if _, there := l.Remote.own(pair.local.Path); there && pair.local.Head != "" {
-			if err := p.give(ctx, &pushLeg{pair: pair}); err != nil {
-				return nil, nil, err
-			}
+	p := l.newPush(ctx, PushOptions{})
+	var top *pushLeg
+	for _, pair := range l.carriedPairs(p.task) {
+		leg := &pushLeg{pair: pair}
+		if _, there := l.Remote.own(pair.local.Path); there && pair.local.Head != "" && p.give(leg) && pair.local.Path == "" {
+			top = leg
 		}
 	}
-	if len(p.legs) == 0 || p.legs[0].local.Path != "" {
-		return nil, p.Notes, nil
+	if top == nil || p.failed() {
+		return nil, p.Notes, p.Err()
 	}
-	top := p.legs[0]
 	l.Memory.given, l.Memory.deepen = top.local.position(), false
-	theirs, err := l.preview(ctx, top.pair)
-	if err != nil {
-		return nil, nil, err
-	}
-	commits, err := top.countCommits(ctx, []string{top.local.Head}, distinct(theirs.head))
+	theirs := top.preview()
 	return &link.GitMove{
-		Action: link.Given, Branch: top.local.Branch, From: theirs.branch, Commit: top.local.Head, Commits: commits,
-		Ref: strings.TrimPrefix(top.home().name, "remotes/"),
-	}, p.Notes, err
+		Action: link.Given, Branch: top.local.Branch, From: theirs.branch, Commit: top.local.Head,
+		Commits: top.countCommits([]string{top.local.Head}, theirs.head), Ref: strings.TrimPrefix(top.home().name, "remotes/"),
+	}, p.Notes, p.Err()
 }
 
 // home returns the ref, named without "refs/", at which the remote is given the local HEAD.
@@ -51,31 +42,25 @@ func (p pair) home() ref {
 	return ref{strings.TrimPrefix(homePrefix, "refs/") + cmp.Or(p.local.Branch, detachedSide), p.local.Head}
 }
 
-// give sends one repository's commits, and nothing that is only staged.
-func (p *Push) give(ctx context.Context, leg *pushLeg) error {
+// give sends one repository's commits, and nothing that is only staged. It reports whether they went.
+func (p *Push) give(leg *pushLeg) bool {
 	leg.creation = creation{sha256: leg.sha256()}
-	refs, err := leg.localRefs(ctx, leg.local.Branch)
-	if err != nil {
-		return err
+	refs := leg.localRefs(leg.local.Branch)
+	p.inspect(leg, refs)
+	if !p.deliver(leg, refs) {
+		return false
 	}
-	if err := p.inspect(ctx, leg, refs); err != nil {
-		return err
+	leg.finishing.refs = append(leg.finishing.refs, leg.home())
+	a := ask[receipt](leg.pair, verbFinish, &leg.finishing)
+	if p.failed() {
+		return false
 	}
-	delivered := len(p.legs)
-	if err := p.deliver(ctx, leg, refs); err != nil || len(p.legs) == delivered {
-		return err
-	}
-	q := leg.finishing
-	q.refs = append(q.refs, leg.home())
-	if err := p.link.ask(header{verbFinish, leg.local.Path}, &q, &leg.receipt); err != nil {
-		return err
-	}
-	p.link.Remote, leg.memory.tags = leg.receipt.state, leg.tags
-	return nil
+	p.link.Remote, leg.memory.tags = a.state, leg.tags
+	return true
 }
 
 // Move describes what [Push.Finish] did to the remote's own branch. It returns nil if that stayed.
-func (p *Push) Move(ctx context.Context) (*link.GitMove, error) {
+func (p *Push) Move() (*link.GitMove, error) {
 	if len(p.legs) == 0 || p.legs[0].local.Path != "" {
 		return nil, nil
 	}
@@ -88,11 +73,8 @@ func (p *Push) Move(ctx context.Context) (*link.GitMove, error) {
 	if p.options.Lead {
 		move.Action = link.Led
 	}
-	had, err := leg.present(ctx, "commit", distinct(leg.remote.Head))
-	if err == nil {
-		move.Commits, err = leg.countCommits(ctx, distinct(leg.local.Head), had)
-	}
-	return move, err
+	move.Commits = leg.countCommits([]string{leg.local.Head}, leg.firstPresent(leg.remote.Head))
+	return move, p.Err()
 }
 
 // Unpushed says what git has to push, if anything.
@@ -104,20 +86,9 @@ func (l *Link) Unpushed(ctx context.Context) (Notes, error) {
 	if !l.SharesHistory() {
 		return Notes{note}, nil
 	}
-	p, err := l.openPair(ctx, l.Local.Repos[0])
-	if err != nil {
-		return nil, err
-	}
-	had, err := p.present(ctx, "commit", distinct(p.remote.Head))
-	if err == nil && len(had) == 0 {
-		had, err = p.present(ctx, "commit", distinct(p.memory.head))
-	}
-	if err != nil {
-		return nil, err
-	}
-	commits, err := p.countCommits(ctx, distinct(p.local.Head), had)
-	if commits > 0 {
+	p := l.openTop(ctx)
+	if commits := p.countCommits([]string{p.local.Head}, p.firstPresent(p.remote.Head, p.memory.head)); commits > 0 {
 		note.Message = describe(p.local.Branch) + " has " + quote.Count(commits, "commit", "commits") + " to push"
 	}
-	return Notes{note}, err
+	return Notes{note}, p.Err()
 }

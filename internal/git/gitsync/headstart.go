@@ -23,7 +23,7 @@ type HeadStart struct {
 // HeadStart begins the first push of l, whose Remote and Channel it does not read. It
 // returns nil if l has pushed before. l.Selected is called from another goroutine until Stop.
 func (l Link) HeadStart(ctx context.Context) *HeadStart {
-	l.Remote = (State{HasGit: true})
+	l.Remote = State{HasGit: true}
 	if !l.active() || l.Memory.Mode != ModeUndecided || len(l.Memory.repos) > 0 {
 		return nil
 	}
@@ -60,6 +60,9 @@ func (h *HeadStart) finish(l *Link) (*Push, error) {
 		return nil, h.err
 	}
 	*l.Memory, h.push.link = *h.push.link.Memory, l
+	for _, leg := range h.push.legs {
+		leg.link = l
+	}
 	return h.push, nil
 }
 

@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"context"
 	"maps"
 	"os"
 	"slices"
@@ -43,59 +42,49 @@ type commitNode struct {
 	boundary bool
 }
 
-func (r *repo) listCommits(ctx context.Context, revisions string, options ...string) ([]commitNode, error) {
-	lines, err := r.lines(ctx, revisions, slices.Concat([]string{"rev-list", "--format=%m %H %T %P"}, options, []string{"--stdin"})...)
+func (r *repo) listCommits(revisions string, options ...string) []commitNode {
 	var nodes []commitNode
-	for _, line := range lines {
+	for _, line := range r.lines(revisions, slices.Concat([]string{"rev-list", "--format=%m %H %T %P"}, options, []string{"--stdin"})...) {
 		if f := strings.Fields(line); f[0] != "commit" {
 			nodes = append(nodes, commitNode{f[1], f[2], f[3:], f[0] == "-"})
 		}
 	}
-	return nodes, err
+	return nodes
+}
+
+func idsOf(nodes []commitNode) []string {
+	return transform(nodes, func(n commitNode) string { return n.id })
+}
+
+// boundaryOf returns the commits that a listing with --boundary stands on.
+func boundaryOf(nodes []commitNode) []string {
+	return idsOf(filter(nodes, func(n commitNode) bool { return n.boundary }))
 }
 
 // cutAt returns r as it would be if its history also ended at cuts, until done.
-func (r *repo) cutAt(cuts []string) (view *repo, done func(), err error) {
+func (r *repo) cutAt(cuts []string) (view *repo, done func()) {
 	if len(cuts) == 0 {
-		return r, func() {}, nil
+		return r, func() {}
 	}
-	path, done, err := scratch("")
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := os.WriteFile(path, []byte(each("", slices.Concat(cuts, r.shallow()), "\n")), 0o600); err != nil {
-		done()
-		return nil, nil, err
-	}
-	return r.with("GIT_SHALLOW_FILE=" + path), done, nil
+	path, done := r.scratch("")
+	r.do(func() error {
+		return os.WriteFile(path, []byte(each("", slices.Concat(cuts, r.shallow()), "\n")), 0o600)
+	})
+	return r.with("GIT_SHALLOW_FILE=" + path), done
 }
 
 // window returns the commits that may be sent, and the tips among them.
-func (r *repo) window(ctx context.Context, s survey) (map[string]commitNode, []string, error) {
-	nodes, err := r.newestCommits(ctx, s)
-	if err != nil {
-		return nil, nil, err
-	}
-	tips := []string{s.head}
+func (r *repo) window(s survey) (map[string]commitNode, []string) {
+	nodes, tips := r.newestCommits(s), []string{s.head}
 	for _, other := range s.others {
-		between, err := r.listCommits(ctx, s.head+"..."+other+"\n", "--boundary")
-		if err != nil {
-			return nil, nil, err
-		}
-		if slices.ContainsFunc(between, func(n commitNode) bool { return n.boundary }) {
+		if between := r.listCommits(s.head+"..."+other+"\n", "--boundary"); len(boundaryOf(between)) > 0 {
 			nodes, tips = append(nodes, between...), append(tips, other)
 		}
 	}
-	if follows, err := r.contains(ctx, s.head, s.since); err != nil {
-		return nil, nil, err
-	} else if follows && s.since != "" {
-		newer, err := r.listCommits(ctx, s.since+".."+s.head+"\n")
-		if err != nil {
-			return nil, nil, err
-		}
-		nodes = append(nodes, newer...)
+	if s.since != "" && s.since != s.head && r.contains(s.head, s.since) {
+		nodes = append(nodes, r.listCommits(s.since+".."+s.head+"\n")...)
 	}
-	return byID(nodes), tips, nil
+	return byID(nodes), tips
 }
 
 func byID(nodes []commitNode) map[string]commitNode {
@@ -107,42 +96,24 @@ func byID(nodes []commitNode) map[string]commitNode {
 }
 
 // choose answers a survey. The caller has checked the trees of its tips.
-func (r *repo) choose(ctx context.Context, s survey) (selection, error) {
+func (r *repo) choose(s survey) selection {
 	sel := selection{tips: distinct(append([]string{s.head}, s.others...)...), sent: set{}, hidden: set{}, had: func(string) bool { return false }}
 	if s.head == "" {
 		sel.tips = nil
-		return sel, nil
+		return sel
 	}
 	var nodes map[string]commitNode
 	if len(s.haves) > 0 || s.history == HistoryAll {
-		view, done, err := r.cutAt(s.cuts)
-		if err != nil {
-			return sel, err
-		}
+		view, done := r.cutAt(s.cuts)
 		defer done()
-		listed, err := view.listCommits(ctx, each("", sel.tips, "\n")+each("^", s.haves, "\n"))
-		if err != nil {
-			return sel, err
-		}
-		lacking := byID(listed)
+		lacking := byID(view.listCommits(revRange(sel.tips, s.haves)))
 		nodes, sel.had = lacking, func(commit string) bool { return lacking[commit].id == "" }
 	}
 	if s.history != HistoryAll {
-		var err error
-		if nodes, sel.tips, err = r.window(ctx, s); err != nil {
-			return sel, err
-		}
+		nodes, sel.tips = r.window(s)
 	}
-	for id := range nodes {
-		if sel.had(id) {
-			delete(nodes, id)
-		}
-	}
-	barred, err := r.barredEdges(ctx, s, nodes, sel.had)
-	if err != nil {
-		return sel, err
-	}
-	ownCuts := setOf(r.shallow())
+	maps.DeleteFunc(nodes, func(id string, _ commitNode) bool { return sel.had(id) })
+	barred, ownCuts := r.barredEdges(s, nodes, sel.had), setOf(r.shallow())
 	for queue := slices.Clone(sel.tips); len(queue) > 0; queue = queue[1:] {
 		id := queue[0]
 		if sel.sent[id] || sel.had(id) {
@@ -165,21 +136,18 @@ func (r *repo) choose(ctx context.Context, s survey) (selection, error) {
 		}
 		sel.cuts = append(sel.cuts, id)
 	}
-	return sel, nil
+	return sel
 }
 
 // barredEdges returns the commits with a parent that must not be sent: for a
 // withheld path, which it gives, or because a partial clone lacks its objects.
 // A parent differs from a commit that may go only where their diff says.
-func (r *repo) barredEdges(ctx context.Context, s survey, nodes map[string]commitNode, had func(string) bool) (map[string]string, error) {
+func (r *repo) barredEdges(s survey, nodes map[string]commitNode, had func(string) bool) map[string]string {
 	barred := map[string]string{}
 	if s.withheld == nil && !r.partial {
-		return barred, nil
+		return barred
 	}
-	missing, err := r.missing(ctx, slices.Collect(maps.Keys(nodes)))
-	if err != nil {
-		return nil, err
-	}
+	missing := r.missing(slices.Collect(maps.Keys(nodes)))
 	var edges strings.Builder
 	for id, node := range nodes {
 		for _, parent := range node.parents {
@@ -193,12 +161,9 @@ func (r *repo) barredEdges(ctx context.Context, s survey, nodes map[string]commi
 		}
 	}
 	if edges.Len() == 0 {
-		return barred, nil
+		return barred
 	}
-	records, err := r.records(ctx, edges.String(), append([]string{"diff-tree", "--stdin", "-r"}, rawDiff...)...)
-	if err != nil {
-		return nil, err
-	}
+	records := r.records(edges.String(), append([]string{"diff-tree", "--stdin", "-r"}, rawDiff...)...)
 	var commit string
 	for i := 0; i < len(records); i++ {
 		if records[i][0] != ':' {
@@ -213,18 +178,14 @@ func (r *repo) barredEdges(ctx context.Context, s survey, nodes map[string]commi
 			barred[commit] = ""
 		}
 	}
-	return barred, nil
+	return barred
 }
 
 // missing returns the trees and blobs of the given commits that a partial clone has not fetched.
-func (r *repo) missing(ctx context.Context, commits []string) (set, error) {
-	missing := set{}
+func (r *repo) missing(commits []string) set {
 	if !r.partial || len(commits) == 0 {
-		return missing, nil
+		return nil
 	}
-	lines, err := r.lines(ctx, each("", commits, "\n"), "rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", "--stdin")
-	for _, line := range lines {
-		missing[strings.TrimPrefix(line, "?")] = true
-	}
-	return missing, err
+	lines := r.lines(revRange(commits, nil), "rev-list", "--objects", "--no-walk", "--quiet", "--missing=print", "--stdin")
+	return setOf(cutPrefixes(lines, "?"))
 }

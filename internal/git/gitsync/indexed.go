@@ -24,7 +24,7 @@ const indexedMark = "sowp"
 var packSuffixes = []string{".pack", ".idx"}
 
 // scratchWithRoom returns dir if that has room for twice the objects that git has counted, and else "".
-func scratchWithRoom(dir string, counts map[string]int) string {
+func scratchWithRoom(dir string, counts objectCounts) string {
 	if dir == "" || durable.MkdirAll(dir) != nil {
 		return ""
 	}
@@ -33,7 +33,7 @@ func scratchWithRoom(dir string, counts map[string]int) string {
 		return ""
 	}
 	defer root.Close()
-	if free, err := root.Free(); err != nil || free < 2*int64(counts["size"]+counts["size-pack"])<<10 {
+	if free, err := root.Free(); err != nil || free < 2*int64(counts.sizeKiB())<<10 {
 		return ""
 	}
 	return dir
@@ -55,22 +55,19 @@ func (r *repo) packIndexed(ctx context.Context, w io.Writer, via route, input st
 	if via.scratchDir == "" {
 		return r.pack(ctx, w, input, options...)
 	}
-	objects, discard, err := scratch(via.scratchDir)
-	var id string
-	if err == nil {
-		defer discard()
-		id, err = r.packInto(ctx, objects, input, options)
-	}
-	if err != nil || !validID(id) {
+	trial := r.attempt()
+	trial.ctx = ctx
+	objects, discard := trial.scratch(via.scratchDir)
+	defer discard()
+	id := trial.packInto(objects, input, options)
+	if !validID(id) {
 		return r.pack(ctx, w, input, options...)
 	}
 	path := filepath.Join(objects, "pack-"+id)
-	if via.distant != nil {
-		if sent, err := r.sendInflated(ctx, w, path+".pack", via.distant); sent || err != nil {
-			return err
-		}
+	if info, err := os.Stat(path + ".pack"); err == nil && info.Size() <= maxInflatable && via.distant != nil && via.distant() {
+		return r.sendInflated(w, path+".pack")
 	}
-	_, err = io.WriteString(w, indexedMark+id+"\n")
+	_, err := io.WriteString(w, indexedMark+id+"\n")
 	for _, suffix := range packSuffixes {
 		if err == nil {
 			err = sendFile(w, path+suffix)
@@ -80,19 +77,18 @@ func (r *repo) packIndexed(ctx context.Context, w io.Writer, via route, input st
 }
 
 // packInto writes a pack and its index to a new directory, and returns its id, or "" if it would be empty.
-func (r *repo) packInto(ctx context.Context, objects, input string, options []string) (string, error) {
+func (r *repo) packInto(objects, input string, options []string) string {
 	// Git drafts a pack among its objects, so it gets a directory of them that borrows the real ones.
-	if err := os.MkdirAll(filepath.Join(objects, "info"), 0o700); err != nil {
-		return "", err
-	}
-	if err := os.WriteFile(filepath.Join(objects, "info", "alternates"), []byte(filepath.Join(r.CommonDir, "objects")+"\n"), 0o600); err != nil {
-		return "", err
-	}
+	alternates := filepath.Join(objects, "info", "alternates")
+	r.do(func() error { return os.MkdirAll(filepath.Dir(alternates), 0o700) })
+	r.do(func() error {
+		return os.WriteFile(alternates, []byte(filepath.Join(r.CommonDir, "objects")+"\n"), 0o600)
+	})
 	borrower := r.with("GIT_OBJECT_DIRECTORY=" + objects)
 	borrower.flags = slices.Concat(r.flags, []string{
 		"-c", "core.fsync=none", "-c", "pack.packSizeLimit=0", "-c", "pack.indexVersion=2", "-c", "pack.writeReverseIndex=false",
 	})
-	return borrower.text(ctx, input, slices.Concat(packObjects, options, []string{"--non-empty", filepath.Join(objects, "pack")})...)
+	return borrower.text(input, slices.Concat(packObjects, options, []string{"--non-empty", filepath.Join(objects, "pack")})...)
 }
 
 func sendFile(w io.Writer, path string) error {
@@ -124,16 +120,16 @@ func copyHashing(to io.Writer, from io.Reader, size int64) (manifest.Hash, error
 }
 
 // addPack adds a pack from the host to the objects.
-func (r *repo) addPack(ctx context.Context, pack io.Reader) error {
+func (r *repo) addPack(pack io.Reader) error {
 	buffered := bufio.NewReader(pack)
 	switch mark, _ := buffered.Peek(len(indexedMark)); string(mark) {
 	case indexedMark:
 		return r.addIndexed(buffered)
 	case inflatedMark:
 		_, _ = buffered.Discard(len(mark))
-		return r.addInflated(ctx, buffered)
+		return r.addInflated(buffered)
 	}
-	return r.indexPack(ctx, buffered, "--fix-thin")
+	return r.indexPack(buffered, "--fix-thin")
 }
 
 func (r *repo) addIndexed(buffered *bufio.Reader) error {

@@ -3,14 +3,12 @@ package gitsync
 import (
 	"bufio"
 	"bytes"
-	"context"
+	"compress/zlib"
 	"crypto"
 	"encoding/binary"
 	"errors"
 	"io"
 	"os"
-
-	"compress/zlib"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -34,33 +32,15 @@ const (
 	offsetDelta, refDelta = 6, 7
 )
 
-// sendInflated sends the pack at path, unless it is too large or the link proves near. It
-// starts on the work before it asks, since the answer may have to wait for the connection.
-func (r *repo) sendInflated(ctx context.Context, w io.Writer, path string, distant func() bool) (sent bool, err error) {
-	if info, err := os.Stat(path); err != nil || info.Size() > maxInflatable {
-		return false, err
-	}
+// sendInflated sends the pack at path.
+func (r *repo) sendInflated(w io.Writer, path string) error {
 	pack, err := os.ReadFile(path)
 	if err != nil {
-		return false, err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	ahead := newSpool(ctx)
-	go func() { ahead.close(r.compressInflated(ahead, pack)) }()
-	defer func() {
-		cancel()
-		_ = ahead.drain(io.Discard)
-	}()
-	if !distant() {
-		return false, nil
+		return err
 	}
 	if _, err := io.WriteString(w, inflatedMark); err != nil {
-		return true, err
+		return err
 	}
-	return true, ahead.drain(w)
-}
-
-func (r *repo) compressInflated(w io.Writer, pack []byte) error {
 	encoder, err := zstd.NewWriter(w,
 		zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithWindowSize(inflateWindow), zstd.WithEncoderConcurrency(1))
 	if err != nil {
@@ -74,13 +54,13 @@ func (r *repo) compressInflated(w io.Writer, pack []byte) error {
 }
 
 // addInflated adds a pack that sendInflated sent, whose mark has been read.
-func (r *repo) addInflated(ctx context.Context, compressed io.Reader) error {
+func (r *repo) addInflated(compressed io.Reader) error {
 	pack, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(inflateWindow))
 	if err != nil {
 		return err
 	}
 	defer pack.Close()
-	return r.indexPack(ctx, pack, "--fix-thin")
+	return r.indexPack(pack, "--fix-thin")
 }
 
 // inflatePack writes a pack again, with up to budget bytes of its objects stored uncompressed.

@@ -15,8 +15,7 @@ func TestAnInflatedPackHoldsTheSameObjects(t *testing.T) {
 	for format, algorithm := range map[string]crypto.Hash{"sha1": crypto.SHA1, "sha256": crypto.SHA256} {
 		t.Run(format, func(t *testing.T) {
 			w := newWorld(t, "git init -q --object-format="+format+"; "+churn)
-			here, err := openRepo(t.Context(), w.local, "")
-			must(t, err)
+			here := newTask(t.Context()).openRepo(w.local, "")
 			var pack bytes.Buffer
 			must(t, here.pack(t.Context(), &pack, "HEAD\n", "--revs"))
 			lastSize := 0
@@ -28,9 +27,8 @@ func TestAnInflatedPackHoldsTheSameObjects(t *testing.T) {
 				}
 				lastSize = inflated.Len()
 				w.there("rm -rf .git; git init -q --object-format=" + format)
-				there, err := openRepo(t.Context(), w.remote, "")
-				must(t, err)
-				must(t, there.addPack(t.Context(), &inflated))
+				there := newTask(t.Context()).openRepo(w.remote, "")
+				must(t, there.addPack(&inflated))
 				w.same(objects)
 			}
 		})
@@ -42,17 +40,15 @@ func TestOnlyADistantRemoteGetsAnInflatedPack(t *testing.T) {
 	var sizes []int
 	for _, distant := range []bool{false, true} {
 		w.there("rm -rf .git; git init -q")
-		here, err := openRepo(t.Context(), w.local, "")
-		must(t, err)
-		there, err := openRepo(t.Context(), w.remote, "")
-		must(t, err)
+		here := newTask(t.Context()).openRepo(w.local, "")
+		there := newTask(t.Context()).openRepo(w.remote, "")
 		var sent strings.Builder
 		must(t, here.packIndexed(t.Context(), &sent, route{t.TempDir(), func() bool { return distant }}, "HEAD\n", "--revs"))
 		equal(t, "inflated", strings.HasPrefix(sent.String(), inflatedMark), distant)
-		if there.addPack(t.Context(), strings.NewReader(sent.String()[:sent.Len()-100])) == nil {
+		if there.addPack(strings.NewReader(sent.String()[:sent.Len()-100])) == nil {
 			t.Error("a pack that was cut short was taken")
 		}
-		must(t, there.addPack(t.Context(), strings.NewReader(sent.String())))
+		must(t, there.addPack(strings.NewReader(sent.String())))
 		w.there("git fsck --no-dangling " + w.here("git rev-parse HEAD"))
 		sizes = append(sizes, sent.Len())
 	}

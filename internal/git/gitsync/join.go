@@ -1,10 +1,9 @@
 package gitsync
 
 import (
-	"context"
 	"slices"
 
-	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/git/join"
 	"github.com/sow/sow/link"
 )
@@ -16,6 +15,7 @@ type Join struct {
 	// Unstaged has, as After, the staged versions that the join takes out of the index.
 	Unstaged []Committed
 
+	*task
 	link *Link
 	legs []*joinLeg
 }
@@ -43,53 +43,37 @@ type Sent interface {
 }
 
 // Join works out the joined commits. It runs no hook, filter or merge driver, and changes no ref, index or file.
-func (c *Comparison) Join(ctx context.Context, sent Sent) (*Join, error) {
-	j := &Join{link: c.link, legs: c.legs}
+func (c *Comparison) Join(sent Sent) (*Join, error) {
+	j := &Join{task: c.task, link: c.link, legs: c.legs}
 	for _, leg := range j.legs {
-		if err := leg.needFit(ctx, leg.theirs.head); err != nil {
-			return nil, err
-		}
-		between, err := leg.diff(ctx, leg.local.Head, leg.theirs.head)
-		if err != nil {
-			return nil, err
-		}
-		if err := leg.join(ctx, between, sent); err != nil {
-			return nil, err
-		}
+		leg.needFit(leg.theirs.head)
+		between := leg.diff(leg.local.Head, leg.theirs.head)
+		leg.join(between, sent)
+		leg.planIndex()
 		j.Files = append(j.Files, leg.files(between)...)
-		if leg.unstaged, err = leg.planIndex(ctx); err != nil {
-			return nil, err
-		}
 		j.Unstaged = append(j.Unstaged, leg.committed(leg.unstaged)...)
 	}
-	return j, nil
+	return j, j.Err()
 }
 
 // join decides the method, and the tree that it leads to. between goes from the local HEAD to the remote's.
-func (leg *joinLeg) join(ctx context.Context, between []change, sent Sent) error {
+func (leg *joinLeg) join(between []change, sent Sent) {
 	leg.method = leg.history.Method()
 	if leg.local.Path != "" && leg.local.Branch == "" && leg.history.Local.AtAgreed && leg.theirs.head != "" && len(between) > 0 {
 		// A detached submodule goes wherever the remote has put it.
 		leg.method = join.Replace
 	}
 	switch leg.method {
-	case join.Stay:
-		return nil
 	case join.FastForward, join.Replace:
 		leg.changes = between
-		return nil
+	case join.Merge:
+		leg.mergeTrees()
+		leg.resolveSent(sent)
+		sortChanges(between)
+		if !leg.unfinished && leg.history.Replaces() && slices.Equal(leg.changes, between) {
+			leg.method = join.Replace
+		}
 	}
-	if err := leg.mergeTrees(ctx); err != nil {
-		return err
-	}
-	if err := leg.resolveSent(ctx, sent); err != nil {
-		return err
-	}
-	sortChanges(between)
-	if !leg.unfinished && leg.history.Replaces() && slices.Equal(leg.changes, between) {
-		leg.method = join.Replace
-	}
-	return nil
 }
 
 // files lists the three versions of each path.
@@ -97,7 +81,9 @@ func (leg *joinLeg) files(between []change) []Joined {
 	theirs, joined := byPath(between), byPath(leg.changes)
 	conflicted := setOf(leg.conflictedPaths())
 	var files []Joined
-	for _, path := range distinct(slices.Concat(pathsOf("", between), pathsOf("", leg.changes), leg.conflictedPaths())...) {
+	paths := distinct(slices.Concat(pathsOf("", between), pathsOf("", leg.changes), leg.conflictedPaths())...)
+	verbatim := leg.verbatimPaths(paths)
+	for _, path := range paths {
 		their, differs := theirs[path]
 		result, changed := joined[path]
 		switch {
@@ -109,9 +95,10 @@ func (leg *joinLeg) files(between []change) []Joined {
 		if their.ofSubmodule() || result.ofSubmodule() {
 			continue
 		}
+		version := func(e entry) Version { return Version{repo: leg.repo, path: path, entry: e, verbatim: verbatim[path]} }
 		file := Joined{
-			Path: under(leg.local.Path, path), Conflicted: conflicted[path],
-			Ours: leg.version(result.from), Theirs: leg.version(their.to), Result: leg.version(result.to),
+			Path: leg.inWorkspace(path), Conflicted: conflicted[path],
+			Ours: version(result.from), Theirs: version(their.to), Result: version(result.to),
 		}
 		if file.Conflicted && result.to != result.from && result.to != their.to {
 			file.Result.labels = leg.labels
@@ -122,23 +109,15 @@ func (leg *joinLeg) files(between []change) []Joined {
 }
 
 func (leg *joinLeg) conflictedPaths() []string {
-	paths := make([]string, len(leg.conflicts))
-	for i, s := range leg.conflicts {
-		paths[i] = s.path
-	}
-	return distinct(paths...)
+	return distinct(transform(leg.conflicts, func(s stage) string { return s.path })...)
 }
 
-// planIndex plans the edits of the index, and returns the staged changes that they undo. Before a
+// planIndex plans the edits of the index, and finds the staged changes that they undo. Before a
 // conflicted merge all is unstaged, since the commit that concludes it would take that along.
-func (leg *joinLeg) planIndex(ctx context.Context) (unstaged []change, err error) {
+func (leg *joinLeg) planIndex() {
 	leg.step = undoStep{before: *leg.memory, move: move{from: leg.local.position(), to: leg.local.position(), displaced: leg.local.Head}}
 	if leg.method == join.Stay {
-		return nil, nil
-	}
-	staged, err := leg.staged(ctx, leg.local.Head)
-	if err != nil {
-		return nil, err
+		return
 	}
 	edits, conflicted := byPath(leg.changes), setOf(leg.conflictedPaths())
 	for _, s := range leg.conflicts {
@@ -147,7 +126,7 @@ func (leg *joinLeg) planIndex(ctx context.Context) (unstaged []change, err error
 			edits[s.path] = change{s.path, ours, ours}
 		}
 	}
-	for _, own := range staged {
+	for _, own := range leg.staged(leg.local.Head) {
 		edit, touched := edits[own.path]
 		if !touched && !leg.unfinished {
 			continue
@@ -157,7 +136,7 @@ func (leg *joinLeg) planIndex(ctx context.Context) (unstaged []change, err error
 		}
 		edits[own.path] = change{own.path, own.to, edit.to}
 		if own.to != edit.to {
-			unstaged = append(unstaged, own)
+			leg.unstaged = append(leg.unstaged, own)
 		}
 	}
 	for _, edit := range edits {
@@ -172,53 +151,47 @@ func (leg *joinLeg) planIndex(ctx context.Context) (unstaged []change, err error
 	if leg.unfinished {
 		leg.step.merging = leg.theirs.head
 	}
-	return unstaged, nil
 }
 
 // Prepare makes the merge commits, on no branch yet, and returns the Undo to store before any file changes.
-func (j *Join) Prepare(ctx context.Context) (Undo, error) {
+func (j *Join) Prepare() (Undo, error) {
 	memory := j.link.Memory
 	undo := Undo{pushed: memory.pushed, taken: memory.taken, joins: true}
 	for _, leg := range j.legs {
 		switch {
-		case leg.unfinished:
-			memory.merging = true
+		case leg.unfinished || leg.method == join.Stay:
 		case leg.method == join.Merge:
-			commit, err := leg.commitMerge(ctx, j.message(leg))
-			if err != nil {
-				return Undo{}, err
-			}
-			leg.step.move.to.head = commit
-		case leg.method != join.Stay:
+			leg.step.move.to.head = leg.commitMerge()
+		default:
 			leg.step.move.to.head = leg.theirs.head
 		}
 		if leg.method != join.Stay || leg.theirs.head != leg.memory.head {
 			undo.steps = append(undo.steps, leg.step)
 		}
 	}
+	if j.failed() {
+		return Undo{}, j.Err()
+	}
+	memory.merging = memory.merging || undo.Opens()
 	return undo, nil
 }
 
-func (j *Join) message(leg *joinLeg) string {
-	return "Merge " + j.link.sideName(leg.theirs.branch) + "\n"
-}
+func (leg *joinLeg) message() string { return "Merge " + leg.link.sideName(leg.theirs.branch) + "\n" }
 
 // Finish moves the branches and indexes, or leaves a merge for the user to conclude.
-func (j *Join) Finish(ctx context.Context) error {
-	l := j.link
+func (j *Join) Finish() error {
 	for _, leg := range j.legs {
-		var err error
 		if leg.unfinished {
-			err = leg.openMerge(ctx, j.message(leg))
+			leg.openMerge()
 		} else {
-			err = leg.apply(ctx, leg.step.move)
+			leg.apply(leg.step.move)
 		}
-		if err != nil {
-			return err
+		if j.failed() {
+			return j.Err()
 		}
-		leg.remember(l.Memory)
+		leg.remember(j.link.Memory)
 	}
-	l.Local = ReadState(ctx, l.Root)
+	j.link.Local = ReadState(j.ctx, j.link.Root)
 	return nil
 }
 
@@ -242,12 +215,10 @@ func (leg *joinLeg) remember(m *Memory) {
 }
 
 // Blobs returns the content of the joined files, which spares them a second crossing.
-func (j *Join) Blobs(ctx context.Context) *Blobs {
-	return newBlobs(ctx, func(into map[string]blob) {
-		for _, f := range j.Files {
-			if f.Changed() && !f.Result.Absent() {
-				into[f.Path] = blob{f.Result.repo, f.Result.id}
-			}
+func (j *Join) Blobs() *Blobs {
+	return newBlobs(j.ctx, func(into versionsByPath) {
+		for _, f := range filter(j.Files, Joined.Changed) {
+			into[f.Path] = f.Result
 		}
 	})
 }
@@ -261,11 +232,11 @@ func (j *Join) Notes(rehearsed bool) Notes {
 		}
 		message := "git could not join the commits by itself" + where(leg.local.Path)
 		if paths := leg.conflictedPaths(); len(paths) > 0 {
-			message = "the commits conflict in " + some(paths) + where(leg.local.Path)
+			message = "the commits conflict in " + quote.Some(paths) + where(leg.local.Path)
 		}
 		note := Note{Code: link.CodeMergeConflicts, Message: message, Pending: true}
 		if !rehearsed {
-			note.Next = concludeOrUndo(gitIn(j.link.Root, leg.local.Path))
+			note.Next = concludeOrUndo(leg.git())
 		}
 		notes = append(notes, note)
 	}
@@ -273,11 +244,12 @@ func (j *Join) Notes(rehearsed bool) Notes {
 }
 
 func concludeOrUndo(git string) string {
-	return "edit the files that `" + git + " status` lists as unmerged, stage them, and run `" + git + " commit --no-edit`; or abandon the merge with `sow undo`"
+	return "edit the files that `" + git + " status` lists as unmerged, stage them, and run `" + git + " commit --no-edit`; " +
+		"or abandon the merge with `sow undo`"
 }
 
 // Move describes what the join does to the workspace's own branch. It returns nil if that stays.
-func (j *Join) Move(ctx context.Context) (*link.GitMove, error) {
+func (j *Join) Move() (*link.GitMove, error) {
 	if len(j.legs) == 0 || j.legs[0].method == join.Stay {
 		return nil, nil
 	}
@@ -293,12 +265,6 @@ func (j *Join) Move(ctx context.Context) (*link.GitMove, error) {
 			m.Conflicts = append(m.Conflicts, link.Path(path))
 		}
 	}
-	var err error
-	m.Commits, err = leg.countCommits(ctx, []string{leg.theirs.head}, distinct(leg.local.Head))
-	return m, err
-}
-
-func errOldGit(version string) error {
-	return fault.New(fault.Refused, "git_too_old", "joining commits takes git 2.38 or later, and this is "+version+"; nothing was changed",
-		"install a newer git, or put the remote's work on a branch with `sow pull --branch NAME`")
+	m.Commits = leg.countCommits([]string{leg.theirs.head}, leg.local.Head)
+	return m, j.Err()
 }

@@ -2,7 +2,6 @@ package gitsync
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,23 +15,21 @@ const (
 
 // openMerge leaves the repository as git does after a merge with conflicts. The index
 // goes first: with MERGE_HEAD alone, a commit would record a merge that takes nothing.
-func (leg *joinLeg) openMerge(ctx context.Context, message string) error {
-	if readHead(ctx, leg.Repo) != leg.step.move.from {
-		return errMoved("HEAD moved in " + leg.Top + " while sow was running")
-	}
+func (leg *joinLeg) openMerge() {
+	leg.needHeadAt(leg.step.move.from)
 	edits := slices.Clone(leg.step.move.edits)
 	for _, conflict := range leg.step.conflicts {
 		edits = append(edits, change{path: conflict.path})
 	}
-	if err := leg.forceIndex(ctx, leg.Index().Sum, edits, leg.conflicts); err != nil {
-		return err
-	}
+	leg.forceIndex(leg.Index().Sum, edits, leg.conflicts)
 	// Git's own commands take a file whose times the index lacks for an edited one.
-	leg.refresh(ctx, pathsOf("", filter(leg.step.move.edits, func(edit change) bool { return edit.to.id != "" })))
-	if err := os.WriteFile(filepath.Join(leg.GitDir, mergeMessageFile), []byte(message), 0o666); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(leg.GitDir, mergeHeadFile), []byte(leg.theirs.head+"\n"), 0o666)
+	leg.refresh(leg.step.move.edits)
+	leg.do(func() error {
+		return os.WriteFile(filepath.Join(leg.GitDir, mergeMessageFile), []byte(leg.message()), 0o666)
+	})
+	leg.do(func() error {
+		return os.WriteFile(filepath.Join(leg.GitDir, mergeHeadFile), []byte(leg.theirs.head+"\n"), 0o666)
+	})
 }
 
 // mergeState is what has become of a merge that sow left to the user.
@@ -45,45 +42,42 @@ const (
 	mergeGone                        // git was told to give it up, or HEAD has left it
 )
 
-func (r *repo) mergeState(ctx context.Context, step undoStep) (mergeState, error) {
-	now := readHead(ctx, r.Repo)
-	if now == step.move.from {
+func (r *repo) mergeState(step undoStep) mergeState {
+	now, from := r.head(), step.move.from
+	if now == from {
 		merging := readLine(filepath.Join(r.GitDir, mergeHeadFile))
 		if merging == step.merging || merging == "" && r.Index().Unmerged {
-			return mergeOpen, nil
+			return mergeOpen
 		}
-		return mergeGone, nil
+		return mergeGone
 	}
-	if joined, err := r.contains(ctx, now.head, step.merging); err != nil || !joined {
-		return mergeGone, err
+	if !r.contains(now.head, step.merging) {
+		return mergeGone
 	}
-	parents, err := r.lines(ctx, "", "rev-parse", now.head+"^@")
-	if now.branch == step.move.from.branch && slices.Equal(parents, []string{step.move.from.head, step.merging}) {
-		return mergeCommitted, err
+	if now.branch == from.branch && slices.Equal(r.lines("", "rev-parse", now.head+"^@"), []string{from.head, step.merging}) {
+		return mergeCommitted
 	}
-	return mergeBuiltOn, err
+	return mergeBuiltOn
 }
 
 // abandon takes back a merge that waits, or that the last commit concluded, as far as its conflicts go.
 // It returns the move that is left to reverse.
-func (r *repo) abandon(ctx context.Context, step undoStep) (move, error) {
-	state, err := r.mergeState(ctx, step)
-	if err != nil || state > mergeCommitted {
-		return step.move, err
-	}
-	if state == mergeCommitted {
-		step.move.to.head = readHead(ctx, r.Repo).head
-		if err := r.run(ctx, "", "update-ref", backupPrefix+step.move.to.head, step.move.to.head); err != nil {
-			return step.move, err
-		}
+func (r *repo) abandon(step undoStep) move {
+	switch r.mergeState(step) {
+	case mergeBuiltOn, mergeGone:
+		return step.move
+	case mergeCommitted:
+		step.move.to.head = r.head().head
+		r.backUp(step.move.to.head)
 	}
 	// MERGE_HEAD goes first, for the reason that it came last.
 	for _, name := range []string{mergeHeadFile, mergeMessageFile} {
-		if err := os.Remove(filepath.Join(r.GitDir, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return step.move, err
+		if path := filepath.Join(r.GitDir, name); exists(path) {
+			r.do(func() error { return os.Remove(path) })
 		}
 	}
-	return step.move, r.forceIndex(ctx, r.Index().Sum, reversed(step.conflicts), nil)
+	r.forceIndex(r.Index().Sum, reversed(step.conflicts), nil)
+	return step.move
 }
 
 // Abandoning returns the conflicted paths of the merges that [Revert] would abandon.
@@ -129,19 +123,11 @@ func (l *Link) CloseMerge(ctx context.Context, undo Undo, rollBack func() error)
 }
 
 func (u Undo) eachMerge(ctx context.Context, root string, visit func(undoStep, mergeState)) error {
+	t := newTask(ctx)
 	for _, step := range u.steps {
-		if _, there := repoAt(root, step.before.path); step.merging == "" || !there {
-			continue
+		if _, there := repoAt(root, step.before.path); there && step.merging != "" {
+			visit(step, t.openHostRepo(root, step.before.path).mergeState(step))
 		}
-		r, err := openHostRepo(ctx, root, step.before.path)
-		if err != nil {
-			return err
-		}
-		state, err := r.mergeState(ctx, step)
-		if err != nil {
-			return err
-		}
-		visit(step, state)
 	}
-	return nil
+	return t.Err()
 }

@@ -1,7 +1,7 @@
 package gitsync
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,44 +36,48 @@ func sortChanges(changes []change) {
 
 // mergeTrees has git merge the two HEADs among its objects. A side that rewrote
 // commits is given the old ones as a second parent, which makes them the merge base.
-func (leg *joinLeg) mergeTrees(ctx context.Context) (err error) {
+func (leg *joinLeg) mergeTrees() {
 	ours, theirs := leg.local.Head, leg.theirs.head
 	if leg.history.LocalRewrote() {
-		if ours, err = leg.superseding(ctx, ours, leg.sent); err != nil {
-			return err
-		}
+		ours = leg.asSow().commit(ours+"^{tree}", "Supersede\n", ours, leg.sent)
 	}
 	if leg.history.RemoteRewrote() {
-		if theirs, err = leg.superseding(ctx, theirs, leg.memory.head); err != nil {
-			return err
-		}
+		theirs = leg.asSow().commit(theirs+"^{tree}", "Supersede\n", theirs, leg.memory.head)
 	}
-	records, err := leg.withoutDrivers().records(ctx, "", "merge-tree", "--write-tree", "-z", "--no-messages", "--allow-unrelated-histories", ours, theirs)
-	if leg.unfinished = exitedWith(err, 1); len(records) == 0 || !validID(records[0]) || err != nil && !leg.unfinished {
-		return leg.explainMergeFailure(ctx, err)
+	out, err := leg.withoutDrivers().try("", "merge-tree", "--write-tree", "-z", "--no-messages", "--allow-unrelated-histories", ours, theirs)
+	tree, conflicts, _ := strings.Cut(out, "\x00")
+	leg.unfinished = exitedWith(err, 1)
+	if !validID(tree) || err != nil && !leg.unfinished {
+		leg.needNewGit()
+		leg.fail(cmp.Or(err, fmt.Errorf("git merge-tree gave no tree in %s", leg.Top)))
+		return
 	}
-	for _, record := range records[1:] {
-		var s stage
+	for _, record := range split(conflicts, 0) {
 		info, path, _ := strings.Cut(record, "\t")
+		s := stage{path: path}
 		if _, err := fmt.Sscan(info, &s.mode, &s.id, &s.number); err != nil || !validPath(path) {
-			return fmt.Errorf("git merge-tree listed a conflict as %q", record)
+			leg.fail(fmt.Errorf("git merge-tree listed a conflict as %q", record))
+			return
 		}
-		s.path = path
 		leg.conflicts = append(leg.conflicts, s)
 	}
 	leg.labels = []string{"< " + ours, "< local", "> " + theirs, "> remote"}
-	leg.changes, err = leg.diff(ctx, leg.local.Head, records[0])
+	leg.changes = leg.diff(leg.local.Head, tree)
 	sortChanges(leg.changes)
-	return err
 }
 
-// superseding returns a commit with the files of commit, and old in its history too.
-func (r *repo) superseding(ctx context.Context, commit, old string) (string, error) {
-	return r.asSow().text(ctx, "", "commit-tree", "--no-gpg-sign", "-m", "Supersede", "-p", commit, "-p", old, commit+"^{tree}")
+// commit makes a commit, on no branch. A parent may be "".
+func (r *repo) commit(tree, message string, parents ...string) string {
+	args := []string{"commit-tree", "--no-gpg-sign", tree}
+	for _, parent := range distinct(parents...) {
+		args = append(args, "-p", parent)
+	}
+	return r.text(message, args...)
 }
 
 func (r *repo) asSow() *repo {
-	return r.with("GIT_AUTHOR_NAME="+neutralName, "GIT_AUTHOR_EMAIL="+neutralEmail, "GIT_COMMITTER_NAME="+neutralName, "GIT_COMMITTER_EMAIL="+neutralEmail)
+	return r.with("GIT_AUTHOR_NAME="+neutralName, "GIT_AUTHOR_EMAIL="+neutralEmail,
+		"GIT_COMMITTER_NAME="+neutralName, "GIT_COMMITTER_EMAIL="+neutralEmail)
 }
 
 // withoutDrivers returns r with every merge driver replaced by one that fails, which leaves its files in conflict.
@@ -88,30 +92,27 @@ func (r *repo) withoutDrivers() *repo {
 	return safe
 }
 
-func (r *repo) explainMergeFailure(ctx context.Context, failure error) error {
-	version, _ := r.text(ctx, "", "version")
+// needNewGit refuses a git that cannot merge among its objects.
+func (r *repo) needNewGit() {
+	version, _ := r.try("", "version")
 	var major, minor int
 	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err == nil && major == 2 && minor < 38 {
-		return errOldGit(version)
+		r.refuse("git_too_old", "joining commits takes git 2.38 or later, and this is "+version+"; nothing was changed",
+			"install a newer git, or put the remote's work on a branch with `sow pull --branch NAME`")
 	}
-	if failure == nil {
-		return fmt.Errorf("git merge-tree gave no tree in %s", r.Top)
-	}
-	return failure
 }
 
 // resolveSent resolves the conflicts that are only between an edit that was sent and itself.
 // Git measures both sides from a commit, but they really began from the files that were sent.
-func (leg *joinLeg) resolveSent(ctx context.Context, sent Sent) error {
+func (leg *joinLeg) resolveSent(sent Sent) {
 	if len(leg.conflicts) == 0 {
-		return nil
+		return
 	}
 	start := leg.start
 	if leg.history.RemoteRewrote() {
 		start = leg.memory.head
 	}
-	a := &ancestry{ctx: ctx, repo: leg.repo}
-	ourChanges, theirChanges := byPath(a.diff(start, leg.local.Head)), byPath(a.diff(start, leg.theirs.head))
+	ourChanges, theirChanges := byPath(leg.diff(start, leg.local.Head)), byPath(leg.diff(start, leg.theirs.head))
 	joined, resolved := byPath(leg.changes), set{}
 	for _, path := range leg.conflictedPaths() {
 		base := leg.stageOf(path, stageBase)
@@ -120,10 +121,7 @@ func (leg *joinLeg) resolveSent(ctx context.Context, sent Sent) error {
 		if ours != ourChanges[path] || theirs != theirChanges[path] || ours.ofSubmodule() || theirs.ofSubmodule() {
 			continue
 		}
-		result, ok, err := leg.mergeFromSent(ctx, sent, ours, theirs, joined[path].path != "")
-		if err != nil {
-			return err
-		}
+		result, ok := leg.mergeFromSent(sent, ours, theirs, joined[path].path != "")
 		if !ok {
 			continue
 		}
@@ -135,42 +133,39 @@ func (leg *joinLeg) resolveSent(ctx context.Context, sent Sent) error {
 	leg.conflicts = filter(leg.conflicts, func(s stage) bool { return !resolved[s.path] })
 	leg.changes, leg.unfinished = slices.Collect(maps.Values(joined)), len(leg.conflicts) > 0
 	sortChanges(leg.changes)
-	return a.err
 }
 
 // mergeFromSent merges one path with the sent file as its base. byLines means that git was willing to merge its text.
-func (leg *joinLeg) mergeFromSent(ctx context.Context, sent Sent, ours, theirs change, byLines bool) (result entry, ok bool, err error) {
-	path := under(leg.local.Path, ours.path)
-	base, left, right := leg.version(ours.from), leg.version(ours.to), leg.version(theirs.to)
+func (leg *joinLeg) mergeFromSent(sent Sent, ours, theirs change, byLines bool) (result entry, ok bool) {
+	path := leg.inWorkspace(ours.path)
+	base, left, right := leg.version(ours.path, ours.from), leg.version(ours.path, ours.to), leg.version(ours.path, theirs.to)
 	if sent.Is(path, base) {
-		return result, false, nil
+		return result, false
 	}
 	if sent.Is(path, right) && sent.Chosen(path) {
-		return theirs.to, true, nil
+		return theirs.to, true
 	}
 	if byLines && ours.to.mode == theirs.to.mode {
 		if merged, isText := sent.Merge(path, base, left, right); merged != nil {
-			id, err := leg.text(ctx, string(merged), "hash-object", "-w", "--no-filters", "--stdin")
-			return entry{ours.to.mode, id}, err == nil, err
+			return entry{ours.to.mode, leg.storeBlob(merged)}, true
 		} else if isText {
-			return result, false, nil
+			return result, false
 		}
 	}
 	if sent.Is(path, left) {
-		return theirs.to, true, nil
+		return theirs.to, true
 	}
-	return ours.to, sent.Is(path, right), nil
+	return ours.to, sent.Is(path, right)
 }
 
 // commitMerge makes the merge commit, as the user if git knows who that is.
-func (leg *joinLeg) commitMerge(ctx context.Context, message string) (string, error) {
-	tree, err := leg.treeWith(ctx, leg.local.Head, leg.changes)
-	if err != nil {
-		return "", err
-	}
-	author := leg.repo
-	if leg.run(ctx, "", "var", "GIT_AUTHOR_IDENT") != nil || leg.run(ctx, "", "var", "GIT_COMMITTER_IDENT") != nil {
+func (leg *joinLeg) commitMerge() string {
+	tree := leg.treeWith(leg.local.Head, leg.changes) + "^{tree}"
+	author, user := leg.repo, leg.attempt()
+	user.run("", "var", "GIT_AUTHOR_IDENT")
+	user.run("", "var", "GIT_COMMITTER_IDENT")
+	if user.failed() {
 		author = leg.asSow()
 	}
-	return author.text(ctx, message, "commit-tree", "--no-gpg-sign", "-p", leg.local.Head, "-p", leg.theirs.head, tree+"^{tree}")
+	return author.commit(tree, leg.message(), leg.local.Head, leg.theirs.head)
 }

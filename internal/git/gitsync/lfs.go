@@ -2,7 +2,6 @@ package gitsync
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -73,39 +72,27 @@ func (r *repo) hasLFS(p lfsPointer) bool {
 
 // fetchLFS brings the objects that fetched commits and staged files point to. It passes over
 // one that the remote lacks or has damaged, which then keeps the branch from moving.
-func (l *Link) fetchLFS(ctx context.Context, p pair, f fetched) error {
-	blobs, err := p.newBlobs(ctx, f.commits(), f.staged)
-	if err != nil {
-		return err
-	}
-	small := filter(blobs, func(b newBlob) bool { return b.size < maxPointer })
-	starts, err := p.starts(ctx, small)
-	if err != nil {
-		return err
-	}
+func (p pair) fetchLFS(f fetched) {
+	small := filter(p.newBlobs(f.commits(), f.staged), func(b newBlob) bool { return b.size < maxPointer })
 	var wanted lfsPointers
 	seen := set{}
-	for _, start := range starts {
+	for _, start := range p.starts(small) {
 		if pointer, ok := parsePointer(start); ok && !seen[pointer.oid] && !p.hasLFS(pointer) {
 			seen[pointer.oid], wanted = true, append(wanted, pointer)
 		}
 	}
-	if len(wanted) == 0 {
-		return nil
+	if len(wanted) == 0 || p.failed() {
+		return
 	}
-	if err := l.request(header{verbLFS, p.local.Path}, &wanted); err != nil {
-		return err
-	}
-	var failure error
-	for _, pointer := range wanted {
-		if err := receiveRun(l.Channel, func(content io.Reader) error {
-			failure = cmp.Or(failure, p.storeLFS(pointer, content))
+	err := p.link.request(header{verbLFS, p.local.Path}, &wanted)
+	for i := 0; i < len(wanted) && err == nil; i++ {
+		// Each run is read, even after a failure to store one.
+		err = receiveRun(p.link.Channel, func(content io.Reader) error {
+			p.do(func() error { return p.storeLFS(wanted[i], content) })
 			return nil
-		}); err != nil {
-			return err
-		}
+		})
 	}
-	return failure
+	p.fail(err)
 }
 
 // storeLFS keeps content if it is the object that p names.
@@ -141,15 +128,11 @@ func (r *repo) storeLFS(p lfsPointer, content io.Reader) error {
 }
 
 // sendLFS sends one run for each object that is asked for. It is empty or cut short for one that cannot be read.
-func (s server) sendLFS(ctx context.Context, body []byte) error {
-	var wanted lfsPointers
-	if codec.Decode(body, &wanted) != nil {
-		return errProtocol()
-	}
-	r, failure := openRepo(ctx, s.root, s.path)
+func (s server) sendLFS(wanted lfsPointers) error {
+	r := s.open()
 	for _, pointer := range wanted {
 		if err := sendRun(s.ch, func(w io.Writer) error {
-			if failure == nil && r.hasLFS(pointer) {
+			if !r.failed() && r.hasLFS(pointer) {
 				_ = copyFile(w, r.lfsPath(pointer))
 			}
 			return nil

@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -54,6 +53,7 @@ type Notes []Note
 
 // Guidance tells the engine how git bears on the files of one push or pull.
 type Guidance struct {
+	*task
 	// Notes grows with each step. Report it after the last.
 	Notes Notes
 	// Diverged reports that both sides have commits that the other lacks. A pending note says how to join them.
@@ -68,7 +68,7 @@ type Guidance struct {
 	Inherited []string
 
 	leave, switched, dirty set
-	replaceable, joined    storedFiles
+	replaceable, joined    versionsByPath
 }
 
 // Leave reports that the engine must not write or delete path, nor advance its baseline: commits bring that change.
@@ -94,30 +94,57 @@ func (g *Guidance) Switched(path string) bool { return g.switched[path] }
 // Uncommitted reports, for a switch, that the receiver's `git status` names path.
 func (g *Guidance) Uncommitted(path string) bool { return g.dirty[path] }
 
-func newGuidance() Guidance {
-	return Guidance{leave: set{}, switched: set{}, dirty: set{}, replaceable: storedFiles{}, joined: storedFiles{}}
+func newGuidance(ctx context.Context) Guidance {
+	return Guidance{task: newTask(ctx), leave: set{}, switched: set{}, dirty: set{}, replaceable: versionsByPath{}, joined: versionsByPath{}}
 }
 
 func (g *Guidance) note(code, message, next string) {
-	g.Notes = append(g.Notes, Note{Code: code, Message: message, Next: next})
+	g.add(Note{Code: code, Message: message, Next: next})
 }
 
 func (g *Guidance) pending(code, message, next string) {
-	g.Notes = append(g.Notes, Note{Code: code, Message: message, Next: next, Pending: true})
+	g.add(Note{Code: code, Message: message, Next: next, Pending: true})
+}
+
+// add passes over notes that follow a failure, which may tell of what was never done.
+func (g *Guidance) add(notes ...Note) {
+	if !g.failed() {
+		g.Notes = append(g.Notes, notes...)
+	}
 }
 
 // pair is one repository, on both sides.
 type pair struct {
 	*repo
+	link          *Link
 	memory        *carried
 	local, remote RepoState
 }
 
-func (l *Link) openPair(ctx context.Context, local RepoState) (pair, error) {
-	r, err := openHostRepo(ctx, l.Root, local.Path)
+func (l *Link) openPair(t *task, local RepoState) pair {
 	remote, _ := l.Remote.own(local.Path)
-	return pair{r, l.Memory.of(local.Path), local, remote}, err
+	return pair{t.openHostRepo(l.Root, local.Path), l, l.Memory.of(local.Path), local, remote}
 }
+
+// openTop opens the workspace's own repository, for a new task.
+func (l *Link) openTop(ctx context.Context) pair { return l.openPair(newTask(ctx), l.Local.Repos[0]) }
+
+// sharedPairs opens the workspace's repository, and the submodules that the link has carried and both sides still have.
+func (l *Link) sharedPairs(t *task) []pair {
+	var pairs []pair
+	for _, local := range l.Local.Repos {
+		if _, there := l.Remote.own(local.Path); there && l.SharesHistory() && (local.Path == "" || l.Memory.knows(local.Path)) {
+			pairs = append(pairs, l.openPair(t, local))
+		}
+	}
+	return pairs
+}
+
+// inWorkspace returns the place in the workspace of a path in the repository.
+func (p pair) inWorkspace(path string) string { return under(p.local.Path, path) }
+
+// git starts a command for the user to run in the local repository.
+func (p pair) git() string { return gitIn(p.link.Root, p.local.Path) }
 
 // where is added to a message about any repository but the workspace's own.
 func where(path string) string {
@@ -128,62 +155,53 @@ func where(path string) string {
 }
 
 // changedSince returns what has changed on the way to head from where the sides last stood together.
-func (p pair) changedSince(ctx context.Context, head, fallback string) ([]change, error) {
-	known, err := p.present(ctx, "commit", distinct(p.memory.head, fallback))
-	if err != nil || len(known) == 0 {
-		return nil, err
+func (p pair) changedSince(head, fallback string) []change {
+	if from := p.firstPresent(p.memory.head, fallback); from != "" {
+		return p.diff(from, head)
 	}
-	return p.diff(ctx, known[0], head)
+	return nil
 }
 
 // merged finds what became of the remote's commits, up to remote, once the user has merged
 // them. It adds their files to committed: a remote file that is still one of those has nothing to add.
-func (p pair) merged(ctx context.Context, g *Guidance, committed storedFiles, remoteDirty []string) error {
-	changes, err := p.changedSince(ctx, p.remote.Head, "")
-	prover, edited := p.prover(ctx), setOf(remoteDirty)
-	committed.add(prover, p.local.Path, changes)
-	g.Inherited = append(g.Inherited, pathsOf(p.local.Path, filter(changes, func(ch change) bool {
-		return edited[ch.path] && storedFile{prover, ch.path, ch.to}.onDisk()
-	}))...)
-	return err
+func (p pair) merged(g *Guidance, committed versionsByPath, remoteDirty []string) {
+	edited := setOf(remoteDirty)
+	for _, ch := range p.changedSince(p.remote.Head, "") {
+		version := p.version(ch.path, ch.to)
+		committed[p.inWorkspace(ch.path)] = version
+		if edited[ch.path] && version.onDisk() {
+			g.Inherited = append(g.Inherited, p.inWorkspace(ch.path))
+		}
+	}
 }
 
 // parted returns the changes of one side, now at head, of histories that have diverged at base, or share nothing.
-func (p pair) parted(ctx context.Context, head, base string) ([]change, error) {
+func (p pair) parted(head, base string) []change {
 	if base == "" && p.memory.head == "" {
-		return p.diff(ctx, "", head)
+		return p.diff("", head)
 	}
-	return p.changedSince(ctx, head, base)
+	return p.changedSince(head, base)
 }
 
-// addPaths adds the paths of changes to s.
-func (p pair) addPaths(s set, changes []change) {
-	for _, ch := range changes {
-		s[under(p.local.Path, ch.path)] = true
+// addPaths adds paths of the repository to s, by their places in the workspace.
+func (p pair) addPaths(s set, paths []string) {
+	for _, path := range paths {
+		s[p.inWorkspace(path)] = true
 	}
 }
 
 // guideSwitch tells the engine of a switch that meets to. dirty is what the receiver's `git status` names.
-func (p pair) guideSwitch(ctx context.Context, g *Guidance, to goal, dirty []string) error {
-	from, err := p.ifPresent(ctx, to.from.head)
-	if err != nil {
-		return err
-	}
-	tracked, trackedErr := p.diff(ctx, "", from)
-	since, sinceErr := p.changedSince(ctx, from, "")
-	switched, switchedErr := p.diff(ctx, from, to.to.head)
+func (p pair) guideSwitch(g *Guidance, to goal, dirty []string) {
+	from := p.firstPresent(to.from.head)
 	g.Switching = true
-	g.replaceable.add(p.prover(ctx), p.local.Path, slices.Concat(since, tracked))
-	p.addPaths(g.switched, switched)
-	for _, path := range dirty {
-		g.dirty[under(p.local.Path, path)] = true
-	}
-	return cmp.Or(trackedErr, sinceErr, switchedErr)
+	p.addVersions(g.replaceable, slices.Concat(p.changedSince(from, ""), p.diff("", from)))
+	p.addPaths(g.switched, pathsOf("", p.diff(from, to.to.head)))
+	p.addPaths(g.dirty, dirty)
 }
 
 // unapplied returns the files among changes that the engine did not bring in step.
 func (p pair) unapplied(changes []change, applied func(string) bool) []string {
-	return pathsOf("", filter(changes, func(ch change) bool { return !ch.ofSubmodule() && !applied(under(p.local.Path, ch.path)) }))
+	return pathsOf("", filter(changes, func(ch change) bool { return ch.isFile() && !applied(p.inWorkspace(ch.path)) }))
 }
 
 func (l *Link) request(h header, request codec.Value) error {
@@ -204,9 +222,18 @@ func (l *Link) ask(h header, request, reply codec.Value) error {
 	return receiveValue(l.Channel, reply)
 }
 
+// ask has one exchange with the remote about a pair's repository. A failure gives the zero reply, never part of one.
+func ask[A any, PA valuePointer[A]](p pair, v verb, request codec.Value) A {
+	var reply, none A
+	p.do(func() error { return p.link.ask(header{v, p.local.Path}, request, PA(&reply)) })
+	if p.failed() {
+		return none
+	}
+	return reply
+}
+
 // remoteDirty returns the paths with uncommitted changes on the remote.
-func (l *Link) remoteDirty(path string) ([]string, error) {
-	var a report
-	err := l.ask(header{verbInspect, path}, &inspection{dirty: true}, &a)
-	return append(a.dirty, a.hidden...), err
+func (p pair) remoteDirty() []string {
+	a := ask[report](p, verbInspect, &inspection{dirty: true})
+	return append(a.dirty, a.hidden...)
 }

@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -78,23 +77,12 @@ func (m *move) Code(c *codec.Codec) {
 }
 
 // planMove merges the two indexes, three-way, and changes nothing.
-func (r *repo) planMove(ctx context.Context, g goal) (move, outcome, error) {
+func (r *repo) planMove(g goal) (move, outcome) {
 	m, o := move{from: g.from, to: g.to, displaced: g.from.head}, outcome{}
 	if g.to.branch != g.from.branch && g.to.branch != "" {
-		branches, err := r.refsUnder(ctx, headsPrefix)
-		if err != nil {
-			return m, o, err
-		}
-		m.displaced = lookup(branches, g.to.branch)
+		m.displaced = r.tipOf(g.to.branch)
 	}
-	commits, err := r.diff(ctx, g.from.head, g.to.head)
-	if err != nil {
-		return m, o, err
-	}
-	own, err := r.staged(ctx, g.from.head)
-	if err != nil {
-		return m, o, err
-	}
+	commits, own := r.diff(g.from.head, g.to.head), r.staged(g.from.head)
 	committed, ours, theirs, shared, skipped := byPath(commits), byPath(own), byPath(g.staged), byPath(g.shared), setOf(g.skipped)
 	for _, path := range distinct(pathsOf("", slices.Concat(commits, own, g.staged))...) {
 		commit, inCommits := committed[path]
@@ -122,96 +110,91 @@ func (r *repo) planMove(ctx context.Context, g goal) (move, outcome, error) {
 			m.edits = append(m.edits, edit)
 		}
 	}
-	return m, o, nil
+	return m, o
 }
 
 // apply makes the move. The index goes first: if the run ends there, the next
 // plan finds staged just what the commits hold, and goes on.
-func (r *repo) apply(ctx context.Context, m move) error {
-	if readHead(ctx, r.Repo) != m.from {
-		return errMoved("HEAD moved in " + r.Top + " while sow was running")
-	}
-	err := r.editIndex(ctx, m.edits)
+func (r *repo) apply(m move) {
+	r.needHeadAt(m.from)
+	r.editIndex(m.edits)
 	r.ownIndex = r.Index().Sum
-	if err != nil || m.from == m.to {
-		return err
+	if m.from == m.to {
+		return
 	}
 	leaving := []string{m.displaced}
 	if m.from.branch == "" {
 		leaving = append(leaving, m.from.head)
 	}
 	for _, tip := range distinct(leaving...) {
-		kept, err := r.contains(ctx, m.to.head, tip)
-		if err == nil && !kept {
-			err = r.run(ctx, "", "update-ref", backupPrefix+tip, tip)
-		}
-		if err != nil {
-			return err
+		if !r.contains(m.to.head, tip) {
+			r.backUp(tip)
 		}
 	}
-	if m.to.branch != "" {
-		if err := r.moveBranch(ctx, m.to.branch, m.displaced, m.to.head); err != nil {
-			return err
-		}
-	}
-	return r.moveHead(ctx, m.from, m.to)
+	r.moveBranch(m.to.branch, m.displaced, m.to.head)
+	r.moveHead(m.from, m.to)
 }
 
-// moveBranch fails unless the branch is at from. An empty id means that it does not exist.
-func (r *repo) moveBranch(ctx context.Context, branch, from, to string) error {
-	switch to {
-	case from:
-		return nil
-	case "":
-		return r.run(ctx, "", "update-ref", "-d", headsPrefix+branch, from)
+func (r *repo) head() position { return readHead(r.ctx, r.Repo) }
+
+func (r *repo) needHeadAt(at position) {
+	if r.head() != at {
+		r.fail(errMoved("HEAD moved in " + r.Top + " while sow was running"))
 	}
-	return r.run(ctx, "", "update-ref", "-m", "sow", headsPrefix+branch, to, from)
 }
 
-func (r *repo) moveHead(ctx context.Context, from, to position) error {
-	switch to.branch {
-	case "":
-		return r.run(ctx, "", "update-ref", "--no-deref", "-m", "sow", "HEAD", to.head)
-	case from.branch:
-		return nil
+// tipOf returns the commit of a branch, or "" if there is none.
+func (r *repo) tipOf(branch string) string { return lookup(r.refsUnder(headsPrefix), branch) }
+
+// moveBranch fails unless the branch is at from. An empty id means that it does not exist. With no branch, it does nothing.
+func (r *repo) moveBranch(branch, from, to string) {
+	switch {
+	case branch == "" || from == to:
+	case to == "":
+		r.run("", "update-ref", "-d", headsPrefix+branch, from)
+	default:
+		r.run("", "update-ref", "-m", "sow", headsPrefix+branch, to, from)
 	}
-	return r.run(ctx, "", "symbolic-ref", "-m", "sow", "HEAD", headsPrefix+to.branch)
+}
+
+func (r *repo) moveHead(from, to position) {
+	if to.branch == "" {
+		r.run("", "update-ref", "--no-deref", "-m", "sow", "HEAD", to.head)
+	} else if to.branch != from.branch {
+		r.run("", "symbolic-ref", "-m", "sow", "HEAD", headsPrefix+to.branch)
+	}
 }
 
 // editIndex makes, in one step, each edit whose path still holds its old entry.
-func (r *repo) editIndex(ctx context.Context, edits []change) error {
+func (r *repo) editIndex(edits []change) {
 	if len(edits) == 0 {
-		return nil
+		return
 	}
 	before := r.Index().Sum
-	entries, err := r.staged(ctx, "")
-	current := byPath(entries)
-	edits = filter(edits, func(edit change) bool { return current[edit.path].to == edit.from })
-	if err != nil || len(edits) == 0 {
-		return err
+	current := byPath(r.staged(""))
+	if due := filter(edits, func(edit change) bool { return current[edit.path].to == edit.from }); len(due) > 0 {
+		r.forceIndex(before, due, nil)
 	}
-	return r.forceIndex(ctx, before, edits, nil)
 }
 
 // forceIndex is setEntries on the real index, in one step. It fails unless that still has the sum before.
-func (r *repo) forceIndex(ctx context.Context, before uint64, edits []change, stages []stage) error {
-	draft, path, discard, err := r.draftIndex()
-	if err != nil {
-		return err
-	}
+func (r *repo) forceIndex(before uint64, edits []change, stages []stage) {
+	draft, path, discard := r.draftIndex()
 	defer discard()
-	if err := draft.setEntries(ctx, edits, stages); err != nil {
-		return err
-	}
-	intended := filter(edits, func(edit change) bool { return edit.to.mode == modeIntent })
-	if err := draft.intend(ctx, pathsOf("", intended)); err != nil {
-		return err
-	}
-	return publish(path, filepath.Join(r.GitDir, "index"), func() bool { return r.Index().Sum == before })
+	draft.setEntries(edits, stages)
+	draft.intend(intents(edits))
+	r.do(func() error {
+		return publish(path, filepath.Join(r.GitDir, "index"), func() bool { return r.Index().Sum == before })
+	})
+}
+
+// intents returns the paths that changes add without content.
+func intents(changes []change) []string {
+	return pathsOf("", filter(changes, func(ch change) bool { return ch.to.mode == modeIntent }))
 }
 
 // setEntries gives each path of edits its new entry, whatever the index holds there, and then adds stages.
-func (r *repo) setEntries(ctx context.Context, edits []change, stages []stage) error {
+func (r *repo) setEntries(edits []change, stages []stage) {
 	var removed, added []string
 	for _, edit := range edits {
 		if edit.to.id == "" {
@@ -223,29 +206,26 @@ func (r *repo) setEntries(ctx context.Context, edits []change, stages []stage) e
 	for _, s := range stages {
 		added = append(added, fmt.Sprintf("%s %s %d\t%s", s.mode, s.id, s.number, s.path))
 	}
-	return r.run(ctx, each("", append(removed, added...), "\x00"), "update-index", "--replace", "-z", "--index-info")
+	r.run(each("", append(removed, added...), "\x00"), "update-index", "--replace", "-z", "--index-info")
 }
 
 // intend marks paths as `git add -N` does. It shows git empty stand-ins, since
 // the real path may be gone, or be a directory that holds ignored files.
-func (r *repo) intend(ctx context.Context, paths []string) error {
+func (r *repo) intend(paths []string) {
 	if len(paths) == 0 {
-		return nil
+		return
 	}
-	dir, discard, err := scratch(r.GitDir)
-	if err != nil {
-		return err
-	}
+	dir, discard := r.scratch(r.GitDir)
 	defer discard()
 	for _, path := range paths {
 		path = filepath.Join(dir, path)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, nil, 0o666)); err != nil {
-			return err
-		}
+		r.do(func() error {
+			return errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, nil, 0o666))
+		})
 	}
 	standIns := r.with("GIT_DIR="+r.GitDir, "GIT_WORK_TREE="+dir)
 	standIns.Top, standIns.flags = dir, append(slices.Clip(r.flags), "-c", "core.sparseCheckout=false")
-	return standIns.run(ctx, strings.Join(paths, "\x00"), "add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
+	standIns.run(strings.Join(paths, "\x00"), "add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
 }
 
 // publish renames draft to path under git's lock for it, provided that path is unchanged.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/sow/sow/internal/base/codec"
-	"github.com/sow/sow/internal/base/quote"
 )
 
 const (
@@ -81,13 +80,7 @@ func lookup(refs []ref, name string) string {
 	return ""
 }
 
-func targets(refs []ref) []string {
-	ids := make([]string, len(refs))
-	for i, r := range refs {
-		ids[i] = r.id
-	}
-	return ids
-}
+func targets(refs []ref) []string { return transform(refs, func(r ref) string { return r.id }) }
 
 type set map[string]bool
 
@@ -98,6 +91,8 @@ func setOf(items []string) set {
 	}
 	return s
 }
+
+func (s set) has(item string) bool { return s[item] }
 
 func (s set) sorted() []string { return slices.Sorted(maps.Keys(s)) }
 
@@ -129,5 +124,27 @@ func under(dir, path string) string {
 	return dir + "/" + path
 }
 
-// some names the first of paths, and counts the rest.
-func some(paths []string) string { return quote.Some(paths) }
+func transform[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+// cutPrefixes returns the rest of each line that starts with prefix.
+func cutPrefixes(lines []string, prefix string) []string {
+	var rests []string
+	for _, line := range lines {
+		if rest, ok := strings.CutPrefix(line, prefix); ok {
+			rests = append(rests, rest)
+		}
+	}
+	return rests
+}
+
+// without returns the items that are not among dropped.
+func without(items, dropped []string) []string {
+	drop := setOf(dropped)
+	return filter(items, func(item string) bool { return !drop[item] })
+}

@@ -1,10 +1,11 @@
 package gitsync
 
 import (
-	"context"
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/sow/sow/internal/git/gitcmd"
 )
 
 // newBlob is content that the remote brings, with one of its paths.
@@ -15,46 +16,41 @@ type newBlob struct {
 
 // newBlobs lists the content of staged, and of every commit of tips that is
 // neither in the local HEAD nor on a remote-tracking branch of the user's.
-func (p pair) newBlobs(ctx context.Context, tips []string, staged []change) ([]newBlob, error) {
+func (p pair) newBlobs(tips []string, staged []change) []newBlob {
 	var objects []string
 	if len(tips) > 0 {
-		var err error
-		if objects, err = p.lines(ctx, each("", tips, "\n")+each("^", distinct(p.local.Head), "\n"),
-			"rev-list", "--objects", "--missing=allow-promisor", "--stdin", "--not", "--exclude=sow/*", "--remotes"); err != nil {
-			return nil, err
-		}
+		objects = p.lines(revRange(tips, distinct(p.local.Head)),
+			"rev-list", "--objects", "--missing=allow-promisor", "--stdin", "--not", "--exclude=sow/*", "--remotes")
 	}
 	for _, ch := range staged {
-		if ch.to.id != "" && !strings.Contains(ch.path, "\n") {
+		if ch.writes() && !strings.Contains(ch.path, "\n") {
 			objects = append(objects, ch.to.id+" "+ch.path)
 		}
 	}
-	if len(objects) == 0 {
-		return nil, nil
-	}
-	lines, err := p.lines(ctx, each("", objects, "\n"), "cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname) %(objectsize) %(rest)")
 	var blobs []newBlob
-	for _, line := range lines {
+	for _, line := range p.describeObjects(objects, "%(objecttype) %(objectname) %(objectsize) %(rest)") {
 		if f := strings.SplitN(line, " ", 4); f[0] == "blob" && validPath(f[3]) {
 			size, _ := strconv.ParseInt(f[2], 10, 64)
 			blobs = append(blobs, newBlob{f[1], f[3], size})
 		}
 	}
-	return blobs, err
+	return blobs
 }
 
 // starts returns the first maxPointer bytes of each blob.
-func (r *repo) starts(ctx context.Context, blobs []newBlob) ([]string, error) {
-	cat := r.catFile(ctx)
-	defer cat.close()
-	var ids, starts []string
-	for _, b := range blobs {
-		ids = append(ids, b.id)
-	}
-	err := cat.read(ids, func(_ int, _ int64, content io.Reader) error {
-		start, err := io.ReadAll(io.LimitReader(content, maxPointer))
-		starts = append(starts, string(start))
-		return err
+func (r *repo) starts(blobs []newBlob) []string {
+	return r.readObjects(transform(blobs, func(b newBlob) string { return b.id }), maxPointer)
+}
+
+// readObjects returns up to limit bytes of each object.
+func (r *repo) readObjects(ids []string, limit int64) []string {
+	contents := make([]string, len(ids))
+	r.do(func() error {
+		return r.objects.Each(ids, func(i int, object gitcmd.Object) error {
+			content, err := io.ReadAll(io.LimitReader(object.Content, limit))
+			contents[i] = string(content)
+			return err
+		})
 	})
-	return starts, err
+	return contents
 }

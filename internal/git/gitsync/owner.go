@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"context"
 	"io/fs"
 	"os"
 	"syscall"
@@ -32,17 +31,6 @@ func foreign(at gitcmd.Repo) bool {
 // pointAt returns the environment with which git uses a repository without looking for it.
 func pointAt(at gitcmd.Repo) []string {
 	return []string{"GIT_DIR=" + at.GitDir, "GIT_WORK_TREE=" + at.Top}
-}
-
-// handingOver returns handle, followed by handOver.
-func handingOver[Q, A any](s server, handle func(context.Context, Q) (A, error)) func(context.Context, Q) (A, error) {
-	return func(ctx context.Context, request Q) (A, error) {
-		reply, err := handle(ctx, request)
-		if at, ok := repoAt(s.root, s.path); ok {
-			handOver(at)
-		}
-		return reply, err
-	}
 }
 
 // handOver gives what root has made in a repository to the owner of its working tree, whose git could not use it otherwise.

@@ -2,7 +2,6 @@ package gitsync
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -17,44 +16,46 @@ import (
 // packer writes one pack.
 type packer func(context.Context, io.Writer) error
 
-// objectCounts returns the figures of git count-objects, whose sizes are in KiB.
-func (r *repo) objectCounts(ctx context.Context) (map[string]int, error) {
-	lines, err := r.lines(ctx, "", "count-objects", "-v")
-	counts := map[string]int{}
-	for _, line := range lines {
+// objectCounts has the figures of git count-objects.
+type objectCounts map[string]int
+
+func (c objectCounts) sizeKiB() int { return c["size"] + c["size-pack"] }
+
+func (r *repo) objectCounts() objectCounts {
+	counts := objectCounts{}
+	for _, line := range r.lines("", "count-objects", "-v") {
 		key, value, _ := strings.Cut(line, ": ")
 		counts[key], _ = strconv.Atoi(value)
 	}
-	return counts, err
+	return counts
 }
 
 // packers returns the packs that hold what revisions select, in the order to store them.
-func (r *repo) packers(ctx context.Context, via route, revisions string, s survey, sel selection) ([]packer, error) {
+func (r *repo) packers(via route, revisions string, s survey, sel selection) []packer {
 	if len(s.haves) > 0 && !r.partial {
-		return []packer{func(ctx context.Context, w io.Writer) error { return r.pack(ctx, w, revisions, "--revs", "--thin") }}, nil
+		return []packer{func(ctx context.Context, w io.Writer) error { return r.pack(ctx, w, revisions, "--revs", "--thin") }}
 	}
-	counts, err := r.objectCounts(ctx)
+	counts := r.objectCounts()
 	via.scratchDir = scratchWithRoom(via.scratchDir, counts)
 	one := func(input string, options ...string) packer {
 		return func(ctx context.Context, w io.Writer) error { return r.packIndexed(ctx, w, via, input, options...) }
 	}
 	if len(sel.sent) > 1 || r.partial {
-		return []packer{one(revisions, "--revs")}, err
+		return []packer{one(revisions, "--revs")}
 	}
 	// Within one commit, a search for deltas delays the first byte by more than it saves.
 	const noSearch, manyLoose = "--window=0", 2000
-	if err != nil || counts["count"] < manyLoose || counts["count"] < counts["in-pack"] {
-		return []packer{one(revisions, "--revs", noSearch)}, err
+	if counts["count"] < manyLoose || counts["count"] < counts["in-pack"] {
+		return []packer{one(revisions, "--revs", noSearch)}
 	}
 	// Git compresses loose objects again, on one core, more slowly than a link carries them.
 	via.distant = nil
-	objects, err := r.objects(ctx, revisions)
 	var shards []packer
-	for _, shard := range r.divide(objects) {
+	for _, shard := range r.divide(r.listObjects(revisions)) {
 		shards = append(shards, one(each("", shard, "\n"), noSearch, "--compression=1"))
 	}
 	slices.Reverse(shards) // the commit goes last: to have it is to have all
-	return shards, err
+	return shards
 }
 
 // divide splits loose objects into runs of about equal size.
@@ -80,10 +81,10 @@ func (r *repo) divide(objects []string) [][]string {
 
 // store sends a delivery with its packs, making the next few while one crosses.
 // Unless it rehearses, it does not wait: a remote that fails to store them ends the conversation.
-func (l *Link) store(ctx context.Context, path string, d delivery, packs []packer) (o outcome, err error) {
+func (p *Push) store(path string, d delivery, packs []packer) outcome {
 	var makers sync.WaitGroup
 	defer makers.Wait()
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(p.ctx)
 	defer cancel()
 	const maxAhead = 4
 	var spools []*spool
@@ -94,31 +95,30 @@ func (l *Link) store(ctx context.Context, path string, d delivery, packs []packe
 			makers.Go(func() { s.close(pack(ctx, s)) })
 		}
 	}
+	if p.failed() {
+		return outcome{}
+	}
 	makeFrom(0) // the channel may not be there yet
 	d.packs = len(packs)
-	if err := l.request(header{verbStore, path}, &d); err != nil {
-		return o, err
-	}
-	var failure error
-	for i := range packs {
+	err := p.link.request(header{verbStore, path}, &d)
+	// The remote awaits a run for each pack, even after a failure to make one.
+	for i := 0; i < len(packs) && err == nil; i++ {
 		makeFrom(i)
-		if err := sendRun(l.Channel, func(w io.Writer) error {
-			if failure == nil {
-				failure = spools[i].drain(w)
-			}
-			if failure != nil {
+		err = sendRun(p.link.Channel, func(w io.Writer) error {
+			p.do(func() error { return spools[i].drain(w) })
+			if p.failed() {
 				cancel()
 				return io.ErrUnexpectedEOF // what git said here is not for the remote
 			}
 			return nil
-		}); err != nil {
-			return o, cmp.Or(failure, err)
-		}
+		})
 	}
-	if d.rehearse {
-		err = receiveValue(l.Channel, &o)
+	var o outcome
+	if d.rehearse && err == nil {
+		err = receiveValue(p.link.Channel, &o)
 	}
-	return o, cmp.Or(failure, err)
+	p.fail(err)
+	return o
 }
 
 // spool holds a bounded amount of a pack that is waiting its turn.

@@ -54,9 +54,9 @@ func TestRemoteCommitsAnIgnoredLocalFile(t *testing.T) {
 	w.there("commit .env theirs && rm .env")
 	p, err := w.dial().Pull(t.Context(), PullOptions{})
 	must(t, err)
-	undo, err := p.Prepare(t.Context(), func(string) bool { return true })
+	undo, err := p.Prepare(func(string) bool { return true })
 	must(t, err)
-	must(t, p.Finish(t.Context()))
+	must(t, p.Finish())
 	w.noted(p.Notes, "git_not_advanced")
 	equal(t, "moved", !undo.Empty() || p.Moved, false)
 	w.push()
@@ -151,9 +151,9 @@ func TestRemoteCannotTrackAnIgnoredFile(t *testing.T) {
 	w.there("touch conf .env && git add -fN conf .env && rm conf")
 	p, err := w.dial().Pull(t.Context(), PullOptions{})
 	must(t, err)
-	_, err = p.Prepare(t.Context(), func(string) bool { return true })
+	_, err = p.Prepare(func(string) bool { return true })
 	must(t, err)
-	must(t, p.Finish(t.Context()))
+	must(t, p.Finish())
 	equal(t, "tracked", w.here("git ls-files '*.env'"), "")
 }
 

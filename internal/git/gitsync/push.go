@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/link"
 )
 
@@ -70,7 +69,7 @@ func (l *Link) Push(ctx context.Context, options PushOptions) (*Push, error) {
 		return options.HeadStart.finish(l)
 	}
 	options.HeadStart.Stop()
-	p := &Push{Guidance: newGuidance(), link: l, options: options, implied: map[string]int64{}}
+	p := l.newPush(ctx, options)
 	l.noteMissingGit(&p.Guidance)
 	verdict := l.Check()
 	crossesOver := options.Switch || options.Lead
@@ -81,54 +80,42 @@ func (l *Link) Push(ctx context.Context, options PushOptions) (*Push, error) {
 		return p, nil
 	}
 	if l.Memory.Mode == ModeUndecided {
-		if err := p.decideMode(ctx); err != nil {
-			return nil, err
-		}
+		p.decideMode()
 	}
 	switch {
 	case l.Memory.Mode == ModeSnapshot && !l.offline:
-		return p, p.prepareSnapshot(ctx)
-	case l.Memory.Mode != ModeFull || l.Local.Enclosed:
-		return p, nil
-	}
-	pairs, err := l.carriedPairs(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, pair := range pairs {
-		if err := p.carry(ctx, &pushLeg{pair: pair}); err != nil {
-			return nil, err
+		p.prepareSnapshot()
+	case l.Memory.Mode == ModeFull && !l.Local.Enclosed:
+		for _, pair := range l.carriedPairs(p.task) {
+			p.carry(&pushLeg{pair: pair})
 		}
 	}
-	return p, nil
+	return p, p.Err()
+}
+
+func (l *Link) newPush(ctx context.Context, options PushOptions) *Push {
+	return &Push{Guidance: newGuidance(ctx), link: l, options: options, implied: map[string]int64{}}
 }
 
 // carriedPairs opens the workspace's repository and its submodules. The remote
 // can write .gitmodules, so only the index makes a nested repository a submodule.
-func (l *Link) carriedPairs(ctx context.Context) ([]pair, error) {
+func (l *Link) carriedPairs(t *task) []pair {
 	var pairs []pair
 	submodules := set{"": true}
 	for _, local := range l.Local.Repos {
 		if !submodules[local.Path] {
 			continue
 		}
-		p, err := l.openPair(ctx, local)
-		if err != nil {
-			return nil, err
-		}
+		p := l.openPair(t, local)
 		pairs = append(pairs, p)
 		if len(l.Local.Repos) == 1 {
 			break
 		}
-		entries, err := p.staged(ctx, "")
-		if err != nil {
-			return nil, err
-		}
-		for _, path := range pathsOf(local.Path, filter(entries, change.ofSubmodule)) {
+		for _, path := range pathsOf(local.Path, filter(p.staged(""), change.ofSubmodule)) {
 			submodules[path] = l.Selected(path)
 		}
 	}
-	return pairs, nil
+	return pairs
 }
 
 // Implied reports that the remote's Blobs probably give the file at path. It is safe for concurrent use.
@@ -142,7 +129,7 @@ func (p *Push) Implied(path string) bool {
 }
 
 // carry sends one repository's objects, and decides what Finish will ask for.
-func (p *Push) carry(ctx context.Context, leg *pushLeg) error {
+func (p *Push) carry(leg *pushLeg) {
 	leg.creation = creation{leg.sha256(), cmp.Or(leg.local.Branch, "main")}
 	if _, ok := p.link.Remote.own(leg.local.Path); !ok {
 		leg.remote.Branch = leg.creation.branch
@@ -161,107 +148,71 @@ func (p *Push) carry(ctx context.Context, leg *pushLeg) error {
 	if g.to.head == "" && g.to.branch == "" {
 		g.to.branch = leg.creation.branch
 	}
-	var err error
-	if g.staged, err = leg.staged(ctx, leg.local.Head); err != nil {
-		return err
+	g.staged = leg.staged(leg.local.Head)
+	refs := leg.localRefs(leg.local.Branch)
+	p.inspect(leg, refs)
+	p.relate(leg)
+	if p.deliver(leg, refs) {
+		p.legs = append(p.legs, leg)
 	}
-	refs, err := leg.localRefs(ctx, leg.local.Branch)
-	if err != nil {
-		return err
-	}
-	if err := p.inspect(ctx, leg, refs); err != nil {
-		return err
-	}
-	if err := p.relate(ctx, leg); err != nil {
-		return err
-	}
-	return p.deliver(ctx, leg, refs)
 }
 
 // inspect learns which commits the remote has, after any fetch from the origin.
-func (p *Push) inspect(ctx context.Context, leg *pushLeg, refs localRefs) error {
-	h := header{verbInspect, leg.local.Path}
+func (p *Push) inspect(leg *pushLeg, refs localRefs) {
 	var public []string
 	if p.options.FromOrigin && leg.remote.Head == "" && leg.local.Head != "" {
-		var err error
-		if public, err = p.fetchFromOrigin(ctx, leg, refs); err != nil {
-			return err
-		}
+		public = p.fetchFromOrigin(leg, refs)
 	}
 	if _, ok := p.link.Remote.own(leg.local.Path); !ok && len(public) == 0 {
-		return nil
+		return
 	}
-	offered, err := leg.present(ctx, "commit", distinct(slices.Concat(
-		[]string{leg.local.Head, leg.remote.Head, leg.memory.head}, targets(refs.tracking), leg.memory.tips, public)...))
-	if err != nil {
-		return err
-	}
+	heads := []string{leg.local.Head, leg.remote.Head, leg.memory.head}
+	offered := leg.presentCommits(slices.Concat(heads, targets(refs.tracking), leg.memory.tips, public)...)
 	q := inspection{creation: leg.creation, commits: offered}
 	q.dirty = leg.remote.Head != "" && (p.options.Switch || leg.remote.Head != leg.memory.head)
-	if err := p.link.ask(h, &q, &leg.report); err != nil {
-		return err
-	}
-	claimed := setOf(leg.report.commits)
-	leg.report.commits = filter(offered, func(id string) bool { return claimed[id] })
-	return nil
+	leg.report = ask[report](leg.pair, verbInspect, &q)
+	leg.report.commits = filter(offered, setOf(leg.report.commits).has)
 }
 
 // fetchFromOrigin has the remote fetch the newest commits that the origin is known to hold, and returns those that it got.
-func (p *Push) fetchFromOrigin(ctx context.Context, leg *pushLeg, refs localRefs) ([]string, error) {
-	unpushed, err := leg.listCommits(ctx, leg.local.Head+"\n", "--boundary", "--not", "--remotes=origin", "--not")
-	if err != nil {
-		return nil, err
-	}
-	q := inspection{creation: leg.creation, origin: publicURL(leg.config["remote.origin.url"])}
+func (p *Push) fetchFromOrigin(leg *pushLeg, refs localRefs) []string {
+	unpushed := leg.listCommits(leg.local.Head+"\n", "--boundary", "--not", "--remotes=origin", "--not")
+	q := inspection{creation: leg.creation, commits: boundaryOf(unpushed), origin: publicURL(leg.config["remote.origin.url"])}
 	if len(unpushed) == 0 {
 		q.commits = []string{leg.local.Head}
 	}
-	for _, node := range filter(unpushed, func(n commitNode) bool { return n.boundary }) {
-		q.commits = append(q.commits, node.id)
-	}
-	var a report
 	if q.origin != "" && len(q.commits) > 0 {
 		q.depth = p.link.Memory.History.depth()
 		// The history must reach the point where each ref that goes along parts from it.
 		for _, other := range targets(refs.tracking) {
-			between, err := leg.listCommits(ctx, other+".."+q.commits[0]+"\n")
-			if err != nil {
-				return nil, err
-			}
 			if q.depth > 0 {
-				q.depth = max(q.depth, len(between)+1)
+				q.depth = max(q.depth, leg.countCommits(q.commits[:1], other)+1)
 			}
 		}
-		if err := p.link.ask(header{verbInspect, leg.local.Path}, &q, &a); err != nil {
-			return nil, err
+		if len(ask[report](leg.pair, verbInspect, &q).commits) > 0 {
+			return q.commits
 		}
 	}
-	if len(a.commits) == 0 {
-		p.note("git_origin_failed", "the remote could not fetch from the origin without credentials"+where(leg.local.Path)+", so all objects went from here", "")
-		return nil, nil
-	}
-	return q.commits, nil
+	p.note("git_origin_failed",
+		"the remote could not fetch from the origin without credentials"+where(leg.local.Path)+", so all objects went from here", "")
+	return nil
 }
 
 // relate decides whether the remote's HEAD is to follow the local one.
-func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
+func (p *Push) relate(leg *pushLeg) {
 	local, remote, memory := leg.local.Head, leg.remote.Head, leg.memory
-	base, err := leg.mergeBase(ctx, local, remote)
-	if err != nil {
-		return err
-	}
+	base := leg.mergeBase(local, remote)
 	unmoved := memory.stays(remote, local, base)
 	follows := unmoved || base == remote
 	leg.finishing.move = follows || p.options.Switch
 	switch g := leg.finishing.goal; {
 	case p.options.Switch && remote != "" && (!follows || g.from.branch != g.to.branch):
-		return p.prepareSwitch(ctx, leg)
+		p.prepareSwitch(leg)
 	case unmoved:
 	case follows:
-		if ahead, err := leg.contains(ctx, remote, memory.head); err != nil || !ahead {
-			return err
+		if leg.contains(remote, memory.head) {
+			leg.merged(&p.Guidance, p.replaceable, slices.Concat(leg.report.dirty, leg.report.hidden))
 		}
-		return leg.merged(ctx, &p.Guidance, p.replaceable, slices.Concat(leg.report.dirty, leg.report.hidden))
 	case base == local || local == memory.head || local == memory.sent:
 	case base == "" && len(memory.tips) == 0 && slices.Contains(leg.report.commits, local):
 		// An adopted clone that has the local commits, and more.
@@ -270,41 +221,29 @@ func (p *Push) relate(ctx context.Context, leg *pushLeg) error {
 		p.pending(link.CodeDiverged, "both sides have new commits"+where(leg.local.Path)+", so the local ones and their files stay here",
 			"join them with `sow pull --merge`, then run `sow push`")
 		leg.gives = true
-		own, err := leg.parted(ctx, local, base)
-		for _, path := range pathsOf(leg.local.Path, own) {
+		for _, path := range pathsOf(leg.local.Path, leg.parted(local, base)) {
 			// The directories that only these commits make stay too.
 			for ; path != "."; path = filepath.Dir(path) {
 				p.leave[path] = true
 			}
 		}
-		return err
 	}
-	return nil
 }
 
 // prepareSwitch refuses to take the remote away from commits that have not come home.
-func (p *Push) prepareSwitch(ctx context.Context, leg *pushLeg) error {
-	fetched, err := leg.refsUnder(ctx, p.link.sideRefs())
-	if err != nil {
-		return err
-	}
-	home := setOf(slices.Concat(targets(fetched), leg.memory.tips))
-	for _, tip := range distinct(leg.remote.Head, lookup(leg.report.branches, leg.local.Branch)) {
-		merged, err := leg.contains(ctx, leg.local.Head, tip)
-		if err != nil {
-			return err
-		}
-		if !merged && !home[tip] {
-			return fault.New(fault.Refused, "git_not_carried", "the remote has commits that have not come home"+where(leg.local.Path),
+func (p *Push) prepareSwitch(leg *pushLeg) {
+	path, branch := leg.local.Path, leg.local.Branch
+	home := setOf(slices.Concat(targets(leg.refsUnder(p.link.sideRefs())), leg.memory.tips))
+	for _, tip := range distinct(leg.remote.Head, lookup(leg.report.branches, branch)) {
+		if !home[tip] && !leg.contains(leg.local.Head, tip) {
+			p.refuse("git_not_carried", "the remote has commits that have not come home"+where(path),
 				"run `sow pull` to fetch them, then `sow push --switch`")
 		}
 	}
-	if branch := leg.local.Branch; branch != leg.remote.Branch && slices.Contains(leg.report.checkedOut, branch) {
-		return fault.New(fault.Refused, "git_branch_in_use", describe(branch)+" is checked out in another working tree on the remote"+where(leg.local.Path),
-			"find it with `"+remoteGit(leg.local.Path)+" worktree list` and put it on another branch, then run the same command again")
+	if branch != leg.remote.Branch && slices.Contains(leg.report.checkedOut, branch) {
+		p.refuse("git_branch_in_use", describe(branch)+" is checked out in another working tree on the remote"+where(path),
+			"find it with `"+remoteGit(path)+" worktree list` and put it on another branch, then run the same command again")
 	}
-	if err := needRoom(leg.report.branches, leg.local.Branch, remoteGit(leg.local.Path)); err != nil {
-		return err
-	}
-	return leg.guideSwitch(ctx, &p.Guidance, leg.finishing.goal, leg.report.dirty)
+	p.needRoom(leg.report.branches, branch, remoteGit(path))
+	leg.guideSwitch(&p.Guidance, leg.finishing.goal, leg.report.dirty)
 }

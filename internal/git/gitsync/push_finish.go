@@ -2,10 +2,10 @@ package gitsync
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/base/quote"
 )
 
 // FinishEarly returns what Finish would ask of new repositories, which does not depend on how the
@@ -33,7 +33,7 @@ func (p *Push) Collect() (err error) {
 // files. applied reports whether a path is now the same on both sides, or
 // differs only by an edit that the remote made on top: it is false for a
 // conflict, and for a file that was skipped.
-func (p *Push) Finish(ctx context.Context, applied func(path string) bool) error {
+func (p *Push) Finish(applied func(path string) bool) error {
 	if p.snapshot != nil {
 		return p.finishSnapshot()
 	}
@@ -45,11 +45,10 @@ func (p *Push) Finish(ctx context.Context, applied func(path string) bool) error
 		!slices.ContainsFunc(p.legs, func(leg *pushLeg) bool { return leg.remote.Head != "" || len(leg.report.branches) > 0 })
 	together := true
 	for _, leg := range p.legs {
-		met, err := p.finishLeg(ctx, leg, applied)
-		if err != nil {
-			return err
-		}
-		together = together && met
+		together = p.finishLeg(leg, applied) && together
+	}
+	if p.failed() {
+		return p.Err()
 	}
 	if p.deferred {
 		l.Memory.deepen = true
@@ -67,22 +66,15 @@ func (p *Push) Finish(ctx context.Context, applied func(path string) bool) error
 }
 
 // finishLeg reports whether the remote's HEAD and index now equal the local ones.
-func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string) bool) (bool, error) {
+func (p *Push) finishLeg(leg *pushLeg, applied func(string) bool) bool {
 	q, path := leg.finishing, leg.local.Path
 	// A remote without commits has none to mistake a missing file for, and a switch has been checked beforehand.
 	if q.move && q.goal.from.head != "" && !p.Switching {
-		from, err := leg.ifPresent(ctx, q.goal.from.head)
-		if err != nil {
-			return false, err
-		}
-		commits, err := leg.diff(ctx, from, q.goal.to.head)
-		if err != nil {
-			return false, err
-		}
+		commits := leg.diff(leg.firstPresent(q.goal.from.head), q.goal.to.head)
 		arrived := func(path string) bool { return applied(path) || !p.link.Selected(path) }
 		if behind := leg.unapplied(commits, arrived); len(behind) > 0 {
 			q.move, p.unfinished = false, true
-			p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+" until "+some(behind)+" can be sent",
+			p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+" until "+quote.Some(behind)+" can be sent",
 				"settle that with `sow resolve`, then run `sow push`")
 		}
 		q.goal.skipped = leg.unapplied(q.goal.staged, arrived)
@@ -90,26 +82,27 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 	}
 	if leg.gives {
 		q.refs = append(q.refs, leg.home())
-		if path == "" {
-			p.link.Memory.given = leg.local.position()
-		}
 	}
-	a := &leg.receipt
 	if !leg.early {
-		if err := p.link.ask(header{verbFinish, path}, &q, a); err != nil {
-			return false, err
-		}
+		leg.receipt = ask[receipt](leg.pair, verbFinish, &q)
 	}
+	if p.failed() {
+		return false
+	}
+	if leg.gives && path == "" {
+		p.link.Memory.given = leg.local.position()
+	}
+	a := leg.receipt
 	p.link.Remote, leg.memory.tags = a.state, leg.tags
 	if a.lacksLFS && q.goal.from.head == "" {
 		p.note("git_lfs_missing", "git-lfs is not installed on the remote, so git there sees LFS files as modified", "install git-lfs there")
 	}
 	if len(a.unsafe) > 0 {
 		p.unfinished = true
-		p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+": it has staged its own "+some(a.unsafe), unstageRemote(path))
+		p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+": it has staged its own "+quote.Some(a.unsafe), unstageRemote(path))
 	}
 	if !q.move || len(a.unsafe) > 0 {
-		return false, nil
+		return false
 	}
 	leg.memory.met(q.goal, a.outcome)
 	leg.memory.branch = leg.local.Branch
@@ -120,7 +113,7 @@ func (p *Push) finishLeg(ctx context.Context, leg *pushLeg, applied func(string)
 	}
 	p.Moved = p.Moved || q.goal.from != q.goal.to
 	now, _ := a.state.own(path)
-	return len(a.kept) == 0 && now.position() == q.goal.to && now.Index == a.index, nil
+	return len(a.kept) == 0 && now.position() == q.goal.to && now.Index == a.index
 }
 
 // disturbed reports whether someone else changed a ref on the remote during the push, which has left it at remote.

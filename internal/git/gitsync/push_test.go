@@ -56,10 +56,10 @@ func TestNoChangeIsFree(t *testing.T) {
 	t.Setenv("PATH", "")
 	p, err := push.Push(t.Context(), PushOptions{})
 	must(t, err)
-	must(t, p.Finish(t.Context(), nil))
+	must(t, p.Finish(nil))
 	q, err := pull.Pull(t.Context(), PullOptions{})
 	must(t, err)
-	must(t, q.Finish(t.Context()))
+	must(t, q.Finish())
 	equal(t, "messages", w.messages, 0)
 	equal(t, "HEAD, read without git", ReadState(t.Context(), w.local).Repos[0], push.Local.Repos[0])
 }
@@ -212,7 +212,7 @@ func TestAStagedSecretStaysHome(t *testing.T) {
 	w.here("echo hunter2 | tee .env tracked.env > later.env && echo 2 > a && git rm -q b && git add .env tracked.env a && git add -N later.env")
 	p, err := w.dial().Push(t.Context(), PushOptions{})
 	must(t, err)
-	must(t, p.Finish(t.Context(), func(string) bool { return true }))
+	must(t, p.Finish(func(string) bool { return true }))
 	w.noted(p.Notes, "git_secret_staged")
 	equal(t, "staged there", w.there("git diff --cached --name-status && git ls-files '*.env'"), "M\ta\nD\tb\ntracked.env")
 	equal(t, "leaked", strings.Contains(w.there(allObjects), "hunter2"), false)
@@ -341,7 +341,7 @@ func TestPushResumes(t *testing.T) {
 			w.sendFiles(p)
 			w.there("git read-tree " + incomingRef)
 		},
-		"after all": func(w *world, p *Push) { must(w, p.Finish(w.Context(), w.sendFiles(p))) },
+		"after all": func(w *world, p *Push) { must(w, p.Finish(w.sendFiles(p))) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, project)
@@ -408,7 +408,7 @@ func TestLooseObjectsGoInSeveralPacks(t *testing.T) {
 	w := newWorld(t, "init . && seq 2100 | split -l1 -a4 && git add . && git -c gc.auto=0 commit -qm many")
 	p, err := w.dial().Push(t.Context(), PushOptions{})
 	must(t, err)
-	must(t, p.Finish(t.Context(), func(string) bool { return true }))
+	must(t, p.Finish(func(string) bool { return true }))
 	equal(t, "packs", w.there("git fsck --no-dangling && ls .git/objects/pack | grep -c idx"), "3")
 	equal(t, "implied", p.Implied("xaaaa"), true)
 }
@@ -424,32 +424,30 @@ func TestFailuresLeaveTheChannelInStep(t *testing.T) {
 	p, err := l.Push(t.Context(), PushOptions{})
 	must(t, err)
 	applied := w.sendFiles(p)
-	w.fails(p.Finish(t.Context(), applied), "git_remote_failed")
+	w.fails(p.Finish(applied), "git_remote_failed")
 	w.there("rm .git/index.lock")
-	must(t, p.Finish(t.Context(), applied))
+	w.push()
 	w.inStep()
 }
 
 func TestADamagedPackOrIndexIsNotKept(t *testing.T) {
 	w := newWorld(t, "init . && commit a 1")
 	w.there("git init -q")
-	here, err := openRepo(t.Context(), w.local, "")
-	must(t, err)
-	there, err := openRepo(t.Context(), w.remote, "")
-	must(t, err)
+	here := newTask(t.Context()).openRepo(w.local, "")
+	there := newTask(t.Context()).openRepo(w.remote, "")
 	var sent bytes.Buffer
 	must(t, here.packIndexed(t.Context(), &sent, route{scratchDir: t.TempDir()}, "HEAD\n", "--revs"))
 	for _, at := range []int{100, sent.Len() - 100} {
 		flipped := bytes.Clone(sent.Bytes())
 		flipped[at] ^= 1
 		for _, damaged := range [][]byte{flipped, flipped[:at]} {
-			if there.addPack(t.Context(), bytes.NewReader(damaged)) == nil {
+			if there.addPack(bytes.NewReader(damaged)) == nil {
 				t.Errorf("damage at %d went unnoticed", at)
 			}
 		}
 	}
 	equal(t, "left", w.there("find .git -name '*.pack' -o -name '*.idx'"), "")
-	must(t, there.addPack(t.Context(), &sent))
+	must(t, there.addPack(&sent))
 	equal(t, "object", w.there("git cat-file -t "+w.here("git rev-parse HEAD")), "commit")
 }
 

@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,11 +28,8 @@ type tag struct {
 	commit string
 }
 
-func (r *repo) localRefs(ctx context.Context, branch string) (refs localRefs, err error) {
-	lines, err := r.lines(ctx, "", "for-each-ref", "--format=%(refname) %(objectname) %(symref) %(upstream)", headsPrefix+branch, remotesPrefix)
-	if err != nil {
-		return refs, err
-	}
+func (r *repo) localRefs(branch string) (refs localRefs) {
+	lines := r.lines("", "for-each-ref", "--format=%(refname) %(objectname) %(symref) %(upstream)", headsPrefix+branch, remotesPrefix)
 	var upstream string
 	ids := map[string]string{}
 	for _, line := range lines {
@@ -50,33 +46,32 @@ func (r *repo) localRefs(ctx context.Context, branch string) (refs localRefs, er
 			refs.tracking = append(refs.tracking, ref{strings.TrimPrefix(name, "refs/"), ids[name]})
 		}
 	}
-	lines, err = r.lines(ctx, "", "for-each-ref", "--format=%(refname:lstrip=1) %(objectname) %(*objectname)", tagsPrefix)
-	for _, line := range lines {
+	for _, line := range r.lines("", "for-each-ref", "--format=%(refname:lstrip=1) %(objectname) %(*objectname)", tagsPrefix) {
 		if f := strings.Fields(line); validName(f[0]) {
 			refs.tags = append(refs.tags, tag{ref{f[0], f[1]}, f[len(f)-1]})
 		}
 	}
-	return refs, err
+	return refs
 }
 
 // tagsOnRemote returns the tags whose commits the remote has, or is being sent. r is cut as the remote is.
-func (r *repo) tagsOnRemote(ctx context.Context, tags []tag, sent set, haves []string) ([]ref, error) {
+func (r *repo) tagsOnRemote(tags []tag, sent set, haves []string) []ref {
 	const reach = 5000
-	var had []string
+	var there set
 	if len(haves) > 0 && slices.ContainsFunc(tags, func(t tag) bool { return !sent[t.commit] }) {
-		var err error
-		if had, err = r.lines(ctx, each("", haves, "\n"), "rev-list", "--max-count="+strconv.Itoa(reach), "--stdin"); err != nil {
-			return nil, err
-		}
+		there = setOf(r.recentCommits(haves, reach))
 	}
-	there := setOf(had)
 	var refs []ref
 	for _, t := range tags {
 		if sent[t.commit] || there[t.commit] {
 			refs = append(refs, t.ref)
 		}
 	}
-	return refs, nil
+	return refs
+}
+
+func (r *repo) recentCommits(tips []string, limit int) []string {
+	return r.lines(revRange(tips, nil), "rev-list", "--max-count="+strconv.Itoa(limit), "--stdin")
 }
 
 // digest stands for a ref in a message that is not to reveal it.

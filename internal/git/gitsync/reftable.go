@@ -14,8 +14,7 @@ func usesReftable(at gitcmd.Repo) bool { return exists(filepath.Join(at.CommonDi
 
 // askRefs runs a command that only reads refs. What it cannot read counts as absent.
 func askRefs(ctx context.Context, at gitcmd.Repo, input string, args ...string) []string {
-	lines, _ := (&repo{Repo: at, env: pointAt(at)}).lines(ctx, input, args...)
-	return lines
+	return (&repo{task: newTask(ctx), Repo: at, env: pointAt(at)}).lines(input, args...)
 }
 
 // listedRefs calls add for each branch, tag and remote-tracking ref.
@@ -29,11 +28,8 @@ func listedRefs(ctx context.Context, at gitcmd.Repo, add func(name, target strin
 // listedOperation finds an unfinished command whose marker is a ref.
 func listedOperation(ctx context.Context, at gitcmd.Repo) Operation {
 	asked := []Operation{cherryPicking, reverting}
-	var input strings.Builder
-	for _, op := range asked {
-		input.WriteString(operations[op].marker + "\n")
-	}
-	for i, answer := range askRefs(ctx, at, input.String(), "cat-file", "--batch-check=%(objectname)") {
+	markers := transform(asked, func(op Operation) string { return operations[op].marker })
+	for i, answer := range askRefs(ctx, at, each("", markers, "\n"), "cat-file", "--batch-check=%(objectname)") {
 		if validID(answer) && i < len(asked) {
 			return asked[i]
 		}

@@ -2,8 +2,6 @@ package gitsync
 
 import (
 	"context"
-	"fmt"
-	"strings"
 )
 
 // RenameSideRefs moves the refs that hold a link's fetched work to its new name, in each repository of the workspace.
@@ -12,35 +10,22 @@ func RenameSideRefs(ctx context.Context, root, name, to string) error {
 	if local.Enclosed {
 		return nil
 	}
-	old, renamed := &Link{Root: root, Name: name}, &Link{Root: root, Name: to}
+	t, old, renamed := newTask(ctx), &Link{Root: root, Name: name}, &Link{Root: root, Name: to}
 	for _, state := range local.Repos {
-		r, err := openHostRepo(ctx, root, state.Path)
-		if err != nil {
-			return err
-		}
+		r := t.openHostRepo(root, state.Path)
 		// Branches are among the remote-tracking refs, and the rest beside those.
 		for _, base := range []string{remotesPrefix, "refs/"} {
-			from := base + strings.TrimPrefix(old.sideRefs(), remotesPrefix)
-			if err := r.moveRefs(ctx, from, base+strings.TrimPrefix(renamed.sideRefs(), remotesPrefix)); err != nil {
-				return err
-			}
+			r.moveRefs(base+old.sideDir(), base+renamed.sideDir())
 		}
 	}
-	return nil
+	return t.Err()
 }
 
-func (r *repo) moveRefs(ctx context.Context, from, to string) error {
-	refs, err := r.refsUnder(ctx, from)
-	if err != nil || len(refs) == 0 || from == to {
-		return err
+func (r *repo) moveRefs(from, to string) {
+	refs := r.refsUnder(from)
+	if len(refs) == 0 || from == to {
+		return
 	}
-	if err := r.setRefs(ctx, to, refs); err != nil {
-		return err
-	}
-	var deletions strings.Builder
-	for _, ref := range refs {
-		fmt.Fprintf(&deletions, "delete %s%s %s\n", from, ref.name, ref.id)
-	}
-	_, err = r.lines(ctx, deletions.String(), "update-ref", "--stdin")
-	return err
+	r.setRefs(to, refs)
+	r.run(each("delete "+from, transform(refs, func(old ref) string { return old.name + " " + old.id }), "\n"), "update-ref", "--stdin")
 }

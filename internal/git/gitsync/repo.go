@@ -1,7 +1,7 @@
 package gitsync
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,69 +10,69 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/git/gitcmd"
+	"github.com/sow/sow/manifest"
 )
 
-// repo runs git on one repository, for the length of one operation.
+// repo runs git on one repository, for one task.
 type repo struct {
+	*task
 	gitcmd.Repo
-	config map[string]string
+	config  map[string]string
+	objects *gitcmd.Objects
 	// partial reports a partial clone, which lacks some objects of its history.
 	partial bool
 	flags   []string
 	env     []string
+	// bases has the merge bases that were found, by their commits.
+	bases map[string]string
 	// ownIndex is the sum of the index as a move left it.
 	ownIndex uint64
 }
 
 // openRepo opens a repository of the remote.
-func openRepo(ctx context.Context, root, path string) (*repo, error) {
-	at, ok := repoAt(root, path)
-	switch {
-	case !ok:
-		return nil, errNoRepo(root, path)
-	case !foreign(at):
-		return readConfig(ctx, at)
+func (t *task) openRepo(root, path string) *repo {
+	at := t.locate(root, path)
+	if !foreign(at) {
+		return t.open(at)
 	}
-	r, err := readConfig(ctx, at, pointAt(at)...)
+	r := t.open(at, pointAt(at)...)
 	r.disableFilters()
 	for key := range r.config {
 		if hook, ok := strings.CutSuffix(key, ".event"); ok && strings.HasPrefix(hook, "hook.") {
 			r.flags = append(r.flags, "-c", hook+".enabled=false")
 		}
 	}
-	return r, err
+	return r
 }
 
-// readConfig returns the repository with its settings, and with more environment.
-func readConfig(ctx context.Context, at gitcmd.Repo, env ...string) (*repo, error) {
-	r := &repo{Repo: at, config: map[string]string{}, env: append(env, "GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1")}
-	settings, err := r.records(ctx, "", "config", "-z", "--list")
-	for _, setting := range settings {
-		key, value, valued := strings.Cut(setting, "\n")
-		if !valued {
-			value = "true"
-		}
-		r.config[key] = value
+// open returns a repository with its settings, and with more environment.
+func (t *task) open(at gitcmd.Repo, env ...string) *repo {
+	r := &repo{task: t, Repo: at, objects: at.Objects(t.ctx, env...), bases: map[string]string{}}
+	r.env = slices.Concat(env, []string{"GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1"})
+	t.do(func() error {
+		config, err := at.Config(t.ctx, env...)
+		r.config = config.Values()
+		return err
+	})
+	for key, value := range r.config {
 		r.partial = r.partial || key == "extensions.partialclone" || strings.HasSuffix(key, ".promisor") && value == "true"
 	}
-	return r, err
+	return r
 }
 
 // openHostRepo opens a local repository, with every content filter off, since a
 // .gitattributes from the remote chooses which of them git would run.
-func openHostRepo(ctx context.Context, root, path string) (*repo, error) {
-	at, ok := repoAt(root, path)
-	if !ok {
-		return nil, errNoRepo(root, path)
-	}
-	r, err := readConfig(ctx, at, "GIT_ALLOW_PROTOCOL=") // an older git fetches what a partial clone lacks
+func (t *task) openHostRepo(root, path string) *repo {
+	r := t.open(t.locate(root, path))
+	r.env = append(r.env, "GIT_ALLOW_PROTOCOL=") // an older git fetches what a partial clone lacks
 	r.disableFilters()
-	return r, err
+	return r
 }
 
 func (r *repo) disableFilters() {
@@ -83,8 +83,14 @@ func (r *repo) disableFilters() {
 	}
 }
 
-func errNoRepo(root, path string) error {
-	return errMoved("there is no longer a git repository at " + filepath.Join(root, path))
+// locate finds the repository at path. In place of one that is gone, it returns a place where no file can be.
+func (t *task) locate(root, path string) gitcmd.Repo {
+	at, ok := repoAt(root, path)
+	if !ok {
+		t.fail(errMoved("there is no longer a git repository at " + filepath.Join(root, path)))
+		return gitcmd.Repo{Top: os.DevNull, GitDir: os.DevNull, CommonDir: os.DevNull}
+	}
+	return at
 }
 
 func errMoved(what string) error {
@@ -94,50 +100,64 @@ func errMoved(what string) error {
 // with returns r with more environment.
 func (r *repo) with(env ...string) *repo {
 	derived := *r
-	derived.env = slices.Concat(r.env, env)
+	derived.env, derived.bases = slices.Concat(r.env, env), map[string]string{}
 	return &derived
 }
 
-func (r *repo) command(ctx context.Context, args ...string) *exec.Cmd {
+// attempt returns r for steps whose failure is kept apart from its task's.
+func (r *repo) attempt() *repo {
+	derived := r.with()
+	derived.task = &task{ctx: r.ctx, failure: r.Err()}
+	return derived
+}
+
+// stream runs git, unless the task has failed. It returns a failure, and does not record it.
+func (r *repo) stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
+	if err := r.Err(); err != nil {
+		return err
+	}
 	cmd := gitcmd.Command(ctx, r.Top, slices.Concat(r.flags, args)...)
 	cmd.Env = append(cmd.Env, r.env...)
-	return cmd
-}
-
-func (r *repo) stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
-	var stderr bytes.Buffer
-	cmd := r.command(ctx, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, &stderr
+	cmd.Stdin, cmd.Stdout = in, out
 	cmd.WaitDelay = 0 // the link may take any time to drain git's output
-	if err := cmd.Run(); err != nil {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		return fmt.Errorf("git %s: %s (%w)", args[0], bytes.TrimSpace(stderr.Bytes()), err)
-	}
-	return nil
+	return gitcmd.Run(ctx, cmd)
 }
 
-func (r *repo) run(ctx context.Context, input string, args ...string) error {
-	return r.stream(ctx, strings.NewReader(input), nil, args...)
-}
-
-// text returns git's output, without its last newline.
-func (r *repo) text(ctx context.Context, input string, args ...string) (string, error) {
+// try is text for a command whose failure is an answer. It returns that, and does not record it.
+func (r *repo) try(input string, args ...string) (string, error) {
 	var out strings.Builder
-	err := r.stream(ctx, strings.NewReader(input), &out, args...)
+	err := r.stream(r.ctx, strings.NewReader(input), &out, args...)
 	return strings.TrimSuffix(out.String(), "\n"), err
 }
 
-func (r *repo) lines(ctx context.Context, input string, args ...string) ([]string, error) {
-	out, err := r.text(ctx, input, args...)
-	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' }), err
+func exitedWith(err error, code int) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == code
+}
+
+func (r *repo) run(input string, args ...string) { r.text(input, args...) }
+
+// text returns git's output, without its last newline.
+func (r *repo) text(input string, args ...string) string {
+	out, err := r.try(input, args...)
+	if err != nil {
+		r.fail(err)
+		return ""
+	}
+	return out
+}
+
+func (r *repo) lines(input string, args ...string) []string {
+	return split(r.text(input, args...), '\n')
 }
 
 // records returns output that -z has separated.
-func (r *repo) records(ctx context.Context, input string, args ...string) ([]string, error) {
-	out, err := r.text(ctx, input, args...)
-	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
+func (r *repo) records(input string, args ...string) []string {
+	return split(r.text(input, args...), 0)
+}
+
+func split(text string, separator rune) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == separator })
 }
 
 // each writes items with something before and after every one, for git's standard input.
@@ -147,6 +167,9 @@ func each(before string, items []string, after string) string {
 	}
 	return before + strings.Join(items, after+before) + after
 }
+
+// revRange selects, for git's standard input, the history of tips less that of except.
+func revRange(tips, except []string) string { return each("", tips, "\n") + each("^", except, "\n") }
 
 func (r *repo) sha256() bool { return r.config["extensions.objectformat"] == "sha256" }
 
@@ -162,86 +185,102 @@ func (r *repo) orEmptyTree(id string) string {
 }
 
 // present returns those of ids that name an object of the given type, or of any for "".
-func (r *repo) present(ctx context.Context, kind string, ids []string) ([]string, error) {
-	if len(ids) == 0 {
-		return nil, nil
-	}
-	answers, err := r.lines(ctx, each("", ids, "\n"), "cat-file", "--buffer", "--batch-check=%(objectname) %(objecttype)")
+func (r *repo) present(kind string, ids []string) []string {
 	var found []string
-	for _, answer := range answers {
+	for _, answer := range r.describeObjects(ids, "%(objectname) %(objecttype)") {
 		if id, is, _ := strings.Cut(answer, " "); is == kind || kind == "" && is != "missing" {
 			found = append(found, id)
 		}
 	}
-	return found, err
+	return found
 }
 
-// ifPresent returns commit, or "" if it is not in the repository, as after a rewrite and a prune.
-func (r *repo) ifPresent(ctx context.Context, commit string) (string, error) {
-	if found, err := r.present(ctx, "commit", distinct(commit)); len(found) == 0 {
-		return "", err
+// describeObjects returns a line for each of ids, in a format of git cat-file.
+func (r *repo) describeObjects(ids []string, format string) []string {
+	if len(ids) == 0 {
+		return nil
 	}
-	return commit, nil
+	return r.lines(each("", ids, "\n"), "cat-file", "--buffer", "--batch-check="+format)
 }
 
-// mergeBase returns the newest commit that a and b share, or "" if there is none or one is unknown.
-func (r *repo) mergeBase(ctx context.Context, a, b string) (string, error) {
-	if a == b {
-		return a, nil
+// presentCommits returns those of ids that are commits here, once each. One may be gone, as after a rewrite and a prune.
+func (r *repo) presentCommits(ids ...string) []string { return r.present("commit", distinct(ids...)) }
+
+// hasCommits reports whether all of ids are commits here, or "".
+func (r *repo) hasCommits(ids ...string) bool {
+	return len(r.presentCommits(ids...)) == len(distinct(ids...))
+}
+
+// firstPresent returns the first of ids that is a commit here, or "".
+func (r *repo) firstPresent(ids ...string) string { return cmp.Or(r.presentCommits(ids...)...) }
+
+// mergeBase returns the newest commit that tip shares with any of others, or "" if there is none or one is unknown.
+func (r *repo) mergeBase(tip string, others ...string) string {
+	if slices.Contains(others, tip) || tip == "" {
+		return tip
 	}
-	if known, err := r.present(ctx, "commit", distinct(a, b)); err != nil || len(known) < 2 {
-		return "", err
+	commits := distinct(append([]string{tip}, others...)...)
+	key := strings.Join(commits, " ")
+	if len(commits) > 1 && r.bases[key] == "" {
+		base, err := r.try("", append([]string{"merge-base"}, commits...)...)
+		if err != nil && !exitedWith(err, 1) && r.hasCommits(commits...) {
+			r.fail(err)
+		}
+		r.bases[key] = base
 	}
-	base, err := r.text(ctx, "", "merge-base", a, b)
-	if exitedWith(err, 1) {
-		return "", nil
-	}
-	return base, err
+	return r.bases[key]
 }
 
 // contains reports whether the history of tip holds commit. Every history holds "".
-func (r *repo) contains(ctx context.Context, tip, commit string) (bool, error) {
-	if commit == "" {
-		return true, nil
+func (r *repo) contains(tip, commit string) bool {
+	// In one order, the question serves for its converse too.
+	return commit == "" || r.mergeBase(min(tip, commit), max(tip, commit)) == commit
+}
+
+// countCommits counts the commits in the history of tips, less that of except. Either may hold "".
+func (r *repo) countCommits(tips []string, except ...string) int {
+	tips, except = distinct(tips...), distinct(except...)
+	if len(tips) == 0 || slices.Equal(tips, except) {
+		return 0
 	}
-	base, err := r.mergeBase(ctx, tip, commit)
-	return base == commit, err
+	return r.number(revRange(tips, except), "rev-list", "--count", "--stdin")
+}
+
+// number runs a git that prints one.
+func (r *repo) number(input string, args ...string) int {
+	n, err := strconv.Atoi(r.text(input, args...))
+	r.fail(err)
+	return n
 }
 
 // refsUnder returns the refs below prefix, named without it.
-func (r *repo) refsUnder(ctx context.Context, prefix string, filters ...string) ([]ref, error) {
-	lines, err := r.lines(ctx, "", slices.Concat([]string{"for-each-ref", "--format=%(objectname) %(refname)"}, filters, []string{prefix})...)
-	refs := make([]ref, len(lines))
-	for i, line := range lines {
+func (r *repo) refsUnder(prefix string, filters ...string) []ref {
+	args := slices.Concat([]string{"for-each-ref", "--format=%(objectname) %(refname)"}, filters, []string{prefix})
+	return transform(r.lines("", args...), func(line string) ref {
 		id, name, _ := strings.Cut(line, " ")
-		refs[i] = ref{strings.TrimPrefix(name, prefix), id}
-	}
-	return refs, err
+		return ref{strings.TrimPrefix(name, prefix), id}
+	})
 }
 
 // setRefs points refs below prefix at their objects. It removes any older ref
 // in the way of one, as "a" is of "a/b", and keeps its target as a backup, as it does for a tag that moves.
-func (r *repo) setRefs(ctx context.Context, prefix string, refs []ref) error {
+func (r *repo) setRefs(prefix string, refs []ref) {
 	if len(refs) == 0 {
-		return nil
-	}
-	existing, err := r.refsUnder(ctx, prefix)
-	if err != nil {
-		return err
+		return
 	}
 	wanted, dirs := map[string]string{}, set{}
 	for _, ref := range refs {
 		wanted[ref.name] = ref.id
-		for dir := filepath.Dir(ref.name); dir != "."; dir = filepath.Dir(dir) {
+		for dir := range manifest.Ancestors(ref.name) {
 			dirs[dir] = true
 		}
 	}
 	var removals, updates strings.Builder
 	inPlace, backups := set{}, set{}
-	for _, old := range existing {
+	for _, old := range r.refsUnder(prefix) {
 		inPlace[old.name] = wanted[old.name] == old.id
 		clashes := dirs[old.name]
-		for dir := filepath.Dir(old.name); dir != "."; dir = filepath.Dir(dir) {
+		for dir := range manifest.Ancestors(old.name) {
 			clashes = clashes || wanted[dir] != ""
 		}
 		if clashes || strings.HasPrefix(prefix+old.name, tagsPrefix) && wanted[old.name] != "" && !inPlace[old.name] {
@@ -258,23 +297,24 @@ func (r *repo) setRefs(ctx context.Context, prefix string, refs []ref) error {
 		}
 	}
 	for _, script := range distinct(removals.String(), updates.String()) {
-		if err := r.run(ctx, script, "update-ref", "--no-deref", "-m", "sow", "--stdin"); err != nil {
-			return err
-		}
+		r.run(script, "update-ref", "--no-deref", "-m", "sow", "--stdin")
 	}
-	return nil
+}
+
+// backUp gives an object a ref that keeps it, and returns that.
+func (r *repo) backUp(id string) string {
+	r.run("", "update-ref", backupPrefix+id, id)
+	return backupPrefix + id
 }
 
 // checkedOut returns the branches that the repository's working trees are on. Moving one would leave its tree's files behind.
-func (r *repo) checkedOut(ctx context.Context) ([]string, error) {
-	lines, err := r.lines(ctx, "", "worktree", "list", "--porcelain")
-	var branches []string
-	for _, line := range lines {
-		if branch, ok := strings.CutPrefix(line, "branch "+headsPrefix); ok && validName(branch) {
-			branches = append(branches, branch)
-		}
-	}
-	return branches, err
+func (r *repo) checkedOut() []string {
+	return filter(r.listWorktrees("branch "+headsPrefix), validName)
+}
+
+// listWorktrees returns what follows label in the list of working trees.
+func (r *repo) listWorktrees(label string) []string {
+	return cutPrefixes(r.lines("", "worktree", "list", "--porcelain"), label)
 }
 
 // shallow returns the commits at which this repository's history is cut.
@@ -289,7 +329,7 @@ func scratch(dir string) (path string, remove func(), err error) {
 	}
 	file, err := os.CreateTemp(dir, fmt.Sprintf(scratchPrefix, os.Getpid()))
 	if err != nil {
-		return "", nil, err
+		return "", func() {}, err
 	}
 	path = file.Name()
 	return path, func() { _ = os.RemoveAll(path) }, errors.Join(file.Close(), os.Remove(path))

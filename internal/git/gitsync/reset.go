@@ -93,16 +93,16 @@ func (l *Link) Rewind(ctx context.Context) (notes Notes, err error) {
 	if !l.active() {
 		return nil, nil
 	}
+	t := newTask(ctx)
 	for _, remote := range slices.Clone(l.Remote.Repos) {
-		q, due, err := l.planRewind(ctx, remote)
-		if err != nil {
-			return notes, err
-		} else if !due {
+		q, due := l.planRewind(t, remote)
+		if !due {
 			continue
 		}
 		var a rewound
-		if err := l.ask(header{verbRewind, remote.Path}, &q, &a); err != nil {
-			return notes, err
+		t.do(func() error { return l.ask(header{verbRewind, remote.Path}, &q, &a) })
+		if t.failed() {
+			return notes, t.Err()
 		}
 		l.Remote = a.state
 		if !q.snapshot {
@@ -112,7 +112,7 @@ func (l *Link) Rewind(ctx context.Context) (notes Notes, err error) {
 			notes = append(notes, Note{
 				Code:    "git_backup",
 				Message: "the remote keeps what was discarded in git" + where(remote.Path) + " as " + backupPrefix + commit,
-				Next:    fmt.Sprintf("to have it back, run `%s branch %s %s`, then `sow pull`", remoteGit(remote.Path), quote.Shell("discarded-"+commit[:7]), commit),
+				Next:    fmt.Sprintf("to have it back, run `%s branch discarded-%.7s %s`, then `sow pull`", remoteGit(remote.Path), commit, commit),
 			})
 		}
 	}
@@ -122,25 +122,20 @@ func (l *Link) Rewind(ctx context.Context) (notes Notes, err error) {
 }
 
 // planRewind reports false for a repository that the link does not carry.
-func (l *Link) planRewind(ctx context.Context, remote RepoState) (q rewind, due bool, err error) {
+func (l *Link) planRewind(t *task, remote RepoState) (q rewind, due bool) {
 	if l.Remote.Enclosed {
-		return q, false, nil
+		return q, false
 	}
 	if l.Memory.Mode == ModeSnapshot {
-		return rewind{snapshot: true}, remote.Path == "" && remote.Head != "", nil
+		return rewind{snapshot: true}, remote.Path == "" && remote.Head != ""
 	}
 	local, ok := l.Local.own(remote.Path)
 	if !ok || remote.Path != "" && !l.Memory.knows(remote.Path) {
-		return q, false, nil
+		return q, false
 	}
-	p, err := l.openPair(ctx, local)
-	if err != nil {
-		return q, false, err
-	}
-	branches, err := p.refsUnder(ctx, headsPrefix)
-	q.to = position{branch: local.Branch, head: p.memory.head}
-	if remote.Branch != local.Branch && lookup(branches, remote.Branch) == "" {
+	q.to = position{branch: local.Branch, head: l.Memory.of(local.Path).head}
+	if remote.Branch != local.Branch && t.openHostRepo(l.Root, local.Path).tipOf(remote.Branch) == "" {
 		q.drop = remote.Branch
 	}
-	return q, true, err
+	return q, true
 }

@@ -21,36 +21,40 @@ func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 	if err != nil {
 		return err
 	}
-	s := server{ch: ch, root: root}
-	body, err := codec.DecodePrefix(data, &s.header)
-	if err != nil {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s := server{task: newTask(ctx), ch: ch, root: root}
+	if s.body, err = codec.DecodePrefix(data, &s.header); err != nil {
 		return errProtocol()
 	}
 	switch s.verb {
 	case verbInspect:
-		return answer(ctx, ch, body, s.inspect)
+		return answer(s, s.inspect)
 	case verbStore:
-		return s.delivery(ctx, body)
+		return handle(s, s.delivery)
 	case verbDownload:
-		return answer(ctx, ch, body, s.download)
+		return answer(s, s.download)
 	case verbFinish:
-		return answer(ctx, ch, body, handingOver(s, s.finish))
+		return answer(s, s.finish)
 	case verbSnapshot:
-		return answer(ctx, ch, body, handingOver(s, s.snapshot))
+		return answer(s, s.snapshot)
 	case verbRewind:
-		return answer(ctx, ch, body, handingOver(s, s.rewind))
+		return answer(s, s.rewind)
 	case verbInventory:
-		return answer(ctx, ch, body, s.inventory)
+		return answer(s, s.inventory)
 	case verbLFS:
-		return s.sendLFS(ctx, body)
+		return handle(s, s.sendLFS)
 	case verbFetch:
-		return s.fetch(ctx, body)
+		return handle(s, s.fetch)
 	}
 	return errProtocol()
 }
 
+// server serves one exchange.
 type server struct {
+	*task
 	header
+	body []byte
 	ch   Channel
 	root string
 }
@@ -60,23 +64,31 @@ type valuePointer[T any] interface {
 	codec.Value
 }
 
-func answer[Q, A any, PQ valuePointer[Q], PA valuePointer[A]](ctx context.Context, ch Channel, body []byte, handle func(context.Context, Q) (A, error)) error {
+// handle decodes the request for a handler that does its own talking.
+func handle[Q any, PQ valuePointer[Q]](s server, handler func(Q) error) error {
 	var request Q
-	if codec.Decode(body, PQ(&request)) != nil {
+	if codec.Decode(s.body, PQ(&request)) != nil {
 		return errProtocol()
 	}
-	reply, err := handle(ctx, request)
-	return sendValue(ch, PA(&reply), err)
+	return handler(request)
 }
 
+// answer sends what handler returns for the request, or else the task's failure.
+func answer[Q, A any, PQ valuePointer[Q], PA valuePointer[A]](s server, handler func(Q) A) error {
+	return handle[Q, PQ](s, func(request Q) error {
+		reply := handler(request)
+		return sendValue(s.ch, PA(&reply), s.Err())
+	})
+}
+
+func (s server) open() *repo { return s.openRepo(s.root, s.path) }
+
 // create opens the repository, making it first if need be.
-func (s server) create(ctx context.Context, how creation) (*repo, error) {
+func (s server) create(how creation) *repo {
 	if _, ok := repoAt(s.root, s.path); !ok {
-		if err := initRepo(ctx, filepath.Join(s.root, s.path), how); err != nil {
-			return nil, err
-		}
+		s.fail(initRepo(s.ctx, filepath.Join(s.root, s.path), how))
 	}
-	return openRepo(ctx, s.root, s.path)
+	return s.open()
 }
 
 // initRepo makes a repository with no hooks, whatever defaults this machine's git has.
@@ -89,8 +101,8 @@ func initRepo(ctx context.Context, top string, how creation) error {
 		args = append(args, "--initial-branch="+how.branch)
 	}
 	// Refs in files can be read without starting git.
-	r := repo{Repo: gitcmd.Repo{Top: top}, env: []string{"GIT_DEFAULT_REF_FORMAT=files"}}
-	if err := r.run(ctx, "", args...); err != nil {
+	r := repo{task: newTask(ctx), Repo: gitcmd.Repo{Top: top}, env: []string{"GIT_DEFAULT_REF_FORMAT=files"}}
+	if _, err := r.try("", args...); err != nil {
 		return err
 	}
 	// Tools write into these without making them.

@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -15,14 +14,12 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-func (s server) download(ctx context.Context, q cachedPacks) (downloads, error) {
+func (s server) download(q cachedPacks) downloads {
 	const atOnce = 8
-	r, err := s.create(ctx, q.creation)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(r.packDir(), 0o777); err != nil {
-		return nil, err
+	r := s.create(q.creation)
+	s.fail(os.MkdirAll(r.packDir(), 0o777))
+	if s.failed() {
+		return nil
 	}
 	outcomes := make(downloads, len(q.tickets))
 	var downloader cache.Downloader
@@ -30,20 +27,21 @@ func (s server) download(ctx context.Context, q cachedPacks) (downloads, error) 
 	group.SetLimit(atOnce)
 	for i, ticket := range q.tickets {
 		group.Go(func() error {
-			outcomes[i] = downloader.Get(ctx, ticket, func(pack io.Reader) error {
-				return r.installPack(func(draft string) (string, error) { return r.indexListed(ctx, pack, ticket.Listing, draft) })
+			outcomes[i] = downloader.Get(s.ctx, ticket, func(pack io.Reader) error {
+				return r.installPack(func(draft string) (string, error) { return r.indexListed(pack, ticket.Listing, draft) })
 			})
 			return nil
 		})
 	}
 	_ = group.Wait() // The host sends what failed.
-	return outcomes, durable.SyncDir(r.packDir())
+	s.fail(durable.SyncDir(r.packDir()))
+	return outcomes
 }
 
 // indexListed writes a pack and its index at draft, and returns its id if it holds exactly the objects of listing.
 // Git works out each object's id from the content.
-func (r *repo) indexListed(ctx context.Context, pack io.Reader, listing manifest.Hash, draft string) (id string, err error) {
-	if err := r.stream(ctx, pack, nil, "index-pack", "--stdin", "--index-version=2", draft+".pack"); err != nil {
+func (r *repo) indexListed(pack io.Reader, listing manifest.Hash, draft string) (id string, err error) {
+	if err := r.stream(r.ctx, pack, nil, "index-pack", "--stdin", "--index-version=2", draft+".pack"); err != nil {
 		return "", err
 	}
 	index, err := os.ReadFile(draft + ".idx")

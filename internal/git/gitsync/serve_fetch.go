@@ -5,44 +5,24 @@ import (
 	"io"
 	"slices"
 	"strings"
-
-	"github.com/sow/sow/internal/base/codec"
 )
 
-func (s server) fetch(ctx context.Context, body []byte) error {
-	var q order
-	if codec.Decode(body, &q) != nil {
-		return errProtocol()
-	}
-	var a offer
-	r, failure := openRepo(ctx, s.root, s.path)
-	if failure == nil {
-		a, failure = r.offer(ctx, q)
-	}
-	if err := sendValue(s.ch, &a, failure); err != nil || failure != nil {
+func (s server) fetch(q order) error {
+	r := s.open()
+	a := r.offer(q)
+	if err := sendValue(s.ch, &a, s.Err()); err != nil || s.failed() {
 		return err
 	}
 	return sendRun(s.ch, func(w io.Writer) error {
 		defer handOver(r.Repo) // the index has been written as objects
-		haves, err := r.present(ctx, "", q.haves)
-		if err != nil {
-			return err
-		}
 		wants := append(a.commits(), targets(a.tags)...)
 		if a.tree != "" && a.tree != a.head {
 			// As a commit, the index leaves out the objects that it shares with its parent.
-			index, err := r.commit(ctx, a.tree, a.head, "index")
-			if err != nil {
-				return err
-			}
-			wants = append(wants, index)
+			wants = append(wants, r.asSow().commit(a.tree, "index\n", a.head))
 		}
-		view, done, err := r.cutAt(q.cuts)
-		if err != nil {
-			return err
-		}
+		view, done := r.cutAt(q.cuts)
 		defer done()
-		return view.pack(ctx, w, each("", wants, "\n")+each("^", haves, "\n"), "--revs")
+		return view.pack(s.ctx, w, revRange(wants, r.present("", q.haves)), "--revs")
 	})
 }
 
@@ -53,46 +33,30 @@ func (r *repo) pack(ctx context.Context, w io.Writer, input string, options ...s
 
 var packObjects = []string{"pack-objects", "--quiet", "--delta-base-offset", "--no-use-bitmap-index"}
 
-func (r *repo) offer(ctx context.Context, q order) (a offer, err error) {
-	a.position = readHead(ctx, r.Repo)
-	a.cuts, a.lfs = r.shallow(), exists(r.lfsObjects())
-	if a.branches, err = r.branches(ctx); err != nil {
-		return a, err
-	}
+func (r *repo) offer(q order) offer {
+	a := offer{position: r.head(), branches: r.branches(), cuts: r.shallow(), lfs: exists(r.lfsObjects())}
 	if q.commit {
-		a.work, err = r.commitWork(ctx, a.head, q.paths)
-		return a, err
+		a.work = r.commitWork(a.head, q.paths)
+		return a
 	}
 	if a.head != "" {
-		if a.tags, err = r.refsUnder(ctx, tagsPrefix, "--merged="+a.head); err != nil {
-			return a, err
-		}
 		slices.Sort(q.tags)
-		a.tags = filter(a.tags, func(t ref) bool {
+		a.tags = filter(r.refsUnder(tagsPrefix, "--merged="+a.head), func(t ref) bool {
 			_, known := slices.BinarySearch(q.tags, t.digest())
 			return !known && validName(t.name)
 		})
 	}
-	staged, err := r.staged(ctx, a.head)
-	if isBusy(err) {
-		return a, nil
+	if staged, unmerged := r.compareIndex(a.head); unmerged == "" {
+		a.intents, a.tree = intents(staged), r.treeWith(a.head, staged)
 	}
-	if err != nil {
-		return a, err
-	}
-	a.intents = pathsOf("", filter(staged, func(ch change) bool { return ch.to.mode == modeIntent }))
-	a.tree, err = r.treeWith(ctx, a.head, staged)
-	return a, err
+	return a
 }
 
 // commitWork returns a commit on top of head with the uncommitted work, or head if there is none.
-func (r *repo) commitWork(ctx context.Context, head string, paths []string) (string, error) {
-	tree, err := r.indexTree(ctx, paths)
-	if err != nil {
-		return "", err
+func (r *repo) commitWork(head string, paths []string) string {
+	tree := r.indexTree(paths)
+	if len(r.diff(head, tree)) == 0 {
+		return head
 	}
-	if changes, err := r.diff(ctx, head, tree); err != nil || len(changes) == 0 {
-		return head, err
-	}
-	return r.commit(ctx, tree, head, "Uncommitted work")
+	return r.asSow().commit(tree, "Uncommitted work\n", head)
 }

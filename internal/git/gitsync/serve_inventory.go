@@ -1,14 +1,11 @@
 package gitsync
 
 import (
-	"cmp"
-	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sow/sow/internal/base/codec"
 )
@@ -96,7 +93,7 @@ func (w *worktree) Code(c *codec.Codec) {
 	codec.Uint(c, &w.dirty)
 }
 
-func (s server) inventory(ctx context.Context, q census) (a holdings, err error) {
+func (s server) inventory(q census) (a holdings) {
 	paths := []string{""}
 	for _, known := range q.carried {
 		paths = append(paths, known.path)
@@ -112,17 +109,10 @@ func (s server) inventory(ctx context.Context, q census) (a holdings, err error)
 			continue
 		}
 		seen[at.CommonDir] = true
-		h := holding{path: path}
-		r, err := openRepo(ctx, s.root, path)
-		if err == nil {
-			err = r.takeStock(ctx, &h, q)
-		}
-		if err != nil {
-			h.unreadable = err.Error()
-		}
-		a = append(a, h)
+		a = append(a, newTask(s.ctx).openRepo(s.root, path).takeStock(path, q))
 	}
-	return a, ctx.Err()
+	s.fail(s.ctx.Err())
+	return a
 }
 
 // findRepos returns the directories below root that have a .git.
@@ -144,106 +134,68 @@ func findRepos(root string) []string {
 }
 
 // elsewhere returns commits whose history is not only in this repository, which is at path.
-func (r *repo) elsewhere(ctx context.Context, path, head string, q census) ([]string, error) {
+func (r *repo) elsewhere(path, head string, q census) []string {
 	if i := slices.IndexFunc(q.carried, func(k knownCommits) bool { return k.path == path }); i >= 0 {
-		return r.present(ctx, "commit", q.carried[i].commits)
+		return r.presentCommits(q.carried[i].commits...)
 	}
-	tracking, err := r.refsUnder(ctx, remotesPrefix)
-	if err != nil {
-		return nil, err
-	}
-	commits := slices.Concat(targets(tracking), r.shallow())
+	commits := slices.Concat(targets(r.refsUnder(remotesPrefix)), r.shallow())
 	if q.snapshot && path == "" {
 		commits = append(commits, head)
 	}
-	return r.present(ctx, "commit", distinct(commits...))
+	return r.presentCommits(commits...)
 }
 
-func (r *repo) takeStock(ctx context.Context, h *holding, q census) error {
-	now := readHead(ctx, r.Repo)
-	known, err := r.elsewhere(ctx, h.path, now.head, q)
-	if err != nil {
-		return err
+// takeStock lists the work in the repository at path, as far as git can read it.
+func (r *repo) takeStock(path string, q census) holding {
+	now := r.head()
+	known := r.elsewhere(path, now.head, q)
+	h := holding{path: path, head: r.trace(now, known)}
+	for _, b := range filter(r.branches(), func(b ref) bool { return b.name != now.branch }) {
+		h.branches = append(h.branches, r.trace(position{b.name, b.id}, known))
 	}
-	if h.head, err = r.trace(ctx, now, known); err != nil {
-		return err
+	h.stashes = r.lines("", "stash", "list", "--no-show-signature", "--format=%gs")
+	h.worktrees = r.otherWorktrees(known)
+	h.dirty = r.uncommitted()
+	if len(h.dirty) > 0 {
+		h.stagedOnly = r.stagedOnly(now.head)
 	}
-	branches, err := r.branches(ctx)
-	if err != nil {
-		return err
+	if r.failed() {
+		h.unreadable = r.Err().Error()
 	}
-	for _, b := range filter(branches, func(b ref) bool { return b.name != now.branch }) {
-		t, err := r.trace(ctx, position{b.name, b.id}, known)
-		if err != nil {
-			return err
-		}
-		h.branches = append(h.branches, t)
-	}
-	if h.stashes, err = r.lines(ctx, "", "stash", "list", "--no-show-signature", "--format=%gs"); err != nil {
-		return err
-	}
-	if h.worktrees, err = r.otherWorktrees(ctx, known); err != nil {
-		return err
-	}
-	if h.dirty, err = r.uncommitted(ctx); err != nil || len(h.dirty) == 0 {
-		return err
-	}
-	if h.stagedOnly, err = r.stagedOnly(ctx, now.head); isBusy(err) {
-		return nil // the sides of a conflict are in commits
-	}
-	return err
+	return h
 }
 
 // trace follows the history of a position down to the known commits.
-func (r *repo) trace(ctx context.Context, at position, known []string) (tip, error) {
-	t := tip{position: at}
+func (r *repo) trace(at position, known []string) tip {
 	if at.head == "" {
-		return t, nil
+		return tip{position: at}
 	}
-	nodes, err := r.listCommits(ctx, at.head+"\n"+each("^", known, "\n"), "--boundary", "--max-count="+strconv.Itoa(maxFresh))
-	for _, n := range nodes {
-		if n.boundary {
-			t.bases = append(t.bases, n.id)
-		} else {
-			t.fresh = append(t.fresh, n.id)
-		}
-	}
+	nodes := r.listCommits(revRange([]string{at.head}, known), "--boundary", "--max-count="+strconv.Itoa(maxFresh))
 	if len(nodes) == 0 {
-		t.bases = []string{at.head}
+		return tip{position: at, bases: []string{at.head}}
 	}
-	return t, err
+	bases := boundaryOf(nodes)
+	return tip{at, without(idsOf(nodes), bases), bases}
 }
 
 // stagedOnly returns the staged changes whose content is not that of their working file.
-func (r *repo) stagedOnly(ctx context.Context, head string) ([]change, error) {
-	staged, err := r.staged(ctx, head)
-	if err != nil || len(staged) == 0 {
-		return nil, err
+func (r *repo) stagedOnly(head string) []change {
+	staged, _ := r.compareIndex(head) // the sides of a conflict are in commits
+	if len(staged) == 0 {
+		return nil
 	}
-	edited, err := r.modified(ctx)
-	return filter(staged, func(ch change) bool { return ch.to.id != "" && edited[ch.path] }), err
+	edited := r.modified()
+	return filter(staged, func(ch change) bool { return ch.writes() && edited[ch.path] })
 }
 
-func (r *repo) otherWorktrees(ctx context.Context, known []string) ([]worktree, error) {
-	lines, err := r.lines(ctx, "", "worktree", "list", "--porcelain")
-	if err != nil {
-		return nil, err
-	}
+func (r *repo) otherWorktrees(known []string) []worktree {
 	var trees []worktree
-	for _, line := range lines {
-		path, ok := strings.CutPrefix(line, "worktree ")
-		at, found := repoAt(path, "")
-		if !ok || !found || at.Top == r.Top {
-			continue
+	for _, path := range r.listWorktrees("worktree ") {
+		if at, found := repoAt(path, ""); found && at.Top != r.Top {
+			other := r.with(pointAt(at)...)
+			other.Repo = at
+			trees = append(trees, worktree{path, r.trace(other.head(), known), len(other.uncommitted())})
 		}
-		other := r.with(pointAt(at)...)
-		other.Repo = at
-		t, traceErr := r.trace(ctx, readHead(ctx, at), known)
-		dirty, dirtyErr := other.uncommitted(ctx)
-		if err := cmp.Or(traceErr, dirtyErr); err != nil {
-			return nil, err
-		}
-		trees = append(trees, worktree{path, t, len(dirty)})
 	}
-	return trees, nil
+	return trees
 }

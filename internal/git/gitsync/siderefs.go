@@ -20,10 +20,14 @@ func (l *Link) sideRefs() string {
 	return sidePrefix + l.side + "/"
 }
 
+// sideDir returns the part of that prefix which names the link, such as "sow/box/".
+func (l *Link) sideDir() string { return strings.TrimPrefix(l.sideRefs(), remotesPrefix) }
+
+// sideName returns the short name of the side ref for a branch of the remote.
+func (l *Link) sideName(branch string) string { return l.sideDir() + cmp.Or(branch, detachedSide) }
+
 // sideTags returns the prefix of the tags made on the remote. Among the user's own, one could stand in for a branch or a release.
-func (l *Link) sideTags() string {
-	return "refs/" + strings.TrimPrefix(l.sideRefs(), remotesPrefix) + "tags/"
-}
+func (l *Link) sideTags() string { return "refs/" + l.sideDir() + "tags/" }
 
 // claimSide reports whether the side refs of a name are this working tree's. All working trees of a
 // repository share its refs, and each may have a link of that name, so the first to ask gets them.

@@ -2,130 +2,86 @@ package gitsync
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	"github.com/sow/sow/internal/git/gitcmd"
 )
 
 // decideMode chooses, at a link's first push, what kind of repository the remote gets.
-func (p *Push) decideMode(ctx context.Context) error {
-	memory := p.link.Memory
-	why, err := p.link.whySnapshot(ctx)
-	if err != nil {
-		return err
+func (p *Push) decideMode() {
+	memory, mode, why := p.link.Memory, ModeFull, p.whySnapshot()
+	switch {
+	case why == "":
+	case p.openEnclosing().text("", "ls-files") == "":
+		// A directory of which git knows nothing only happens to lie in a repository.
+		mode = ModeNone
+	default:
+		mode = ModeSnapshot
+		next := ""
+		if memory.History == HistoryDefault {
+			next = "to send history all the same, seed with --history N or --history all"
+		}
+		p.note("git_snapshot",
+			"the remote gets a new repository with one commit of the selected files, and its commits come home as file edits: "+why, next)
 	}
-	memory.Mode, memory.Branch = ModeFull, p.link.Local.Repos[0].Branch
-	if why == "" {
-		return nil
+	if !p.failed() {
+		memory.Mode, memory.Branch = mode, p.link.Local.Repos[0].Branch
 	}
-	r, err := p.link.openEnclosing(ctx)
-	if err != nil {
-		return err
-	}
-	// A directory of which git knows nothing only happens to lie in a repository.
-	if tracked, err := r.text(ctx, "", "ls-files"); err != nil || tracked == "" {
-		memory.Mode = ModeNone
-		return err
-	}
-	memory.Mode = ModeSnapshot
-	message := "the remote gets a new repository with one commit of the selected files, and its commits come home as file edits: " + why
-	if memory.History == HistoryDefault {
-		p.note("git_snapshot", message, "to send history all the same, seed with --history N or --history all")
-	} else {
-		p.note("git_snapshot", message, "")
-	}
-	return nil
 }
 
 // whySnapshot says why the remote cannot have the local repository's commits, or returns "".
-func (l *Link) whySnapshot(ctx context.Context) (string, error) {
-	if l.Local.Enclosed {
-		return "the workspace is a subdirectory of its repository", nil
+func (p *Push) whySnapshot() string {
+	if p.link.Local.Enclosed {
+		return "the workspace is a subdirectory of its repository"
 	}
-	pairs, err := l.carriedPairs(ctx)
-	if err != nil {
-		return "", err
-	}
-	for _, p := range pairs {
-		staged, err := p.staged(ctx, p.local.Head)
-		if err != nil {
-			return "", err
-		}
-		tree, err := p.treeWith(ctx, p.local.Head, staged)
-		if err != nil {
-			return "", err
-		}
-		for _, tip := range distinct(p.local.Head, tree) {
-			if why, err := p.obstacle(ctx, "", tip, l.withheld(p.local.Path)); err != nil || why != "" {
-				return why + where(p.local.Path), err
+	for _, pair := range p.link.carriedPairs(p.task) {
+		head, path := pair.local.Head, pair.local.Path
+		for _, tip := range distinct(head, pair.treeWith(head, pair.staged(head))) {
+			if why := pair.obstacle("", tip, p.link.withheld(path)); why != "" {
+				return why + where(path)
 			}
 		}
 	}
-	return "", nil
+	return ""
 }
 
 // openEnclosing opens the repository that holds the workspace, with git running in the workspace.
-func (l *Link) openEnclosing(ctx context.Context) (*repo, error) {
-	at, ok := gitcmd.Find(l.Root)
+func (p *Push) openEnclosing() *repo {
+	at, ok := gitcmd.Find(p.link.Root)
 	if !ok {
-		return nil, errMoved("the workspace is no longer in a git repository")
+		p.fail(errMoved("the workspace is no longer in a git repository"))
 	}
-	r, err := openHostRepo(ctx, at.Top, "")
-	if err == nil {
-		r.Top = l.Root
-	}
-	return r, err
+	r := p.openHostRepo(at.Top, "")
+	r.Top = p.link.Root
+	return r
 }
 
 // prepareSnapshot lists the files of the remote's one commit, unless that is made already.
-func (p *Push) prepareSnapshot(ctx context.Context) error {
+func (p *Push) prepareSnapshot() {
 	l, local := p.link, p.link.Local.Repos[0]
 	if remote, _ := l.Remote.own(""); remote.Head != "" {
 		l.Memory.Branch = local.Branch
-		return nil
+		return
 	}
-	r, err := l.openEnclosing(ctx)
-	if err != nil {
-		return err
-	}
-	tracked, err := r.records(ctx, "", "ls-files", "-z", "--cached", "--recurse-submodules")
-	if err != nil {
-		return err
-	}
-	untracked, err := r.records(ctx, "", "ls-files", "-z", "--others", "--exclude-standard")
-	if err != nil {
-		return err
-	}
+	r := p.openEnclosing()
+	tracked := r.records("", "ls-files", "-z", "--cached", "--recurse-submodules")
+	untracked := r.records("", "ls-files", "-z", "--others", "--exclude-standard")
 	p.snapshot = &snapshot{
 		creation: creation{r.sha256(), cmp.Or(local.Branch, "main")},
 		settings: r.basicSettings(),
 		paths:    filter(slices.Concat(tracked, untracked), func(path string) bool { return validPath(path) && l.Selected(path) }),
 	}
-	if l.Memory.History == HistoryDefault || local.Head == "" {
-		return nil
+	if l.Memory.History == HistoryDefault || local.Head == "" || r.obstacle("", local.Head, nil) != "" {
+		return
 	}
 	// History that the user asked for goes beneath the snapshot.
-	if why, err := r.obstacle(ctx, "", local.Head, nil); err != nil || why != "" {
-		return err
-	}
 	s := survey{head: local.Head, history: l.Memory.History}
-	sel, err := r.choose(ctx, s)
-	if err != nil {
-		return err
-	}
-	view, done, err := r.cutAt(sel.cuts)
-	if err != nil {
-		return err
-	}
+	sel := r.choose(s)
+	view, done := r.cutAt(sel.cuts)
 	defer done()
-	packs, err := view.packers(ctx, l.route(), local.Head+"\n", s, sel)
-	if err != nil {
-		return err
-	}
 	p.snapshot.parent = local.Head
-	_, err = l.store(ctx, "", delivery{creation: p.snapshot.creation, shallow: sel.cuts, tree: local.Head}, packs)
-	return err
+	d := delivery{creation: p.snapshot.creation, shallow: sel.cuts, tree: local.Head}
+	p.store("", d, view.packers(l.route(), local.Head+"\n", s, sel))
 }
 
 func (p *Push) finishSnapshot() error {

@@ -1,7 +1,6 @@
 package gitsync
 
 import (
-	"context"
 	"slices"
 
 	"github.com/sow/sow/internal/base/quote"
@@ -9,20 +8,19 @@ import (
 
 // findStagedOnly returns the paths at which following the remote would replace a version that was
 // staged here, and is in no working file. It must be asked before the pull changes any file.
-func (leg *pullLeg) findStagedOnly(ctx context.Context) []string {
+func (leg *pullLeg) findStagedOnly() []string {
 	staged, committed := byPath(leg.goal.staged), byPath(leg.commits)
-	prover := leg.prover(ctx)
 	return pathsOf("", filter(leg.memory.staged, func(ours change) bool {
 		id := ours.to.id
 		stays := id == staged[ours.path].to.id || id == committed[ours.path].to.id || id == ours.from.id
 		return id != "" && !stays && !ours.ofSubmodule() && !slices.Contains(leg.memory.received, id) &&
-			!storedFile{prover, ours.path, ours.to}.onDisk()
+			!leg.version(ours.path, ours.to).onDisk()
 	}))
 }
 
 // spareStagedOnly takes out of the planned move what would replace a version that is only staged. Where
 // commits change the path, the old version cannot stay staged without undoing them, so it gets a backup.
-func (p *Pull) spareStagedOnly(ctx context.Context, leg *pullLeg) error {
+func (p *Pull) spareStagedOnly(leg *pullLeg) {
 	stagedOnly, committed := setOf(leg.stagedOnly), byPath(leg.commits)
 	var kept, replaced []string
 	leg.move.edits = filter(leg.move.edits, func(edit change) bool {
@@ -36,50 +34,39 @@ func (p *Pull) spareStagedOnly(ctx context.Context, leg *pullLeg) error {
 		}
 		return true
 	})
-	git := gitIn(p.link.Root, leg.local.Path)
 	if len(kept) > 0 {
 		leg.outcome.kept = append(leg.outcome.kept, kept...)
-		p.note("git_staged_kept", "your index keeps its version of "+some(kept)+where(leg.local.Path)+", which is in no file, although the remote's does not",
-			"see it with `"+git+" show "+quote.Shell(":0:"+kept[0])+"`")
+		p.note("git_staged_kept",
+			"your index keeps its version of "+quote.Some(kept)+where(leg.local.Path)+", which is in no file, although the remote's does not",
+			"see it with `"+leg.git()+" show "+quote.Shell(":0:"+kept[0])+"`")
 	}
-	if len(replaced) == 0 {
-		return nil
+	if len(replaced) > 0 {
+		p.add(leg.backUpStaged(replaced))
 	}
-	note, err := leg.backUpStaged(ctx, git, replaced)
-	p.note(note.Code, note.Message, note.Next)
-	return err
 }
 
-// KeepStaged backs up the index of each repository that has one of some versions from Unstaged, and says where.
-func (j *Join) KeepStaged(ctx context.Context, versions []Committed) (Notes, error) {
-	var notes Notes
+// KeepStaged backs up the index of each repository in which the join unstages one of paths, and says where.
+func (j *Join) KeepStaged(paths []string) (notes Notes, err error) {
+	wanted := setOf(paths)
 	for _, leg := range j.legs {
-		var paths []string
-		for _, ch := range leg.unstaged {
-			if slices.ContainsFunc(versions, func(c Committed) bool { return c.Path == under(leg.local.Path, ch.path) }) {
-				paths = append(paths, ch.path)
-			}
+		if own := filter(pathsOf("", leg.unstaged), func(path string) bool { return wanted[leg.inWorkspace(path)] }); len(own) > 0 {
+			notes = append(notes, leg.backUpStaged(own))
 		}
-		if len(paths) == 0 {
-			continue
-		}
-		note, err := leg.backUpStaged(ctx, gitIn(j.link.Root, leg.local.Path), paths)
-		if err != nil {
-			return nil, err
-		}
-		notes = append(notes, note)
+	}
+	if j.failed() {
+		return nil, j.Err()
 	}
 	return notes, nil
 }
 
 // backUpStaged keeps the index before the staged versions of paths leave it, and returns the note that says so.
-func (p *pair) backUpStaged(ctx context.Context, git string, paths []string) (Note, error) {
-	backup, err := p.backUpIndex(ctx)
+func (p pair) backUpStaged(paths []string) Note {
+	backup := p.backUpIndex()
 	return Note{
 		Code:    "git_staged_replaced",
-		Message: "the remote's commits replace what you had staged for " + some(paths) + where(p.local.Path),
-		Next:    "see your version with `" + git + " show " + quote.Shell(backup+":"+paths[0]) + "`",
-	}, err
+		Message: "the remote's commits replace what you had staged for " + quote.Some(paths) + where(p.local.Path),
+		Next:    "see your version with `" + p.git() + " show " + quote.Shell(backup+":"+paths[0]) + "`",
+	}
 }
 
 // receivedAfter returns the staged versions that have come from the remote, once the leg's move is made.
@@ -98,10 +85,4 @@ func (leg *pullLeg) receivedAfter() []string {
 }
 
 // backUpIndex keeps what is staged as a tree, and returns its ref.
-func (r *repo) backUpIndex(ctx context.Context) (string, error) {
-	tree, err := r.indexTree(ctx, nil)
-	if err != nil {
-		return "", err
-	}
-	return backupPrefix + tree, r.run(ctx, "", "update-ref", backupPrefix+tree, tree)
-}
+func (r *repo) backUpIndex() string { return r.backUp(r.indexTree(nil)) }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/base/codec"
-	"github.com/sow/sow/internal/base/fault"
 )
 
 // Undo records how to take back what one pull did to branches and indexes.
@@ -60,33 +59,27 @@ func (u *Undo) Code(c *codec.Codec) {
 // Taking back only its files would make them look like edits that remove the remote's work.
 func NeedRevertible(ctx context.Context, root string, undo Undo) error {
 	const otherLink = "if a pull of another link did that, undo that one first"
+	t := newTask(ctx)
 	for _, step := range undo.steps {
-		r, err := openHostRepo(ctx, root, step.before.path)
-		if err != nil {
-			return err
-		}
+		r := t.openHostRepo(root, step.before.path)
 		now, state := readRepo(ctx, step.before.path, r.Repo), mergeGone
+		from, to := step.move.from, step.move.to
 		if step.merging != "" {
-			state, err = r.mergeState(ctx, step)
-		} else if to := step.move.to; undo.joins && to != step.move.from && now.Head != to.head && now.position() != step.move.from {
-			var builtOn bool
-			if builtOn, err = r.contains(ctx, now.Head, to.head); builtOn {
-				state = mergeBuiltOn
-			}
+			state = r.mergeState(step)
+		} else if undo.joins && to != from && now.Head != to.head && now.position() != from && r.contains(now.Head, to.head) {
+			state = mergeBuiltOn
 		}
 		switch {
-		case err != nil:
-			return err
 		case state == mergeOpen:
 		case now.Busy != 0:
-			return fault.New(fault.Refused, codeBusy, "a git command is unfinished here"+where(now.Path)+"; nothing was changed",
+			t.refuse(codeBusy, "a git command is unfinished here"+where(now.Path)+"; nothing was changed",
 				"finish it, then run the same command again; "+otherLink)
 		case state == mergeBuiltOn:
-			return fault.New(fault.Refused, "git_built_on", "commits have been added since that merge"+where(now.Path)+"; nothing was changed",
+			t.refuse("git_built_on", "commits have been added since that merge"+where(now.Path)+"; nothing was changed",
 				otherLink+"; else revert the commits with git, or get a file's earlier version with `sow restore PATH`")
 		}
 	}
-	return nil
+	return t.Err()
 }
 
 // Revert takes back a pull's moves, finished or not, in the workspace at root
@@ -94,27 +87,26 @@ func NeedRevertible(ctx context.Context, root string, undo Undo) error {
 // and any path staged since. The remote's commits stay on the side refs.
 func Revert(ctx context.Context, root string, memory *Memory, undo Undo) (Notes, error) {
 	var notes Notes
+	t := newTask(ctx)
 	for _, step := range slices.Backward(undo.steps) {
-		r, err := openHostRepo(ctx, root, step.before.path)
-		if err != nil {
-			return notes, err
-		}
-		m := step.move
+		r, m := t.openHostRepo(root, step.before.path), step.move
 		if step.merging != "" {
-			if m, err = r.abandon(ctx, step); err != nil {
-				return notes, err
-			}
+			m = r.abandon(step)
 		}
-		now := readHead(ctx, r.Repo)
-		if now != m.from && now != m.to {
+		now := r.head()
+		reversible := now == m.from || now == m.to
+		if reversible {
+			r.reverse(m, now)
+		}
+		switch {
+		case t.failed():
+			return notes, t.Err()
+		case reversible:
+			memory.restore(undo, step)
+		default:
 			notes = append(notes, Note{Code: "git_not_reverted",
 				Message: "HEAD has moved since that pull" + where(step.before.path) + ", so commits and the index stay as they are"})
-			continue
 		}
-		if err := r.reverse(ctx, m, now); err != nil {
-			return notes, err
-		}
-		memory.restore(undo, step)
 	}
 	return notes, nil
 }
@@ -132,29 +124,16 @@ func (m *Memory) restore(undo Undo, step undoStep) {
 }
 
 func reversed(edits []change) []change {
-	back := make([]change, len(edits))
-	for i, edit := range edits {
-		back[i] = change{edit.path, edit.to, edit.from}
-	}
-	return back
+	return transform(edits, func(edit change) change { return change{edit.path, edit.to, edit.from} })
 }
 
 // reverse undoes m, with HEAD now at either of its ends.
-func (r *repo) reverse(ctx context.Context, m move, now position) error {
-	if err := r.editIndex(ctx, reversed(m.edits)); err != nil {
-		return err
-	}
+func (r *repo) reverse(m move, now position) {
+	r.editIndex(reversed(m.edits))
 	if now != m.from {
-		if err := r.moveHead(ctx, now, m.from); err != nil {
-			return err
-		}
+		r.moveHead(now, m.from)
 	}
-	if m.to.branch == "" {
-		return nil
+	if r.tipOf(m.to.branch) == m.to.head {
+		r.moveBranch(m.to.branch, m.to.head, m.displaced)
 	}
-	branches, err := r.refsUnder(ctx, headsPrefix)
-	if err != nil || lookup(branches, m.to.branch) != m.to.head {
-		return err
-	}
-	return r.moveBranch(ctx, m.to.branch, m.to.head, m.displaced)
 }

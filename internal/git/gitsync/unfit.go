@@ -1,10 +1,8 @@
 package gitsync
 
 import (
-	"context"
-	"maps"
+	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
@@ -21,41 +19,33 @@ type flaws struct {
 func (f flaws) paths() []string { return slices.Concat(f.clear, f.raw, f.dangling) }
 
 // findFlaws checks the new commits of tips, and staged, against this side's filters.
-func (p pair) findFlaws(ctx context.Context, tips []string, staged []change) (f flaws, err error) {
+func (p pair) findFlaws(tips []string, staged []change) (f flaws) {
 	if len(tips)+len(staged) == 0 {
-		return f, nil
+		return f
 	}
-	config, err := p.Config(ctx)
-	if err != nil {
-		return f, err
-	}
+	encrypting := p.encryptingFilters()
 	usesLFS := p.config["filter.lfs.clean"] != "" || p.config["filter.lfs.process"] != ""
-	encrypting, err := ignore.EncryptingFilters(ctx, p.Repo, config)
-	if err != nil || len(encrypting) == 0 && !usesLFS {
-		return f, err
+	if len(encrypting) == 0 && !usesLFS {
+		return f
 	}
-	blobs, err := p.newBlobs(ctx, tips, staged)
-	if err != nil || len(blobs) == 0 {
-		return f, err
-	}
-	filters, err := p.filtersOf(ctx, blobs)
-	if err != nil {
-		return f, err
+	blobs := p.newBlobs(tips, staged)
+	paths := transform(blobs, func(b newBlob) string { return b.path })
+	filters := map[string]string{}
+	for i, name := range p.attributes(paths, "filter") {
+		filters[paths[i]] = name
 	}
 	if len(encrypting) > 0 {
 		// What the index encrypts stays so, whatever the remote has done to the attributes.
-		indexed, err := p.filtersOf(ctx, blobs, "--cached")
-		if err != nil {
-			return f, err
+		for i, name := range p.attributes(paths, "filter", "--cached") {
+			if encrypting[name] {
+				filters[paths[i]] = name
+			}
 		}
-		maps.DeleteFunc(indexed, func(_, name string) bool { return !slices.Contains(encrypting, name) })
-		maps.Copy(filters, indexed)
 	}
 	blobs = filter(blobs, func(b newBlob) bool {
-		return b.size > 0 && (usesLFS && filters[b.path] == "lfs" || slices.Contains(encrypting, filters[b.path]))
+		return b.size > 0 && (usesLFS && filters[b.path] == "lfs" || encrypting[filters[b.path]])
 	})
-	starts, err := p.starts(ctx, blobs)
-	for i, start := range starts {
+	for i, start := range p.starts(blobs) {
 		path := blobs[i].path
 		switch pointer, isPointer := parsePointer(start); {
 		case filters[path] != "lfs":
@@ -68,54 +58,45 @@ func (p pair) findFlaws(ctx context.Context, tips []string, staged []change) (f 
 			f.dangling = append(f.dangling, path)
 		}
 	}
-	return flaws{distinct(f.clear...), distinct(f.raw...), distinct(f.dangling...)}, err
+	return flaws{distinct(f.clear...), distinct(f.raw...), distinct(f.dangling...)}
 }
 
-// filtersOf returns the filter attribute of each blob's path.
-func (r *repo) filtersOf(ctx context.Context, blobs []newBlob, options ...string) (map[string]string, error) {
-	var paths strings.Builder
-	for _, b := range blobs {
-		paths.WriteString(b.path + "\x00")
-	}
-	out, err := r.text(ctx, paths.String(), append([]string{"check-attr", "-z", "--stdin", "filter"}, options...)...)
-	filters := map[string]string{}
-	for fields := strings.Split(out, "\x00"); len(fields) >= 3; fields = fields[3:] {
-		filters[fields[0]] = fields[2]
-	}
-	return filters, err
+// encryptingFilters returns the names of this side's filters that encrypt.
+func (r *repo) encryptingFilters() set {
+	config, configErr := r.Config(r.ctx)
+	names, err := ignore.EncryptingFilters(r.ctx, r.Repo, config)
+	r.fail(cmp.Or(configErr, err))
+	return setOf(names)
 }
 
 // needFit refuses commits that are unfit.
-func (p pair) needFit(ctx context.Context, tip string) error {
-	unfit, err := p.unfit(ctx, tip)
-	if unfit == nil {
-		return err
+func (p pair) needFit(tip string) {
+	if unfit := p.unfit(tip); unfit != nil {
+		unfit.Message = "the remote's commits" + where(p.local.Path) + " stay off your branches: " + unfit.Message
+		p.fail(unfit)
 	}
-	unfit.Message = "the remote's commits" + where(p.local.Path) + " stay off your branches: " + unfit.Message
-	return unfit
 }
 
 // unfit says why the remote's commits up to tip must not join a branch here, or returns nil.
-func (p pair) unfit(ctx context.Context, tip string) (*fault.Error, error) {
+func (p pair) unfit(tip string) *fault.Error {
 	if tip == "" || tip == p.local.Head {
-		return nil, nil
+		return nil
 	}
-	f, err := p.findFlaws(ctx, []string{tip}, nil)
-	if err != nil || len(f.paths()) == 0 {
-		return nil, err
+	f := p.findFlaws([]string{tip}, nil)
+	if len(f.paths()) == 0 {
+		return nil
 	}
-	base, err := p.mergeBase(ctx, p.local.Head, tip)
 	git := remoteGit(p.local.Path)
 	next := "have the remote make those commits again without that, then run the same command again"
-	if base != "" {
+	if base := p.mergeBase(p.local.Head, tip); base != "" {
 		next = "turn them back into edits with `" + git + " reset --quiet " + quote.Shell(base) + "`, then run `sow pull` and commit here"
 	}
 	switch {
 	case len(f.clear) > 0:
-		return fault.New(fault.Refused, "git_unencrypted", "they hold "+some(f.clear)+" in the clear, which git encrypts here", next), err
+		return fault.New(fault.Refused, "git_unencrypted", "they hold "+quote.Some(f.clear)+" in the clear, which git encrypts here", next)
 	case len(f.raw) > 0:
-		return fault.New(fault.Refused, "git_lfs_bypassed", "they hold "+some(f.raw)+" itself, where git-lfs should have put a pointer", next), err
+		return fault.New(fault.Refused, "git_lfs_bypassed", "they hold "+quote.Some(f.raw)+" itself, where git-lfs should have put a pointer", next)
 	}
-	return fault.New(fault.Refused, "git_lfs_absent", "the remote has no sound LFS object for a version of "+some(f.dangling),
-		"if its origin has that, get it with `"+git+" lfs fetch --all` and run the same command again; or "+next), err
+	return fault.New(fault.Refused, "git_lfs_absent", "the remote has no sound LFS object for a version of "+quote.Some(f.dangling),
+		"if its origin has that, get it with `"+git+" lfs fetch --all` and run the same command again; or "+next)
 }

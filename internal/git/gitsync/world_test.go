@@ -291,7 +291,7 @@ func (w *world) pushWith(options PushOptions) *Push {
 	w.Helper()
 	p, err := w.dial().Push(w.Context(), options)
 	must(w, err)
-	must(w, p.Finish(w.Context(), w.sendFiles(p)))
+	must(w, p.Finish(w.sendFiles(p)))
 	return p
 }
 
@@ -302,10 +302,10 @@ func (w *world) pullWith(options PullOptions) *Pull {
 	if p.Blocked != nil {
 		return p
 	}
-	undo, err := p.Prepare(w.Context(), w.copyFiles(w.remote, w.local, &p.Guidance, w.held, func(string, string) {}))
+	undo, err := p.Prepare(w.copyFiles(w.remote, w.local, &p.Guidance, w.held, func(string, string) {}))
 	must(w, err)
 	must(w, codec.Decode(codec.Append(nil, &undo), &w.undo))
-	must(w, p.Finish(w.Context()))
+	must(w, p.Finish())
 	return p
 }
 

@@ -10,12 +10,14 @@ type File struct {
 	Theirs bool
 	// Written means that the local file is the joined version already.
 	Written bool
-	// NewHere and NewThere mean that the local HEAD, or the remote's, has no such
-	// file. If the joined version is not Theirs, git has followed a rename to it.
+	// NewHere and NewThere mean that the local HEAD, or the remote's, has no such file.
 	NewHere, NewThere bool
 	// Held means that tools act on the path unasked.
 	Held bool
 }
+
+// Renamed reports that git has followed a rename to the file.
+func (f File) Renamed() bool { return !f.Theirs && (f.NewHere || f.NewThere) }
 
 // Source is where a join gets a file from.
 type Source uint8
@@ -38,7 +40,6 @@ const (
 
 // Source decides the file. The first case that applies counts.
 func (f File) Source() Source {
-	renamed := !f.Theirs && (f.NewHere || f.NewThere)
 	switch {
 	case f.Held:
 		return ThreeWay
@@ -50,9 +51,9 @@ func (f File) Source() Source {
 		return Remote
 	case f.LocalClean && f.RemoteClean:
 		return Joined
-	case renamed && f.RemoteClean:
+	case f.Renamed() && f.RemoteClean:
 		return JoinedWithLocal
-	case renamed && f.LocalClean:
+	case f.Renamed() && f.LocalClean:
 		return JoinedWithRemote
 	}
 	return ThreeWay
