@@ -80,7 +80,8 @@ func unwrap(low uint32, near int64) int64 {
 }
 
 const (
-	scanBufferSize = 512 << 10
+	// The buffer is small until a read fills it, since a process may have hundreds of quiet connections.
+	firstBufferSize, fullBufferSize = 8 << 10, 512 << 10
 	// tailSize is how much of an unfinished frame's end is searched for a whole one.
 	tailSize = 256
 )
@@ -95,7 +96,7 @@ type scanner struct {
 }
 
 func newScanner(src io.Reader, salt uint32) *scanner {
-	buf := make([]byte, scanBufferSize)
+	buf := make([]byte, firstBufferSize)
 	return &scanner{src: src, salt: salt, buf: buf, unread: buf[:0]}
 }
 
@@ -158,6 +159,9 @@ func (s *scanner) overtaken() bool {
 }
 
 func (s *scanner) fill() {
+	if len(s.unread) == cap(s.unread) && len(s.buf) < fullBufferSize {
+		s.buf = make([]byte, fullBufferSize)
+	}
 	if len(s.unread) == 0 || cap(s.unread) < 2*maxFrame {
 		s.unread = append(s.buf[:0], s.unread...)
 	}
