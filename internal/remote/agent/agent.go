@@ -42,7 +42,7 @@ type server struct {
 }
 
 func newServer(stateDir string) *server {
-	return &server{stateDir: stateDir, store: OpenStore(stateDir), turns: new(turns), stopAhead: func() {}}
+	return &server{stateDir: stateDir, store: openStore(stateDir), turns: new(turns), stopAhead: func() {}}
 }
 
 // close saves the caches.

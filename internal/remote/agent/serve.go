@@ -12,7 +12,11 @@ import (
 
 // Serve answers one host on stream until that closes, keeping state in stateDir.
 func Serve(ctx context.Context, stream io.ReadWriteCloser, stateDir string) error {
-	return newServer(stateDir).run(ctx, stream)
+	s := newServer(stateDir)
+	shared, release := shareStore(stateDir)
+	defer release()
+	s.store = shared
+	return s.run(ctx, stream)
 }
 
 // run serves each channel of a connection in a goroutine of its own. The syncs are s's to answer.
