@@ -25,7 +25,7 @@ func RenameLink(ctx context.Context, choice LinkOptions, o RenameLinkOptions) (i
 			return err
 		}
 		others := slices.DeleteFunc(w.Names(), func(other string) bool { return other == name })
-		if err := registry.CheckName(o.To, others); err != nil {
+		if err := registry.Taken(others).Check(o.To); err != nil {
 			return err
 		}
 		info = describe(l)

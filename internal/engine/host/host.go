@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sow/sow/internal/copy/cache/bucket"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
@@ -32,6 +34,9 @@ type Host struct {
 	// watches counts the watches that follow Tree.
 	watches atomic.Int32
 
+	// queue is where the links wait for the lock, so that only the first of hundreds polls its file.
+	queue *semaphore.Weighted
+
 	mu sync.Mutex
 	// holders counts the operations that share the lock.
 	holders int
@@ -44,7 +49,7 @@ func Open(stateDir string, w registry.Workspace, users int) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{Workspace: w, StateDir: stateDir, Tree: t, Store: store.Open(w.StoreDir())}
+	h := &Host{Workspace: w, StateDir: stateDir, Tree: t, Store: store.Open(w.StoreDir()), queue: semaphore.NewWeighted(1)}
 	h.users.Store(int32(users))
 	return h, nil
 }
@@ -60,9 +65,21 @@ func (h *Host) Close() {
 // Lock takes the workspace's lock, and opens the root again if another directory has taken its path.
 // waiting is called if another command has it.
 func (h *Host) Lock(ctx context.Context, waiting func()) (unlock func(), err error) {
-	if unlock, err = durable.Lock(ctx, h.LockPath(), waiting); err != nil {
+	if !h.queue.TryAcquire(1) {
+		waiting()
+		if err := h.queue.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+	}
+	unlockFile, err := durable.Lock(ctx, h.LockPath(), waiting)
+	if err != nil {
+		h.queue.Release(1)
 		return nil, err
 	}
+	unlock = sync.OnceFunc(func() {
+		unlockFile()
+		h.queue.Release(1)
+	})
 	if err := h.followRoot(); err != nil {
 		unlock()
 		return nil, err

@@ -41,27 +41,47 @@ func Join(o Options, targets ...string) ([]*link.Link, error) {
 		o.Dir = parent.Root
 		return Join(o, targets...)
 	}
-	var links []*registry.Link
-	for _, target := range places {
-		same := func(l *registry.Link) bool { return l.Target == target.String() }
-		var l *registry.Link
-		switch at := slices.IndexFunc(existing, same); {
-		case slices.ContainsFunc(links, same):
-			continue
-		case at < 0:
-			l, err = w.New(o.Name, nameHints(target, places), target.String(), links)
-		case o.Name != "" && o.Name != existing[at].Name:
-			err = fault.New(fault.Usage, "name_taken", "the link to "+quote.Name(target.String())+" is called "+existing[at].Name,
-				"leave --name out, or run `sow link rename "+existing[at].Name+" "+quote.Word(o.Name)+"`")
-		default:
-			l = existing[at]
+	links, err := linksTo(w, existing, places, o.Name)
+	if err != nil {
+		return nil, err
+	}
+	return o.start(stateDir, w, links)
+}
+
+// linksTo returns one link for each of the targets that differ: an existing one, or a new one.
+// A name, if given, is that of the only target's link.
+func linksTo(w registry.Workspace, existing []*registry.Link, targets []transport.Target, name string) ([]*registry.Link, error) {
+	byTarget := map[string]*registry.Link{}
+	for _, l := range slices.Backward(existing) {
+		byTarget[l.Target] = l
+	}
+	seen, perHost := map[string]bool{}, map[string]int{}
+	var distinct []transport.Target
+	for _, target := range targets {
+		if text := target.String(); !seen[text] {
+			seen[text], distinct = true, append(distinct, target)
+			perHost[target.Host]++
 		}
-		if err != nil {
-			return nil, err
+	}
+	taken := registry.Taken(w.Names())
+	var links []*registry.Link
+	for _, target := range distinct {
+		l := byTarget[target.String()]
+		switch {
+		case l == nil && name == "":
+			l = w.New(taken.Derive(nameHints(target, perHost)...), target.String())
+		case l == nil:
+			if err := taken.Check(name); err != nil {
+				return nil, err
+			}
+			l = w.New(name, target.String())
+		case name != "" && name != l.Name:
+			return nil, fault.New(fault.Usage, "name_taken", "the link to "+quote.Name(l.Target)+" is called "+l.Name,
+				"leave --name out, or run `sow link rename "+l.Name+" "+quote.Word(name)+"`")
 		}
 		links = append(links, l)
 	}
-	return o.start(stateDir, w, links)
+	return links, nil
 }
 
 // enclosing returns the workspace above w that is linked to one of the targets. A
@@ -83,9 +103,9 @@ func enclosing(stateDir string, w registry.Workspace, targets []transport.Target
 
 // nameHints returns what a link to target may be named after: its host, unless
 // that is also another's of those that are made with it, and its directory.
-func nameHints(target transport.Target, all []transport.Target) []string {
+func nameHints(target transport.Target, perHost map[string]int) []string {
 	dir := path.Base(target.Path)
-	if slices.ContainsFunc(all, func(t transport.Target) bool { return t.Host == target.Host && t != target }) {
+	if perHost[target.Host] > 1 {
 		return []string{dir, target.Host + "-" + dir}
 	}
 	return []string{target.Host, dir, target.Host + "-" + dir}
@@ -97,10 +117,7 @@ func Unlinked(o Options) (*link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := w.New("", []string{"unlinked"}, os.DevNull, nil)
-	if err != nil {
-		return nil, err
-	}
+	l := w.New(registry.Taken(w.Names()).Derive("unlinked"), os.DevNull)
 	return One(o.start(stateDir, w, []*registry.Link{l}))
 }
 

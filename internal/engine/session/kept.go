@@ -183,7 +183,7 @@ func (op *Operation) save(versions []kept.Version, side string, fill undo.Copier
 // RestoreCommand returns the command that restores a path from an operation.
 func (op *Operation) RestoreCommand(path string, from *undo.Operation) string {
 	command := fmt.Sprintf("sow restore --from %d %s", from.Number, quote.Operand(path))
-	if len(op.Host.Names()) > 1 {
+	if op.Host.HasOther(op.Link.Name) {
 		command += " --target " + quote.Word(op.Link.Name)
 	}
 	return command

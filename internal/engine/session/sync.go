@@ -197,7 +197,7 @@ func (s *Session) finish(op *Operation) {
 // nameLink has the next steps of a result and its error name the link, if the workspace has others. It returns the error.
 func (s *Session) nameLink(result *link.Result, err error) error {
 	advises := err != nil || slices.ContainsFunc(result.Notes, func(n link.Note) bool { return n.Next != "" })
-	if !advises || len(s.Host.Current()) < 2 {
+	if !advises || !s.Host.SeveralCurrent() {
 		return err
 	}
 	for i, note := range result.Notes {

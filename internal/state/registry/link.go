@@ -70,21 +70,11 @@ func (l *Link) Code(c *codec.Codec) {
 	}
 }
 
-// New returns a link that is not stored yet. Without a name, it derives one from
-// hints that neither a stored link has, nor one of siblings.
-func (w Workspace) New(name string, hints []string, target string, siblings []*Link) (*Link, error) {
-	taken := w.Names()
-	for _, sibling := range siblings {
-		taken = append(taken, sibling.Name)
-	}
-	if name == "" {
-		name = deriveName(hints, taken)
-	} else if err := CheckName(name, taken); err != nil {
-		return nil, err
-	}
+// New returns a link that is not stored yet.
+func (w Workspace) New(name, target string) *Link {
 	var id [8]byte
 	_, _ = rand.Read(id[:])
-	return &Link{ID: hex.EncodeToString(id[:]), Name: name, Root: w.Root, Target: target, Dir: w.LinkDir(name)}, nil
+	return &Link{ID: hex.EncodeToString(id[:]), Name: name, Root: w.Root, Target: target, Dir: w.LinkDir(name)}
 }
 
 // Load reads a link.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -15,23 +14,38 @@ import (
 // A name must also do as a directory's, and as part of a git ref's.
 const validName = `^[A-Za-z0-9]([A-Za-z0-9_-]|\.[A-Za-z0-9_-]){0,62}$`
 
-func among(name string, names []string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
+// TakenNames is the names that no new link can have, in any letter case.
+type TakenNames struct {
+	// numbers has each name in lower case, with the last number that was put after it, or 1.
+	numbers map[string]int
 }
 
-// CheckName refuses a name that cannot be a link's, or is taken.
-func CheckName(name string, taken []string) error {
-	if !regexp.MustCompile(validName).MatchString(name) || strings.HasSuffix(name, ".lock") {
-		return fault.New(fault.Usage, "bad_name", quote.Name(name)+" cannot name a link", "use up to 63 letters, digits, dots, dashes and underscores")
+// Taken returns the set of the given names.
+func Taken(names []string) TakenNames {
+	t := TakenNames{map[string]int{}}
+	for _, name := range names {
+		t.numbers[strings.ToLower(name)] = 1
 	}
-	if among(name, taken) {
-		return fault.New(fault.Usage, "name_taken", "the link "+name+" has another target", "choose another name, or run `sow link forget "+name+"`")
+	return t
+}
+
+func (t TakenNames) has(name string) bool { return t.numbers[strings.ToLower(name)] > 0 }
+
+// Check refuses a name that cannot be a link's, or is taken.
+func (t TakenNames) Check(name string) error {
+	if !regexp.MustCompile(validName).MatchString(name) || strings.HasSuffix(name, ".lock") {
+		return fault.New(fault.Usage, "bad_name", quote.Name(name)+" cannot name a link",
+			"use up to 63 letters, digits, dots, dashes and underscores")
+	}
+	if t.has(name) {
+		return fault.New(fault.Usage, "name_taken", "the link "+name+" has another target",
+			"choose another name, or run `sow link forget "+name+"`")
 	}
 	return nil
 }
 
-// deriveName returns the first of hints that is free, once made valid, or else the last with a number.
-func deriveName(hints, taken []string) string {
+// Derive takes the first of hints that is free, once made valid, or else the last with a number.
+func (t TakenNames) Derive(hints ...string) string {
 	const longest = 40
 	stem := "remote"
 	for _, hint := range hints {
@@ -40,14 +54,16 @@ func deriveName(hints, taken []string) string {
 			continue
 		}
 		stem = hint[:min(len(hint), longest)]
-		if !among(stem, taken) {
+		if !t.has(stem) {
 			break
 		}
 	}
-	name := stem
-	for n := 2; among(name, taken); n++ {
-		name = fmt.Sprintf("%s-%d", stem, n)
+	name, key := stem, strings.ToLower(stem)
+	for t.has(name) {
+		t.numbers[key]++
+		name = fmt.Sprintf("%s-%d", stem, t.numbers[key])
 	}
+	t.numbers[strings.ToLower(name)] = 1
 	return name
 }
 

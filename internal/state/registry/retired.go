@@ -30,6 +30,20 @@ func (w Workspace) Current() []string {
 	return []string{slices.MaxFunc(retired, func(a, b *Link) int { return cmp.Compare(a.Retired, b.Retired) }).Name}
 }
 
+// SeveralCurrent reports whether [Workspace.Current] has more than one name. It stops at the second.
+func (w Workspace) SeveralCurrent() bool {
+	current := 0
+	for name := range w.names {
+		if l, err := w.Load(name); err != nil || l.Retired == 0 {
+			current++
+		}
+		if current > 1 {
+			return true
+		}
+	}
+	return false
+}
+
 // ChooseCurrent is [Workspace.Choose], but an empty choice passes over retired links.
 func (w Workspace) ChooseCurrent(choice string) (string, error) {
 	if choice == "" {

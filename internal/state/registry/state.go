@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -123,15 +124,35 @@ func (w Workspace) StoreDir() string { return filepath.Join(w.Dir, "store") }
 func (w Workspace) LinkDir(name string) string { return filepath.Join(w.Dir, "links", name) }
 
 // Names returns the names of the links, sorted.
-func (w Workspace) Names() []string {
-	entries, _ := os.ReadDir(w.LinkDir(""))
-	var names []string
-	for _, entry := range entries {
-		if _, err := os.Stat(filepath.Join(w.LinkDir(entry.Name()), linkFile)); err == nil {
-			names = append(names, entry.Name())
+func (w Workspace) Names() []string { return slices.Sorted(w.names) }
+
+// names yields them in no order, and reads no more of the directory than it must.
+func (w Workspace) names(yield func(string) bool) {
+	const batch = 64
+	dir, err := os.Open(w.LinkDir(""))
+	if err != nil {
+		return
+	}
+	defer func() { _ = dir.Close() }()
+	for err == nil {
+		var names []string
+		names, err = dir.Readdirnames(batch)
+		for _, name := range names {
+			if _, err := os.Stat(filepath.Join(w.LinkDir(name), linkFile)); err == nil && !yield(name) {
+				return
+			}
 		}
 	}
-	return names
+}
+
+// HasOther reports whether there is a link beside the named one. Its cost does not grow with their number.
+func (w Workspace) HasOther(name string) bool {
+	for other := range w.names {
+		if other != name {
+			return true
+		}
+	}
+	return false
 }
 
 // Links returns all the links.
