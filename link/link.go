@@ -10,30 +10,21 @@ import "github.com/sow/sow/internal/base/handle"
 
 // Link is an open link, as seed.Open and seed.Join return it. It connects when a
 // call needs to, and stays connected until it is closed.
-type Link struct{ session handle.Session }
+type Link struct{ open handle.Link }
 
 func init() {
-	handle.Wrap = func(s handle.Session) any { return &Link{s} }
-	handle.Unwrap = func(l any) handle.Session { return l.(*Link).session }
+	handle.Wrap = func(open handle.Link) any { return &Link{open} }
+	handle.Unwrap = func(l any) handle.Link { return l.(*Link).open }
 }
 
 // Name returns the link's name, which is unique in its workspace.
-func (l *Link) Name() string {
-	name, _, _ := l.session.Describe()
-	return name
-}
+func (l *Link) Name() string { return l.open.Name }
 
 // Root returns the real path of the local workspace.
-func (l *Link) Root() string {
-	_, root, _ := l.session.Describe()
-	return root
-}
+func (l *Link) Root() string { return l.open.Root }
 
 // Target returns where the link leads.
-func (l *Link) Target() string {
-	_, _, target := l.session.Describe()
-	return target
-}
+func (l *Link) Target() string { return l.open.Target }
 
 // Close ends the connection and saves the hash cache.
-func (l *Link) Close() { l.session.Close() }
+func (l *Link) Close() { l.open.Session.Close() }

@@ -21,13 +21,14 @@ func call(ctx context.Context, l *Link, talk func(*protocol.Peer, session.Snapsh
 	})
 }
 
-// callToChange is call for a request that changes the remote's files.
-func callToChange(ctx context.Context, l *Link, talk func(*protocol.Peer, session.Snapshot) error) error {
+// callToChange is call for a request that changes the remote's files. talk is told how
+// the remote is to keep what that displaces, which is then logged as an operation of the given kind.
+func callToChange(ctx context.Context, l *Link, kind string, talk func(*protocol.Peer, protocol.Keeping) (protocol.Displaced, error)) error {
 	return call(ctx, l, func(peer *protocol.Peer, now session.Snapshot) error {
 		if now.Settings.Access() == link.ReadOnly {
 			return fault.New(fault.Refused, "read_only", "the link "+l.Name()+" is a read-only copy; nothing was changed",
 				"change that with `sow link edit --access rw`")
 		}
-		return talk(peer, now)
+		return session.Of(l).Displace(kind, now, func(keeping protocol.Keeping) (protocol.Displaced, error) { return talk(peer, keeping) })
 	})
 }

@@ -118,11 +118,9 @@ func change(ctx context.Context, l *Link, name string, kind wire.Kind, request p
 	if request.Path, err = remotePath(request.Path); err != nil {
 		return err
 	}
-	return callToChange(ctx, l, func(peer *protocol.Peer, now session.Snapshot) error {
-		return session.Of(l).Displace(name, now, func(keeping protocol.Keeping) (displaced protocol.Displaced, err error) {
-			request.Keeping = keeping
-			err = peer.Call(kind, &request, &displaced)
-			return displaced, err
-		})
+	return callToChange(ctx, l, name, func(peer *protocol.Peer, keeping protocol.Keeping) (displaced protocol.Displaced, err error) {
+		request.Keeping = keeping
+		err = peer.Call(kind, &request, &displaced)
+		return displaced, err
 	})
 }

@@ -3,14 +3,19 @@ package seed
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"io"
+	"os"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/base/rewind"
 	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/engine/settings"
+	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/link"
@@ -77,37 +82,26 @@ func Write(ctx context.Context, l *Link, name string, content io.Reader, o Write
 		return fileAt(request.Path, sent, err)
 	}
 	source := rewind.New(content, maxUnanswered)
-	err = callToChange(ctx, l, func(peer *protocol.Peer, now session.Snapshot) error {
-		input, release := whileConnected(peer, source.Reader())
-		defer release()
-		return session.Of(l).Displace("write", now, func(keeping protocol.Keeping) (displaced protocol.Displaced, err error) {
-			request.Keeping = keeping
-			sent, displaced, err = peer.WriteFile(request, input)
-			return displaced, err
-		})
+	err = callToChange(ctx, l, "write", func(peer *protocol.Peer, keeping protocol.Keeping) (displaced protocol.Displaced, err error) {
+		request.Keeping = keeping
+		sent, displaced, err = peer.WriteFile(request, whileConnected(peer, source.Reader()))
+		return displaced, err
 	})
 	return fileAt(request.Path, sent, err)
 }
 
-// whileConnected returns content as a reader that fails once the connection ends, even while content blocks.
-func whileConnected(peer *protocol.Peer, content io.Reader) (_ io.Reader, release func()) {
+// whileConnected returns content as a reader that fails once the channel ends, even while content blocks.
+func whileConnected(peer *protocol.Peer, content io.Reader) io.Reader {
 	reader, writer := io.Pipe()
-	released := make(chan struct{})
 	go func() {
 		_, err := io.CopyBuffer(writer, struct{ io.Reader }{content}, make([]byte, 256<<10))
 		writer.CloseWithError(err)
 	}()
 	go func() {
-		select {
-		case <-peer.Done():
-			writer.CloseWithError(fault.From(peer.Err()))
-		case <-released:
-		}
+		<-peer.Done()
+		writer.CloseWithError(fault.From(peer.Err()))
 	}()
-	return reader, func() {
-		close(released)
-		_ = reader.Close()
-	}
+	return reader
 }
 
 func writeRequest(name, ifHash string) (request protocol.Write, err error) {
@@ -140,4 +134,40 @@ func fileAt(name string, f protocol.File, err error) (File, error) {
 		return File{}, fault.From(err)
 	}
 	return File{Path: link.Path(name), Size: f.Size, Hash: f.Hash.String()}, nil
+}
+
+// Download is [Read] into the local file at path, which is replaced only once the content is verified.
+func Download(ctx context.Context, l *Link, name, path string) (file File, err error) {
+	err = replaceFile(path, func(to io.Writer) (err error) {
+		file, err = Read(ctx, l, name, to)
+		return err
+	})
+	return file, fault.Typed(err)
+}
+
+// replaceFile gives path the whole of what write produces, or leaves it as it is. A device or a pipe is written directly.
+func replaceFile(path string, write func(io.Writer) error) error {
+	path = settings.RealPath(path)
+	temp := filepath.Join(filepath.Dir(path), ".sow-tmp-"+filepath.Base(path))
+	info, err := os.Stat(path)
+	direct := err == nil && !info.Mode().IsRegular()
+	if direct {
+		temp = path
+	}
+	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return fault.New(fault.Failed, "cannot_write", "cannot write "+quote.Name(path), "name a file in a directory that exists and is writable").Because(errors.Unwrap(err))
+	}
+	if err = write(file); err == nil && !direct {
+		err = rootfs.Sync(file)
+	}
+	err = errors.Join(err, file.Close())
+	if direct {
+		return err
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+		return err
+	}
+	return os.Rename(temp, path)
 }

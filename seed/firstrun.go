@@ -26,12 +26,8 @@ type firstRun struct {
 	options Options
 	// checkpointer is set if a first-run checkpoint is wanted.
 	checkpointer transport.Checkpointer
-	done         link.FirstRun
-	notes        []link.Note
-}
-
-func (f *firstRun) note(code, message, next string) {
-	f.notes = append(f.notes, link.Note{Code: code, Message: message, Next: next})
+	// done has what the steps other than the copy did, and their notes.
+	done report.Draft
 }
 
 func (f *firstRun) run(ctx context.Context) (*Result, error) {
@@ -44,7 +40,8 @@ func (f *firstRun) run(ctx context.Context) (*Result, error) {
 	if result == nil {
 		result = &report.New(f.link.Name(), f.link.Target()).Result
 	}
-	result.FirstRun, result.Notes, result.Seconds = f.done, append(result.Notes, f.notes...), time.Since(start).Seconds()
+	result.FirstRun, result.Notes = f.done.FirstRun, append(result.Notes, f.done.Notes...)
+	result.Seconds = time.Since(start).Seconds()
 	return result, err
 }
 
@@ -160,7 +157,7 @@ func (f *firstRun) seal(ctx context.Context) error {
 	}
 	sealed, err := Exec(ctx, f.link, ExecOptions{Args: []string{"chmod", "a-w", "."}})
 	if err == nil && sealed.Exit != 0 {
-		f.note("top_writable", "the files are read-only, but the directory that holds them cannot be made so", "seed a directory that the remote user owns")
+		f.done.Note("top_writable", "the files are read-only, but the directory that holds them cannot be made so", "seed a directory that the remote user owns")
 	}
 	return err
 }
@@ -171,10 +168,10 @@ func (f *firstRun) postpone(ctx context.Context) error {
 	due, err := f.setupDue(ctx)
 	if due {
 		f.done.Setup = link.SetupSkipped
-		f.note("setup_waits", "the setup command waits until the copy is complete", next)
+		f.done.Note("setup_waits", "the setup command waits until the copy is complete", next)
 	}
 	if f.checkpointDue() {
-		f.note("checkpoint_waits", "the checkpoint, and any secrets, wait until the copy is complete", next)
+		f.done.Note("checkpoint_waits", "the checkpoint, and any secrets, wait until the copy is complete", next)
 	}
 	return err
 }
@@ -211,10 +208,10 @@ func (f *firstRun) preview(ctx context.Context, machineMissing bool) (result *Re
 		due, err = f.setupDue(ctx)
 	}
 	if due {
-		f.note("would_run_setup", "would run the setup command: "+f.setup().Command, "")
+		f.done.Note("would_run_setup", "would run the setup command: "+f.setup().Command, "")
 	}
 	if f.checkpointDue() {
-		f.note("would_checkpoint", "would take the first-run checkpoint, unless there is one", "")
+		f.done.Note("would_checkpoint", "would take the first-run checkpoint, unless there is one", "")
 	}
 	f.noteIgnoredSetup()
 	return result, err

@@ -27,7 +27,7 @@ func (f *firstRun) provision(ctx context.Context) (p transport.Provision, err er
 		}
 	}
 	p, err = provisioner.Provision(ctx, transport.ProvisionOptions{DryRun: f.options.DryRun})
-	f.done.Machine, f.notes = p.Machine, append(f.notes, p.Notes...)
+	f.done.Machine, f.done.Notes = p.Machine, append(f.done.Notes, p.Notes...)
 	if f.Target.Kind == transport.Sprite {
 		f.done.Sprite = p.Machine
 	}
@@ -61,7 +61,7 @@ func (f *firstRun) checkpoint(ctx context.Context) error {
 	id, err := f.checkpointer.Checkpoint(ctx, transport.FirstRunComment)
 	if err == nil {
 		f.done.Machine.Checkpoint = id
-		f.note("checkpoint_created", "took the checkpoint "+id, "")
+		f.done.Note("checkpoint_created", "took the checkpoint "+id, "")
 	}
 	return err
 }

@@ -38,15 +38,12 @@ type LinkOptions struct {
 }
 
 func (o LinkOptions) session() session.Options {
+	provider := sprites.Provider{ScopeKey: o.ScopeKey, Credentials: o.Credentials}
 	return session.Options{
 		Dir: o.Dir, Name: o.Name, StateDir: o.StateDir, Settings: o.Settings, Progress: o.Progress,
 		Transport: o.Transport, FollowEvents: o.FollowEvents, IdleTimeout: o.IdleTimeout,
-		Providers: map[transport.Kind]session.Provider{transport.Sprite: o.sprites()},
+		Providers: map[transport.Kind]session.Provider{transport.Sprite: provider},
 	}
-}
-
-func (o LinkOptions) sprites() sprites.Provider {
-	return sprites.Provider{StateDir: o.StateDir, ScopeKey: o.ScopeKey, Credentials: o.Credentials}
 }
 
 // Open opens an existing link of the workspace at or above o.Dir. It does not connect.

@@ -30,11 +30,13 @@ type PackOptions struct {
 	DryRun bool
 }
 
+var packLevels = map[string]block.Level{"fast": block.Light, "default": block.Default, "better": block.Better, "best": block.Best}
+
 // Pack writes the files that a seed of the link would send as a .tar.zst, which
 // stock tar extracts. It does not connect, so the link may come from [Unlinked].
 // With [io.Discard] for out, it makes only the copy that sow keeps.
 func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, error) {
-	level, ok := map[string]block.Level{"fast": block.Light, "default": block.Default, "better": block.Better, "best": block.Best}[cmp.Or(o.Level, "default")]
+	level, ok := packLevels[cmp.Or(o.Level, "default")]
 	if !ok {
 		return nil, fault.New(fault.Usage, "usage", quote.Name(o.Level)+" is no level", "use fast, default, better or best")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/engine/settings"
+	"github.com/sow/sow/internal/remote/relay"
 	"github.com/sow/sow/internal/state/config"
 	"github.com/sow/sow/internal/state/registry"
 	"github.com/sow/sow/link"
@@ -34,7 +35,7 @@ func (f *firstRun) setup() settings.Setup {
 func (f *firstRun) noteIgnoredSetup() {
 	if f.setup().Command == "" && f.Settings.File.Setup.Command != "" {
 		f.done.Setup = link.SetupSkipped
-		f.note("setup_not_local", "the setup command of sow.toml is not run, since the target is on this machine", "if you trust it, give it with --setup")
+		f.done.Note("setup_not_local", "the setup command of sow.toml is not run, since the target is on this machine", "if you trust it, give it with --setup")
 	}
 }
 
@@ -78,7 +79,7 @@ func (f *firstRun) runSetup(ctx context.Context, meanwhile func() error) (err er
 			err = meanwhile()
 		}
 	}()
-	var end tail
+	var end relay.Tail
 	output := f.options.SetupOutput
 	if output == nil {
 		output = &end
@@ -94,7 +95,7 @@ func (f *firstRun) runSetup(ctx context.Context, meanwhile func() error) (err er
 		return f.setupFailed(ran, strings.TrimSpace(string(end)))
 	}
 	f.done.Setup = link.SetupRan
-	f.note("setup_ran", "ran the setup command", "")
+	f.done.Note("setup_ran", "ran the setup command", "")
 	return nil
 }
 
@@ -107,13 +108,4 @@ func (f *firstRun) setupFailed(ran ExecResult, output string) error {
 		message += ":\n" + output
 	}
 	return fault.New(fault.Failed, "setup_failed", message, "correct it, then run the same command again")
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	all := append(*t, p...)
-	*t = all[max(0, len(all)-transport.MaxStderr):]
-	return len(p), nil
 }

@@ -32,7 +32,7 @@ type flow struct {
 	// paused is the guard that stopped the last batch, or nil.
 	paused   *fault.Error
 	removals removals
-	// problems and notes are the last batch's.
+	// problems and notes are the last batch's. A problem's key leaves out its detail, which may vary.
 	problems map[link.Problem]*standing
 	notes    []link.Note
 }

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,30 +12,23 @@ import (
 
 // standing is a problem that batch after batch has had.
 type standing struct {
+	link.Problem
 	since time.Time
 	told  bool
 }
 
 // keepProblems replaces the flow's problems, and plans another try for those that may pass by themselves.
 func (f *flow) keepProblems(problems []link.Problem, now time.Time) {
-	known := map[link.Problem]*standing{}
-	for p, s := range f.problems {
-		known[withoutDetail(p)] = s
-	}
+	known := f.problems
 	f.problems = make(map[link.Problem]*standing, len(problems))
 	for _, p := range problems {
-		if known[withoutDetail(p)] == nil {
-			known[withoutDetail(p)] = &standing{since: now}
-		}
-		f.problems[p] = known[withoutDetail(p)]
+		key := link.Problem{Path: p.Path, Cause: p.Cause}
+		s := cmp.Or(known[key], &standing{since: now})
+		s.Problem, f.problems[key] = p, s
 		if p.Cause == link.Unstable || p.Cause == link.Unwritable || p.Cause == link.Busy {
 			f.retryAt = now.Add(retryPaths)
 		}
 	}
-}
-
-func withoutDetail(p link.Problem) link.Problem {
-	return link.Problem{Path: p.Path, Cause: p.Cause}
 }
 
 // patience returns how long a problem may take to pass before the user hears of it.
@@ -58,7 +52,7 @@ func (r *runner) reportProblems() {
 			if !s.told && time.Since(s.since) >= r.patience(f, p.Cause) {
 				s.told = true
 				if !told[p.Path] {
-					due = append(due, p)
+					due = append(due, s.Problem)
 				}
 			}
 			told[p.Path] = told[p.Path] || s.told

@@ -89,9 +89,23 @@ type Event struct {
 
 // Run opens the link that choice names, or with o.AllLinks all that are not retired, and watches them as [Link] does.
 func Run(ctx context.Context, choice seed.LinkOptions, o Options) error {
-	links, err := open(choice, o.AllLinks)
-	if err != nil {
-		return err
+	names := []string{choice.Name}
+	if o.AllLinks {
+		_, workspace, err := session.Options{Dir: choice.Dir, StateDir: choice.StateDir}.Locate()
+		if err != nil {
+			return err
+		}
+		names = workspace.Current()
+	}
+	// Each is opened by itself: their selections differ, so each needs a scan and events of its own.
+	var links []*link.Link
+	for _, choice.Name = range names {
+		l, err := seed.Open(choice)
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		links = append(links, l)
 	}
 	if report := o.Report; report != nil {
 		var mu sync.Mutex
@@ -127,28 +141,4 @@ func Link(ctx context.Context, l *link.Link, o Options) error {
 	}
 	defer stop()
 	return newRunner(l, follower, o).run(ctx)
-}
-
-// open opens each link by itself: their selections differ, so each needs a scan and events of its own.
-func open(choice seed.LinkOptions, all bool) ([]*link.Link, error) {
-	names := []string{choice.Name}
-	if all {
-		_, workspace, err := session.Options{Dir: choice.Dir, StateDir: choice.StateDir}.Locate()
-		if err != nil {
-			return nil, err
-		}
-		names = workspace.Current()
-	}
-	var links []*link.Link
-	for _, choice.Name = range names {
-		l, err := seed.Open(choice)
-		if err != nil {
-			for _, l := range links {
-				l.Close()
-			}
-			return nil, err
-		}
-		links = append(links, l)
-	}
-	return links, nil
 }

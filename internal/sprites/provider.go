@@ -21,19 +21,14 @@ const (
 
 // Provider reaches sprite:// targets. It is a session.Provider.
 type Provider struct {
-	// StateDir is sow's state directory, or empty for the default.
-	StateDir string
 	// ScopeKey is the agent's or session's id, from which a target with no name derives one.
 	ScopeKey    string
 	Credentials link.Credentials
 }
 
 // Transport implements session.Provider.
-func (p Provider) Transport(now session.Snapshot) (_ transport.Transport, err error) {
-	if p.StateDir, err = registry.StateDir(p.StateDir); err != nil {
-		return nil, err
-	}
-	r := &Remote{Provider: p, Name: now.Target.Host, link: now, settings: now.Settings.Own.Sprite.Over(now.Settings.File.Sprite)}
+func (p Provider) Transport(now session.Snapshot) (transport.Transport, error) {
+	r := &Remote{Provider: p, Name: now.Target.Host, link: now, settings: now.Settings.Sprite()}
 	r.Client = sync.OnceValues(func() (*sprite.Client, error) {
 		return NewClient(r.settings, now.Link.Settings.ProviderCLI, p.Credentials)
 	})
@@ -56,9 +51,9 @@ func RemoteOf(s *session.Session, now session.Snapshot) *Remote {
 }
 
 // Target implements session.Provider. It fills in the name and the path where the text has none.
-func (p Provider) Target(text, stateDir string, in settings.Effective, existing []*registry.Link) (transport.Target, error) {
+func (p Provider) Target(text string, in settings.Effective, existing []*registry.Link) (transport.Target, error) {
 	if rest := strings.TrimPrefix(text, spriteScheme); rest == "" || rest[0] == '/' {
-		name, err := p.derivedName(stateDir, in.Own.Sprite.Over(in.File.Sprite))
+		name, err := p.derivedName(in.StateDir, in.Sprite())
 		if err != nil {
 			return transport.Target{}, err
 		}

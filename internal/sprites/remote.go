@@ -31,7 +31,7 @@ func (r *Remote) Manager() (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Open(client, r.Provider.StateDir)
+	return Open(client, r.link.Settings.StateDir)
 }
 
 // Start implements transport.Transport.

@@ -2,14 +2,14 @@
 // link.Link, which keeps that out of its documentation and its users' reach.
 package handle
 
-// Session is what a link.Link needs of the open link behind it.
-type Session interface {
-	Describe() (name, root, target string)
-	Close()
+// Link is what a link.Link holds.
+type Link struct {
+	Name, Root, Target string
+	Session            interface{ Close() }
 }
 
-// Wrap returns the *link.Link for a session, and Unwrap the session of one. Package link sets both.
+// Wrap returns the *link.Link that holds l, and Unwrap what one holds. Package link sets both.
 var (
-	Wrap   func(Session) any
-	Unwrap func(any) Session
+	Wrap   func(l Link) any
+	Unwrap func(any) Link
 )

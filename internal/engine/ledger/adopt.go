@@ -31,19 +31,17 @@ func (l *Ledger) Adopt(ctx context.Context, result *report.Draft) error {
 	if err != nil {
 		return err
 	}
-	paths := append(manifest.Paths(manifest.Diff(nil, local)), slices.DeleteFunc(ancestor.Paths(), func(path string) bool { return !git.Selected(path) })...)
-	slices.SortFunc(paths, manifest.ComparePaths)
-	paths = slices.Compact(paths)
-	found, err := l.Remote.Peek(paths)
+	committed := slices.DeleteFunc(ancestor.Paths(), func(path string) bool { return !git.Selected(path) })
+	found, err := l.RemoteVersions(protocol.Durable, allPaths(local), committed)
 	if err != nil {
 		return err
 	}
 	var base []manifest.Change
 	batch := l.Host.Store.Batch()
-	for i, path := range paths {
-		version, content := commonVersion(ancestor, path, local.At(path), found[i])
+	for _, there := range found {
+		version, content := commonVersion(ancestor, there.Path, local.At(there.Path), there.New)
 		if version.Kind != manifest.Absent {
-			base = append(base, manifest.Change{Path: path, New: version})
+			base = append(base, manifest.Change{Path: there.Path, New: version})
 		}
 		if len(content) > 0 && store.IsText(content) {
 			batch.Add(version.Hash, content)

@@ -5,6 +5,7 @@ package ledger
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sow/sow/internal/engine/authorship"
 	"github.com/sow/sow/internal/engine/host"
@@ -133,3 +134,20 @@ func (l *Ledger) Advance(changes []manifest.Change) error {
 	l.Remote.Advanced(before)
 	return nil
 }
+
+// RemoteVersions returns, for each path in the lists, the change from the baseline's version
+// to the one that a view of the remote has, even if those are the same. They are sorted.
+func (l *Ledger) RemoteVersions(view protocol.View, lists ...[]string) ([]manifest.Change, error) {
+	paths := slices.Concat(lists...)
+	slices.SortFunc(paths, manifest.ComparePaths)
+	paths = slices.Compact(paths)
+	found, err := l.Remote.PeekAt(view, paths)
+	changes := make([]manifest.Change, len(found))
+	for i, entry := range found {
+		changes[i] = manifest.Change{Path: paths[i], Old: l.Baseline.Tree.At(paths[i]), New: entry}
+	}
+	return changes, err
+}
+
+// allPaths returns every path of a tree.
+func allPaths(tree *manifest.Node) []string { return manifest.Paths(manifest.Diff(nil, tree)) }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/authorship"
 	"github.com/sow/sow/internal/engine/decide"
@@ -113,7 +111,7 @@ func (l *Ledger) keepRemoteWork(ctx context.Context, local *manifest.Node, chang
 	if err != nil || len(back) == 0 {
 		return err
 	}
-	work := "the remote's uncommitted work in " + english.Plural(len(back), "file", "") + ", such as " + quote.Name(back[0].Path)
+	work := "the remote's uncommitted work in " + quote.Count(len(back), "file", "files") + ", such as " + quote.Name(back[0].Path)
 	result.Note(link.NoteWorkspaceReplaced,
 		"this workspace was replaced or restored without "+work+"; that is new again, so a push leaves it and `sow pull` brings it", "")
 	return l.AdvanceOffline(authorship.WithEmptiedDirs(back, l.Baseline.Tree, local))

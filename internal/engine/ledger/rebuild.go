@@ -20,17 +20,11 @@ func (l *Ledger) rewind(past *journal.Past, result *report.Draft) error {
 	for _, c := range unsettled {
 		past.Seen[c.Path] = append(past.Seen[c.Path], c.Old, c.New)
 	}
-	paths := slices.SortedFunc(maps.Keys(past.Seen), manifest.ComparePaths)
-	found, err := l.Remote.Peek(paths)
+	found, err := l.RemoteVersions(protocol.Durable, slices.Collect(maps.Keys(past.Seen)))
 	if err != nil {
 		return err
 	}
-	var seen []manifest.Change
-	for i, path := range paths {
-		if slices.ContainsFunc(past.Seen[path], found[i].Same) {
-			seen = append(seen, manifest.Change{Path: path, New: found[i]})
-		}
-	}
+	seen := slices.DeleteFunc(found, func(c manifest.Change) bool { return !slices.ContainsFunc(past.Seen[c.Path], c.New.Same) })
 	next := manifest.Apply(past.Tree, seen)
 	if next.Hash != l.Baseline.Tree.Hash {
 		result.Note("remote_restored", "the remote was restored to an earlier state; what it lost is not read as an edit", "`sow push` brings it up to date")
@@ -62,11 +56,11 @@ func (l *Ledger) resumeSeed(ctx context.Context, sending bool) error {
 }
 
 // cutShort reports whether the remote's file is the start of the local one, or zeros, as a kill or a crash leaves it.
-func (l *Ledger) cutShort(local manifest.Change, found manifest.Entry) bool {
-	if found.Kind != manifest.File || local.New.Kind != manifest.File || found.Size > min(local.New.Size, store.MaxFile) {
+func (l *Ledger) cutShort(path string, local, found manifest.Entry) bool {
+	if found.Kind != manifest.File || local.Kind != manifest.File || found.Size > min(local.Size, store.MaxFile) {
 		return false
 	}
-	_, prefix := l.Host.Tree.Content(local.Path, found)
+	_, prefix := l.Host.Tree.Content(path, found)
 	return prefix || found.Hash == manifest.Sum(make([]byte, found.Size))
 }
 
@@ -76,18 +70,15 @@ func (l *Ledger) keepArrived(ctx context.Context, sent map[string]manifest.Chang
 	if err != nil {
 		return err
 	}
-	paths := slices.Concat(manifest.Paths(manifest.Diff(nil, local)), manifest.Paths(manifest.Diff(nil, l.Baseline.Tree)), slices.Collect(maps.Keys(sent)))
-	slices.SortFunc(paths, manifest.ComparePaths)
-	paths = slices.Compact(paths)
-	found, err := l.Remote.Peek(paths)
+	found, err := l.RemoteVersions(protocol.Durable, allPaths(local), allPaths(l.Baseline.Tree), slices.Collect(maps.Keys(sent)))
 	if err != nil {
 		return err
 	}
 	var agreed []manifest.Change
-	for i, path := range paths {
-		c, e := manifest.Change{Path: path, New: local.At(path)}, found[i]
-		ours := e.Same(c.New) || e.Same(sent[path].New) || e.Same(l.Baseline.Tree.At(path))
-		if (e.IsLeaf() || e.Kind == manifest.Dir) && (ours || sending && l.cutShort(c, e)) {
+	for _, there := range found {
+		path, e := there.Path, there.New
+		ours := e.Same(local.At(path)) || e.Same(sent[path].New) || e.Same(there.Old)
+		if (e.IsLeaf() || e.Kind == manifest.Dir) && (ours || sending && l.cutShort(path, local.At(path), e)) {
 			agreed = append(agreed, manifest.Change{Path: path, New: e})
 		}
 	}

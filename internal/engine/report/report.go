@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sow/sow/internal/copy/delta"
+	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
@@ -96,3 +97,32 @@ func (r *Draft) Opaque(path string, e manifest.Entry, where string) {
 
 // GitNotes adds git's notes.
 func (r *Draft) GitNotes(notes gitsync.Notes) { r.Notes = append(r.Notes, notes...) }
+
+// Resumed returns the draft for a second try of the operation.
+// It has the changes that were made, and nothing that will be found again.
+func (r *Draft) Resumed() *Draft {
+	if r.DryRun {
+		return New(r.Link, string(r.Target))
+	}
+	resumed := *r
+	resumed.Problems, resumed.Notes = []link.Problem{}, []link.Note{}
+	return &resumed
+}
+
+// Home returns what stays on the host, of a local tree.
+func Home(local *manifest.Node) link.Home {
+	var home link.Home
+	for path, n := range local.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Opaque || n.Kind == manifest.Symlink }) {
+		switch dir, _ := manifest.Split(path); {
+		case n.Kind == manifest.Symlink:
+			if hold.LeavesRoot(path, n.Target) {
+				home.OutsideLinks = append(home.OutsideLinks, link.Path(path))
+			}
+		case n.Why == manifest.Secret:
+			home.Withheld = append(home.Withheld, link.Path(path))
+		case dir == "" && n.Why <= manifest.Excluded:
+			home.Ignored = append(home.Ignored, link.Path(path))
+		}
+	}
+	return home
+}

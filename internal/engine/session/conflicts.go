@@ -18,14 +18,13 @@ import (
 // Conflicts returns those of a push's sorted changes that the remote would refuse, with its version
 // of each. Unlike a scan of the remote, it also sees what the rules leave out there.
 func (op *Operation) Conflicts(ctx context.Context, changes []manifest.Change, moves []manifest.Move, selection *tree.Selection) ([]manifest.Step, error) {
-	wanted := map[string]bool{}
+	above := map[string]bool{}
 	for _, c := range changes {
-		wanted[c.Path] = true
 		for dir := range manifest.Ancestors(c.Path) {
-			wanted[dir] = true
+			above[dir] = true
 		}
 	}
-	there, err := op.remoteVersions(slices.SortedFunc(maps.Keys(wanted), manifest.ComparePaths))
+	there, err := op.Ledger.RemoteVersions(protocol.Working, manifest.Paths(changes), slices.Collect(maps.Keys(above)))
 	if err != nil {
 		return nil, err
 	}
@@ -44,16 +43,6 @@ func (op *Operation) Conflicts(ctx context.Context, changes []manifest.Change, m
 		remote = manifest.Apply(remote, there)
 	}
 	return decide.Conflicts(changes, moves, remote), nil
-}
-
-// remoteVersions returns, for each of sorted paths, the change from the baseline's version to the remote's.
-func (op *Operation) remoteVersions(paths []string) ([]manifest.Change, error) {
-	found, err := op.Remote.PeekAt(protocol.Working, paths)
-	changes := make([]manifest.Change, len(found))
-	for i, entry := range found {
-		changes[i] = manifest.Change{Path: paths[i], Old: op.Baseline.Tree.At(paths[i]), New: entry}
-	}
-	return changes, err
 }
 
 // Discards returns the paths at which the remote has thrown away this side's uncommitted work.
@@ -77,8 +66,7 @@ func (op *Operation) NameDiscards(ctx context.Context, local *manifest.Node) err
 	if len(paths) == 0 || op.Automatic {
 		return nil
 	}
-	slices.SortFunc(paths, manifest.ComparePaths)
-	changes, err := op.remoteVersions(slices.Compact(paths))
+	changes, err := op.Ledger.RemoteVersions(protocol.Working, paths)
 	if err != nil {
 		return err
 	}

@@ -129,7 +129,7 @@ func (o Options) target(stateDir, root, text string, existing []*registry.Link) 
 		if err != nil {
 			return transport.Target{}, err
 		}
-		return provider.Target(text, stateDir, in, existing)
+		return provider.Target(text, in, existing)
 	}
 	if o.Transport != nil && strings.HasPrefix(text, "/") {
 		text = string(transport.Custom) + "://sandbox" + text

@@ -30,7 +30,7 @@ type Provider interface {
 	// Check refuses settings that are wrong for it, or that would give its credentials away. It is asked of every link.
 	Check(link.Settings) error
 	// Target reads one of its targets, and fills in what that leaves out. existing are the workspace's links.
-	Target(text, stateDir string, in settings.Effective, existing []*registry.Link) (transport.Target, error)
+	Target(text string, in settings.Effective, existing []*registry.Link) (transport.Target, error)
 	// Transport returns the way to a link's target.
 	Transport(Snapshot) (transport.Transport, error)
 }
@@ -114,7 +114,8 @@ func (o Options) start(stateDir string, w registry.Workspace, records []*registr
 	}
 	links := make([]*link.Link, len(records))
 	for i, record := range records {
-		links[i] = handle.Wrap(newSession(h, record, targets[i], o)).(*link.Link)
+		s := newSession(h, record, targets[i], o)
+		links[i] = handle.Wrap(handle.Link{Name: s.name, Root: h.Root, Target: s.target.String(), Session: s}).(*link.Link)
 	}
 	return links, nil
 }

@@ -63,7 +63,6 @@ func (op *Operation) Scanner(lazy bool) func(context.Context) (*manifest.Node, e
 
 // ScanOptions adjust a scan of the remote.
 type ScanOptions struct {
-
 	// Named are paths to report although the rules leave them out.
 	Named []string
 	// Fetching means that all edited files are to be fetched next.

@@ -63,12 +63,7 @@ func newSession(h *host.Host, record *registry.Link, target transport.Target, o 
 }
 
 // Of returns the session behind a public link.
-func Of(l *link.Link) *Session { return handle.Unwrap(l).(*Session) }
-
-// Describe implements handle.Session.
-func (s *Session) Describe() (name, root, target string) {
-	return s.name, s.Host.Root, s.target.String()
-}
+func Of(l *link.Link) *Session { return handle.Unwrap(l).Session.(*Session) }
 
 // Close ends the calls that are running, and then the session. Only its first call does anything.
 func (s *Session) Close() {

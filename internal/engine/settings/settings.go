@@ -15,14 +15,14 @@ import (
 type Effective struct {
 	Own  link.Settings
 	File config.Config
-	// root is the workspace, and stateDir sow's own directory, which may lie in it.
-	root, stateDir string
+	// Root is the workspace, and StateDir sow's own directory, which may lie in it.
+	Root, StateDir string
 }
 
 // Load reads sow.toml for a link with the given settings.
 func Load(root, stateDir string, own link.Settings) (Effective, error) {
 	file, err := config.Load(root, own.Config)
-	return Effective{Own: own, File: file, root: root, stateDir: stateDir}, err
+	return Effective{Own: own, File: file, Root: root, StateDir: stateDir}, err
 }
 
 // History returns how many commits are carried. A copy that is never pulled gets none.
@@ -38,6 +38,9 @@ func (e Effective) Access() string {
 	return cmp.Or(e.Own.Access, e.File.Access, link.ReadWrite)
 }
 
+// Sprite returns the settings of the link's Sprite.
+func (e Effective) Sprite() link.SpriteSettings { return e.Own.Sprite.Over(e.File.Sprite) }
+
 // PullInclude returns the patterns of paths that are fetched although ignored, and never pushed.
 func (e Effective) PullInclude() []string {
 	return slices.Concat(e.File.PullInclude, e.Own.PullInclude)
@@ -45,9 +48,9 @@ func (e Effective) PullInclude() []string {
 
 // Private returns the patterns of paths that no sync may touch: secrets, and sow's own state.
 func (e Effective) Private() []string {
-	patterns := ignore.Inside(e.root, e.stateDir)
+	patterns := ignore.Inside(e.Root, e.StateDir)
 	for _, secret := range e.Own.Secrets {
-		patterns = append(patterns, ignore.Inside(e.root, secret.Local)...)
+		patterns = append(patterns, ignore.Inside(e.Root, secret.Local)...)
 		if InWorkspace(secret.Remote) {
 			patterns = append(patterns, ignore.Literal(secret.Remote))
 		}
