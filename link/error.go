@@ -42,7 +42,8 @@ func (e *Error) Because(cause error) *Error {
 // Error returns the message, followed by the cause.
 func (e *Error) Error() string {
 	// The message has said in plain words what the end of a context means.
-	if e.Err == nil || e.Code == CodeInterrupted || e.Code == CodeTimeout && e.Err == context.DeadlineExceeded { //nolint:errorlint // A cause that says more is shown.
+	timedOut := e.Code == CodeTimeout && e.Err == context.DeadlineExceeded //nolint:errorlint // A cause that says more is shown.
+	if e.Err == nil || e.Code == CodeInterrupted || timedOut {
 		return e.Message
 	}
 	if e.Message == "" {

@@ -71,7 +71,7 @@ type Differences struct {
 func Diff(ctx context.Context, l *Link, o DiffOptions) (*Differences, error) {
 	d := new(Differences)
 	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, session.Mode{Connect: true}, func(p *puller, ctx context.Context) error {
-		c, err := p.compare(ctx, false)
+		c, err := p.compare(ctx, p.Settings.Access() != link.ReadWrite)
 		if err != nil {
 			return err
 		}

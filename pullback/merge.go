@@ -41,7 +41,8 @@ func (p *puller) merge(ctx context.Context, s manifest.Step, markers bool) (entr
 		content = theirs
 	default:
 		base, haveBase := p.storedBase(s.Old)
-		if !haveBase && !markers || !gitcmd.Available() || slices.ContainsFunc([][]byte{ours, base, theirs}, func(b []byte) bool { return !store.IsText(b) }) {
+		allText := store.IsText(ours) && store.IsText(base) && store.IsText(theirs)
+		if !haveBase && !markers || !allText || !gitcmd.Available() {
 			return entry, nil, false, nil
 		}
 		if byLine, err := p.mergesByLine(ctx, s.Path); err != nil || !byLine {

@@ -35,7 +35,8 @@ type RestoreOptions struct {
 // A version from the remote is held where a pull would hold it. The remote is asked only for what is not here.
 func Restore(ctx context.Context, l *Link, o RestoreOptions) (*Result, error) {
 	if len(o.Paths) == 0 || o.From < 0 {
-		return nil, fault.New(fault.Usage, "usage", "restore needs a path, and operations are numbered from 1", "run `sow restore PATH [--from N]`; `sow log` has the numbers")
+		return nil, fault.New(fault.Usage, "usage", "restore needs a path, and operations are numbered from 1",
+			"run `sow restore PATH [--from N]`; `sow log` has the numbers")
 	}
 	options := Options{Paths: o.Paths, DryRun: o.DryRun}
 	return start(ctx, l, options, session.Mode{}, func(p *puller, ctx context.Context) error { return p.restore(ctx, o.From) })
@@ -88,7 +89,8 @@ func (p *puller) chooseVersions(all []*undo.Operation, from int) ([]undo.Version
 	if from > 0 {
 		at := slices.IndexFunc(all, func(o *undo.Operation) bool { return o.Number == from })
 		if at < 0 {
-			return nil, fault.New(fault.Failed, link.CodeNothingToRestore, fmt.Sprintf("the link %s has no operation %d", p.Link.Name, from), "`sow log` lists them")
+			return nil, fault.New(fault.Failed, link.CodeNothingToRestore, fmt.Sprintf("the link %s has no operation %d", p.Link.Name, from),
+				"`sow log` lists them")
 		}
 		all, which = all[at:at+1], fmt.Sprintf("operation %d did not displace", from)
 	}

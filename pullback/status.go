@@ -63,7 +63,7 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 		c.local, err = scan(ctx)
 		scanned <- err
 	}()
-	if localOnly = localOnly || p.Settings.Access() != link.ReadWrite; !localOnly {
+	if !localOnly {
 		err = p.look(ctx)
 	}
 	if scanErr := <-scanned; err == nil {
@@ -88,7 +88,8 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 	if c.outgoing, err = p.Outgoing(c.local, p.selection, &unsent); err != nil {
 		return c, err
 	}
-	p.Result.Problems = slices.DeleteFunc(append(p.Result.Problems, unsent.Problems...), func(problem Problem) bool { return !p.covers(string(problem.Path)) })
+	problems := append(p.Result.Problems, unsent.Problems...)
+	p.Result.Problems = slices.DeleteFunc(problems, func(problem Problem) bool { return !p.covers(string(problem.Path)) })
 	c.outgoing = slices.DeleteFunc(c.plan.Unopposed(c.outgoing), func(change manifest.Change) bool { return !p.covers(change.Path) })
 	if p.remote == nil {
 		return c, nil
@@ -116,7 +117,8 @@ func (p *puller) forecast(ctx context.Context) (*plan, error) {
 		return new(plan), err
 	}
 	for _, path := range p.only {
-		if _, err := os.Lstat(filepath.Join(p.Host.Root, path)); err != nil && p.remote.Find(path) == nil && p.Baseline.Tree.Find(path) == nil && !p.isSecret(path) {
+		known := p.remote.Find(path) != nil || p.Baseline.Tree.Find(path) != nil || p.isSecret(path)
+		if _, err := os.Lstat(filepath.Join(p.Host.Root, path)); err != nil && !known {
 			return nil, fault.New(fault.Failed, "no_match", "neither side has "+quote.Name(path), "check the path; it starts at the current directory")
 		}
 	}
@@ -165,7 +167,7 @@ func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
 	}
 	result, err := start(ctx, l, Options{Paths: o.Paths, DryRun: true}, mode, func(p *puller, ctx context.Context) error {
 		status.Local = o.Local || p.Settings.Access() != link.ReadWrite
-		c, err := p.compare(ctx, o.Local)
+		c, err := p.compare(ctx, status.Local)
 		if err != nil {
 			return err
 		}
@@ -188,7 +190,8 @@ func Status(ctx context.Context, l *Link, o StatusOptions) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	status.Link, status.Target, status.ToPull, status.Problems, status.Notes = result.Link, result.Target, result.Changes, result.Problems, result.Notes
+	status.Link, status.Target = result.Link, result.Target
+	status.ToPull, status.Problems, status.Notes = result.Changes, result.Problems, result.Notes
 	status.Remote, status.RemoteWithheld = result.Remote, result.RemoteWithheld
 	return status, nil
 }
@@ -225,6 +228,8 @@ func Why(ctx context.Context, l *Link, path string) (*Explanation, error) {
 	if err != nil {
 		return nil, err
 	}
-	selected := why.Verdict.Carried()
-	return &Explanation{Path: Path(path), Selected: selected, Reason: why.String(), Source: link.Path(why.Source), Line: why.Line, Pattern: why.Pattern}, nil
+	return &Explanation{
+		Path: Path(path), Selected: why.Verdict.Carried(), Reason: why.String(),
+		Source: Path(why.Source), Line: why.Line, Pattern: why.Pattern,
+	}, nil
 }

@@ -115,7 +115,8 @@ func writeRequest(name, ifHash string) (request protocol.Write, err error) {
 		hash, err := hex.DecodeString(ifHash)
 		copy(request.Old[:], hash)
 		if err != nil || len(hash) != len(request.Old) || request.Old.IsZero() {
-			return request, fault.New(fault.Usage, "usage", quote.Name(ifHash)+" is not a hash", "give --if-hash what `sow read --hash PATH` prints, or `none` for a new file")
+			return request, fault.New(fault.Usage, "usage", quote.Name(ifHash)+" is not a hash",
+				"give --if-hash what `sow read --hash PATH` prints, or `none` for a new file")
 		}
 	}
 	return request, nil
@@ -126,7 +127,8 @@ func remotePath(name string) (string, error) {
 	if name != "" && (clean == "." || clean == "/" || manifest.ValidPath(strings.TrimPrefix(clean, "/"))) {
 		return clean, nil
 	}
-	return "", fault.New(fault.Usage, "bad_path", quote.Name(name)+" is not a path inside the workspace", "name one inside it; for others, there is `sow exec`")
+	return "", fault.New(fault.Usage, "bad_path", quote.Name(name)+" is not a path inside the workspace",
+		"name one inside it; for others, there is `sow exec`")
 }
 
 func fileAt(name string, f protocol.File, err error) (File, error) {
@@ -156,7 +158,8 @@ func replaceFile(path string, write func(io.Writer) error) error {
 	}
 	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 	if err != nil {
-		return fault.New(fault.Failed, "cannot_write", "cannot write "+quote.Name(path), "name a file in a directory that exists and is writable").Because(errors.Unwrap(err))
+		return fault.New(fault.Failed, "cannot_write", "cannot write "+quote.Name(path),
+			"name a file in a directory that exists and is writable").Because(errors.Unwrap(err))
 	}
 	if err = write(file); err == nil && !direct {
 		err = rootfs.Sync(file)

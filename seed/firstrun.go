@@ -157,7 +157,8 @@ func (f *firstRun) seal(ctx context.Context) error {
 	}
 	sealed, err := Exec(ctx, f.link, ExecOptions{Args: []string{"chmod", "a-w", "."}})
 	if err == nil && sealed.Exit != 0 {
-		f.done.Note("top_writable", "the files are read-only, but the directory that holds them cannot be made so", "seed a directory that the remote user owns")
+		f.done.Note("top_writable", "the files are read-only, but the directory that holds them cannot be made so",
+			"seed a directory that the remote user owns")
 	}
 	return err
 }

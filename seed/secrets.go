@@ -38,7 +38,8 @@ func (p *pusher) guardSecrets(ctx context.Context, git *gitsync.Link) error {
 			continue
 		}
 		// Outside a repository this fails, and nothing is tracked.
-		if tracked, _ := gitcmd.Output(ctx, filepath.Dir(secret.Local), "--literal-pathspecs", "ls-files", "--", filepath.Base(secret.Local)); len(tracked) > 0 {
+		tracked, _ := gitcmd.Output(ctx, filepath.Dir(secret.Local), "--literal-pathspecs", "ls-files", "--", filepath.Base(secret.Local))
+		if len(tracked) > 0 {
 			return fault.New(fault.Refused, "secret_tracked",
 				"git tracks the secret "+quote.Name(secret.Local)+", so --history would put it in the remote's repository; nothing was sent",
 				"run `git rm --cached "+quote.Shell(secret.Local)+"`; if it was committed, pass --history none")

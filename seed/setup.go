@@ -35,7 +35,8 @@ func (f *firstRun) setup() settings.Setup {
 func (f *firstRun) noteIgnoredSetup() {
 	if f.setup().Command == "" && f.Settings.File.Setup.Command != "" {
 		f.done.Setup = link.SetupSkipped
-		f.done.Note("setup_not_local", "the setup command of sow.toml is not run, since the target is on this machine", "if you trust it, give it with --setup")
+		f.done.Note("setup_not_local", "the setup command of sow.toml is not run, since the target is on this machine",
+			"if you trust it, give it with --setup")
 	}
 }
 

@@ -17,7 +17,8 @@ func (f *settingsFlags) addCache(flags *pflag.FlagSet) {
 }
 
 func (a *app) cacheCommand() *cobra.Command {
-	return group("cache", "Fill and prune the store that new remotes download from", a.cachePushCommand(), a.cacheStatusCommand(), a.cachePruneCommand())
+	return group("cache", "Fill and prune the store that new remotes download from",
+		a.cachePushCommand(), a.cacheStatusCommand(), a.cachePruneCommand())
 }
 
 // inDirectory returns the options for the directory that args name, or else the current one.

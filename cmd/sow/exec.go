@@ -169,7 +169,8 @@ func (a *app) runExec(options pullback.RunOptions, first string, run func(pullba
 		a.say("Would run: " + shellWords(options.Args))
 	}
 	if o.ExecResult != nil && o.TimedOut {
-		a.complain("sow", fault.New(fault.Failed, link.CodeTimeout, "the command was ended after "+options.Timeout.String(), "give it a longer --timeout"))
+		a.complain("sow", fault.New(fault.Failed, link.CodeTimeout, "the command was ended after "+options.Timeout.String(),
+			"give it a longer --timeout"))
 	}
 	a.printStep("pull", o.Pull)
 	return o, err

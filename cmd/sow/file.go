@@ -77,9 +77,10 @@ func (a *app) read(ctx context.Context, l *seed.Link, path, output string, hashO
 func (a *app) writeCommand() *cobra.Command {
 	var options seed.WriteOptions
 	cmd := &cobra.Command{
-		Use:     "write PATH",
-		Short:   "Write standard input to one remote file",
-		Long:    "Write standard input to one file of the remote workspace, creating its parents.\nThe file is replaced whole or not at all. The next pull sees a remote edit.",
+		Use:   "write PATH",
+		Short: "Write standard input to one remote file",
+		Long: `Write standard input to one file of the remote workspace, creating its parents.
+The file is replaced whole or not at all. The next pull sees a remote edit.`,
 		Example: "  sow write data/input.csv < input.csv\n  sow write notes.md --if-hash \"$hash\" < notes.new",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -33,7 +33,8 @@ data is kept for 30 days, and that of the last ten pulls whatever its age.`,
 			c, err := seed.GC(cmd.Context(), options)
 			return a.conclude(c, err, func() {
 				for _, w := range c.Workspaces {
-					a.tell(fmt.Sprintf("%s: store %s, undo data %s (%s)", name(cmp.Or(w.Root, "(no link)")), size(w.Store), size(w.Undo), count(w.Undoable, "pull")))
+					root := name(cmp.Or(w.Root, "(no link)"))
+					a.tell(fmt.Sprintf("%s: store %s, undo data %s (%s)", root, size(w.Store), size(w.Undo), count(w.Undoable, "pull")))
 				}
 				freed := "Freed " + size(c.Freed)
 				if c.DryRun {

@@ -17,7 +17,9 @@ func (a *app) linkEditCommand() *cobra.Command {
 		Short: "Change what a link remembers",
 		Long: `Add to a link's selection and options, or with --remove, drop those that are
 given. A path that leaves the selection is frozen: it is not sent, pulled or deleted.`,
-		Example:           "  sow link edit --pull-include coverage/\n  sow link edit --remove --secret .env\n  sow link edit box --reset --exclude '*.log'",
+		Example: `  sow link edit --pull-include coverage/
+  sow link edit --remove --secret .env
+  sow link edit box --reset --exclude '*.log'`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeLinks,
 		RunE: func(cmd *cobra.Command, args []string) error {

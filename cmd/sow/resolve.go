@@ -11,9 +11,10 @@ import (
 func (a *app) resolveCommand() *cobra.Command {
 	sides := map[pullback.Side]*bool{}
 	cmd := &cobra.Command{
-		Use:     "resolve --local|--remote|--merge PATH...",
-		Short:   "Settle a conflict or a held path",
-		Long:    "Settle paths that both sides changed, or that a pull held. The version that\nloses is kept as undo data. A directory stands for all that waits below it.",
+		Use:   "resolve --local|--remote|--merge PATH...",
+		Short: "Settle a conflict or a held path",
+		Long: `Settle paths that both sides changed, or that a pull held. The version that
+loses is kept as undo data. A directory stands for all that waits below it.`,
 		Example: "  sow resolve --remote .envrc\n  sow resolve --local src/\n  sow resolve --merge main.go",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.onLink(func(ctx context.Context, l *seed.Link, paths []string) error {

@@ -32,7 +32,9 @@ k8s://[NAMESPACE:]POD/path. Nothing need be installed there.
 
 A Sprite that is missing is created, with SPRITES_TOKEN or the sprite CLI's login.
 The target sprite:// derives its name from --scope and --scope-key.`,
-		Example: "  sow seed . host:ws\n  sow seed . sprite://my-agent --secret .env --setup 'npm ci' --checkpoint\n  sow seed --fork . one:ws two:ws three:ws",
+		Example: `  sow seed . host:ws
+  sow seed . sprite://my-agent --secret .env --setup 'npm ci' --checkpoint
+  sow seed --fork . one:ws two:ws three:ws`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o := a.options(a.settings(&settings))
 			o.Name, o.ScopeKey = linkName, scopeKey

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/base/wait"
 	"github.com/sow/sow/internal/rpc/shape"
 	"github.com/sow/sow/transport"
 )
@@ -116,12 +117,10 @@ func (s *sandbox) identify(ctx context.Context) (string, error) {
 	script := strings.Replace(identifyScript, "NEW", strings.ToLower(rand.Text()[:12]), 1)
 	output, err := s.output(ctx, script)
 	for pause := 100 * time.Millisecond; pause < 4*time.Second && err != nil && fault.From(err).Retryable; pause *= 2 {
-		select {
-		case <-ctx.Done():
-			return "", ctx.Err()
-		case <-time.After(pause):
-			output, err = s.output(ctx, script)
+		if err := wait.Sleep(ctx, pause); err != nil {
+			return "", err
 		}
+		output, err = s.output(ctx, script)
 	}
 	if err != nil {
 		return "", err

@@ -29,7 +29,8 @@ func (p Provider) Check(s link.Settings) error {
 	} {
 		token = strings.TrimSpace(token)
 		if slices.Contains(s.SetupEnv, name) || len(token) >= shortestToken && strings.Contains(strings.Join(carried, "\x00"), token) {
-			return fault.New(fault.Usage, "token_in_setup", name+" controls all your Sprites, and is never sent to a remote", "leave it out of --setup and --setup-env")
+			return fault.New(fault.Usage, "token_in_setup", name+" controls all your Sprites, and is never sent to a remote",
+				"leave it out of --setup and --setup-env")
 		}
 	}
 	return checkValues(s.Sprite)

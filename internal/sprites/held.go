@@ -2,9 +2,7 @@ package sprites
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/transport/sprite"
@@ -20,32 +18,6 @@ type Held struct {
 	Unlock  func()
 	manager *Manager
 	client  *sprite.Client
-}
-
-// Settings describes a Sprite. All but Policy count only when it is created.
-type Settings struct {
-	Config  sprite.Config
-	Runtime string
-	Labels  []string
-	Policy  Policy
-}
-
-// Validate reports settings that Ensure would reject.
-func (s Settings) Validate() error {
-	for _, label := range s.Labels {
-		if label == Label || strings.HasPrefix(label, Label+"-install-") {
-			return fault.New(fault.Usage, "reserved_label", fmt.Sprintf("the label %q is how sow tells who owns a Sprite", label), "choose another label")
-		}
-	}
-	if s.Policy.Network != nil {
-		if err := s.Policy.Network.Validate(); err != nil {
-			return err
-		}
-	}
-	if s.Policy.Privileges != nil {
-		return s.Policy.Privileges.Validate()
-	}
-	return nil
 }
 
 // Ensured is the outcome of Ensure.

@@ -86,7 +86,8 @@ func (p Provider) Target(text string, in settings.Effective, existing []*registr
 
 func (p Provider) derivedName(stateDir string, settings link.SpriteSettings) (string, error) {
 	if settings.Scope == "" {
-		return "", fault.New(fault.Usage, "bad_target", "the target names no Sprite", "write sprite://NAME, or derive a name with --scope agent|session|shared and --scope-key")
+		return "", fault.New(fault.Usage, "bad_target", "the target names no Sprite",
+			"write sprite://NAME, or derive a name with --scope agent|session|shared and --scope-key")
 	}
 	manager, err := Open(nil, stateDir)
 	if err != nil {

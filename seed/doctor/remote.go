@@ -24,7 +24,8 @@ func (s *side) checkRemote(ctx context.Context, l *session.Session, dryRun bool)
 	output, err := run(ctx, l, now, probe(now.Target.Path))
 	m := parseMachine(output)
 	if err == nil && m["system"] == "" {
-		err = fault.New(fault.Failed, "remote_garbled", "the remote did not run sow's command", "check that its login runs commands, and has sh and uname")
+		err = fault.New(fault.Failed, "remote_garbled", "the remote did not run sow's command",
+			"check that its login runs commands, and has sh and uname")
 	}
 	if err != nil {
 		s.fail("reachability", err)

@@ -50,7 +50,8 @@ ls -A ` + lanesDir + ` 2>/dev/null | head -n 100`
 func (s *site) prove(ctx context.Context) (seen remoteState, err error) {
 	baseline := s.witness.Baseline
 	if baseline == nil {
-		return seen, fault.New(fault.Refused, codeNoBaseline, "no baseline has been baked on Sprite "+s.Name+" from here", "run `sow lane bake "+s.Name+"`")
+		return seen, fault.New(fault.Refused, codeNoBaseline, "no baseline has been baked on Sprite "+s.Name+" from here",
+			"run `sow lane bake "+s.Name+"`")
 	}
 	info, err := s.proveBirth(ctx)
 	if err != nil {

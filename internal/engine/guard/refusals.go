@@ -24,7 +24,8 @@ func (e Ends) Refusal(a Action) error {
 		return fault.New(fault.Refused, link.CodeSeedIncomplete,
 			"the first copy to "+target+" did not finish, so what is missing there is no deletion", "finish it with `sow push`")
 	case RefuseMissing:
-		return refuse(link.CodeRemoteMissing, target+" is missing or empty, and not the workspace that was seeded", "seed it again with `"+e.SeedCommand()+"`")
+		return refuse(link.CodeRemoteMissing, target+" is missing or empty, and not the workspace that was seeded",
+			"seed it again with `"+e.SeedCommand()+"`")
 	case RefuseOccupied:
 		return refuse(link.CodeTargetNotEmpty, target+" is not empty", "choose an empty directory, or "+adopt)
 	case RefuseForeign:

@@ -27,7 +27,8 @@ func (l *Ledger) rewind(past *journal.Past, result *report.Draft) error {
 	seen := slices.DeleteFunc(found, func(c manifest.Change) bool { return !slices.ContainsFunc(past.Seen[c.Path], c.New.Same) })
 	next := manifest.Apply(past.Tree, seen)
 	if next.Hash != l.Baseline.Tree.Hash {
-		result.Note("remote_restored", "the remote was restored to an earlier state; what it lost is not read as an edit", "`sow push` brings it up to date")
+		result.Note("remote_restored", "the remote was restored to an earlier state; what it lost is not read as an edit",
+			"`sow push` brings it up to date")
 		l.Link.Sent = nil
 	}
 	l.Link.Git.Rewound()

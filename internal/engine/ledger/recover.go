@@ -81,15 +81,18 @@ func (l *Ledger) narrowUndo(id int64, writes map[string]manifest.Change, found *
 		return err
 	}
 	at := slices.IndexFunc(all, func(o *undo.Operation) bool { return o.ID == id })
+	touched := func(write manifest.Change) bool { return !found.At(write.Path).Same(write.Old) }
 	if at < 0 {
-		if slices.ContainsFunc(slices.Collect(maps.Values(writes)), func(c manifest.Change) bool { return c.Old.IsLeaf() && !found.At(c.Path).Same(c.Old) }) {
-			// Its record may have been damaged, and its files be the only copies.
-			return nil
+		for _, write := range writes {
+			if write.Old.IsLeaf() && touched(write) {
+				// Its record may have been damaged, and its files be the only copies.
+				return nil
+			}
 		}
 		return l.Undo.Discard(id)
 	}
 	operation := all[at]
-	written := reached(slices.Clone(operation.Writes), writes, found.At, func(write manifest.Change) bool { return !found.At(write.Path).Same(write.Old) })
+	written := reached(slices.Clone(operation.Writes), writes, found.At, touched)
 	operation.Counts = report.Counts(written, nil)
 	return l.Undo.Narrow(operation, written, baseline)
 }

@@ -49,7 +49,8 @@ func checkedSecret(root string, secret link.Secret) (link.Secret, error) {
 	}
 	secret.Local = filepath.Join(RealPath(filepath.Dir(secret.Local)), filepath.Base(secret.Local))
 	if info, err := os.Stat(secret.Local); err != nil || !info.Mode().IsRegular() {
-		return secret, fault.New(fault.Usage, "no_secret", "the secret "+quote.Name(secret.Local)+" is not a file", "name an existing file, as in `--secret .env`")
+		return secret, fault.New(fault.Usage, "no_secret", "the secret "+quote.Name(secret.Local)+" is not a file",
+			"name an existing file, as in `--secret .env`")
 	}
 	if rel, err := filepath.Rel(root, secret.Local); err == nil && filepath.IsLocal(rel) {
 		secret.Remote = cmp.Or(secret.Remote, rel)

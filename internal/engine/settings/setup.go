@@ -39,7 +39,8 @@ func (s Setup) Environment() ([]string, error) {
 		}
 		value, ok := os.LookupEnv(variable)
 		if !ok {
-			return nil, fault.New(fault.Usage, "no_variable", "the setup command is to get "+variable+", which is not set here", "set it, or give --setup-env NAME=VALUE")
+			return nil, fault.New(fault.Usage, "no_variable", "the setup command is to get "+variable+", which is not set here",
+				"set it, or give --setup-env NAME=VALUE")
 		}
 		env[i] += "=" + value
 	}
