@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/git/gitcmd"
@@ -34,6 +35,7 @@ type Incoming struct {
 // Discards returns the paths at which the remote has thrown away this side's uncommitted work.
 func (r Records) Discards(ctx context.Context, in Incoming) (map[string]bool, error) {
 	s := &search{Records: r, Incoming: in, checkout: githead.Open(ctx, r.Tree.Root.Path), discards: map[string]bool{}}
+	s.readLog = sync.OnceValue(r.Pulled.Refresh)
 	defer s.checkout.Close()
 	suspects, err := s.suspects()
 	if err == nil && len(suspects) > 0 {
@@ -50,16 +52,8 @@ type search struct {
 	Incoming
 	checkout *githead.Checkout
 	discards map[string]bool
-	// logRead means that Pulled has been refreshed.
-	logRead bool
-}
-
-func (s *search) readLog() error {
-	if s.logRead {
-		return nil
-	}
-	s.logRead = true
-	return s.Pulled.Refresh()
+	// readLog refreshes Pulled, once.
+	readLog func() error
 }
 
 func (s *search) fetched(version manifest.Entry) ([]byte, bool) {

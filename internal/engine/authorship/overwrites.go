@@ -18,9 +18,12 @@ type Overwritten struct {
 	Committed []string
 }
 
+// lookUp returns a version for each of paths.
+type lookUp = func(paths []string) ([]manifest.Entry, error)
+
 // Overwrites returns what the sorted local changes would remove of the remote's work.
-// remoteHead returns the versions that the remote has committed, one for each path.
-func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, remoteHead func([]string) ([]manifest.Entry, error)) (found Overwritten, err error) {
+// remoteHead returns the versions that the remote has committed.
+func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, remoteHead lookUp) (found Overwritten, err error) {
 	if err := r.Pulled.Refresh(); err != nil {
 		return found, err
 	}
