@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/sow/sow/internal/base/fault"
+	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/git/gitcmd"
 )
 
@@ -144,6 +145,8 @@ func (r *Rules) failGit(at gitcmd.Repo, err error) {
 	case err == nil:
 	case r.ctx.Err() != nil:
 		r.fail(r.ctx.Err())
+	case rootfs.Exhausted(err):
+		r.fail(err)
 	default:
 		r.fail(fault.New(fault.Failed, "git_failed", "git cannot tell which files belong to "+at.Top,
 			"make `git status` work in that directory, then run the same command again").Because(err))

@@ -4,6 +4,7 @@ package gitcmd
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -55,7 +56,10 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 func Run(ctx context.Context, cmd *exec.Cmd) error {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
-	err := cmd.Run()
+	err := start(cmd)
+	if err == nil {
+		err = cmd.Wait()
+	}
 	if err == nil {
 		return nil
 	}
@@ -66,6 +70,16 @@ func Run(ctx context.Context, cmd *exec.Cmd) error {
 		err = fmt.Errorf("%s (%w)", said, err)
 	}
 	return fmt.Errorf("git %s: %w", subcommand(cmd.Args[1:]), err)
+}
+
+// start is cmd.Start, with the true cause at the limit of open files. The child first moves its
+// descriptors above the highest that is open, and past the limit that fails as a bad descriptor.
+func start(cmd *exec.Cmd) error {
+	err := cmd.Start()
+	if errors.Is(err, syscall.EBADF) {
+		return &os.PathError{Op: "fork/exec", Path: cmd.Path, Err: syscall.EMFILE}
+	}
+	return err
 }
 
 // Output runs git in dir as [Run] does, and returns its standard output, also when it fails.

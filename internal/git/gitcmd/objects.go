@@ -131,7 +131,7 @@ func (o *Objects) start() error {
 	if err := errors.Join(inErr, outErr); err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		return err
 	}
 	context.AfterFunc(ctx, func() { _ = cmd.Wait() })
