@@ -105,6 +105,9 @@ func (l *Link) Rewind(ctx context.Context) (notes Notes, err error) {
 			return notes, t.Err()
 		}
 		l.Remote = a.state
+		if l.fetchedBefore(remote.Path, q.drop) {
+			l.Memory.fetched = l.Remote.refsSum()
+		}
 		if !q.snapshot {
 			l.Memory.of(remote.Path).branch = q.to.branch
 		}
@@ -119,6 +122,36 @@ func (l *Link) Rewind(ctx context.Context) (notes Notes, err error) {
 	l.Memory.Rewound()
 	l.Memory.Branch, l.Memory.taken = l.Local.Repos[0].Branch, taken{}
 	return notes, nil
+}
+
+// fetchedBefore reports that a rewind has left the remote's refs as they were last fetched, apart from its own work:
+// HEAD's branch and the dropped one, in the repository at path, then stood at other commits that have crossed.
+func (l *Link) fetchedBefore(path, dropped string) bool {
+	i := slices.IndexFunc(l.Remote.Repos, func(r RepoState) bool { return r.Path == path })
+	if i < 0 || !l.Memory.knows(path) {
+		return false
+	}
+	then, now := l.Remote, l.Remote.Repos[i]
+	then.Repos = slices.Clone(then.Repos)
+	others := now.Branches - branchSum(now.Branch, now.Head)
+	tips := append([]string{""}, l.Memory.of(path).tips...)
+	for _, tip := range tips {
+		for _, droppedTip := range tips {
+			then.Repos[i].Branches = others + branchSum(now.Branch, tip) + branchSum(dropped, droppedTip)
+			if then.refsSum() == l.Memory.fetched {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// branchSum returns what a branch adds to [RepoState.Branches]. Without a name or a commit there is none.
+func branchSum(branch, tip string) uint64 {
+	if branch == "" || tip == "" {
+		return 0
+	}
+	return ref{headsPrefix + branch, tip}.digest()
 }
 
 // planRewind reports false for a repository that the link does not carry.

@@ -122,3 +122,24 @@ func TestResetNamesTheSecretsThatItLeaves(t *testing.T) {
 	w.Sow(0, "reset", "--yes").Says("a reset leaves the remote's 2 withheld files (.env, dir/new.pem)")
 	w.equal(w.there("cat .env a"), "KEY=1\n1")
 }
+
+func TestAResetLeavesNothingToPullOfWhatItDiscards(t *testing.T) {
+	for name, c := range map[string]struct{ before, after, notes string }{
+		"a commit":            {before: "commit b 2"},
+		"a later one":         {before: "commit b 2", after: "commit b 3"},
+		"a branch":            {before: "git switch -qc agent; commit b 2", after: "commit b 3"},
+		"a later branch":      {before: "commit b 2", after: "git switch -qc agent; commit b 3"},
+		"a tag that stays":    {before: "commit b 2", after: "git tag v1 HEAD~", notes: "git_to_pull"},
+		"a branch that stays": {before: "commit b 2", after: "git branch idea", notes: "git_to_pull"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, project)
+			w.there(c.before)
+			w.Sow(0, "pull")
+			w.Sow(0, "undo")
+			w.there(c.after)
+			w.Sow(0, "reset", "--yes")
+			w.statusNotes(c.notes)
+		})
+	}
+}
