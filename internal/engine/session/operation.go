@@ -17,6 +17,7 @@ import (
 	"github.com/sow/sow/internal/state/undo"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
+	"github.com/sow/sow/transport"
 )
 
 // Operation has the parts that one sync works with. They are its own until it returns.
@@ -104,8 +105,9 @@ func (op *Operation) LocalGit(ctx context.Context, selection *tree.Selection) (*
 		Selected: func(path string) bool {
 			return selection.Selects(path, false) || op.commitsStandIn(selection, path) || selection.IsStaging(path)
 		},
-		Secret:   selection.IsSecret,
-		Overlaid: func(path string) bool { return op.commitsStandIn(selection, path) },
+		Secret:      selection.IsSecret,
+		Overlaid:    func(path string) bool { return op.commitsStandIn(selection, path) },
+		SameMachine: op.Target.Kind == transport.Local,
 	}, err
 }
 

@@ -47,7 +47,12 @@ type route struct {
 	distant func() bool
 }
 
-func (l *Link) route() route { return route{l.ScratchDir, l.Channel.Distant} }
+func (l *Link) route() route {
+	if l.SameMachine {
+		return route{scratchDir: l.ScratchDir}
+	}
+	return route{l.ScratchDir, l.Channel.Distant}
+}
 
 // packIndexed is [repo.pack] with the index, which git makes only for a pack on disk. If there
 // is no place for that, the pack goes bare. A distant remote may get it inflated instead.

@@ -19,6 +19,8 @@ type Link struct {
 	Name string
 	// ScratchDir is where a first pack is made, with its index. It may be "".
 	ScratchDir string
+	// SameMachine means that the remote is a directory here, and so never distant, however slowly it first answers.
+	SameMachine bool
 	// Fork means that the sides are always apart, once the first push has finished.
 	Fork bool
 	// DefersHistory lets a first push of all history send only the default part, and leave the rest to the next.
