@@ -128,7 +128,7 @@ func (c *callConn) run() {
 	}
 	for r, ok := c.nextCall(); ok; r, ok = c.nextCall() {
 		calls.Go(func() {
-			if err := c.exchange(r, nil); err != nil {
+			if err := c.exchange(r); err != nil {
 				c.fail(err)
 			}
 		})

@@ -28,26 +28,17 @@ const (
 	fileTries = 3
 )
 
-// exchange makes a call until it has been answered in full. first is its reply, if it has had one.
-func (c *callConn) exchange(r relay.Request, first *relay.Reply) error {
-	if len(r.Input) > maxInline {
-		return c.exchangeFile(r)
-	}
-	_, err := c.converse(r, first)
-	return err
-}
-
-// exchangeFile sends a call's input by put. If that fails, it is sent in pieces, under the same id.
-func (c *callConn) exchangeFile(r relay.Request) error {
-	if c.put(relay.InputFile(c.spool, r.ID), r.Input) == nil {
+// exchange makes a call until it has been answered in full. Large input goes by put, or if that fails, in pieces.
+func (c *callConn) exchange(r relay.Request) error {
+	if len(r.Input) > maxInline && c.put(relay.InputFile(c.spool, r.ID), r.Input) == nil {
 		byFile := r
 		byFile.Input, byFile.FileSize, byFile.FileSum = nil, uint32(len(r.Input)), crc32.ChecksumIEEE(r.Input)
 		if taken, err := c.converse(byFile, nil); taken || err != nil {
 			return err
 		}
 	}
-	c.update(func() { c.canPut = false })
 	for len(r.Input) > maxInline {
+		c.update(func() { c.canPut = false })
 		piece := relay.Request{Input: r.Input[:maxInline], Offset: r.Offset, Stay: r.Stay}
 		if _, err := c.ask(piece); err != nil {
 			return err
@@ -58,7 +49,8 @@ func (c *callConn) exchangeFile(r relay.Request) error {
 	return err
 }
 
-// converse collects the whole of a call's share of the output. It reports false if the call's file was bad.
+// converse collects the whole of a call's share of the output. first is its reply, if it has had one.
+// It reports false if the call's file was bad.
 func (c *callConn) converse(r relay.Request, first *relay.Reply) (taken bool, err error) {
 	var output []byte
 	for {
@@ -195,22 +187,13 @@ func (c *callConn) lastWords(script string) {
 }
 
 func (c *callConn) put(path string, data []byte) error {
-	return c.retryFile(func() error {
-		_, err := bounded(c.life, c.timeLimit(len(data)), func(ctx context.Context) (struct{}, error) {
-			return struct{}{}, c.sandbox.Put(ctx, path, data)
-		})
-		return err
-	})
+	_, err := c.moveFile(len(data), func(ctx context.Context) ([]byte, error) { return nil, c.sandbox.Put(ctx, path, data) })
+	return err
 }
 
 // get returns a file that has the CRC-32 sum. If it cannot, no more are asked for.
 func (c *callConn) get(path string, sum uint32) (data []byte, ok bool) {
-	err := c.retryFile(func() (err error) {
-		data, err = bounded(c.life, c.timeLimit(relay.MaxFile), func(ctx context.Context) ([]byte, error) {
-			return c.sandbox.Get(ctx, path)
-		})
-		return err
-	})
+	data, err := c.moveFile(relay.MaxFile, func(ctx context.Context) ([]byte, error) { return c.sandbox.Get(ctx, path) })
 	if err != nil || len(data) > relay.MaxFile || crc32.ChecksumIEEE(data) != sum {
 		c.update(func() { c.canGet = false })
 		return nil, false
@@ -218,17 +201,17 @@ func (c *callConn) get(path string, sum uint32) (data []byte, ok bool) {
 	return data, true
 }
 
-// retryFile is retry with only a few tries.
-func (c *callConn) retryFile(attempt func() error) error {
+// moveFile gives a put or a get of up to size bytes a few tries.
+func (c *callConn) moveFile(size int, move func(context.Context) ([]byte, error)) (data []byte, err error) {
 	var last error
-	err := c.retry(c.life, func(try int) error {
-		last = attempt()
+	err = c.retry(c.life, func(try int) error {
+		data, last = bounded(c.life, c.timeLimit(size), move)
 		if try+1 == fileTries {
 			return nil
 		}
 		return last
 	})
-	return errors.Join(err, last)
+	return data, errors.Join(err, last)
 }
 
 // runOnce runs a script that may wait for as long as given.

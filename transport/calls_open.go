@@ -59,7 +59,8 @@ func (c *callConn) open() (err error) {
 		}
 		return err
 	}
-	return c.exchange(o.first, o.reply)
+	_, err = c.converse(o.first, o.reply)
+	return err
 }
 
 // script runs commands after locate.sh, in sh whatever the provider's shell is, and with no input.

@@ -160,7 +160,8 @@ func (t Target) checked() (Target, error) {
 		return Target{}, badTarget("the target names no directory", "add one, as in "+t.String())
 	}
 	if first, _, _ := strings.Cut(t.Path, "/"); len(first) > 1 && first[0] == '~' {
-		return Target{}, badTarget("the target's path starts with another user's ~", "write the full path, or ~/ for the login's own home")
+		return Target{}, badTarget("the target's path starts with another user's ~",
+			"write the full path, or ~/ for the login's own home")
 	}
 	return t, nil
 }

@@ -99,7 +99,8 @@ type cliRoundTripper struct{ client *Client }
 
 func (t cliRoundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	path := strings.TrimPrefix(req.URL.String(), t.client.base+apiRoot)
-	args := []string{"api", path, "--", "--silent", "--show-error", "--include", "--no-buffer", "--suppress-connect-headers", "-X", req.Method}
+	args := []string{"api", path, "--",
+		"--silent", "--show-error", "--include", "--no-buffer", "--suppress-connect-headers", "-X", req.Method}
 	for key := range req.Header {
 		args = append(args, "-H", key+": "+req.Header.Get(key))
 	}

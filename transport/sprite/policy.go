@@ -50,7 +50,8 @@ func (p PrivilegePolicy) Validate() error {
 	if slices.Contains([]string{"", "minimal", "standard", "privileged"}, p.Profile) {
 		return nil
 	}
-	return fault.New(fault.Usage, "bad_policy", fmt.Sprintf("%q is not a privilege profile", p.Profile), "use minimal, standard or privileged")
+	return fault.New(fault.Usage, "bad_policy", fmt.Sprintf("%q is not a privilege profile", p.Profile),
+		"use minimal, standard or privileged")
 }
 
 // SetNetworkPolicy replaces a Sprite's network policy.

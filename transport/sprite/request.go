@@ -206,8 +206,9 @@ func (c *Client) refused(r request, resp *http.Response) failure {
 		f.err = fault.New(fault.Failed, CodeConflict, message, "look at `sow sprite list` and `sow checkpoint list`, then choose another")
 	case status == http.StatusTooManyRequests:
 		f.retry = true
+		pause := max(f.after, time.Second).Round(time.Second)
 		f.err = fault.Transient(CodeRateLimited, message,
-			fmt.Sprintf("wait %v or destroy Sprites that you no longer need, then %s", max(f.after, time.Second).Round(time.Second), runAgain))
+			fmt.Sprintf("wait %v or destroy Sprites that you no longer need, then %s", pause, runAgain))
 	case status/100 == 5:
 		f.retry = status == http.StatusServiceUnavailable ||
 			!r.once && (status == http.StatusBadGateway || status == http.StatusGatewayTimeout)
@@ -230,7 +231,8 @@ func (c *Client) excerpt(text string) string {
 }
 
 func badReply(r request, cause error) error {
-	return fault.Transient(CodeBadReply, "cannot "+r.action+": the reply makes no sense", "check SPRITES_API_URL, then "+runAgain).Because(cause)
+	return fault.Transient(CodeBadReply, "cannot "+r.action+": the reply makes no sense",
+		"check SPRITES_API_URL, then "+runAgain).Because(cause)
 }
 
 func retryAfter(header string) time.Duration {

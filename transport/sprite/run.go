@@ -40,7 +40,8 @@ read -r _`
 // verified, or Run fails. A status other than 0 is a *transport.ExitError.
 func (c *Client) Run(ctx context.Context, name, script string, stdin []byte) ([]byte, error) {
 	mark := rand.Text()
-	conn, err := c.Transport(name).Start(ctx, fmt.Sprintf(runner, len(stdin), quote.Shell(script), MaxRunOutput, transport.MaxStderr, mark))
+	wrapped := fmt.Sprintf(runner, len(stdin), quote.Shell(script), MaxRunOutput, transport.MaxStderr, mark)
+	conn, err := c.Transport(name).Start(ctx, wrapped)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -54,12 +54,12 @@ type socket struct {
 
 	// outbox carries whole messages to the sender, and spare brings the buffer back.
 	outbox, spare chan []byte
-	inputEnded    chan struct{}
-	endInput      func()
-	inputSent     chan struct{}
+	// input ends with the command's input, or with life.
+	input     context.Context
+	endInput  context.CancelFunc
+	inputSent chan struct{}
 
-	closed    chan struct{}
-	closeOnce sync.Once
+	closed atomic.Bool
 	// alive is set by each message, and delivering while the reader holds things up.
 	alive, delivering atomic.Bool
 
@@ -73,7 +73,7 @@ func (c *Client) dial(ctx context.Context, name string, argv []string) (transpor
 	s := &socket{
 		client: c, name: name,
 		outbox: make(chan []byte), spare: make(chan []byte, 2),
-		inputEnded: make(chan struct{}), inputSent: make(chan struct{}), closed: make(chan struct{}), done: make(chan struct{}),
+		inputSent: make(chan struct{}), done: make(chan struct{}),
 	}
 	// Dialling again is safe: the launcher runs nothing until it is sent a script.
 	if err := c.retry(ctx, r, func(ctx context.Context, _ func()) (resp *http.Response, err error) {
@@ -86,18 +86,16 @@ func (c *Client) dial(ctx context.Context, name string, argv []string) (transpor
 		return nil, err
 	}
 	s.ws.SetReadLimit(maxMessage)
-	s.endInput = sync.OnceFunc(func() { close(s.inputEnded) })
 	for range cap(s.spare) {
 		s.spare <- make([]byte, 0, 1+stdinPiece)
 	}
 	var stdout *io.PipeWriter
 	s.stdout, stdout = io.Pipe()
 	s.life, s.drop = context.WithCancelCause(context.Background())
+	s.input, s.endInput = context.WithCancel(s.life)
 	context.AfterFunc(s.life, func() { _ = s.ws.CloseNow() })
 	stopWatching := context.AfterFunc(ctx, func() {
-		select {
-		case <-s.closed:
-		default:
+		if !s.closed.Load() {
 			s.drop(fault.From(ctx.Err()))
 			stdout.CloseWithError(context.Cause(s.life))
 		}
@@ -118,14 +116,8 @@ func (c *Client) dial(ctx context.Context, name string, argv []string) (transpor
 func (s *socket) Read(p []byte) (int, error) { return s.stdout.Read(p) }
 
 func (s *socket) Write(p []byte) (n int, err error) {
-	for n < len(p) {
-		select {
-		case <-s.inputEnded:
-			return n, io.ErrClosedPipe
-		default:
-		}
-		piece := p[n:min(len(p), n+stdinPiece)]
-		if !s.enqueue(piece) {
+	for piece := range slices.Chunk(p, stdinPiece) {
+		if s.input.Err() != nil || !s.enqueue(piece) {
 			return n, io.ErrClosedPipe
 		}
 		n += len(piece)
@@ -137,17 +129,13 @@ func (s *socket) enqueue(piece []byte) bool {
 	var message []byte
 	select {
 	case message = <-s.spare:
-	case <-s.life.Done():
-		return false
-	case <-s.inputEnded:
+	case <-s.input.Done():
 		return false
 	}
 	select {
 	case s.outbox <- append(append(message[:0], streamStdin), piece...):
 		return true
-	case <-s.life.Done():
-		return false
-	case <-s.inputEnded:
+	case <-s.input.Done():
 		return false
 	}
 }
@@ -161,10 +149,11 @@ func (s *socket) sendInput() {
 			// After a failure the receiver still has the exit, or the reason, to read.
 			_ = s.ws.Write(context.Background(), websocket.MessageBinary, message)
 			s.spare <- message
-		case <-s.inputEnded:
-			_ = s.ws.Write(context.Background(), websocket.MessageBinary, []byte{streamStdinEOF})
-			return
-		case <-s.life.Done():
+		case <-s.input.Done():
+			// On a socket that is dropped, a clean end would pass a part of the input off as the whole.
+			if s.life.Err() == nil {
+				_ = s.ws.Write(context.Background(), websocket.MessageBinary, []byte{streamStdinEOF})
+			}
 			return
 		}
 	}
@@ -181,23 +170,23 @@ func (s *socket) Wait() error {
 }
 
 func (s *socket) Close() error {
-	s.closeOnce.Do(func() {
-		close(s.closed)
-		s.endInput()
-		_ = s.stdout.Close()
-		go func() {
-			cutOff := time.AfterFunc(closeGrace, func() { s.drop(nil) })
-			defer cutOff.Stop()
-			<-s.inputSent
-			_ = s.ws.Close(websocket.StatusNormalClosure, "")
-			s.drop(nil)
-		}()
-		// The program may exit next, and then only what the kernel holds is sent.
-		select {
-		case <-s.inputSent:
-		case <-time.After(closePause):
-		}
-	})
+	if s.closed.Swap(true) {
+		return nil
+	}
+	s.endInput()
+	_ = s.stdout.Close()
+	go func() {
+		cutOff := time.AfterFunc(closeGrace, func() { s.drop(nil) })
+		defer cutOff.Stop()
+		<-s.inputSent
+		_ = s.ws.Close(websocket.StatusNormalClosure, "")
+		s.drop(nil)
+	}()
+	// The program may exit next, and then only what the kernel holds is sent.
+	select {
+	case <-s.inputSent:
+	case <-time.After(closePause):
+	}
 	return nil
 }
 

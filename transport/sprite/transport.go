@@ -54,7 +54,8 @@ type spriteTransport struct {
 func (t spriteTransport) Start(ctx context.Context, script string) (transport.Conn, error) {
 	if len(script) > MaxScript || strings.Contains(script, "\x00") {
 		return nil, fault.New(fault.Usage, "bad_script",
-			fmt.Sprintf("a remote command must be at most %d KiB long, with no NUL byte", MaxScript>>10), "put it in a file, and run that")
+			fmt.Sprintf("a remote command must be at most %d KiB long, with no NUL byte", MaxScript>>10),
+			"put it in a file, and run that")
 	}
 	open := t.client.dial
 	if t.client.cli != "" {

@@ -32,8 +32,10 @@ type client struct {
 
 // Neither reads its user's settings, which might log the URL, or follows a redirect.
 var clients = []client{
-	{args: []string{"curl", "-q", "-gfs", "--proto", "=http,https", "-K", "-"}, before: `url = "`, after: "\"\n", refused: [2]int{22, 22}},
-	{args: []string{"wget", "--no-config", "--no-hsts", "--max-redirect=0", "-q", "-t", "1", "-O", "-", "-i", "-"}, after: "\n", refused: [2]int{6, 8}},
+	{args: []string{"curl", "-q", "-gfs", "--proto", "=http,https", "-K", "-"},
+		before: `url = "`, after: "\"\n", refused: [2]int{22, 22}},
+	{args: []string{"wget", "--no-config", "--no-hsts", "--max-redirect=0", "-q", "-t", "1", "-O", "-", "-i", "-"},
+		after: "\n", refused: [2]int{6, 8}},
 }
 
 // Get gives use the object, which must verify it.

@@ -55,7 +55,8 @@ func ReadBase(ctx context.Context, name string) (*manifest.Node, error) {
 	}
 	found, err := list(ctx, file)
 	if err != nil && ctx.Err() == nil {
-		return nil, fault.New(fault.Usage, "usage", quote.Name(name)+" is not a whole .tar.zst", "name a file that `sow pack` wrote, or a commit").Because(err)
+		return nil, fault.New(fault.Usage, "usage", quote.Name(name)+" is not a whole .tar.zst",
+			"name a file that `sow pack` wrote, or a commit").Because(err)
 	}
 	return found.tree(), err
 }

@@ -17,7 +17,7 @@ import (
 func open(t *testing.T, root string, o ignore.Options) *ignore.Rules {
 	t.Helper()
 	var sent ignore.Options
-	if err := codec.Decode(codec.Append(nil, &o), &sent); err != nil {
+	if err := codec.Decode(codec.Append(nil, codec.Message(&o)), codec.Message(&sent)); err != nil {
 		t.Fatal(err)
 	}
 	rules, err := ignore.Open(t.Context(), root, sent)

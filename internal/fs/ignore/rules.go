@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/git/gitcmd"
@@ -44,17 +43,8 @@ type Options struct {
 	// Remote never runs git, selects secrets even if they are ignored, and reads
 	// neither the directories above the root nor the machine's global excludes.
 	Remote bool
-	// OnDemand asks git only when a decision needs it, for a caller that makes few. It is not encoded.
+	// OnDemand asks git only when a decision needs it, for a caller that makes few.
 	OnDemand bool
-}
-
-// Code implements codec.Value.
-func (o *Options) Code(c *codec.Codec) {
-	c.Bool(&o.All)
-	c.Strings(&o.Exclude)
-	c.Strings(&o.Include)
-	c.Strings(&o.Inherited)
-	c.Bool(&o.Remote)
 }
 
 // Rules is the selection of one workspace, for one scan: it does not notice

@@ -44,7 +44,8 @@ func (r *Rules) parseSowIgnore(source string, content []byte) layer {
 		if flaw, next := flawOf(line, r.root); flaw != "" {
 			// The host judges all that comes from the remote, so there the line can be passed over.
 			if !r.options.Remote {
-				r.fail(fault.New(fault.Usage, CodeBadIgnoreFile, fmt.Sprintf("%s:%d: %s %s", quote.Name(source), i+1, quote.Name(line), flaw), next))
+				message := fmt.Sprintf("%s:%d: %s %s", quote.Name(source), i+1, quote.Name(line), flaw)
+				r.fail(fault.New(fault.Usage, CodeBadIgnoreFile, message, next))
 			}
 			continue
 		}

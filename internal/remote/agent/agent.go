@@ -8,6 +8,7 @@ package agent
 import (
 	"context"
 	"path/filepath"
+	"sync"
 
 	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/remote/protocol"
@@ -22,8 +23,8 @@ type server struct {
 	peer     *protocol.Peer
 	stateDir string
 	store    *store.Store
-	// turns is shared by all servers of a connection.
-	turns *turns
+	// turns has a turn for each id. All servers of a connection share it.
+	turns *sync.Map
 
 	link, root string
 	// workspace is nil while the root does not exist.
@@ -42,7 +43,7 @@ type server struct {
 }
 
 func newServer(stateDir string) *server {
-	return &server{stateDir: stateDir, store: openStore(stateDir), turns: new(turns), stopAhead: func() {}}
+	return &server{stateDir: stateDir, store: openStore(stateDir), turns: new(sync.Map), stopAhead: func() {}}
 }
 
 // close saves the caches.

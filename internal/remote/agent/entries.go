@@ -44,7 +44,8 @@ func explainPath(name string, err error) error {
 		return fault.New(fault.Failed, link.CodeNotEmpty, name+" is a directory that is not empty",
 			"remove what it holds first, or remove it recursively")
 	case errors.Is(err, fs.ErrExist):
-		return fault.New(fault.Failed, link.CodeExists, name+" is taken; nothing was changed", "choose another name, or remove what is there")
+		return fault.New(fault.Failed, link.CodeExists, name+" is taken; nothing was changed",
+			"choose another name, or remove what is there")
 	case errors.Is(err, syscall.ENOTDIR):
 		return fault.New(fault.Failed, link.CodeNotADirectory, name+", or a part of it, is not a directory", "name another path")
 	}
@@ -147,7 +148,8 @@ func (s *server) remove(ctx context.Context, m *protocol.Edit) error {
 }
 
 // displaceFile runs change on the regular file at path, which is kept. If none is there, it does nothing.
-func (s *server) displaceFile(ctx context.Context, m protocol.Keeping, path string, change func(tree.OldFile) error) (protocol.Displaced, error) {
+func (s *server) displaceFile(ctx context.Context, m protocol.Keeping, path string,
+	change func(tree.OldFile) error) (protocol.Displaced, error) {
 	cursor := s.workspace.Root.Cursor()
 	defer cursor.Close()
 	dir, _, dirErr := cursor.Parent(path)

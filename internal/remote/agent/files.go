@@ -25,7 +25,8 @@ func (s *server) read(_ context.Context, m *protocol.Read) error {
 	m.Path = path
 	file, before, err := openFile(s.workspace.Root, m.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fault.New(fault.Failed, "no_match", "there is no file "+quote.Name(m.Path), "check the path with `sow exec --no-push -- ls`")
+		return fault.New(fault.Failed, "no_match", "there is no file "+quote.Name(m.Path),
+			"check the path with `sow exec --no-push -- ls`")
 	} else if err != nil {
 		return err
 	}
@@ -42,7 +43,8 @@ func (s *server) read(_ context.Context, m *protocol.Read) error {
 	}
 	if after, _ := file.Stat(); after != before || !still {
 		if again, err := file.Sum(before.Size); err != nil || again != sent.Hash {
-			return fault.Transient("unstable", quote.Name(m.Path)+" was rewritten while it was read", "discard the output, and read it again")
+			return fault.Transient("unstable", quote.Name(m.Path)+" was rewritten while it was read",
+				"discard the output, and read it again")
 		}
 	}
 	return s.peer.Put(protocol.KindRead, &sent)

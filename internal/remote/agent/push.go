@@ -80,7 +80,8 @@ func (s *shard) Read(ctx context.Context, offer func(string, io.Reader) bool) {
 }
 
 // receive stages and commits a push, and returns the baseline that follows.
-func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push, shards *shardDownloads) (next *manifest.Node, problems []delta.Problem, err error) {
+func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push,
+	shards *shardDownloads) (next *manifest.Node, problems []delta.Problem, err error) {
 	base := s.baseline.Tree
 	blobs := gitsync.OpenBlobs(ctx, s.root)
 	defer blobs.Close()

@@ -56,7 +56,8 @@ func openTerminal(size protocol.WindowSize) (stdio, error) {
 	}
 	_ = unix.SetNonblock(fd, true)
 	ours := os.NewFile(uintptr(fd), "terminal")
-	s := stdio{terminal: true, input: ours, outputs: map[wire.Kind]*os.File{protocol.KindStdout: ours}, theirs: [3]*os.File{theirs, theirs, theirs}}
+	s := stdio{terminal: true, input: ours, theirs: [3]*os.File{theirs, theirs, theirs}}
+	s.outputs = map[wire.Kind]*os.File{protocol.KindStdout: ours}
 	s.resize(size)
 	return s, nil
 }

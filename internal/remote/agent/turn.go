@@ -2,18 +2,15 @@ package agent
 
 import (
 	"context"
-	"sync"
 
 	"github.com/sow/sow/internal/remote/protocol"
 )
 
-// turns joins each held command to the sync that starts it, whichever arrives first. It is safe for concurrent use.
-type turns struct{ byID sync.Map }
-
 type turn struct{ started, ended chan struct{} }
 
-func (t *turns) get(id uint64) turn {
-	found, _ := t.byID.LoadOrStore(id, turn{started: make(chan struct{}), ended: make(chan struct{})})
+// turn joins a held command to the sync that starts it, whichever arrives first.
+func (s *server) turn(id uint64) turn {
+	found, _ := s.turns.LoadOrStore(id, turn{started: make(chan struct{}), ended: make(chan struct{})})
 	return found.(turn)
 }
 
@@ -22,9 +19,9 @@ func (s *server) hold(ctx context.Context, id uint64) (end func(), err error) {
 	if id == 0 {
 		return func() {}, nil
 	}
-	t := s.turns.get(id)
+	t := s.turn(id)
 	end = func() {
-		s.turns.byID.Delete(id)
+		s.turns.Delete(id)
 		close(t.ended)
 	}
 	select {
@@ -57,7 +54,7 @@ func (s *server) runTurn(ctx context.Context, m *protocol.Proceed) (err error) {
 	if m.Turn == 0 {
 		return nil
 	}
-	t := s.turns.get(m.Turn)
+	t := s.turn(m.Turn)
 	close(t.started)
 	if !m.Report || s.peer.Await(t.ended) {
 		return nil

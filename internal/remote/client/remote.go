@@ -124,7 +124,8 @@ func (r *Remote) Greet(ctx context.Context) (*protocol.Welcome, error) {
 	return welcome, nil
 }
 
-// behindGreeting sends a request right behind any greeting that is due, so that both take one round trip. It returns once that is answered.
+// behindGreeting sends a request right behind any greeting that is due, so that both take one round trip.
+// It returns once that is answered.
 func (r *Remote) behindGreeting(ctx context.Context, send func() error) error {
 	if _, err := r.Ask(ctx); err != nil {
 		return err

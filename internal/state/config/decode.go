@@ -27,7 +27,8 @@ func (d document) decode() (Config, error) {
 			line, _ := syntax.Position()
 			where = fmt.Sprintf("%s:%d", d.file, line)
 			if lines := strings.Split(string(d.content), "\n"); line <= len(lines) && strings.Contains(lines[line-1], "\u00a0") {
-				return Config{}, fault.New(fault.Usage, "config_syntax", where+": the line has a no-break space (U+00A0)", "replace it with a plain space")
+				return Config{}, fault.New(fault.Usage, "config_syntax", where+": the line has a no-break space (U+00A0)",
+					"replace it with a plain space")
 			}
 		}
 		return Config{}, fault.New(fault.Usage, "config_syntax", where, "correct the file: it must be TOML, saved as UTF-8").Because(err)

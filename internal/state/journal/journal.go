@@ -67,7 +67,8 @@ func (r *Record) Code(c *codec.Codec) {
 	r.codeOutcome(c)
 	codec.Values(c, &r.Passed)
 	c.Changes(&r.Changes)
-	c.Require(!c.Decoding() || slices.IsSortedFunc(r.Changes, func(a, b manifest.Change) int { return manifest.ComparePaths(a.Path, b.Path) }))
+	byPath := func(a, b manifest.Change) int { return manifest.ComparePaths(a.Path, b.Path) }
+	c.Require(!c.Decoding() || slices.IsSortedFunc(r.Changes, byPath))
 }
 
 // Journal is a baseline.

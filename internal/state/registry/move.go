@@ -35,8 +35,8 @@ func (w Workspace) TakeLinks(ctx context.Context, from Workspace) error {
 		return err
 	}
 	defer unlock()
-	if len(w.Names()) > 0 {
-		return w.RefuseLinked()
+	if err := w.RefuseLinked(); err != nil {
+		return err
 	}
 	if err := os.RemoveAll(w.Dir); err != nil {
 		return err

@@ -71,7 +71,8 @@ func Named(stateDir, dir string) (Workspace, error) {
 	case err != nil:
 		return Workspace{}, err
 	case !info.IsDir():
-		return Workspace{}, fault.New(fault.Usage, "no_directory", quote.Name(dir)+" is not a directory", "name the directory that holds it")
+		return Workspace{}, fault.New(fault.Usage, "no_directory", quote.Name(dir)+" is not a directory",
+			"name the directory that holds it")
 	}
 	return workspaceOf(stateDir, root), nil
 }
@@ -92,8 +93,9 @@ func Find(stateDir, dir string) (Workspace, error) {
 			return w, err
 		}
 		if w.Root == filepath.Dir(w.Root) {
+			const next = "run `sow seed . TARGET` first, or `sow pull --adopt --target TARGET` to recover work from a remote"
 			return start, fault.New(fault.Usage, link.CodeNoLink, quote.Name(start.Root)+" is not in a linked workspace",
-				"run `sow seed . TARGET` first, or `sow pull --adopt --target TARGET` to recover work from a remote"+finder.moveAdvice(start.Root))
+				next+finder.moveAdvice(start.Root))
 		}
 	}
 }
@@ -183,5 +185,6 @@ func (w Workspace) Choose(choice string) (string, error) {
 			return name, nil
 		}
 	}
-	return "", fault.New(fault.Usage, link.CodeNoLink, "this workspace has no link "+quote.Name(choice), "choose one with --target: "+strings.Join(names, ", "))
+	return "", fault.New(fault.Usage, link.CodeNoLink, "this workspace has no link "+quote.Name(choice),
+		"choose one with --target: "+strings.Join(names, ", "))
 }

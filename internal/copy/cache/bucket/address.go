@@ -40,13 +40,15 @@ func ParseAddress(text string) (Address, error) {
 	case err != nil || u.Scheme != "s3" || u.Host == "" || u.Fragment != "":
 		return Address{}, badAddress("is not an s3:// URL", "write s3://BUCKET/PREFIX, or none")
 	case u.User != nil:
-		return Address{}, badAddress("holds credentials, which a link would store", "give them in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or in a profile")
+		return Address{}, badAddress("holds credentials, which a link would store",
+			"give them in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or in a profile")
 	case u.Port() != "":
 		return Address{}, badAddress("has a port in place of a bucket", "write s3://BUCKET/PREFIX?endpoint=https://HOST:PORT")
 	}
 	a := Address{Bucket: u.Host, Prefix: strings.Trim(u.Path, "/")}
 	options := map[string]*string{
-		"endpoint": &a.Endpoint, "remote_endpoint": &a.RemoteEndpoint, "region": &a.Region, "profile": &a.Profile, "addressing": &a.Addressing,
+		"endpoint": &a.Endpoint, "remote_endpoint": &a.RemoteEndpoint,
+		"region": &a.Region, "profile": &a.Profile, "addressing": &a.Addressing,
 	}
 	const known = "its options are endpoint, remote_endpoint, region, profile and addressing, joined by &"
 	query, err := url.ParseQuery(u.RawQuery)

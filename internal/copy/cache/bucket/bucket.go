@@ -229,7 +229,8 @@ func (b *Bucket) sign(ctx context.Context, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	request, err := c.signer.PresignGetObject(ctx, &s3.GetObjectInput{Bucket: &b.Address.Bucket, Key: b.key(name)}, s3.WithPresignExpires(urlLife))
+	get := &s3.GetObjectInput{Bucket: &b.Address.Bucket, Key: b.key(name)}
+	request, err := c.signer.PresignGetObject(ctx, get, s3.WithPresignExpires(urlLife))
 	if err != nil {
 		return "", fmt.Errorf("sign a URL: %w", err)
 	}

@@ -33,8 +33,8 @@ func newClient(a Address) (client, error) {
 	web := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.DialContext, t.MaxIdleConnsPerHost = dial, maxLookups
 	})
-	settings, err := config.LoadDefaultConfig(ctx,
-		config.WithHTTPClient(web), config.WithLogger(logging.Nop{}), config.WithRegion(a.Region), config.WithSharedConfigProfile(a.Profile))
+	settings, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(web), config.WithLogger(logging.Nop{}),
+		config.WithRegion(a.Region), config.WithSharedConfigProfile(a.Profile))
 	if err != nil {
 		return client{}, err
 	}
