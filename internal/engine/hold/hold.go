@@ -6,6 +6,7 @@ import (
 	"context"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/sow/sow/internal/fs/ignore"
@@ -128,6 +129,9 @@ func (p *Policy) checkPlace(in Incoming) string {
 	abs := p.abs(in.Path)
 	if p.steersEncryption(abs) {
 		return "it decides which files git encrypts, and so which sow withholds"
+	}
+	if strings.Contains(Fold("/"+in.Path), "/.sow-tmp-") {
+		return "sow would take it for a file that it has staged" // only a commit can bring one
 	}
 	s, isGitIgnore := p.judge(abs), IsGitIgnore(in.Path)
 	if !s.matters() && !isGitIgnore {

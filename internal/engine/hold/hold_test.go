@@ -63,7 +63,7 @@ func TestNames(t *testing.T) {
 	gittest.Home(t)
 	root := gittest.Tree(t, map[string]string{".envrc": "", "sub/.gitignore": ""})
 	expect(t, root,
-		`.envrc a/b/.ENVRC .envrc. -.envrc .envrc/ sow.toml .sowignore .husky/pre-commit .githooks/a/b lefthook.yml mise.local.toml
+		`.sow-tmp-a-next/b .envrc a/b/.ENVRC .envrc. -.envrc .envrc/ sow.toml .sowignore .husky/pre-commit .githooks/a/b lefthook.yml mise.local.toml
 		.vscode/tasks.json .VSCode/Settings.json a.code-workspace .idea/workspace.xml .claude/settings.local.json .claude/hooks/a.sh
 		.mcp.json .cursor/hooks.json .codex/config.toml .pre-commit-config.yaml sub/.gitignore/ .gitignore->a `+
 			".env\u200crc .hu\u017f\u212ay/pre-push \u017fow.toml",

@@ -137,18 +137,38 @@ func (d Dir) Replace(name string, to Dir, toName string) error {
 }
 
 // Rename renames name, and fails with [fs.ErrExist] if the new name is taken.
+// NFS and FUSE lack the flag for that, which leaves a moment between looking and renaming.
 func (d Dir) Rename(name string, to Dir, toName string) error {
-	err := do("rename", toName, func() error { return renameExclusive(int(d), name, int(to), toName) })
-	if !Refused(err) {
+	if err := d.RenameExclusive(name, to, toName); !Refused(err) {
 		return err
 	}
-	// NFS and FUSE lack the flag, which leaves a moment between looking and renaming.
 	if _, err := to.Lstat(toName); err == nil {
 		return pathError("rename", toName, unix.EEXIST)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return d.Replace(name, to, toName)
+}
+
+// RenameExclusive is [Dir.Rename] in one step. Not every system can: see [Refused].
+func (d Dir) RenameExclusive(name string, to Dir, toName string) error {
+	return do("rename", toName, func() error { return renameExclusive(int(d), name, int(to), toName) })
+}
+
+// Publish is [Dir.Rename] from a name that no other program uses. So a link
+// and a removal can stand in for the flag, and only a disk with neither leaves that moment.
+func (d Dir) Publish(name string, to Dir, toName string) error {
+	if err := d.RenameExclusive(name, to, toName); !Refused(err) {
+		return err
+	}
+	err := d.Link(name, to, toName)
+	if Refused(err) {
+		return d.Rename(name, to, toName)
+	}
+	if err == nil && d.Remove(name) != nil {
+		_ = d.Remove(name) // The file is in place, so this must not fail the call.
+	}
+	return err
 }
 
 // Exchange swaps what two names stand for, in one step. Not every system can: see [Refused].

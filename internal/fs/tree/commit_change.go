@@ -112,7 +112,7 @@ func (c *committer) create(s *step) error {
 		var staged location
 		if staged, err = c.source(s); err == nil {
 			target := location{dir, name}
-			err = c.publish(staged, target, func() error { return staged.moveTo(target) })
+			err = c.publish(staged, target, func() error { return staged.publish(target) })
 		}
 	}
 	if err == nil {

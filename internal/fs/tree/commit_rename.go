@@ -66,12 +66,22 @@ func (c *committer) renameStep(s *step) error {
 	if err != nil {
 		return err
 	}
-	if err := c.unlockingBoth(dir, old.dir, func() error { return old.moveTo(location{dir, name}) }); err != nil {
+	linked := false
+	err = c.unlockingBoth(dir, old.dir, func() (err error) {
+		linked, err = moveOrLink(old, location{dir, name})
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	// It gets the time of arrival, as any other change does, so that make sees it.
 	_ = dir.SetMtime(name, time.Now().UnixNano())
-	s.state, removal.state = applied, applied
+	s.state = applied
+	if linked {
+		removal.displaces.keptAs = ""
+	} else {
+		removal.state = applied
+	}
 	return nil
 }
 

@@ -33,9 +33,15 @@ type location struct {
 	name string
 }
 
-func (l location) moveTo(to location) error { return l.dir.Rename(l.name, to.dir, to.name) }
-func (l location) swap(with location) error { return l.dir.Exchange(l.name, with.dir, with.name) }
-func (l location) remove() error            { return l.dir.Remove(l.name) }
+func (l location) moveTo(to location) error  { return l.dir.Rename(l.name, to.dir, to.name) }
+func (l location) publish(to location) error { return l.dir.Publish(l.name, to.dir, to.name) }
+func (l location) swap(with location) error  { return l.dir.Exchange(l.name, with.dir, with.name) }
+func (l location) remove() error             { return l.dir.Remove(l.name) }
+
+func (l location) exists() bool {
+	_, err := l.dir.Lstat(l.name)
+	return err == nil
+}
 
 // discard removes an old version that has left its path. The change is made by then, so a failure
 // must not fail it, or undo would pass the path over. At worst a file stays that is never carried.
@@ -111,10 +117,7 @@ func (d *displacement) replace(target, staged location, next manifest.Entry) err
 	}
 	err := staged.swap(target)
 	if rootfs.Refused(err) {
-		if err := d.check(target); err != nil {
-			return err
-		}
-		return staged.dir.Replace(staged.name, target.dir, target.name)
+		return d.replaceInSteps(target, staged)
 	} else if err != nil {
 		return err
 	}
@@ -140,7 +143,7 @@ func (d *displacement) swapIntoKeeper(target, staged location) error {
 		if backErr := kept.moveTo(staged); backErr != nil || !rootfs.Refused(err) {
 			return errors.Join(backErr, err)
 		}
-		return d.linkAndRename(target, staged)
+		return d.replaceInSteps(target, staged)
 	}
 	err := d.check(kept)
 	if err != nil {
@@ -150,31 +153,25 @@ func (d *displacement) swapIntoKeeper(target, staged location) error {
 	return err
 }
 
-// linkAndRename is for filesystems that cannot swap. It keeps any write to the old
-// inode, but not another file that is renamed to target between its two steps.
-func (d *displacement) linkAndRename(target, staged location) error {
-	kept := d.kept()
-	if err := target.dir.Link(target.name, kept.dir, kept.name); err != nil {
-		return err
-	}
-	err := d.check(kept)
-	if err == nil {
-		err = staged.dir.Replace(staged.name, target.dir, target.name)
-	}
-	if err != nil {
-		_ = kept.remove()
-	}
-	return err
-}
-
 // remove takes target away. aside is a free name beside it, which is free again unless that fails.
 func (d *displacement) remove(target, aside location) error {
+	return d.takeAway(target, aside, func() error { return nil })
+}
+
+// takeAway is remove with a step to take once what left has proved to be the old version. If that fails, it goes back.
+func (d *displacement) takeAway(target, aside location, then func() error) error {
+	conclude := func(at location) error {
+		if err := d.check(at); err != nil {
+			return err
+		}
+		return then()
+	}
 	if d.movable() {
 		err := target.moveTo(d.kept())
 		if err == nil {
-			if err = d.check(d.kept()); err != nil {
+			if err = conclude(d.kept()); err != nil {
 				// If a new file has the name by now, this one stays with the keeper, which names it.
-				_ = d.kept().moveTo(target)
+				_ = d.kept().publish(target)
 			}
 			return err
 		} else if !cannotMove(err) {
@@ -187,12 +184,12 @@ func (d *displacement) remove(target, aside location) error {
 	if err := target.dir.Replace(target.name, aside.dir, aside.name); err != nil {
 		return err
 	}
-	err := d.check(aside)
+	err := conclude(aside)
 	if err == nil {
 		aside.discard()
 		return nil
 	}
-	if aside.moveTo(target) != nil {
+	if aside.publish(target) != nil {
 		err = errors.Join(err, d.rescue(aside))
 	}
 	return err

@@ -132,7 +132,12 @@ func (t *Txn) sweep(cursor *rootfs.Cursor, stays func(path string, info rootfs.I
 				clean = false
 				continue
 			}
-			err = t.unlocking(dir, cursor.Path(), func() error { return dir.Remove(name) })
+			err = t.unlocking(dir, cursor.Path(), func() error {
+				if isWaitingDir(name) {
+					return fillGap(location{dir, name}, true)
+				}
+				return dir.Remove(name)
+			})
 		}
 		clean = clean && (err == nil || rootfs.Missing(err))
 	}

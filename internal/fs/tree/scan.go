@@ -228,7 +228,7 @@ func (s *scanner) list(info rootfs.Info, p *place) (*listing, error) {
 	if s.w.native && info.Unchanged(p.cached) {
 		l = cachedListing(p.cached)
 	} else {
-		names, others, err := p.dir.ListKinds()
+		names, others, err := listWhole(p.dir)
 		if err != nil {
 			return nil, err
 		}

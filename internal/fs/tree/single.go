@@ -40,14 +40,19 @@ func (f OldFile) Remove() error {
 func (f OldFile) RenameOver(from rootfs.Dir, name string) error {
 	return f.displace(func(d *displacement, target location) error {
 		if d.movable() {
-			if err := d.linkAndRename(target, location{from, name}); !cannotMove(err) {
-				return err
+			err := target.dir.Link(target.name, d.kept().dir, d.keptAs)
+			if cannotMove(err) {
+				err = d.copyNow(target)
 			}
-			if err := d.copyNow(target); err != nil {
+			if err != nil {
 				return err
 			}
 		}
-		return from.Replace(name, target.dir, target.name)
+		err := from.Replace(name, target.dir, target.name)
+		if err != nil && d.movable() {
+			_ = d.kept().remove()
+		}
+		return err
 	})
 }
 

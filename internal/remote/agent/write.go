@@ -148,7 +148,7 @@ func (s *server) publish(ctx context.Context, w *fileWrite, content protocol.Fil
 	}
 	if old.Kind == manifest.Absent {
 		giveToOwner(w.stagedIn, w.stagedName)
-		err = w.stagedIn.Rename(w.stagedName, dir, name)
+		err = w.stagedIn.Publish(w.stagedName, dir, name)
 	} else {
 		next := manifest.Entry{Kind: manifest.File, Hash: content.Hash, Size: content.Size, Exec: old.Exec}
 		displaced = protocol.Displaced{{Path: w.path, Old: old, New: next}}

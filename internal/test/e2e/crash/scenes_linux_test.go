@@ -62,6 +62,8 @@ var stagings = []staging{
 	{"first seed", 2, func(t testing.TB) scene { return seedScene(coldWorld(t, edited)) }},
 	{"push", 20, pushScene},
 	{"pull", 20, pullScene},
+	{"push, no swap", 5, withoutSwaps(pushScene)},
+	{"pull, no swap", 5, withoutSwaps(pullScene)},
 	{"resolve remote", 6, func(t testing.TB) scene { return resolveScene(t, "--remote") }},
 	{"resolve local", 4, func(t testing.TB) scene { return resolveScene(t, "--local") }},
 	{"resolve merge", 4, func(t testing.TB) scene { return resolveScene(t, "--merge") }},

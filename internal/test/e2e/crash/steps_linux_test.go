@@ -2,6 +2,7 @@ package crash
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -143,7 +144,7 @@ func (w *world) stepThrough(cmd *exec.Cmd, before func(step) syscall.Errno, idle
 		case events[0].Revents&unix.POLLIN != 0 && control(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &n):
 			v := verdict{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
 			if pid, ok := sowProcess(n.thread); ok {
-				if errno := before(s.next(pid, n)); errno != 0 {
+				if errno := cmp.Or(before(s.next(pid, n)), w.refused[s.call]); errno != 0 {
 					v.errno, v.flags = -int32(errno), 0
 				}
 			}

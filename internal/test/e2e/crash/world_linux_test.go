@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,6 +46,8 @@ type world struct {
 	RemoteState string
 	// watchUntil is what both trees hold when a watch has nothing left to do.
 	watchUntil e2e.Files
+	// refused are the calls that fail in a command that is struck.
+	refused system
 }
 
 var installAgent sync.Once
@@ -181,6 +184,8 @@ func differences(tree e2e.Tree, want e2e.Files) (report string) {
 	return report
 }
 
+var waitingDir = regexp.MustCompile(`\.sow-tmp-[^/]*-next/`)
+
 // oldOrNew fails the test unless each file of a tree is as in before or in after, and none that is in both is gone.
 func oldOrNew(tree e2e.Tree, before, after e2e.Files) {
 	tree.Helper()
@@ -194,6 +199,12 @@ func oldOrNew(tree e2e.Tree, before, after e2e.Files) {
 		return versions
 	}
 	got, before, after := plain(tree.Files()), plain(before), plain(after)
+	for name, content := range tree.Files() {
+		// Where the disk cannot swap, the next command puts this in place.
+		if place := waitingDir.ReplaceAllString(name, ""); place != name && !strings.HasSuffix(name, "/") && got[strings.TrimSuffix(place, "*")] == "" {
+			maps.Copy(got, plain(e2e.Files{place: content}))
+		}
+	}
 	for name := range with(got, before) {
 		if got[name] != before[name] && got[name] != after[name] {
 			tree.Fatalf("%s is neither old nor new, but %s", tree.Path(name), brief(got[name], got[name] != ""))

@@ -37,7 +37,7 @@ func saveByRename(tree e2e.Tree, name, text string) {
 	e2e.Must(tree, os.Rename(tree.Path(name+".new"), tree.Path(name)))
 }
 
-// Each directory has one file, which is written just before the first, second or third call that changes a name there.
+// Each directory has one file, which is written just before one of the first six calls that changes a name there.
 func TestAWriteBetweenAnyTwoCallsSurvives(t *testing.T) {
 	t.Parallel()
 	type race struct {
@@ -47,19 +47,24 @@ func TestAWriteBetweenAnyTwoCallsSurvives(t *testing.T) {
 		apart bool
 	}
 	for name, r := range map[string]race{
-		"append":              {write: appendTo},
-		"rename":              {write: saveByRename},
-		"append, no swap":     {write: appendTo, refused: system{unix.SYS_RENAMEAT2: unix.EINVAL}},
-		"append, other disks": {write: appendTo, apart: true},
-		"rename, other disks": {write: saveByRename, apart: true},
+		"append":                       {write: appendTo},
+		"rename":                       {write: saveByRename},
+		"append, no swap":              {write: appendTo, refused: noSwap},
+		"rename, no swap":              {write: saveByRename, refused: noSwap},
+		"rename, no swap, other disks": {write: saveByRename, refused: noSwap, apart: true},
+		"append, other disks":          {write: appendTo, apart: true},
+		"rename, other disks":          {write: saveByRename, apart: true},
 	} {
 		for _, command := range []string{"push", "pull"} {
 			t.Run(command+", "+name, func(t *testing.T) {
 				t.Parallel()
 				before, after, callsLeft := e2e.Files{}, e2e.Files{}, map[string]int{}
-				for i := range 3 {
+				for i := range 6 {
 					replaced, removed := fmt.Sprint("replaced", i), fmt.Sprint("removed", i)
-					callsLeft[replaced], callsLeft[removed] = i+1, i+1
+					added, renamed := fmt.Sprint("added", i), fmt.Sprint("renamed", i)
+					callsLeft[renamed], before[renamed+"/was"], after[renamed+"/file"] = i+1, renamed, renamed
+					callsLeft[replaced], callsLeft[removed], callsLeft[added] = i+1, i+1, i+1
+					before[added+"/stays"], after[added+"/stays"], after[added+"/file"] = "", "", "new"
 					before[replaced+"/file"], before[removed+"/file"], before[removed+"/stays"] = "old", "old", ""
 					after[replaced+"/file"], after[removed+"/stays"] = "new", ""
 				}
