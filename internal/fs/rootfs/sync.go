@@ -11,7 +11,7 @@ import (
 	"github.com/sow/sow/manifest"
 )
 
-// SyncsFilesystems reports whether [Dir.SyncAll] waits for the disk. On macOS it only starts the writes.
+// SyncsFilesystems reports whether [Dir.SyncAll] is the way to flush many files. On macOS it is the last resort.
 const SyncsFilesystems = runtime.GOOS == "linux"
 
 // SyncPaths makes many paths below d durable, with the directories that lead to them. A path may be gone.
