@@ -48,17 +48,17 @@ var Methods = []Method{
 
 	onSprite("checkpoint", "Saves the Sprite's whole disk as it is, with any secrets on it.", (*sprites.Sprite).Checkpoint),
 	onSprite("checkpoints", "Lists the Sprite's checkpoints, oldest first.", (*sprites.Sprite).Checkpoints),
-	onSprite("restore_checkpoint", "Replaces the Sprite's whole disk with a checkpoint.", restoreCheckpoint, "id"),
+	onLink("restore_checkpoint", "Replaces the Sprite's whole disk with a checkpoint.", restoreCheckpoint, "id"),
 	onSprite("destroy", "Deletes the Sprite, with its disk and its checkpoints.", (*sprites.Sprite).Destroy),
 
 	onServer("exec_ephemeral", "Creates a Sprite, seeds it, runs a command, pulls, and destroys it if all came home.",
 		(*server).execEphemeral, "dir", "args"),
 	unlinked("list_sprites", "Lists the Sprites that this installation made, and wakes none.", listSprites),
 	unlinked("destroy_sprite", "Deletes the Sprite of that name, with its disk and its checkpoints.", destroySprite, "name"),
-	onLanes("bake_lane", "Makes the clean baseline that every lane of a Sprite starts from.", (*sprites.Lanes).Bake, "dir", "name"),
-	onLanes("prepare_lane", "Restores a Sprite's baseline, and fills it for the task on a card.", prepareLane, "dir", "name", "card"),
-	onLanes("reset_lane", "Restores a Sprite's baseline, which discards its lane.", (*sprites.Lanes).Reset, "dir", "name"),
-	onLanes("lane_status", "Checks that a Sprite is the one that was baked here, and lists its receipts.", laneStatus, "dir", "name"),
+	onLanes("bake_lane", "Makes the clean baseline that every lane of a Sprite starts from.", lanes.Bake, "dir", "name"),
+	onLanes("prepare_lane", "Restores a Sprite's baseline, and fills it for the task on a card.", lanes.prepare, "dir", "name", "card"),
+	onLanes("reset_lane", "Restores a Sprite's baseline, which discards its lane.", lanes.Reset, "dir", "name"),
+	onLanes("lane_status", "Checks that a Sprite is the one that was baked here, and lists its receipts.", lanes.status, "dir", "name"),
 
 	unlinked("list_links", "Lists a workspace's links, and connects to none.", listLinks, "dir"),
 	unlinked("edit_link", "Changes what a link remembers.", editLink, "dir"),

@@ -26,7 +26,11 @@ type restoreCheckpointOptions struct {
 	link.DiscardOptions
 }
 
-func restoreCheckpoint(s *sprites.Sprite, ctx context.Context, o restoreCheckpointOptions) (*sprites.Discarded, error) {
+func restoreCheckpoint(ctx context.Context, l *link.Link, o restoreCheckpointOptions) (*sprites.Discarded, error) {
+	s, err := sprites.Of(l)
+	if err != nil {
+		return nil, err
+	}
 	return s.Restore(ctx, o.ID, o.DiscardOptions)
 }
 
@@ -77,16 +81,19 @@ type laneParams[O any] struct {
 	Options O `json:",inline"`
 }
 
+// lanes adds the calls whose params differ from those of the Go API.
+type lanes struct{ *sprites.Lanes }
+
 // onLanes makes a method of a function of a Sprite's lanes.
-func onLanes[O, R any](name, doc string, f func(*sprites.Lanes, context.Context, O) (R, error), required ...string) Method {
+func onLanes[O, R any](name, doc string, f func(lanes, context.Context, O) (R, error), required ...string) Method {
 	return unlinked(name, doc, func(ctx context.Context, p laneParams[O]) (result R, err error) {
 		options := p.options()
 		options.Settings, options.Credentials = p.Settings, p.Credentials
-		lanes, err := sprites.OpenLanes(options, p.Name)
+		open, err := sprites.OpenLanes(options, p.Name)
 		if err != nil {
 			return result, err
 		}
-		return f(lanes, ctx, p.Options)
+		return f(lanes{open}, ctx, p.Options)
 	}, required...)
 }
 
@@ -99,12 +106,12 @@ type prepareOptions struct {
 	SetupOutput io.Writer
 }
 
-func prepareLane(l *sprites.Lanes, ctx context.Context, o prepareOptions) (*sprites.Prepared, error) {
+func (l lanes) prepare(ctx context.Context, o prepareOptions) (*sprites.Prepared, error) {
 	return l.Prepare(ctx, sprites.PrepareOptions{
 		DiscardOptions: o.DiscardOptions, Card: []byte(o.Card), Repo: o.Repo, Branch: o.Branch, SetupOutput: o.SetupOutput,
 	})
 }
 
-func laneStatus(l *sprites.Lanes, ctx context.Context, _ None) (link.LaneStatus, error) {
+func (l lanes) status(ctx context.Context, _ None) (link.LaneStatus, error) {
 	return l.Status(ctx)
 }

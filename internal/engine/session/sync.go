@@ -156,8 +156,10 @@ func (s *Session) start(ctx context.Context, mode Mode, result *report.Draft) (*
 		Snapshot: now, Mode: mode, Host: s.Host, Remote: state.remote, Baseline: state.baseline, Undo: state.undo,
 		Progress: s.Progress, Result: result, Automatic: isAutomatic(ctx), FollowsEvents: s.options.FollowEvents || state.watched,
 	}
-	op.Ledger = &ledger.Ledger{Link: op.Link, Baseline: op.Baseline, Undo: op.Undo, Host: op.Host, Remote: op.Remote, Scan: op.Scan, Git: op.SelectedGit}
-	op.Ledger.Authorship = authorship.Records{Tree: op.Host.Tree, Store: op.Host.Store, Pulled: state.pulled}
+	op.Ledger = &ledger.Ledger{
+		Link: op.Link, Baseline: op.Baseline, Undo: op.Undo, Host: op.Host, Remote: op.Remote, Scan: op.Scan, Git: op.SelectedGit,
+		Authorship: authorship.Records{Tree: op.Host.Tree, Store: op.Host.Store, Pulled: state.pulled},
+	}
 	op.Secrets = &secrets.Sender{Link: op.Link, Baseline: op.Baseline, Remote: op.Remote}
 	if err := op.Ledger.Load(); err != nil {
 		return nil, err
