@@ -23,7 +23,7 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 	t, pairs := newTask(ctx), map[string]pair{}
 	for _, p := range l.sharedPairs(t) {
 		pairs[p.local.Path] = p
-		q.carried = append(q.carried, knownCommits{p.local.Path, distinct(append(p.commonTips(), p.local.Head)...)})
+		q.carried = append(q.carried, knownCommits{p.local.Path, distinct(append(p.commonTips(), p.local.Head)...), l.writtenSince(p.local)})
 	}
 	var a holdings
 	t.do(func() error { return l.ask(header{verb: verbInventory}, &q, &a) })
@@ -41,6 +41,7 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 	if t.failed() {
 		return nil, t.Err()
 	}
+	l.holdings = a
 	return works, nil
 }
 

@@ -43,6 +43,8 @@ type Link struct {
 
 	// side names the side refs, once they have been asked for.
 	side string
+	// holdings is the remote's answer to the last census.
+	holdings holdings
 	// offline means that there is no remote, and that a push ends once the cache has its packs.
 	offline bool
 }

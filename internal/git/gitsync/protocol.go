@@ -53,8 +53,6 @@ type inspection struct {
 	origin  string
 	depth   int
 	dirty   bool
-	// since is a commit to compare the index with, or "".
-	since string
 }
 
 func (i *inspection) Code(c *codec.Codec) {
@@ -63,14 +61,11 @@ func (i *inspection) Code(c *codec.Codec) {
 	c.String(&i.origin)
 	codec.Uint(c, &i.depth)
 	c.Bool(&i.dirty)
-	codeOptional(c, &i.since, validID)
 }
 
 type report struct {
 	commits, shallow []string
 	branches         []ref
-	// written holds the files that the index has added or changed since the inspection's commit.
-	written []string
 	// The rest is filled in if the inspection asks for dirty. hidden holds the edits that `git status` does not name.
 	dirty, hidden, checkedOut []string
 }
@@ -78,7 +73,6 @@ type report struct {
 func (r *report) Code(c *codec.Codec) {
 	codeIDs(c, &r.commits)
 	codeIDs(c, &r.shallow)
-	codePaths(c, &r.written)
 	codePaths(c, &r.dirty)
 	codePaths(c, &r.hidden)
 	codec.Values(c, &r.branches)

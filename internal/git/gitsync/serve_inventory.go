@@ -20,23 +20,29 @@ type census struct {
 	nested bool
 	// snapshot means that the commits of HEAD come home as file edits, and are no work of their own.
 	snapshot bool
+	// writtenOnly asks for nothing but each holding's written files.
+	writtenOnly bool
 }
 
 func (q *census) Code(c *codec.Codec) {
 	codec.Values(c, &q.carried)
 	c.Bool(&q.nested)
 	c.Bool(&q.snapshot)
+	c.Bool(&q.writtenOnly)
 }
 
 // knownCommits are commits that the host has of the repository at path.
 type knownCommits struct {
 	path    string
 	commits []string
+	// since is a commit to compare the index with, or "".
+	since string
 }
 
 func (k *knownCommits) Code(c *codec.Codec) {
 	codeOptional(c, &k.path, validPath)
 	codeIDs(c, &k.commits)
+	codeOptional(c, &k.since, validID)
 }
 
 type holdings []holding
@@ -56,6 +62,8 @@ type holding struct {
 	stashes    []string
 	worktrees  []worktree
 	unreadable string
+	// written holds the files that the index has added or changed since the census's commit.
+	written []string
 }
 
 func (h *holding) Code(c *codec.Codec) {
@@ -67,6 +75,7 @@ func (h *holding) Code(c *codec.Codec) {
 	c.Strings(&h.stashes)
 	codec.Values(c, &h.worktrees)
 	c.String(&h.unreadable)
+	codePaths(c, &h.written)
 }
 
 // tip is a position, with its fresh commits, which are not known to be elsewhere, and the bases that those stand on.
@@ -133,23 +142,33 @@ func findRepos(root string) []string {
 	return paths
 }
 
-// elsewhere returns commits whose history is not only in this repository, which is at path.
+// elsewhere returns commits whose history is not only in a repository that the link does not carry.
 func (r *repo) elsewhere(path, head string, q census) []string {
-	if i := slices.IndexFunc(q.carried, func(k knownCommits) bool { return k.path == path }); i >= 0 {
-		return r.presentCommits(q.carried[i].commits...)
-	}
 	commits := slices.Concat(targets(r.refsUnder(remotesPrefix)), r.shallow())
 	if q.snapshot && path == "" {
 		commits = append(commits, head)
 	}
-	return r.presentCommits(commits...)
+	return commits
 }
 
 // takeStock lists the work in the repository at path, as far as git can read it.
 func (r *repo) takeStock(path string, q census) holding {
-	now := r.head()
-	known := r.elsewhere(path, now.head, q)
-	h := holding{path: path, head: r.trace(now, known)}
+	h, now := holding{path: path}, r.head()
+	i := slices.IndexFunc(q.carried, func(k knownCommits) bool { return k.path == path })
+	if i >= 0 && q.carried[i].since != "" {
+		changes := r.attempt().staged(q.carried[i].since) // the commit may be gone, or the index in conflict
+		h.written = pathsOf("", validFiles(filter(changes, change.writes)))
+	}
+	if q.writtenOnly {
+		return h
+	}
+	var known []string
+	if i >= 0 {
+		known = r.presentCommits(q.carried[i].commits...)
+	} else {
+		known = r.presentCommits(r.elsewhere(path, now.head, q)...)
+	}
+	h.head = r.trace(now, known)
 	for _, b := range filter(r.branches(), func(b ref) bool { return b.name != now.branch }) {
 		h.branches = append(h.branches, r.trace(position{b.name, b.id}, known))
 	}

@@ -18,10 +18,6 @@ func (s server) inspect(q inspection) report {
 		r.attempt().fetchPublic(q) // the host sees what is missing, and sends it
 	}
 	a := report{commits: r.presentCommits(q.commits...), shallow: r.presentCommits(r.shallow()...), branches: r.branches()}
-	if q.since != "" {
-		changes := r.attempt().staged(q.since) // the commit may be gone, or the index in conflict
-		a.written = pathsOf("", filter(changes, func(ch change) bool { return ch.writes() && ch.isFile() }))
-	}
 	if q.dirty {
 		a.checkedOut, a.dirty, a.hidden = r.checkedOut(), r.dirty(), r.hiddenEdits()
 	}
