@@ -70,7 +70,8 @@ func (c *cloner) start(ctx context.Context, p *puller) error {
 		return err
 	}
 	if welcome.Contents <= protocol.Nothing {
-		return fault.New(fault.Refused, link.CodeRemoteMissing, quote.Name(p.Link.Target)+" is missing or empty, so there is nothing to clone", "check the path")
+		return fault.New(fault.Refused, link.CodeRemoteMissing,
+			quote.Name(p.Link.Target)+" is missing or empty, so there is nothing to clone", "check the path")
 	}
 	if len(entries) == 0 && p.Link.Stored() {
 		// An earlier clone was removed. Its files would all read as deleted here.
@@ -126,8 +127,8 @@ func (c *cloner) pull(ctx context.Context, p *puller) error {
 	p.Result.Notes = slices.DeleteFunc(p.Result.Notes, func(n link.Note) bool { return n.Code == "git_moved" })
 	for i, n := range p.Result.Notes {
 		if n.Code == "git_not_advanced" && slices.ContainsFunc(p.Result.Problems, func(p Problem) bool { return p.Cause == link.Held }) {
-			p.Result.Notes[i].Next = "take the held files and run `sow pull`; or go on without them, which git then shows as deleted, with `git reset --quiet " +
-				quote.Shell(c.git.Ref) + "`"
+			p.Result.Notes[i].Next = "take the held files and run `sow pull`; or go on without them, " +
+				"which git then shows as deleted, with `git reset --quiet " + quote.Shell(c.git.Ref) + "`"
 		}
 	}
 	git, err := p.Git(ctx, p.selection)

@@ -72,7 +72,8 @@ func (p *puller) forecastCommits(ctx context.Context, git *gitsync.Link) (blocke
 	case blocked:
 		p.Result.PendingNote(verdict.Blocked.Code, verdict.Blocked.Error(), verdict.Blocked.Next)
 	case verdict.Diverged && !p.Switch:
-		p.Result.PendingNote(link.CodeDiverged, "both sides have new commits, whose files stay where they are until the histories are joined",
+		p.Result.PendingNote(link.CodeDiverged,
+			"both sides have new commits, whose files stay where they are until the histories are joined",
 			"join them with `sow pull --merge`")
 	}
 	return blocked, nil

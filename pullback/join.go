@@ -134,7 +134,8 @@ func (j *joiner) stop(plan *plan) (bool, error) {
 				return p.Cause == link.Conflict && !holdsAny(string(p.Path), paths)
 			})
 			next := strings.ReplaceAll(reason.next, "FILES", strings.Join(operands, " "))
-			j.Result.PendingNote(link.CodeNotJoined, "the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", next)
+			j.Result.PendingNote(link.CodeNotJoined,
+				"the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", next)
 			return true, j.selection.Err()
 		}
 	}

@@ -38,7 +38,9 @@ func (f *joinedFile) planned(plan *plan) bool {
 
 // waiting returns the plan's case for the file, if it waits.
 func (f *joinedFile) waiting(plan *plan) (decide.Case, bool) {
-	at, ok := slices.BinarySearchFunc(plan.Waiting, f.path, func(c decide.Case, path string) int { return manifest.ComparePaths(c.Path, path) })
+	at, ok := slices.BinarySearchFunc(plan.Waiting, f.path, func(c decide.Case, path string) int {
+		return manifest.ComparePaths(c.Path, path)
+	})
 	if !ok {
 		return decide.Case{}, false
 	}

@@ -37,7 +37,8 @@ func (p *puller) isPlaintext(path string, local manifest.Entry) bool {
 func (p *puller) refuseForeign() error {
 	for _, path := range p.named {
 		if why := p.selection.Why(path, true); why.Verdict == ignore.Foreign {
-			return fault.New(fault.Usage, "bad_path", quote.Name(path)+" is "+why.String(), "name another path, or look at a file with `sow read PATH`")
+			return fault.New(fault.Usage, "bad_path", quote.Name(path)+" is "+why.String(),
+				"name another path, or look at a file with `sow read PATH`")
 		}
 	}
 	return nil
@@ -54,7 +55,9 @@ func (p *puller) unpulled() []manifest.Change {
 		if !c.New.IsLeaf() || !p.covers(c.Path) || p.pulls(c.Path, false) || p.isSecret(c.Path) || wanted.Covers(c.Path, false) {
 			return true
 		}
-		return slices.ContainsFunc(p.Result.Problems, func(problem Problem) bool { return problem.Path == Path(c.Path) && problem.Cause.Pending() })
+		return slices.ContainsFunc(p.Result.Problems, func(problem Problem) bool {
+			return problem.Path == Path(c.Path) && problem.Cause.Pending()
+		})
 	})
 }
 

@@ -142,7 +142,8 @@ func (r *rescue) saveRepository(ctx context.Context, n int, repo link.GitWork) e
 		ran, err := seed.Exec(ctx, r.link, seed.ExecOptions{Args: args, Dir: "./" + string(repo.Path), Stdout: to, Stderr: &complaints})
 		saved.Warning = strings.TrimSpace(string(complaints.Data))
 		if err == nil && ran.Exit != 0 {
-			return fault.New(fault.Failed, "rescue_failed", "git cannot save the remote's repository in "+quote.Name(string(saved.Remote))+": "+saved.Warning,
+			return fault.New(fault.Failed, "rescue_failed",
+				"git cannot save the remote's repository in "+quote.Name(string(saved.Remote))+": "+saved.Warning,
 				"mend it there with `sow exec --no-push`, then run the same command again")
 		}
 		return err

@@ -47,7 +47,8 @@ func Reset(ctx context.Context, l *Link, o ResetOptions) (*Result, error) {
 	}
 	return session.Of(l).Do(ctx, session.Mode{Connect: true}, func(ctx context.Context, op *session.Operation) (err error) {
 		// Naming the paths, or the work, stands in for the guard against mass deletion.
-		p := &pusher{Operation: op, Options: Options{Yes: o.Yes || len(only) > 0, DryRun: o.DryRun}, only: only, discarded: map[string]bool{}}
+		options := Options{Yes: o.Yes || len(only) > 0, DryRun: o.DryRun}
+		p := &pusher{Operation: op, Options: options, only: only, discarded: map[string]bool{}}
 		op.Result.DryRun = o.DryRun
 		if p.selection, err = op.Selection(ctx); err != nil {
 			return err
@@ -67,7 +68,8 @@ func (p *pusher) reset(ctx context.Context) error {
 		return err
 	}
 	if p.standing.Seeding || p.standing.Unclaimed {
-		return fault.New(fault.Refused, link.CodeSeedIncomplete, "the first copy did not finish, so there is nothing to reset", "finish it with `sow push`")
+		return fault.New(fault.Refused, link.CodeSeedIncomplete, "the first copy did not finish, so there is nothing to reset",
+			"finish it with `sow push`")
 	}
 	work, err := p.remoteWork(ctx)
 	if err != nil {
@@ -148,7 +150,8 @@ func (p *pusher) checkNamed(work []manifest.Change) error {
 		if named == "" || changed || deletedHere || here != manifest.Opaque && here != manifest.Absent {
 			continue
 		}
-		return fault.New(fault.Failed, link.CodeNoMatch, "neither side has "+quote.Name(named)+" among the files that sow carries; nothing was changed",
+		return fault.New(fault.Failed, link.CodeNoMatch,
+			"neither side has "+quote.Name(named)+" among the files that sow carries; nothing was changed",
 			"`sow status --why "+quote.Operand(named)+"` says whether a rule leaves it out")
 	}
 	return nil

@@ -24,7 +24,9 @@ func Differences(a, b []string) []lcs.Diff {
 	for _, anchor := range append(anchors(a, b), position{len(a), len(b)}) {
 		if left, right := a[done.a:anchor.a], b[done.b:anchor.b]; !slices.Equal(left, right) {
 			for _, d := range gapDifferences(left, right) {
-				all = append(all, lcs.Diff{Start: done.a + d.Start, End: done.a + d.End, ReplStart: done.b + d.ReplStart, ReplEnd: done.b + d.ReplEnd})
+				all = append(all, lcs.Diff{
+					Start: done.a + d.Start, End: done.a + d.End, ReplStart: done.b + d.ReplStart, ReplEnd: done.b + d.ReplEnd,
+				})
 			}
 		}
 		done = position{anchor.a + 1, anchor.b + 1}

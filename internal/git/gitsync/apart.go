@@ -14,7 +14,8 @@ import (
 // Apart says why no file crosses unasked, or returns nil.
 func (l *Link) Apart() *fault.Error {
 	if l.Fork && !l.awaitsFirstPush() {
-		return fault.New(fault.Refused, link.CodeFork, "the link "+l.Name+" is a fork, so nothing crosses unasked", "take its work with `sow pull --merge`")
+		return fault.New(fault.Refused, link.CodeFork, "the link "+l.Name+" is a fork, so nothing crosses unasked",
+			"take its work with `sow pull --merge`")
 	}
 	if !l.active() {
 		return nil
@@ -175,5 +176,7 @@ func (l *Link) NameWork(ctx context.Context, isNew func(path string) bool) (*lin
 	if at.id == "" || p.failed() {
 		return nil, p.Err()
 	}
-	return &link.GitMove{Action: link.Fetched, Branch: p.local.Branch, From: p.remote.Branch, Commit: at.id, Commits: commits, Ref: at.name}, nil
+	return &link.GitMove{
+		Action: link.Fetched, Branch: p.local.Branch, From: p.remote.Branch, Commit: at.id, Commits: commits, Ref: at.name,
+	}, nil
 }

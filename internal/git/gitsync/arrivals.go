@@ -33,8 +33,9 @@ func (p pair) tagNotes(f fetched) Notes {
 	if len(f.tags) > fewRefs {
 		names := transform(f.tags, func(t ref) string { return t.name })
 		return Notes{{Code: "git_tag",
-			Message: fmt.Sprintf("%d tags of the remote%s are under %s: %s", len(names), where(path), quote.Name(prefix), quote.List(names, fewRefs)),
-			Next:    "list them with `" + git + " for-each-ref " + quote.Shell(p.link.sideTags()) + "`"}}
+			Message: fmt.Sprintf("%d tags of the remote%s are under %s: %s",
+				len(names), where(path), quote.Name(prefix), quote.List(names, fewRefs)),
+			Next: "list them with `" + git + " for-each-ref " + quote.Shell(p.link.sideTags()) + "`"}}
 	}
 	var notes Notes
 	for _, t := range f.tags {

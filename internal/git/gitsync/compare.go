@@ -129,7 +129,8 @@ func (c *Comparison) study(leg *joinLeg, purpose Purpose) {
 // published reports whether a remote-tracking ref, other than sow's, holds a commit up to tip that the remote lacks.
 func (leg *joinLeg) published(tip string) bool {
 	count := func(more ...string) int {
-		return leg.number("", slices.Concat([]string{"rev-list", "--count", tip, "--not"}, distinct(leg.theirs.head), more, []string{"--"})...)
+		args := slices.Concat([]string{"rev-list", "--count", tip, "--not"}, distinct(leg.theirs.head), more, []string{"--"})
+		return leg.number("", args...)
 	}
 	return count() != count("--exclude=sow/*", "--remotes")
 }

@@ -133,7 +133,8 @@ func (p *Push) noteCuts(leg *pushLeg, sel selection) {
 	}
 	// What a later push sends is not all that the remote has.
 	if sel.shortened && p.link.Memory.History == HistoryDefault && len(leg.report.commits) == 0 {
-		p.note("git_history_short", "the remote got the newest "+leg.describeShare(len(sel.sent), sel.tips)+" commits"+where(leg.local.Path),
+		share := leg.describeShare(len(sel.sent), sel.tips)
+		p.note("git_history_short", "the remote got the newest "+share+" commits"+where(leg.local.Path),
 			"send the rest with `sow push --history all`")
 	}
 }

@@ -115,8 +115,10 @@ func (p pair) explainRefusal(o offer) *fault.Error {
 	if p.hasCommits(o.cuts...) {
 		return errBadObjects()
 	}
-	return fault.New(fault.Failed, codeHistoryGap, "the remote's history is shallow, and ends before it meets the one here"+where(p.local.Path),
-		"get the commits between with `git fetch`, and run the same command again; or bring only the files with `sow pull --history none`")
+	return fault.New(fault.Failed, codeHistoryGap,
+		"the remote's history is shallow, and ends before it meets the one here"+where(p.local.Path),
+		"get the commits between with `git fetch`, and run the same command again; "+
+			"or bring only the files with `sow pull --history none`")
 }
 
 // detachedSide is the side ref of a detached HEAD. No branch can have this name.

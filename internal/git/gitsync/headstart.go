@@ -28,7 +28,8 @@ func (l Link) HeadStart(ctx context.Context) *HeadStart {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	h := &HeadStart{assumed: l.premises(), channel: lateChannel{ctx: ctx, ready: make(chan struct{})}, cancel: cancel, done: make(chan struct{})}
+	h := &HeadStart{assumed: l.premises(), cancel: cancel, done: make(chan struct{})}
+	h.channel = lateChannel{ctx: ctx, ready: make(chan struct{})}
 	l.Memory, l.Channel = new(*l.Memory), &h.channel
 	go func() {
 		defer close(h.done)

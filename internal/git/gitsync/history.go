@@ -97,11 +97,11 @@ func byID(nodes []commitNode) map[string]commitNode {
 
 // choose answers a survey. The caller has checked the trees of its tips.
 func (r *repo) choose(s survey) selection {
-	sel := selection{tips: distinct(append([]string{s.head}, s.others...)...), sent: set{}, hidden: set{}, had: func(string) bool { return false }}
+	sel := selection{sent: set{}, hidden: set{}, had: func(string) bool { return false }}
 	if s.head == "" {
-		sel.tips = nil
 		return sel
 	}
+	sel.tips = distinct(append([]string{s.head}, s.others...)...)
 	var nodes map[string]commitNode
 	if len(s.haves) > 0 || s.history == HistoryAll {
 		view, done := r.cutAt(s.cuts)

@@ -67,7 +67,8 @@ func (r *repo) addInflated(compressed io.Reader) error {
 func inflatePack(w io.Writer, pack []byte, algorithm crypto.Hash, budget int) error {
 	checksum := algorithm.New()
 	out := bufio.NewWriter(io.MultiWriter(w, checksum))
-	f := inflater{pack: pack, in: bytes.NewReader(pack[:len(pack)-algorithm.Size()]), idSize: algorithm.Size(), budget: budget, offsets: map[int]int{}}
+	entries := bytes.NewReader(pack[:len(pack)-algorithm.Size()])
+	f := inflater{pack: pack, in: entries, idSize: algorithm.Size(), budget: budget, offsets: map[int]int{}}
 	f.stored, _ = zlib.NewWriterLevel(nil, zlib.NoCompression)
 	f.copy(packHeaderSize)
 	for written := 0; ; {

@@ -23,7 +23,8 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 	t, pairs := newTask(ctx), map[string]pair{}
 	for _, p := range l.sharedPairs(t) {
 		pairs[p.local.Path] = p
-		q.carried = append(q.carried, knownCommits{p.local.Path, distinct(append(p.commonTips(), p.local.Head)...), l.writtenSince(p.local)})
+		haves := distinct(append(p.commonTips(), p.local.Head)...)
+		q.carried = append(q.carried, knownCommits{p.local.Path, haves, l.writtenSince(p.local)})
 	}
 	var a holdings
 	t.do(func() error { return l.ask(header{verb: verbInventory}, &q, &a) })
@@ -58,7 +59,8 @@ func (h holding) describe(measure func(tip) link.GitBranch, shared []change) lin
 	}
 	work.Branches = filter(transform(h.branches, measure), func(branch link.GitBranch) bool { return branch.Ahead > 0 })
 	for _, tree := range h.worktrees {
-		work.Worktrees = append(work.Worktrees, link.GitWorktree{Path: link.Path(tree.path), GitBranch: measure(tree.head), Uncommitted: tree.dirty})
+		work.Worktrees = append(work.Worktrees,
+			link.GitWorktree{Path: link.Path(tree.path), GitBranch: measure(tree.head), Uncommitted: tree.dirty})
 	}
 	return work
 }

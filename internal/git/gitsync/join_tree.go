@@ -44,7 +44,8 @@ func (leg *joinLeg) mergeTrees() {
 	if leg.history.RemoteRewrote() {
 		theirs = leg.asSow().commit(theirs+"^{tree}", "Supersede\n", theirs, leg.memory.head)
 	}
-	out, err := leg.withoutDrivers().try("", "merge-tree", "--write-tree", "-z", "--no-messages", "--allow-unrelated-histories", ours, theirs)
+	out, err := leg.withoutDrivers().try("",
+		"merge-tree", "--write-tree", "-z", "--no-messages", "--allow-unrelated-histories", ours, theirs)
 	tree, conflicts, _ := strings.Cut(out, "\x00")
 	leg.unfinished = exitedWith(err, 1)
 	if !validID(tree) || err != nil && !leg.unfinished {

@@ -99,7 +99,10 @@ func (g *Guidance) Switched(path string) bool { return g.switched[path] }
 func (g *Guidance) Uncommitted(path string) bool { return g.dirty[path] }
 
 func newGuidance(ctx context.Context) Guidance {
-	return Guidance{task: newTask(ctx), leave: set{}, switched: set{}, dirty: set{}, replaceable: versionsByPath{}, joined: versionsByPath{}}
+	return Guidance{
+		task: newTask(ctx), leave: set{}, switched: set{}, dirty: set{},
+		replaceable: versionsByPath{}, joined: versionsByPath{},
+	}
 }
 
 func (g *Guidance) note(code, message, next string) {

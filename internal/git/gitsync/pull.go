@@ -96,8 +96,8 @@ func (l *Link) needCommits(flag string) error {
 	if l.SharesHistory() {
 		return nil
 	}
-	return fault.New(fault.Usage, "git_unavailable", flag+" needs a link whose two sides share git history, and this one carries only files",
-		"run `sow pull` without it")
+	return fault.New(fault.Usage, "git_unavailable",
+		flag+" needs a link whose two sides share git history, and this one carries only files", "run `sow pull` without it")
 }
 
 // relate decides whether one local HEAD is to follow the remote's.

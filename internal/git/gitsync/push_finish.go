@@ -95,11 +95,13 @@ func (p *Push) finishLeg(leg *pushLeg, applied func(string) bool) bool {
 	a := leg.receipt
 	p.link.Remote, leg.memory.tags = a.state, leg.tags
 	if a.lacksLFS && q.goal.from.head == "" {
-		p.note("git_lfs_missing", "git-lfs is not installed on the remote, so git there sees LFS files as modified", "install git-lfs there")
+		p.note("git_lfs_missing", "git-lfs is not installed on the remote, so git there sees LFS files as modified",
+			"install git-lfs there")
 	}
 	if len(a.unsafe) > 0 {
 		p.unfinished = true
-		p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+": it has staged its own "+quote.Some(a.unsafe), unstageRemote(path))
+		p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+": it has staged its own "+quote.Some(a.unsafe),
+			unstageRemote(path))
 	}
 	if !q.move || len(a.unsafe) > 0 {
 		return false

@@ -115,7 +115,8 @@ func (l *Link) Rewind(ctx context.Context) (notes Notes, err error) {
 			notes = append(notes, Note{
 				Code:    "git_backup",
 				Message: "the remote keeps what was discarded in git" + where(remote.Path) + " as " + backupPrefix + commit,
-				Next:    fmt.Sprintf("to have it back, run `%s branch discarded-%.7s %s`, then `sow pull`", remoteGit(remote.Path), commit, commit),
+				Next: fmt.Sprintf("to have it back, run `%s branch discarded-%.7s %s`, then `sow pull`",
+					remoteGit(remote.Path), commit, commit),
 			})
 		}
 	}

@@ -36,8 +36,8 @@ func (p *Pull) spareStagedOnly(leg *pullLeg) {
 	})
 	if len(kept) > 0 {
 		leg.outcome.kept = append(leg.outcome.kept, kept...)
-		p.note("git_staged_kept",
-			"your index keeps its version of "+quote.Some(kept)+where(leg.local.Path)+", which is in no file, although the remote's does not",
+		p.note("git_staged_kept", "your index keeps its version of "+quote.Some(kept)+where(leg.local.Path)+
+			", which is in no file, although the remote's does not",
 			"see it with `"+leg.git()+" show "+quote.Shell(":0:"+kept[0])+"`")
 	}
 	if len(replaced) > 0 {

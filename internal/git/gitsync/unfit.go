@@ -95,7 +95,8 @@ func (p pair) unfit(tip string) *fault.Error {
 	case len(f.clear) > 0:
 		return fault.New(fault.Refused, "git_unencrypted", "they hold "+quote.Some(f.clear)+" in the clear, which git encrypts here", next)
 	case len(f.raw) > 0:
-		return fault.New(fault.Refused, "git_lfs_bypassed", "they hold "+quote.Some(f.raw)+" itself, where git-lfs should have put a pointer", next)
+		return fault.New(fault.Refused, "git_lfs_bypassed",
+			"they hold "+quote.Some(f.raw)+" itself, where git-lfs should have put a pointer", next)
 	}
 	return fault.New(fault.Refused, "git_lfs_absent", "the remote has no sound LFS object for a version of "+quote.Some(f.dangling),
 		"if its origin has that, get it with `"+git+" lfs fetch --all` and run the same command again; or "+next)
