@@ -58,16 +58,19 @@ func (p *puller) heldInCommits(committed []gitsync.Committed) []heldPath {
 		case !c.After.Absent():
 			changes[i].New.Kind = manifest.File
 		}
+		if hold.IsGitIgnore(c.Path) && !c.Before.Symlink() && !c.After.Symlink() {
+			changes[i].Old, changes[i].New = rulesEntry(c.Before), rulesEntry(c.After)
+		}
 	}
 	for path := range p.Baseline.Tree.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Symlink }) {
 		p.policy.AddLinks(path)
 	}
 	var held []heldPath
-	after := changedBy(changes, remembered(p.onDisk))
+	after, moved := changedBy(changes, remembered(p.onDisk)), p.movedGitIgnores(changes)
 	for i, c := range committed {
 		version := changes[i].New
 		reason, isHeld := p.policy.Check(hold.Incoming{Path: c.Path, Kind: holdKinds[version.Kind], Target: version.Target}, after)
-		if !isHeld && hold.IsGitIgnore(c.Path) && committedWidens(c) {
+		if !isHeld && hold.IsGitIgnore(c.Path) && !moved[c.Path] && committedWidens(c) {
 			reason, isHeld = "it could make sow send files that are ignored now", true
 		}
 		if isHeld {
@@ -75,6 +78,18 @@ func (p *puller) heldInCommits(committed []gitsync.Committed) []heldPath {
 		}
 	}
 	return held
+}
+
+// rulesEntry describes a committed .gitignore. One that cannot be read has no size, so it is taken for no other.
+func rulesEntry(version gitsync.Version) manifest.Entry {
+	if version.Absent() {
+		return manifest.Entry{}
+	}
+	content, err := version.Content(ignore.MaxFileSize)
+	if err != nil {
+		return manifest.Entry{Kind: manifest.File}
+	}
+	return manifest.Entry{Kind: manifest.File, Hash: manifest.Sum(content), Size: int64(len(content))}
 }
 
 func committedWidens(c gitsync.Committed) bool {

@@ -10,7 +10,7 @@ import (
 func (p *puller) held(changes []manifest.Change) map[string]string {
 	reasons := map[string]string{}
 	before := remembered(p.onDisk)
-	after := changedBy(changes, before)
+	after, moved := changedBy(changes, before), p.movedGitIgnores(changes)
 	for i, c := range changes {
 		in := hold.Incoming{Path: c.Path, Kind: holdKinds[c.New.Kind], Target: c.New.Target}
 		reason, held := p.policy.Check(in, after)
@@ -18,7 +18,7 @@ func (p *puller) held(changes []manifest.Change) map[string]string {
 			// The changes that it leads through may yet be left out.
 			reason, held = p.policy.Check(in, changedBy(changes[i:i+1], before))
 		}
-		if !held && hold.IsGitIgnore(c.Path) && p.widens(c) {
+		if !held && hold.IsGitIgnore(c.Path) && !moved[c.Path] && p.widens(c) {
 			reason, held = "it could make sow send files that are ignored now", true
 		}
 		if held {

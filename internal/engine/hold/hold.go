@@ -130,7 +130,7 @@ func (p *Policy) checkPlace(in Incoming) string {
 	if p.steersEncryption(abs) {
 		return "it decides which files git encrypts, and so which sow withholds"
 	}
-	if strings.Contains(Fold("/"+in.Path), "/.sow-tmp-") {
+	if strings.Contains(Fold(path.Dir("/"+in.Path)), "/.sow-tmp-") {
 		return "sow would take it for a file that it has staged" // only a commit can bring one
 	}
 	s, isGitIgnore := p.judge(abs), IsGitIgnore(in.Path)

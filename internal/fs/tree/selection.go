@@ -23,6 +23,8 @@ type Selection struct {
 	rules *ignore.Rules
 	dirs  map[string]*ignore.Dir
 	err   error
+	// skipped has the directories whose .gitignore is not read.
+	skipped map[string]bool
 }
 
 // Selection reads the rules as they are now. ctx must outlive it.
@@ -30,6 +32,11 @@ func (w *Workspace) Selection(ctx context.Context, options ignore.Options) (*Sel
 	options.OnDemand = w.watcher != nil
 	rules, err := ignore.Open(ctx, w.Root.Path, options)
 	return &Selection{w: w, rules: rules, dirs: map[string]*ignore.Dir{}}, err
+}
+
+// WithoutGitIgnores returns the selection as it would be if some directories had no .gitignore.
+func (s *Selection) WithoutGitIgnores(dirs map[string]bool) *Selection {
+	return &Selection{Base: s.Base, w: s.w, rules: s.rules, dirs: map[string]*ignore.Dir{}, skipped: dirs}
 }
 
 // Err reports why the answers so far cannot be trusted, if they cannot.
@@ -96,6 +103,9 @@ func (s *Selection) dir(path string) *ignore.Dir {
 		return rules
 	}
 	files := s.files(path)
+	if s.skipped[path] {
+		files.GitIgnore = nil
+	}
 	if parent, name := manifest.Split(path); path == "" {
 		s.dirs[path] = s.rules.Root(files)
 	} else {
