@@ -8,7 +8,6 @@
 package transport
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -113,7 +112,7 @@ func feed(conn Conn, stdin io.Reader) error {
 	buf := make([]byte, 32<<10)
 	for stdin != nil {
 		n, err := stdin.Read(buf)
-		if _, refused := bytes.NewReader(buf[:n]).WriteTo(conn); refused != nil || err == io.EOF {
+		if n > 0 && !delivered(conn, buf[:n]) || err == io.EOF {
 			break
 		}
 		if err != nil {
@@ -122,6 +121,11 @@ func feed(conn Conn, stdin io.Reader) error {
 	}
 	_ = conn.CloseWrite()
 	return nil
+}
+
+func delivered(w io.Writer, data []byte) bool {
+	_, err := w.Write(data)
+	return err == nil
 }
 
 func drain(conn Conn) ([]byte, error) {
