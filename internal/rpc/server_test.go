@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/sow/sow/internal/rpc/shape"
+	"github.com/sow/sow/internal/test/spritesim/simtest"
+	"github.com/sow/sow/internal/test/testenv"
 )
 
 // session is a client that writes the protocol by hand.
@@ -194,6 +196,25 @@ func TestEachMethodHasItsRequiredParamsAndNoParamTwice(t *testing.T) {
 			if !slices.Contains(keys, key) {
 				t.Errorf("%s requires %s, which it does not take", m.Name, key)
 			}
+		}
+	}
+}
+
+func TestALaneTakesItsOptionsBesideItsChoice(t *testing.T) {
+	testenv.Need(t, "git")
+	s, sim := startSession(t), simtest.Start(t, 0)
+	choice := fmt.Sprintf(`"dir":%q,"state_dir":%q,"name":"box","credentials":{"token":%q,"api_url":%q}`,
+		t.TempDir(), t.TempDir(), sim.Token, sim.Getenv("SPRITES_API_URL"))
+	for _, step := range []struct{ method, options, code string }{
+		{"bake_lane", "", ""},
+		{"prepare_lane", `,"card":"task","branch":"main"`, "bad_branch"},
+		{"reset_lane", "", "needs_yes"},
+		{"reset_lane", `,"yes":true`, ""},
+		{"lane_status", `,"yes":true`, "usage"},
+		{"lane_status", "", ""},
+	} {
+		if got := s.call(step.method, "{"+choice+step.options+"}").Error.Data; got.Code != step.code {
+			t.Errorf("%s%s: got %+v, want the code %q", step.method, step.options, got, step.code)
 		}
 	}
 }
