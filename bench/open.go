@@ -28,7 +28,7 @@ type call struct {
 	Read string   `json:"read,omitempty"`
 	Exec []string `json:"exec,omitempty"`
 
-	// Method, if set, is any other of an SDK's link, as Python names it.
+	// Method, if set, is any other of an SDK's link, as Python names it. clone and move_links work on $STATE/clone and $STATE/moved.
 	Method  string          `json:"method,omitempty"`
 	Args    []any           `json:"args,omitempty"`
 	Options map[string]bool `json:"options,omitempty"`

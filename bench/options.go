@@ -112,7 +112,7 @@ func (o *options) resolvePaths() (err error) {
 // catalogue returns every row, and how many at its start run by default.
 func (o options) catalogue() (rows []row, defaults int) {
 	first, rest := mainRows(), slices.Concat(
-		firstRunRows(), otherRows(), spriteRows(), openRows(corpus.Linux, "open-", "linux"), callsRows(), tourRows(), forkTourRows(),
+		firstRunRows(), otherRows(), spriteRows(), openRows(corpus.Linux, "open-", "linux"), callsRows(), tourRows(), forkTourRows(), cacheTourRows(),
 	)
 	if o.userCorpus != nil {
 		first, rest = userRows(o.userCorpus), slices.Concat(userFirstRunRows(o.userCorpus), openRows(o.userCorpus, "dir-open-", "your directory"), first, rest)

@@ -134,8 +134,7 @@ func mainRows() []row {
 			"rename", "Rename drivers/net", wan, corpus.Linux, syncers(carry(push, renaming("drivers/net"))),
 			targets(faster(5, rsync), atMost("bytes", report.Bytes, 50e3)),
 		},
-		// This one has no .gitignore, whose removal a pull would hold.
-		row{"rename-pull", "Rename drivers/net/ethernet, pull", wan, corpus.Linux, race(carry(pull, renaming("drivers/net/ethernet")), sow, rsync), nil},
+		row{"rename-pull", "Rename drivers/net, pull", wan, corpus.Linux, race(carry(pull, renaming("drivers/net")), sow, rsync), nil},
 		row{"mtimes", "Every mtime changed, linux", wan, corpus.Linux, join(duel(carry(push, touchAll)), ssh), targets(faster(20, rsync), nearSSHBytes)},
 	)
 	bothWays(func(d direction) row {
@@ -168,6 +167,7 @@ func otherRows() []row {
 	}
 	linear := inMemory(700, timesVariant(10, "time", report.Time, tenth), timesVariant(10, "local memory", report.LocalMemory, tenth))
 	diff := review("true", "$SOW -C $LOCAL diff >diff.txt", "test -s diff.txt")
+	local := link{name: "local", host: directHost}
 	undo := review(sow.pull, "$SOW -C $LOCAL undo --quiet", "true")
 
 	return []row{
@@ -211,6 +211,8 @@ func otherRows() []row {
 		},
 		{"fanout-seed", "Seed go to 8 targets", lan, corpus.Go, eightTargets(nil), senderCPU},
 		{"fanout-push", "100 edited files of go to 8 targets", lan, corpus.Go, eightTargets(editSpread), senderCPU},
+		{"links-100", "One edit to 100 local links, 20 files", local, corpus.Small, race(manyLinks(100), sow), nil},
+		{"links-400", "One edit to 400 local links, 20 files", local, corpus.Small, race(manyLinks(400), sow), nil},
 		{"million-seed", "Seed a million files", lan, corpus.Million, growth(seed), linear},
 		{"million-nochange", "No change, a million files, push", lan, corpus.Million, growth(carry(push, noChange)), linear},
 	}

@@ -22,7 +22,9 @@ type forkStop struct {
 	here, there, check string
 	args               string
 	inGo               func(context.Context, *api.Link) error
-	inSDK              call
+	// alone stands in for inGo where the fork's link is not used.
+	alone func(context.Context, *pair) error
+	inSDK call
 }
 
 // The scripts edit the same 100 files on both sides, at opposite ends.
@@ -78,7 +80,29 @@ var forkStops = []forkStop{
 	{name: "exec -t", args: "exec -t -- true"},
 	{name: "link rename", args: "link rename box renamed"},
 	{name: "agent install", args: "agent install $STATE/image"},
-	{name: "clone", args: "clone $HOST:$REMOTE $STATE/clone" + sowLink, check: "cd $STATE/clone; " + hasTheirs},
+	{
+		name: "clone", here: "mkdir $STATE/clone", check: "cd $STATE/clone && " + hasTheirs,
+		args: "clone $HOST:$REMOTE $STATE/clone" + sowLink, alone: cloneInGo, inSDK: method("clone"),
+	},
+	{
+		name: "link move", here: "cp -a . $STATE/moved", check: "$SOW -C $STATE/moved link list | grep -q -- --fork",
+		args: "-C $STATE/moved link move $LOCAL", alone: moveLinksInGo, inSDK: method("move_links"),
+	},
+}
+
+func cloneInGo(ctx context.Context, p *pair) error {
+	settings := api.Settings{RSH: "ssh -F " + p.sshConfig(p.row.link.host), RemoteState: p.state + "/remote"}
+	l, err := api.Join(api.LinkOptions{Dir: p.state + "/clone", StateDir: p.state + "/local", Settings: settings}, p.row.link.host+":"+p.remote)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	return with(pullback.Clone, pullback.CloneOptions{})(ctx, l)
+}
+
+func moveLinksInGo(ctx context.Context, p *pair) error {
+	_, err := api.MoveLinks(ctx, api.LinkOptions{Dir: p.state + "/moved", StateDir: p.state + "/local"}, api.MoveOptions{From: p.local})
+	return err
 }
 
 const forkSeed = "seed --fork"
@@ -88,28 +112,37 @@ type forkGuide func(context.Context, *pair) (step func(forkStop) func() error, c
 
 // forkTourRows time the work with a fork through each interface.
 func forkTourRows() []row {
-	user := &tool{name: sow.name, family: sow.family, needs: []string{"git"}, steps: []string{forkSeed}}
-	for _, s := range forkStops {
+	return interfaceRows("tour-fork", "A fork", forkUser(forkStops), func(open forkGuide) work { return tourFork(forkStops, open) })
+}
+
+func forkUser(stops []forkStop, needs ...string) *tool {
+	user := &tool{name: sow.name, family: sow.family, needs: append(needs, "git"), steps: []string{forkSeed}}
+	for _, s := range stops {
 		user.steps = append(user.steps, s.name)
 	}
+	return user
+}
+
+// interfaceRows make a tour through each interface, on a small and on a large checkout.
+func interfaceRows(name, title string, user *tool, tour func(forkGuide) work) []row {
 	entrants := []entrant{
-		{name: "command", tool: user, work: tourFork(forkByCommand)},
-		{name: "Go API", tool: user, work: tourFork(forkByAPI)},
-		{name: "TypeScript", tool: user, work: tourFork(forkBySDK(openInTypeScript))},
-		{name: "Python", tool: user, work: tourFork(forkBySDK(openInPython))},
+		{name: "command", tool: user, work: tour(forkByCommand)},
+		{name: "Go API", tool: user, work: tour(forkByAPI)},
+		{name: "TypeScript", tool: user, work: tour(forkBySDK(openInTypeScript))},
+		{name: "Python", tool: user, work: tour(forkBySDK(openInPython))},
 	}
 	return []row{
-		{name: "tour-fork-churn", title: "A fork of a checkout of 2,500 commits", link: wan, corpus: corpus.Churn, entrants: entrants},
-		{name: "tour-fork-go", title: "A fork of go as a checkout", link: wan, corpus: corpus.GoCheckout, entrants: entrants},
+		{name: name + "-churn", title: title + " of a checkout of 2,500 commits", link: wan, corpus: corpus.Churn, entrants: entrants},
+		{name: name + "-go", title: title + " of go as a checkout", link: wan, corpus: corpus.GoCheckout, entrants: entrants},
 	}
 }
 
-func tourFork(open forkGuide) work {
+func tourFork(stops []forkStop, open forkGuide) work {
 	return fresh(func(ctx context.Context, p *pair) (report.Sample, error) {
 		if err := errors.Join(p.ownLocal(), p.prepare(ctx, "git -C $LOCAL status")); err != nil {
 			return nil, err
 		}
-		seeded, err := p.time(ctx, "$SOW seed $LOCAL $HOST:$REMOTE --fork --name box"+sowLink)
+		seeded, err := p.time(ctx, "SOW_CACHE= $SOW seed $LOCAL $HOST:$REMOTE --fork --name box"+sowLink)
 		if err != nil {
 			return nil, err
 		}
@@ -119,7 +152,7 @@ func tourFork(open forkGuide) work {
 				return nil, err
 			}
 			sample := report.Sample{report.Step(forkSeed): seeded[report.Time]}
-			for _, s := range forkStops {
+			for _, s := range stops {
 				if run := step(s); run != nil && err == nil {
 					sample[report.Step(s.name)], err = p.timeForkStop(ctx, s, run)
 				}
@@ -159,10 +192,13 @@ func forkByAPI(ctx context.Context, p *pair) (func(forkStop) func() error, func(
 		return nil, nil, err
 	}
 	step := func(s forkStop) func() error {
-		if s.inGo == nil {
-			return nil
+		switch {
+		case s.alone != nil:
+			return func() error { return s.alone(ctx, p) }
+		case s.inGo != nil:
+			return func() error { return s.inGo(ctx, l) }
 		}
-		return func() error { return s.inGo(ctx, l) }
+		return nil
 	}
 	closer := func() error {
 		l.Close()

@@ -202,12 +202,34 @@ func fanOut(machines int, change edit) work {
 			}
 			script = p.tool.push + " --all-targets"
 		}
-		sample, err := p.time(ctx, script)
-		for _, p.remote = range remotes {
-			if err == nil {
-				err = p.check(ctx)
-			}
-		}
-		return sample, err
+		return p.timeAndCheckEach(ctx, script, remotes)
 	})
+}
+
+// manyLinks times the push of one edit to directories of this machine.
+func manyLinks(links int) work {
+	return fresh(func(ctx context.Context, p *pair) (report.Sample, error) {
+		var remotes []string
+		for i := range links {
+			remotes = append(remotes, fmt.Sprint(p.remote, i))
+		}
+		if err := p.ownLocal(); err != nil {
+			return nil, err
+		}
+		if err := p.prepare(ctx, "$SOW seed $LOCAL "+strings.Join(remotes, " ")+" --all --quiet && echo edit >>$LOCAL/part0/00.txt"); err != nil {
+			return nil, err
+		}
+		return p.timeAndCheckEach(ctx, p.tool.push+" --all-targets", remotes)
+	})
+}
+
+// timeAndCheckEach is timeAndCheck for several remote trees.
+func (p *pair) timeAndCheckEach(ctx context.Context, script string, remotes []string) (report.Sample, error) {
+	sample, err := p.time(ctx, script)
+	for _, p.remote = range remotes {
+		if err == nil {
+			err = p.check(ctx)
+		}
+	}
+	return sample, err
 }

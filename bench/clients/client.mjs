@@ -5,9 +5,9 @@ import { execFile } from "node:child_process";
 import { basename } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
-import { open } from "./index.js";
+import { moveLinks, open } from "./index.js";
 
-const { LOCAL, REMOTE, SANDBOX_SIM, BOX, DELAY } = process.env;
+const { LOCAL, REMOTE, STATE, HOST, RSH, SANDBOX_SIM, BOX, DELAY } = process.env;
 
 async function provider(args, input) {
   const call = promisify(execFile)(SANDBOX_SIM, ["-dir", BOX, "-delay", DELAY, ...args], { maxBuffer: 8 << 20 });
@@ -28,7 +28,13 @@ const link = await open(LOCAL, sandbox ? { sandbox, path: REMOTE } : {});
 console.log();
 for await (const line of createInterface(process.stdin)) {
   const call = JSON.parse(line);
-  if (call.method) {
+  if (call.method === "clone") {
+    const clone = await open(`${STATE}/clone`, { target: `${HOST}:${REMOTE}`, rsh: RSH, remoteState: `${STATE}/remote` });
+    await clone.clone();
+    await clone.close();
+  } else if (call.method === "move_links") {
+    await moveLinks(`${STATE}/moved`, LOCAL);
+  } else if (call.method) {
     const method = call.method.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
     await link[method](...(call.args ?? []), call.options);
   } else if (call.seed) {

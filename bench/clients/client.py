@@ -27,11 +27,21 @@ def open_link() -> sow.Link:
     return sow.open(os.environ["LOCAL"])
 
 
+def clone() -> None:
+    state, target = os.environ["STATE"], os.environ["HOST"] + ":" + os.environ["REMOTE"]
+    with sow.open(state + "/clone", target=target, rsh=os.environ["RSH"], remote_state=state + "/remote") as new:
+        new.clone()
+
+
 with open_link() as link:
     print(flush=True)
     for line in sys.stdin:
         call = json.loads(line)
-        if "method" in call:
+        if call.get("method") == "clone":
+            clone()
+        elif call.get("method") == "move_links":
+            sow.move_links(os.environ["STATE"] + "/moved", os.environ["LOCAL"])
+        elif "method" in call:
             getattr(link, call["method"])(*call.get("args", []), **call.get("options", {}))
         elif "seed" in call:
             link.seed()
