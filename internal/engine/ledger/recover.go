@@ -52,7 +52,9 @@ func (l *Ledger) RecoverLocal(ctx context.Context) error {
 	}
 	last := l.open[len(l.open)-1]
 	changes, writes := l.intended(true)
-	found, err := l.Host.Tree.Peek(ctx, l.Baseline.Tree, slices.Collect(maps.Keys(writes)))
+	// On a disk that folds case, a name that was written must be found in the spelling that it was given.
+	intended := manifest.Apply(l.Baseline.Tree, last.Changes)
+	found, err := l.Host.Tree.Peek(ctx, intended, slices.Collect(maps.Keys(writes)))
 	if err == nil {
 		err = l.Host.Tree.Root.SyncPaths(maps.Keys(writes))
 	}
