@@ -29,7 +29,10 @@ func (p *puller) openGit(ctx context.Context) (*gitsync.Link, error) {
 // fetchCommits brings the remote's commits to the side refs. It reports whether git forbids mixing files.
 func (p *puller) fetchCommits(ctx context.Context, git *gitsync.Link) (blocked bool, err error) {
 	if p.DryRun {
-		return p.forecastCommits(ctx, git)
+		if blocked, err = p.forecastCommits(ctx, git); err == nil && !blocked && !p.Switch {
+			p.git, err = git.ForecastPull(ctx)
+		}
+		return blocked, err
 	}
 	if git.Check().Pull {
 		p.Progress.Phase(link.PhaseGit)

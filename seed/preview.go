@@ -25,6 +25,14 @@ func (p *pusher) preview(ctx context.Context, git *gitsync.Link) error {
 		return err
 	}
 	p.Result.GitNotes(notes)
+	if !p.Switch {
+		if p.git, err = git.ForecastPush(ctx); err != nil {
+			return err
+		}
+	}
+	if p.git != nil {
+		p.Result.GitNotes(p.git.Notes)
+	}
 	changes, err := p.outgoing()
 	if err != nil || len(changes) == 0 {
 		return err
