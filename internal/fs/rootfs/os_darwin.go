@@ -52,6 +52,9 @@ func (d Dir) SyncAll() error {
 	return d.Sync()
 }
 
+// Refresh does nothing: the system has no such request.
+func (Dir) Refresh(string) {}
+
 // Birth returns when d was created, in nanoseconds, or 0 if the filesystem does not say.
 func (d Dir) Birth() int64 {
 	var st unix.Stat_t

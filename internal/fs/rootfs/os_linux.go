@@ -67,6 +67,11 @@ func (d Dir) SyncAll() error {
 	return pathError("flush", ".", err)
 }
 
+// Refresh has the kernel ask the filesystem about name, in place of what it has cached.
+func (d Dir) Refresh(name string) {
+	_ = unix.Statx(int(d), name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_STATX_FORCE_SYNC, unix.STATX_BASIC_STATS, new(unix.Statx_t))
+}
+
 // Birth returns when d was created, in nanoseconds, or 0 if the filesystem does not say.
 func (d Dir) Birth() int64 {
 	var st unix.Statx_t

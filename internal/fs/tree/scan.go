@@ -110,6 +110,8 @@ type place struct {
 	journaled map[string]bool
 	// diskCase has the names that travel in another spelling, each with its letter case on the disk.
 	diskCase map[string]string
+	// respelt means that it, or a directory above it, has such names.
+	respelt bool
 }
 
 // scan runs a scanner that has rules, and makes its tree the hash cache.
@@ -175,7 +177,7 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p *place) error 
 	l = s.respell(l, p)
 	if len(p.diskCase) > 0 {
 		// The next scan must list it again, since it may be for a link that knows other spellings.
-		n.Stat.Settled = false
+		n.Stat.Settled, p.respelt = false, true
 	}
 	p.journaled = journaled(l.before)
 	const batch = 256
@@ -279,6 +281,10 @@ func (s *scanner) visit(l *listing, from, to int, p *place, group *sync.WaitGrou
 			l.set(i, opaque(manifest.Reserved))
 			continue
 		}
+		if p.respelt && !s.w.native {
+			// FUSE caches each spelling apart, so a write under one leaves the other stale.
+			p.dir.Refresh(name)
+		}
 		info, err := p.dir.Lstat(name)
 		if err != nil {
 			l.set(i, s.trouble(name, p, err))
@@ -295,7 +301,7 @@ func (s *scanner) visit(l *listing, from, to int, p *place, group *sync.WaitGrou
 			l.set(i, opaque(manifest.Unreadable))
 		case info.Kind == manifest.Dir:
 			below := place{path: manifest.Join(p.path, name), cached: cached, base: p.base.Child(name), rules: p.rules, only: only}
-			below.partial = verdict == ignore.Partial
+			below.partial, below.respelt = verdict == ignore.Partial, p.respelt
 			if cached == nil || cached.Kind != manifest.Dir {
 				// Nothing is known below it, so a scan that follows events must see all of it.
 				below.cached = nil

@@ -34,4 +34,7 @@ func TestACheckoutOnExFATTravelsInTheCaseOfItsIndex(t *testing.T) {
 	w.Sow(0, "pull")
 	w.Sow(0, "push")
 	w.Remote.Is(files{"a": "2", "B": "1", "dir/c": "2"})
+	// The kernel remembers for a second what it saw under the other spelling.
+	w.Shell(w.Local, "sow push; printf longer | tee A > DIR/c; sow push")
+	w.Remote.Is(files{"a": "longer", "B": "1", "dir/c": "longer"})
 }
