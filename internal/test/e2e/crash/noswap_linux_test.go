@@ -32,7 +32,7 @@ func (w *world) killInGap(tree e2e.Tree, name string, args ...string) {
 	w.refused = noSwap
 	w.stepThrough(w.Command(args...), func(s step) syscall.Errno {
 		if missing() {
-			killBoth.strike(s)
+			kill(s.agent, s.client)
 			return syscall.EIO
 		}
 		return 0
