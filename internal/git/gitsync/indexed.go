@@ -69,8 +69,10 @@ func (r *repo) packIndexed(ctx context.Context, w io.Writer, via route, input st
 		return r.pack(ctx, w, input, options...)
 	}
 	path := filepath.Join(objects, "pack-"+id)
-	if info, err := os.Stat(path + ".pack"); err == nil && info.Size() <= maxInflatable && via.distant != nil && via.distant() {
-		return r.sendInflated(w, path+".pack")
+	if info, err := os.Stat(path + ".pack"); err == nil && info.Size() <= maxInflatable && via.distant != nil {
+		if sent, err := r.sendInflated(ctx, w, path+".pack", via.distant); sent {
+			return err
+		}
 	}
 	_, err := io.WriteString(w, indexedMark+id+"\n")
 	for _, suffix := range packSuffixes {

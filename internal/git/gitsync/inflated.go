@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/zlib"
+	"context"
 	"crypto"
 	"encoding/binary"
 	"errors"
@@ -32,8 +33,23 @@ const (
 	offsetDelta, refDelta = 6, 7
 )
 
-// sendInflated sends the pack at path.
-func (r *repo) sendInflated(w io.Writer, path string) error {
+// sendInflated sends the pack at path, unless the link proves near. It
+// starts on the work before it asks, since the answer may have to wait for the connection.
+func (r *repo) sendInflated(ctx context.Context, w io.Writer, path string, distant func() bool) (sent bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	ahead := newSpool(ctx)
+	go func() { ahead.close(r.writeInflated(ahead, path)) }()
+	defer func() {
+		cancel()
+		_ = ahead.drain(io.Discard)
+	}()
+	if !distant() {
+		return false, nil
+	}
+	return true, ahead.drain(w)
+}
+
+func (r *repo) writeInflated(w io.Writer, path string) error {
 	pack, err := os.ReadFile(path)
 	if err != nil {
 		return err
