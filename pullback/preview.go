@@ -20,29 +20,19 @@ import (
 
 // previews holds remote content that is looked at before any decision: for
 // merges, diffs and ignore files. It is a delta.Sink in the state directory, so
-// the workspace is not touched.
+// the workspace is not touched. Each content is a file, named by its hash.
 type previews struct {
 	op *session.Operation
 	// dir is nil until something is kept.
 	dir *rootfs.Root
 
-	// spool has all the small files, since making and removing one for each takes longer than fetching it.
-	spool rootfs.File
-
-	mu     sync.Mutex
-	end    int64 // of the spool
-	taken  map[string]bool
-	places map[manifest.Hash]place
+	mu    sync.Mutex
+	taken map[string]bool
+	sizes map[manifest.Hash]int64
 }
 
-// place is where in the spool some content is.
-type place struct{ at, size int64 }
-
-// apart is the offset of content that has a file of its own, named by its hash.
-const apart = -1
-
 func newPreviews(op *session.Operation) *previews {
-	return &previews{op: op, spool: rootfs.NoFile, taken: map[string]bool{}, places: map[manifest.Hash]place{}}
+	return &previews{op: op, taken: map[string]bool{}, sizes: map[manifest.Hash]int64{}}
 }
 
 // directory returns a scratch directory, which the workspace's lock makes this operation's own.
@@ -61,9 +51,6 @@ func (v *previews) directory() (string, error) {
 }
 
 func (v *previews) close() {
-	if v.spool != rootfs.NoFile {
-		v.spool.Discard()
-	}
 	if v.dir != nil {
 		v.dir.Close()
 		_ = os.RemoveAll(v.dir.Path)
@@ -82,7 +69,7 @@ func (v *previews) fetch(ctx context.Context, changes []manifest.Change) error {
 	if len(items) == 0 {
 		return nil
 	}
-	if err := v.openSpool(); err != nil {
+	if _, err := v.directory(); err != nil {
 		return err
 	}
 	_, err := fetch(ctx, v.op, newReceiver(v.op, v), items, false)
@@ -91,44 +78,32 @@ func (v *previews) fetch(ctx context.Context, changes []manifest.Change) error {
 
 // add keeps content that was made here, so that it is never asked of the remote.
 func (v *previews) add(path string, version manifest.Entry, content []byte) error {
-	if err := v.openSpool(); err != nil || v.has(version.Hash) {
+	if _, err := v.directory(); err != nil || v.has(version.Hash) {
 		return err
 	}
 	return v.Put(nil, delta.Item{Change: manifest.Change{Path: path, New: version}}, content)
 }
 
-func (v *previews) openSpool() error {
-	_, err := v.directory()
-	if err == nil && v.spool == rootfs.NoFile {
-		v.spool, err = v.dir.Create("spool", 0o600)
-	}
-	return err
-}
-
-func (v *previews) find(hash manifest.Hash) (place, bool) {
+// size returns that of previewed content, or 0 if there is none.
+func (v *previews) size(hash manifest.Hash) int64 {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	p, ok := v.places[hash]
-	return p, ok
+	return v.sizes[hash]
 }
 
-func (v *previews) has(hash manifest.Hash) bool {
-	_, ok := v.find(hash)
-	return ok
-}
+func (v *previews) has(hash manifest.Hash) bool { return v.size(hash) > 0 }
+
+func (v *previews) file(hash manifest.Hash) string { return filepath.Join(v.dir.Path, hash.String()) }
 
 // open returns previewed content.
 func (v *previews) open(version manifest.Entry) (io.ReadCloser, error) {
-	switch p, ok := v.find(version.Hash); {
+	switch {
 	case version.Size == 0:
 		return io.NopCloser(bytes.NewReader(nil)), nil
-	case !ok || p.size != version.Size:
+	case v.size(version.Hash) != version.Size:
 		return nil, fs.ErrNotExist
-	case p.at == apart:
-		return os.Open(filepath.Join(v.dir.Path, version.Hash.String()))
-	default:
-		return io.NopCloser(io.NewSectionReader(v.spool, p.at, p.size)), nil
 	}
+	return os.Open(v.file(version.Hash))
 }
 
 // content returns all of some previewed content.
@@ -143,22 +118,20 @@ func (v *previews) content(version manifest.Entry) ([]byte, bool) {
 	return content, err == nil && (version.Size > 0 || version.Hash == manifest.Sum(nil))
 }
 
-// took notes where content is. The caller holds mu.
-func (v *previews) took(item delta.Item, at int64) {
-	v.taken[item.Path], v.places[item.New.Hash] = true, place{at, item.New.Size}
+// took notes that an item is here, unless writing it failed with err, which it returns.
+func (v *previews) took(item delta.Item, err error) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if err == nil {
+		v.taken[item.Path], v.sizes[item.New.Hash] = true, item.New.Size
+	}
+	return err
 }
 
 func (v *previews) Add(delta.Item) {}
 
 func (v *previews) Put(_ *rootfs.Cursor, item delta.Item, content []byte) error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	n, err := v.spool.WriteAt(content, v.end)
-	if err == nil {
-		v.took(item, v.end)
-		v.end += int64(n)
-	}
-	return err
+	return v.took(item, os.WriteFile(v.file(item.New.Hash), content, 0o600))
 }
 
 func (v *previews) Create(_ *rootfs.Cursor, item delta.Item) (rootfs.File, error) {
@@ -167,13 +140,7 @@ func (v *previews) Create(_ *rootfs.Cursor, item delta.Item) (rootfs.File, error
 }
 
 func (v *previews) Finish(_ *rootfs.Cursor, item delta.Item, file rootfs.File) error {
-	err := errors.Join(file.Truncate(item.New.Size), file.Close())
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if err == nil {
-		v.took(item, apart)
-	}
-	return err
+	return v.took(item, errors.Join(file.Truncate(item.New.Size), file.Close()))
 }
 
 func (v *previews) Partial(*rootfs.Cursor, string) (rootfs.File, error) {

@@ -89,11 +89,6 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	if seeding {
 		heap.Release()
 	}
-	// Made while the remote commits, for the usual case that all goes well.
-	var next *manifest.Node
-	if len(unsent) == 0 {
-		next = p.after(changes)
-	}
 	var answer protocol.Pushed
 	if err := p.Remote.Peer().Get(protocol.KindPush, &answer); err != nil {
 		return nil, err
@@ -106,12 +101,9 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	problems := known(changes, append(unsent, answer.Problems...))
 	accepted := slices.DeleteFunc(delta.Accepted(changes, problems), func(c manifest.Change) bool { return c.Old.Same(c.New) })
-	if next == nil || len(problems) > 0 {
-		next = p.after(accepted)
-	}
 	p.Result.Record(accepted, nil)
 	p.standing.Fresh = false
-	if err := p.Ledger.CommitPush(next, accepted, answer.Baseline); err != nil {
+	if err := p.Ledger.CommitPush(p.after(accepted), accepted, answer.Baseline); err != nil {
 		return nil, err
 	}
 	return problems, p.git.Collect()

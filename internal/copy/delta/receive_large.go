@@ -66,16 +66,15 @@ func (t *receiving) stretch(ctx context.Context, s segment, message []byte) (tas
 	a.next, a.last = r.at+int64(r.span), mine
 	return func(w *writer) error {
 		defer close(mine.done)
-		content, ops := w.build(a, r, decompress)
+		content := w.build(a, r, decompress)
 		defer bufpool.Put(content)
 		bufpool.Put(message)
 		// Hashing comes first, since it takes twice as long once the bytes have left this core's cache.
 		if err := await(ctx, previous.hashed); err != nil {
 			return err
 		}
-		a.digest(content, ops)
+		a.digest(content)
 		close(mine.hashed)
-		bufpool.Put(ops)
 		w.write(a, content, r.at)
 		if err := await(ctx, previous.done); err != nil {
 			return err
@@ -101,11 +100,9 @@ func await(ctx context.Context, event <-chan struct{}) error {
 }
 
 // digest adds a stretch to the file's hash and chunk list.
-func (a *assembly) digest(content, ops []byte) {
+func (a *assembly) digest(content []byte) {
 	_, _ = a.hasher.Write(content)
-	if a.matcher != nil && ops != nil {
-		a.matcher.Follow(content, ops, a.own)
-	} else if a.matcher != nil {
+	if a.matcher != nil {
 		_, _ = a.matcher.Write(content)
 	}
 }
@@ -122,20 +119,22 @@ func (t *receiving) newAssembly(item Item, chunking bool) *assembly {
 	return a
 }
 
-// build returns the bytes of a stretch, and the chunk operations that made them if it has any, or nil if they cannot be had.
-func (w *writer) build(a *assembly, r *record, decompress func() ([]byte, error)) (content, ops []byte) {
+// build returns the bytes of a stretch, or nil if they cannot be had.
+func (w *writer) build(a *assembly, r *record, decompress func() ([]byte, error)) []byte {
 	content, err := decompress()
 	if err == nil && r.form == chunked {
-		content, ops = bufpool.Get(r.span), content
+		ops := content
+		defer bufpool.Put(ops)
+		content = bufpool.Get(r.span)
 		err = patch.Apply(content, ops, func(k int) (io.ReaderAt, error) { return w.openBase(a, k) })
 	}
 	if err != nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.broken = true
-		return nil, nil
+		return nil
 	}
-	return content, ops
+	return content
 }
 
 func (w *writer) write(a *assembly, content []byte, at int64) {
@@ -216,14 +215,11 @@ func (a *assembly) release() {
 
 // WriteSparse writes content, leaving its blocks of zeros as holes. The caller sets the file's length.
 func WriteSparse(file rootfs.File, content []byte, at int64) error {
-	const hole, long = 32 << 10, 256 << 10
+	const hole = 32 << 10
 	for len(content) > 0 {
 		data := 0
 		for data < len(content) && (len(content)-data < hole || !patch.IsZero(content[data:data+hole])) {
 			data += hole
-		}
-		if data >= long {
-			file.Reserve(at, int64(min(data, len(content))))
 		}
 		if _, err := file.WriteAt(content[:min(data, len(content))], at); err != nil {
 			return err

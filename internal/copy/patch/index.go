@@ -3,7 +3,6 @@ package patch
 import (
 	"hash/maphash"
 	"math/bits"
-	"slices"
 	"sync"
 )
 
@@ -106,23 +105,6 @@ func (ix *Index) find(c chunk) cursor {
 		offset += int64(base.chunk(i).length)
 	}
 	return cursor{place{number, offset}, base.Signature, index}
-}
-
-// at returns the chunk of a base that starts at offset, if there is one.
-func (ix *Index) at(number int, offset int64) cursor {
-	base := ix.bases[number]
-	after, _ := slices.BinarySearch(base.offsets, offset+1)
-	if after == 0 {
-		return cursor{}
-	}
-	c := cursor{place{number, base.offsets[after-1]}, base.Signature, (after - 1) * offsetInterval}
-	for c.valid() && c.offset < offset {
-		c = c.next()
-	}
-	if c.offset != offset {
-		return cursor{}
-	}
-	return c
 }
 
 func (c cursor) valid() bool { return c.signature != nil }

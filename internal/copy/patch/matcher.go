@@ -9,7 +9,7 @@ import (
 	"github.com/sow/sow/chunker"
 )
 
-// Matcher chunks one file, which is fed in order through one of Encode, Follow and Write.
+// Matcher chunks one file, which is fed in order through either Encode or Write.
 type Matcher struct {
 	index     *Index
 	signature Signature
@@ -51,6 +51,13 @@ func (m *Matcher) step(data []byte) (int, cursor) {
 	m.expected = found.next()
 	m.signature.add(c)
 	return c.length, found
+}
+
+// run is a stretch of a window that one op builds.
+type run struct {
+	code       int
+	start, end int
+	from       place // of a copy
 }
 
 func (r run) continuesWith(next run) bool {
@@ -117,29 +124,6 @@ func (m *Matcher) Encode(dst, window []byte, final bool) (ops []byte, used int) 
 	}
 	flush()
 	return w.ops, used
-}
-
-// Follow feeds a stretch that ops from Encode have built, for the sake of the signature
-// alone. Their base number own is the index's first, whose chunks are not read again.
-func (m *Matcher) Follow(content, ops []byte, own int) {
-	at := 0
-	_ = eachRun(ops, len(content), func(r run, _ []byte) error {
-		var from cursor
-		if r.code == opCopy && r.from.base == own {
-			from = m.index.at(0, r.from.offset+int64(at-r.start))
-		}
-		for ; at < r.end; from = from.next() {
-			var c chunk
-			if from.valid() && from.chunk().length <= r.end-at {
-				c = from.chunk()
-			} else {
-				c, from = m.cut(content[at:]), cursor{}
-			}
-			m.signature.add(c)
-			at += c.length
-		}
-		return nil
-	})
 }
 
 // Write feeds p for the sake of the signature alone. It never fails.

@@ -99,11 +99,6 @@ func TestAnOverwriteCostsOnlyTheChunksThatItTouches(t *testing.T) {
 	if len(ops) > touched+touched/100 {
 		t.Errorf("%d bytes of ops for chunks of %d", len(ops), touched)
 	}
-	followed := ix.NewMatcher()
-	followed.Follow(target, ops, 0)
-	if !equal(followed.Signature(), plainSign(target)) {
-		t.Error("following the ops gives another signature")
-	}
 }
 
 func TestAnyEditAndSplitGiveTheSameSignature(t *testing.T) {
@@ -126,13 +121,6 @@ func TestAnyEditAndSplitGiveTheSameSignature(t *testing.T) {
 		encoded := ix.NewMatcher()
 		ops := encodeAll(encoded, nil, target, chunker.MaxSize+rng.IntN(200000))
 		mustBuild(t, target, ops, base)
-		// With -1, the follower knows nothing of the base.
-		for _, own := range []int{0, -1} {
-			followed := ix.NewMatcher()
-			if followed.Follow(target, ops, own); !equal(followed.Signature(), plainSign(target)) {
-				t.Fatalf("seed %d: following the ops with base %d gives another signature", seed, own)
-			}
-		}
 		signed, err := Sign(iotest.HalfReader(bytes.NewReader(target)))
 		want := plainSign(target)
 		if err != nil || !equal(signed, want) || !equal(written.Signature(), want) || !equal(encoded.Signature(), want) {

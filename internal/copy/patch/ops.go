@@ -75,76 +75,53 @@ func (w *opWriter) copy(from place, length int) {
 // number in a copy, which base must check, and passes on the errors of base and of
 // its readers. A copy past a base's end is ErrMalformed. Apply uses a reader only
 // until it next calls base.
-func Apply(out, ops []byte, base func(i int) (io.ReaderAt, error)) error {
+func Apply(out, ops []byte, base func(i int) (io.ReaderAt, error)) (err error) {
 	var source io.ReaderAt
-	opened := -1
-	return eachRun(ops, len(out), func(r run, literal []byte) (err error) {
-		part := out[r.start:r.end]
-		switch r.code {
+	copyEnd := place{base: -1}
+	for len(ops) > 0 {
+		head, ok := readNumber(&ops, binary.Uvarint)
+		length := head >> codeBits
+		if !ok || length == 0 || length > uint64(len(out)) {
+			return ErrMalformed
+		}
+		part := out[:length]
+		out = out[length:]
+		switch code := int(head & codeMask); code {
 		case opZeros:
 			clear(part)
 		case opLiteral:
-			copy(part, literal)
+			if len(ops) < len(part) {
+				return ErrMalformed
+			}
+			ops = ops[copy(part, ops):]
 		default:
-			if r.from.base != opened {
-				if source, err = base(r.from.base); err != nil {
+			from, ok := readPlace(&ops, code, copyEnd)
+			end := place{from.base, from.offset + int64(length)}
+			// An offset that has overflowed is negative.
+			if !ok || from.offset < 0 || end.offset < 0 {
+				return ErrMalformed
+			}
+			if from.base != copyEnd.base {
+				if source, err = base(from.base); err != nil {
 					return err
 				}
-				opened = r.from.base
 			}
-			return readExactly(source, part, r.from.offset)
+			if err := readExactly(source, part, from.offset); err != nil {
+				return err
+			}
+			copyEnd = end
 		}
-		return nil
-	})
+	}
+	if len(out) > 0 {
+		return ErrMalformed
+	}
+	return nil
 }
 
 // ApplyTo is [Apply] for ops from [Diff], whose only base is given.
 func ApplyTo(out, ops, base []byte) error {
 	reader := bytes.NewReader(base)
 	return Apply(out, ops, func(int) (io.ReaderAt, error) { return reader, nil })
-}
-
-// run is a stretch of the output that one op builds.
-type run struct {
-	code       int
-	start, end int
-	from       place // of a copy
-}
-
-// eachRun decodes ops, which may be hostile, and must build exactly size bytes. It gives every copy as an opCopy.
-func eachRun(ops []byte, size int, visit func(r run, literal []byte) error) error {
-	var r run
-	copyEnd := place{base: -1}
-	for len(ops) > 0 {
-		head, ok := readNumber(&ops, binary.Uvarint)
-		if !ok || head>>codeBits == 0 || head>>codeBits > uint64(size-r.end) {
-			return ErrMalformed
-		}
-		length := int(head >> codeBits)
-		r = run{code: int(head & codeMask), start: r.end, end: r.end + length}
-		var literal []byte
-		switch r.code {
-		case opLiteral:
-			if ok = length <= len(ops); ok {
-				literal, ops = ops[:length], ops[length:]
-			}
-		case opCopy, opCopyNear:
-			r.from, ok = readPlace(&ops, r.code, copyEnd)
-			r.code, copyEnd = opCopy, place{r.from.base, r.from.offset + int64(length)}
-			// An offset that has overflowed is negative.
-			ok = ok && r.from.offset >= 0 && copyEnd.offset >= 0
-		}
-		if !ok {
-			return ErrMalformed
-		}
-		if err := visit(r, literal); err != nil {
-			return err
-		}
-	}
-	if r.end < size {
-		return ErrMalformed
-	}
-	return nil
 }
 
 // readPlace reads where a copy starts, given where the one before it ended.

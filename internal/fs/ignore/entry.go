@@ -45,23 +45,3 @@ func pairHash(a, b byte) uint32 {
 	const caseBits, goldenRatio = 0x2020, 0x9E3779B1
 	return (uint32(a)<<8 | uint32(b) | caseBits) * goldenRatio >> 22
 }
-
-// endings is a set of names by their last two bytes, with false positives.
-type endings [1024 / 64]uint64
-
-func endingHash(text string) uint32 {
-	if len(text) < 2 {
-		return 0
-	}
-	return pairHash(text[len(text)-2], text[len(text)-1])
-}
-
-func (s *endings) add(text string) {
-	h := endingHash(text)
-	s[h/64] |= 1 << (h % 64)
-}
-
-func (s *endings) mayHave(text string) bool {
-	h := endingHash(text)
-	return s[h/64]&(1<<(h%64)) != 0
-}

@@ -28,8 +28,6 @@ type floatingRules struct {
 	byName      map[string][]*rule
 	byExtension map[string][]*rule
 	rest        []*rule
-	// indexed spares most names the two lookups.
-	indexed endings
 }
 
 // newLayer compiles trimmed lines. With fold, it expects names in lower case.
@@ -72,9 +70,7 @@ func (f *floatingRules) add(r *rule) {
 	switch ext := extension(g.suffix); {
 	case g.literal:
 		f.byName[g.prefix] = append(f.byName[g.prefix], r)
-		f.indexed.add(g.prefix)
 	case len(ext) > 1:
-		f.indexed.add(ext)
 		f.byExtension[ext] = append(f.byExtension[ext], r)
 	default:
 		f.rest = append(f.rest, r)
@@ -104,10 +100,8 @@ func (l *layer) empty() bool { return l.floating == nil && len(l.cursors) == 0 }
 func (l *layer) match(e entry) *rule {
 	best := lastMatch(nil, l.ready, e)
 	if f := l.floating; f != nil {
-		if f.indexed.mayHave(e.name) {
-			best = lastMatch(best, f.byName[e.name], e)
-			best = lastMatch(best, f.byExtension[extension(e.name)], e)
-		}
+		best = lastMatch(best, f.byName[e.name], e)
+		best = lastMatch(best, f.byExtension[extension(e.name)], e)
 		best = lastMatch(best, f.rest, e)
 	}
 	return best

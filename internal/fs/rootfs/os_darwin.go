@@ -31,9 +31,6 @@ func (f File) SetMtime(mtime int64) error {
 	return unix.Futimes(int(f), []unix.Timeval{t, t})
 }
 
-// Reserve does nothing: it is a hint for ext4.
-func (File) Reserve(_, _ int64) {}
-
 // StartFlush does nothing: the system has no such hint.
 func (File) StartFlush(_, _ int64) {}
 

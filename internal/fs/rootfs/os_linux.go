@@ -41,14 +41,6 @@ func (f File) SetMtime(mtime int64) error {
 	return nil
 }
 
-// Reserve says that a long range is about to be written. On ext4, allocating it at once saves
-// a third of the cost of that. Other filesystems gain nothing, and Btrfs would not compress it.
-func (f File) Reserve(offset, length int64) {
-	if Dir(f).filesystem() == unix.EXT4_SUPER_MAGIC {
-		_ = unix.Fallocate(int(f), unix.FALLOC_FL_KEEP_SIZE, offset, length)
-	}
-}
-
 // StartFlush has the disk begin on a range, so that the flush that follows has less to wait for.
 func (f File) StartFlush(offset, length int64) {
 	_ = unix.SyncFileRange(int(f), offset, length, unix.SYNC_FILE_RANGE_WRITE)
