@@ -61,8 +61,8 @@ type SavedWork struct {
 //
 // Each repository that has such work becomes a git bundle, with the branches
 // branch/NAME, stash/N and worktree/N. The last has what is staged in a worktree
-// and then its files, as two commits on its HEAD. Withheld files are copied,
-// and so are the displaced versions that only the remote has kept.
+// and then its files, as two commits on its HEAD. The branch lfs has any Git LFS objects.
+// Withheld files are copied, and so are the displaced versions that only the remote has kept.
 // The result is never nil: with an error, it lists what was saved before that.
 func Rescue(ctx context.Context, l *Link, o RescueOptions) (*Rescued, error) {
 	r := &rescue{link: l, result: Rescued{Link: l.Name(), DryRun: o.DryRun, Saved: []SavedWork{}}}

@@ -40,6 +40,20 @@ for tree in . "$@"; do
 	n=$((n + 1))
 done
 
+# Commits hold only pointers to LFS objects, so those become the files of one more branch.
+lfs=$(git config lfs.storage) || lfs=lfs
+if cd "$common" && cd "$lfs/objects" 2>/dev/null; then
+	(
+		export GIT_DIR="$scratch/refs" GIT_WORK_TREE=. GIT_INDEX_FILE="$scratch/index-lfs"
+		mkdir "$GIT_DIR/info"
+		echo '* -text -filter -ident' >"$GIT_DIR/info/attributes"
+		git add -Af
+		files=$(git write-tree)
+		tip=$(git commit-tree --no-gpg-sign -m "LFS objects" "$files")
+		echo "create refs/heads/lfs $tip" >>"$scratch/list"
+	)
+fi
+
 cd "$scratch/refs"
 git update-ref --stdin <"$scratch/list"
 git symbolic-ref HEAD refs/heads/worktree/0

@@ -4,7 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sow/sow/internal/test/e2e"
 	"github.com/sow/sow/internal/test/testenv"
+	"github.com/sow/sow/pullback"
 )
 
 // hiddenEdits are ways to put PRECIOUS in the file cfg, of the same size, so that `git status` does not name it.
@@ -128,6 +130,18 @@ func TestPlaintextDoesNotComeHomeCommitted(t *testing.T) {
 	w.follow(out, "reset")
 	w.Sow(0, "pull")
 	w.equal(w.here("git commit -qam mine; git cat-file -p HEAD:vault/key | grep -ac plain || true"), "0")
+}
+
+func TestARescueSavesLFSObjects(t *testing.T) {
+	testenv.Need(t, "git-lfs")
+	w := seeded(t, project+"git lfs install --local; commit .gitattributes '*.bin filter=lfs'; commit x.bin first")
+	w.there(`git config --global core.autocrlf input; printf 'only\r\nstashed' > x.bin; git stash -q`)
+	rescued := e2e.Result[pullback.Rescued](w.Sow(0, "rescue", "--json"))
+	w.here(rescued.Saved[0].Next)
+	w.here(`git ls-tree -r $(git for-each-ref --format='%(refname)' 'refs/remotes/*/lfs') |
+		while read mode kind id path; do git cat-file blob $id | git lfs clean; done
+		git stash apply -q $(git for-each-ref --format='%(refname)' 'refs/remotes/*/stash/0')`)
+	w.equal(w.Local.Files()["x.bin"], "only\r\nstashed")
 }
 
 func TestLFSObjectsComeHomeOrTheBranchWaits(t *testing.T) {
