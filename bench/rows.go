@@ -94,9 +94,10 @@ func mainRows() []row {
 	duel := func(w work) []entrant { return join(race(w, sow, rsync), onRequest(w, unison, mutagen)) }
 	ssh := race(sshTrue, bareSSH)
 	onLAN := targets(faster(1, tar))
+	inImage := variant("sow-agent-in-image", seedToImage)
 
 	rows := []row{
-		{"seed-go-lan", "Seed go", lan, corpus.Go, race(seed, everyone...), onLAN},
+		{"seed-go-lan", "Seed go", lan, corpus.Go, join(race(seed, everyone...), inImage), onLAN},
 		{"seed-go-wan", "Seed go", wan, corpus.Go, race(seed, everyone...), targets(faster(3, tar), faster(1.1, rsync))},
 		{
 			"seed-go-home", "Seed go", home, corpus.Go,
@@ -112,7 +113,7 @@ func mainRows() []row {
 		{"nochange-checkout", "No change, go as a git checkout, push", wan, corpus.GoCheckout, race(carry(push, noChange), sow, rsync), targets(faster(2, rsync))},
 		{
 			"seed-linux-lan", "Seed linux", lan, corpus.Linux,
-			join(race(seed, sow, rsync, tar, tarZstd), onRequest(seed, tarZstdLong, unison, mutagen)), inMemory(200, onLAN...),
+			join(race(seed, sow, rsync, tar, tarZstd), inImage, onRequest(seed, tarZstdLong, unison, mutagen)), inMemory(200, onLAN...),
 		},
 	}
 	bothWays := func(build func(d direction) row) {
