@@ -38,6 +38,10 @@ var (
 // pipeGrace bounds the wait for children of git that outlive it and hold its pipes.
 const pipeGrace = 5 * time.Second
 
+// briefWriters are left to finish when their context ends. They do little but take a lock,
+// and a signal that comes just as git takes one leaves it behind, which stops every later command.
+var briefWriters = []string{"config", "symbolic-ref", "update-ref"}
+
 // Command prepares git to run in dir, on the repository found there, with no
 // hooks, file system monitor, pager, terminal prompts, optional locks or lazy
 // fetches. Callers may append to its Env; the last value of a variable wins.
@@ -46,6 +50,9 @@ func Command(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	cmd.Dir = dir
 	// Git removes its lock files if it is asked to stop. It is killed only after the delay.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	if slices.Contains(briefWriters, subcommand(args)) {
+		cmd.Cancel = nil
+	}
 	cmd.WaitDelay = pipeGrace
 	cmd.Env = slices.Concat(WithoutRepository(cmd.Environ()), fixedEnv, withoutHooks(ctx, dir, args))
 	return cmd

@@ -1,7 +1,9 @@
 package gitcmd_test
 
 import (
+	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -135,4 +137,25 @@ func TestATruncatedIndexIsLeftToGit(t *testing.T) {
 			t.Fatalf("%d bytes read as %q", size, paths)
 		}
 	}
+}
+
+func TestAnUpdateOfRefsOutlastsItsContext(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, nil)
+	gittest.Git(t, root, "init")
+	gittest.Git(t, root, "commit", "--allow-empty", "-m", "first")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	cmd := gitcmd.Command(ctx, root, "update-ref", "--stdin")
+	input, err := cmd.StdinPipe()
+	if err = errors.Join(err, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	cancel()
+	time.Sleep(50 * time.Millisecond) // A signal would have come by now.
+	_, err = io.WriteString(input, "create refs/heads/late HEAD\n")
+	if err = errors.Join(err, input.Close(), cmd.Wait()); err != nil {
+		t.Fatal(err)
+	}
+	gittest.Git(t, root, "rev-parse", "--verify", "late")
 }
