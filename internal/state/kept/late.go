@@ -85,6 +85,8 @@ func (c *checker) look(v *Version) bool {
 	if !v.Open {
 		// The last write may have come since the first look.
 		info, err = file.Stat()
+		// Few are ever read again, and the next files are written faster into memory that was just in use.
+		defer file.Uncache(info.Size)
 	}
 	changed := info.Size != v.Size || info.Mtime != v.Mtime
 	waits := v.Open && (!changed || c.now.Sub(time.Unix(0, v.savedAt)) < resave)
