@@ -1,11 +1,13 @@
 package gitsync
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/sow/sow/internal/test/testenv"
@@ -28,8 +30,13 @@ exec '%[2]s' "$@"
 	w.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	for n := 1; ; n++ {
 		must(w, os.WriteFile(calls, nil, 0o666))
+		// The remote stores packs without answering. If that fails, a real connection ends with its error.
+		var serving sync.Mutex
+		var remoteErr error
 		l := w.dialAgent(func(ch Channel, first []byte) error {
-			_ = Serve(w.Context(), ch, w.remote, first) // it fails if the host cannot make a pack
+			serving.Lock()
+			defer serving.Unlock()
+			remoteErr = errors.Join(remoteErr, Serve(w.Context(), ch, w.remote, first))
 			return nil
 		})
 		err := operation(l, func(step func() error) error {
@@ -37,11 +44,14 @@ exec '%[2]s' "$@"
 			defer w.Setenv("FAIL_AT", "")
 			return step()
 		})
+		serving.Lock()
+		cause := errors.Join(err, remoteErr)
+		serving.Unlock()
 		if err == nil {
 			equal(w, "several gits failed", n > 10, true)
 			return
 		}
-		if !strings.Contains(err.Error(), "injected") {
+		if !strings.Contains(cause.Error(), "injected") {
 			w.Fatalf("the failure of git number %d was hidden by: %v", n, err)
 		}
 		judge()
