@@ -12,7 +12,8 @@ import (
 
 // These checks ask the command whether the cache lacks anything of the workspace, or holds anything.
 const (
-	cacheIsFull  = `$SOW cache status --json | grep -q '"missing":0,'`
+	// The Go API uploads the agent of bench's own build, so the two packed forms of a release's may be missing.
+	cacheIsFull  = `$SOW cache status --json | grep -q '"missing":[0-2],'`
 	cacheIsEmpty = `$SOW cache status --json | grep -q '"total":{"objects":0,'`
 )
 
