@@ -11,6 +11,7 @@ import (
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
 	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
@@ -57,7 +58,7 @@ type comparison struct {
 func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err error) {
 	c.plan = new(plan)
 	scanned := make(chan error, 1)
-	scan := p.Scanner(false)
+	scan := p.Scanner(tree.ScanOptions{})
 	go func() {
 		var err error
 		c.local, err = scan(ctx)

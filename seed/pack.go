@@ -14,6 +14,7 @@ import (
 	"github.com/sow/sow/internal/copy/pack"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
@@ -44,7 +45,7 @@ func Pack(ctx context.Context, l *Link, out io.Writer, o PackOptions) (*Result, 
 		result := op.Result
 		// Only a slow level saves a seed more than the disk that it takes.
 		keeping := level >= block.Better && !o.DryRun && o.Since == ""
-		local, err := op.Scanner(!keeping && o.Since == "")(ctx)
+		local, err := op.Scanner(tree.ScanOptions{Lazy: !keeping && o.Since == ""})(ctx)
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package seed
 import (
 	"context"
 
+	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
@@ -10,7 +11,7 @@ import (
 
 // previewFirst reports what a first copy would hold.
 func (p *pusher) previewFirst(ctx context.Context) error {
-	local, err := p.Scanner(true)(ctx)
+	local, err := p.Scanner(tree.ScanOptions{Lazy: true})(ctx)
 	if err != nil {
 		return err
 	}

@@ -137,7 +137,8 @@ func (p *pusher) prepare(ctx context.Context) (err error) {
 	asking, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() { greeted <- p.Secrets.Greet(asking) }()
-	if p.local, err = p.Scanner(p.lazy)(ctx); err != nil {
+	scan := p.Scanner(tree.ScanOptions{Lazy: p.lazy, Changed: p.Host.Store.Expect})
+	if p.local, err = scan(ctx); err != nil {
 		stop()
 	}
 	if greetErr := <-greeted; err == nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sow/sow/internal/base/heap"
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/engine/session"
@@ -14,7 +16,6 @@ import (
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"github.com/sow/sow/transport"
-	"golang.org/x/sync/errgroup"
 )
 
 // transfer sends changes as one generation, and commits those that the remote made.
@@ -89,6 +90,11 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	if seeding {
 		heap.Release()
 	}
+	// Made while the remote commits, for the usual case that all goes well.
+	var next *manifest.Node
+	if len(unsent) == 0 {
+		next = p.after(changes)
+	}
 	var answer protocol.Pushed
 	if err := p.Remote.Peer().Get(protocol.KindPush, &answer); err != nil {
 		return nil, err
@@ -101,9 +107,12 @@ func (p *pusher) transfer(ctx context.Context, changes []manifest.Change, shared
 	}
 	problems := known(changes, append(unsent, answer.Problems...))
 	accepted := slices.DeleteFunc(delta.Accepted(changes, problems), func(c manifest.Change) bool { return c.Old.Same(c.New) })
+	if next == nil || len(problems) > 0 {
+		next = p.after(accepted)
+	}
 	p.Result.Record(accepted, nil)
 	p.standing.Fresh = false
-	if err := p.Ledger.CommitPush(p.after(accepted), accepted, answer.Baseline); err != nil {
+	if err := p.Ledger.CommitPush(next, accepted, answer.Baseline); err != nil {
 		return nil, err
 	}
 	return problems, p.git.Collect()

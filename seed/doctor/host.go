@@ -8,6 +8,7 @@ import (
 
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/session"
+	"github.com/sow/sow/internal/fs/tree"
 	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/internal/state/config"
 	"github.com/sow/sow/internal/state/durable"
@@ -61,12 +62,12 @@ func (s *side) countDirectories(ctx context.Context, o seed.LinkOptions) {
 	if err == nil {
 		defer l.Close()
 		_, err = session.Of(l).Do(ctx, session.Mode{}, func(ctx context.Context, op *session.Operation) error {
-			tree, err := op.Scanner(true)(ctx)
+			local, err := op.Scanner(tree.ScanOptions{Lazy: true})(ctx)
 			if err != nil {
 				return err
 			}
 			s.directories = 1
-			for range tree.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
+			for range local.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
 				s.directories++
 			}
 			return nil

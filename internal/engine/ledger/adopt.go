@@ -49,6 +49,8 @@ func (l *Ledger) Adopt(ctx context.Context, result *report.Draft) error {
 	}
 	batch.Flush()
 	l.Host.Pin(base)
+	// The operation that adopts goes on to read these.
+	l.Host.Store.Refresh()
 	if err := l.Link.Save(); err != nil {
 		return err
 	}

@@ -48,12 +48,15 @@ func (op *Operation) Selection(ctx context.Context) (*tree.Selection, error) {
 }
 
 // Scan returns the local tree, under the link's selection.
-func (op *Operation) Scan(ctx context.Context) (*manifest.Node, error) { return op.Scanner(false)(ctx) }
+func (op *Operation) Scan(ctx context.Context) (*manifest.Node, error) {
+	return op.Scanner(tree.ScanOptions{})(ctx)
+}
 
 // Scanner returns [Operation.Scan] as a function that may run beside the operation's other work.
-// A lazy scan leaves files for the sender to hash.
-func (op *Operation) Scanner(lazy bool) func(context.Context) (*manifest.Node, error) {
-	options := tree.ScanOptions{Rules: op.Settings.Rules(), Base: op.Baseline.Tree, Lazy: lazy, FollowEvents: op.FollowsEvents && !lazy}
+// It fills in those of the options that follow from the link.
+func (op *Operation) Scanner(options tree.ScanOptions) func(context.Context) (*manifest.Node, error) {
+	options.Rules, options.Base = op.Settings.Rules(), op.Baseline.Tree
+	options.FollowEvents = op.FollowsEvents && !options.Lazy
 	return func(ctx context.Context) (*manifest.Node, error) {
 		if op.Automatic {
 			return op.Host.ScanDebounced(ctx, options)

@@ -21,8 +21,6 @@ type Outcome struct {
 	Problems []delta.Problem
 	// Emptied are those of the problems' paths whose old version was removed, before the new one failed.
 	Emptied []string
-	// Fresh means that the hash cache holds nothing but what was made.
-	Fresh bool
 }
 
 // Changes returns all that the transaction was given, moves aside, sorted.
@@ -189,7 +187,7 @@ func (c *committer) conclude() Outcome {
 			c.Touch(s.Path)
 		}
 	}
-	outcome := Outcome{steps: c.steps, Problems: c.problems, Fresh: len(c.Cached().Children) == 0}
+	outcome := Outcome{steps: c.steps, Problems: c.problems}
 	if c.nextCache != nil {
 		c.remember(c.nextCache, true)
 	}

@@ -2,9 +2,13 @@ package tree
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sow/sow/internal/base/wait"
+	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/manifest"
 )
@@ -76,7 +80,7 @@ func awaitRemovals(base *manifest.Node, seen sighting, lookAfter func(time.Durat
 	pause := min(time.Until(last.Add(quiet)), quiet)
 	for {
 		again, err := lookAfter(pause)
-		if err != nil {
+		if err != nil || again.root == seen.root {
 			return again, err
 		}
 		now := again.removal(base).files
@@ -107,20 +111,37 @@ func (w *Workspace) scanWhole(ctx context.Context, base *manifest.Node, scan fun
 
 // hasSameNames reports that no directory has gained or lost an entry since it was seen. It looks at no file.
 func (w *Workspace) hasSameNames(seen sighting) bool {
+	const batch = 256
+	var dirs []string
+	for path := range seen.root.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
+		dirs = append(dirs, path)
+	}
+	var group errgroup.Group
+	group.SetLimit(delta.Workers())
+	for paths := range slices.Chunk(dirs, batch) {
+		group.Go(func() error { return w.checkNames(seen, paths) })
+	}
+	now, err := w.Root.Stat()
+	return group.Wait() == nil && err == nil && seen.isCurrent("", now)
+}
+
+// checkNames fails if one of the directories at paths may have gained or lost an entry since it was seen.
+func (w *Workspace) checkNames(seen sighting, paths []string) error {
 	cursor := w.Root.Cursor()
 	defer cursor.Close()
-	unchanged := func(path string, n *manifest.Node) bool {
-		dir, err := cursor.Enter(path)
+	for _, path := range paths {
+		parent, name, err := cursor.Parent(path)
 		if err != nil {
-			return false
+			return err
 		}
-		now, err := dir.Stat()
-		return err == nil && now.Ctime == n.Stat.Ctime && rootfs.Aged(now.Ctime, seen.began)
-	}
-	for path, n := range seen.root.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
-		if !unchanged(path, n) {
-			return false
+		if now, err := parent.Lstat(name); err != nil || !seen.isCurrent(path, now) {
+			return errUnstable
 		}
 	}
-	return unchanged("", seen.root)
+	return nil
+}
+
+// isCurrent reports whether now proves that the directory at path has the names that were seen.
+func (s sighting) isCurrent(path string, now rootfs.Info) bool {
+	return now.Ctime == s.root.Find(path).Stat.Ctime && rootfs.Aged(now.Ctime, s.began)
 }

@@ -28,6 +28,8 @@ type ScanOptions struct {
 	Lazy bool
 	// FollowEvents looks only at what was touched since the last scan, if the workspace is watched.
 	FollowEvents bool
+	// Changed is called concurrently with the size of each file that is found to have new content. It may be nil.
+	Changed func(size int64)
 }
 
 // Scan returns the workspace as it is. What is left out, or cannot be read, is
@@ -402,6 +404,9 @@ func (s *scanner) hashed(name string, info rootfs.Info, p *place, cached *manife
 	n, err := look(p.dir, name, info, cached)
 	if err != nil {
 		return s.trouble(name, p, err)
+	}
+	if s.Changed != nil && n.Hash != cached.Value().Hash {
+		s.Changed(n.Size)
 	}
 	if n.Kind == manifest.File && !s.w.native {
 		if exec := p.base.Child(name).Value().Exec; exec != n.Exec && !s.w.KeepsModes() {

@@ -116,6 +116,7 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push,
 		if err := s.expect(s.begun.Generation); err != nil {
 			return err
 		}
+		wasBaseline := s.workspace.Cached().Hash == base.Hash
 		var outcome tree.Outcome
 		err := s.withKeeper(m.Keeping, func(keeper tree.Keeper) (err error) {
 			txn.Keeper = keeper
@@ -129,9 +130,9 @@ func (s *server) receive(ctx context.Context, txn *tree.Txn, m *protocol.Push,
 			return err
 		}
 		problems = slices.Concat(problems, outcome.Problems, unmoved(base, whole, outcome.Problems))
-		if cached := s.workspace.Cached(); len(base.Children) == 0 && len(problems) == 0 && outcome.Fresh {
-			// The hash cache is this very tree.
-			next = cached
+		if cached := s.workspace.Cached(); wasBaseline && len(problems) == 0 && len(whole) == 0 {
+			// The hash cache has had the same changes.
+			next = cached.Carried()
 		} else {
 			changes := append(outcome.Changes(), moved...)
 			if len(moved) > 0 {

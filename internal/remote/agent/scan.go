@@ -83,6 +83,9 @@ func (s *server) scanWorkspace(ctx context.Context, m *protocol.Scan) (protocol.
 	if err != nil {
 		return protocol.Scanned{}, err
 	}
+	if m.Ahead {
+		options.Changed = s.store.Expect
+	}
 	// Named paths change what is selected for this scan alone, which events know nothing of.
 	if m.FollowEvents && len(m.Named) == 0 {
 		s.workspace.Watch(false).FollowIndex(gitsync.ReadState(ctx, s.root).IndexKey())

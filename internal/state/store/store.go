@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/copy/block"
@@ -128,6 +129,8 @@ func (s *Segment) Members() []Member {
 type Store struct {
 	dir    string
 	writer writer
+	// expected sums what [Store.Expect] was told since the last refresh.
+	expected atomic.Int64
 
 	mu       sync.Mutex
 	current  bool
@@ -150,6 +153,7 @@ func (s *Store) Refresh() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.current = false
+	s.expected.Store(0)
 }
 
 // packs returns the names of the packs, oldest first.
@@ -225,10 +229,10 @@ func (s *Store) load() {
 	}
 }
 
-// Expect says that so much content is about to be transferred. If that is
+// Expect says that so much more content is about to be transferred. Once that is
 // enough for lookups, it starts to read the index, so that they need not wait.
 func (s *Store) Expect(size int64) {
-	if size >= LookFrom {
+	if total := s.expected.Add(size); total >= LookFrom && total-size < LookFrom {
 		go func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
