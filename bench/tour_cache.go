@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strings"
 
@@ -12,8 +13,8 @@ import (
 
 // These checks ask the command whether the cache lacks anything of the workspace, or holds anything.
 const (
-	// The Go API uploads the agent of bench's own build, so the two packed forms of a release's may be missing.
-	cacheIsFull  = `$SOW cache status --json | grep -q '"missing":[0-2],'`
+	// The Go API has another agent than the command, so it is asked itself, at the stop for the status.
+	cacheIsFull  = `[ "$GO_API" ] || $SOW cache status --json | grep -q '"missing":0,'`
 	cacheIsEmpty = `$SOW cache status --json | grep -q '"total":{"objects":0,'`
 )
 
@@ -26,14 +27,19 @@ var cacheStops = []forkStop{
 		args: "cache push", inGo: with(api.CachePush, api.CachePushOptions{}), inSDK: method("cache_push"),
 	},
 	{name: "cache push again", args: "cache push", inGo: with(api.CachePush, api.CachePushOptions{}), inSDK: method("cache_push")},
-	{name: "cache status", args: "cache status", inSDK: method("cache_status"), inGo: func(ctx context.Context, l *api.Link) error {
-		_, err := api.CacheStatus(ctx, l)
-		return err
-	}},
+	{name: "cache status", args: "cache status", inSDK: method("cache_status"), inGo: checkCacheIsFull},
 	{
 		name: "cache prune", check: cacheIsEmpty,
 		args: "cache prune --days 0", inGo: with(api.CachePrune, api.CachePruneOptions{All: true}), inSDK: method("cache_prune").setting("all"),
 	},
+}
+
+func checkCacheIsFull(ctx context.Context, l *api.Link) error {
+	status, err := api.CacheStatus(ctx, l)
+	if err == nil && status.Missing > 0 {
+		err = fmt.Errorf("the cache lacks %d objects", status.Missing)
+	}
+	return err
 }
 
 // cacheTourRows time the commands for a cache, which is across the link, through each interface.

@@ -191,6 +191,7 @@ func forkByAPI(ctx context.Context, p *pair) (func(forkStop) func() error, func(
 	if err != nil {
 		return nil, nil, err
 	}
+	p.env = append(p.env, "GO_API=yes")
 	step := func(s forkStop) func() error {
 		switch {
 		case s.alone != nil:
