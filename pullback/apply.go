@@ -2,8 +2,12 @@ package pullback
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/fs/tree"
@@ -23,8 +27,16 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 		}
 		return p.advance(e.baseline, e)
 	}
-	if err := p.checkSpace(e.writes); err != nil {
-		return err
+	// An undo or a restore copies, since it keeps all that it removes.
+	renames, staged := []tree.Rename(nil), e.writes
+	if e.source == nil {
+		renames, staged = p.Host.Tree.Renames(e.writes)
+	}
+	// The other operations write what the user has named, and a full disk stops them while they stage it.
+	if operation.Kind == "pull" {
+		if err := p.checkSpace(staged); err != nil {
+			return err
+		}
 	}
 	intent := registry.Intent{Local: true, Changes: e.baseline, Writes: e.writes, Operation: operation.ID}
 	if e.source != nil {
@@ -47,7 +59,8 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	resume := p.Host.Tree.HasLeftovers(p.Link.ID)
 	txn := p.Host.Tree.Begin(tree.TxnOptions{Tag: p.Link.ID, Keeper: keeper})
 	defer func() { txn.Close(err) }()
-	problems, err := p.stage(ctx, txn, e, resume)
+	txn.Rename(renames)
+	problems, err := p.stage(ctx, txn, e, staged, resume)
 	if err != nil {
 		return err
 	}
@@ -72,6 +85,18 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 		return p.Ledger.AdvanceOffline(baseline)
 	}
 	return p.advance(baseline, e)
+}
+
+// checkSpace refuses writes that cannot fit. The old versions stay, as undo data, so they free nothing.
+func (p *puller) checkSpace(writes []manifest.Change) error {
+	needed := manifest.ContentSize(writes)
+	free, err := p.Host.Tree.Root.Free()
+	if err != nil || p.Yes || needed <= free {
+		return err
+	}
+	message := fmt.Sprintf("the pull needs %s, and the disk has %s free; nothing was changed",
+		humanize.Bytes(uint64(needed)), humanize.Bytes(uint64(free)))
+	return fault.Transient("disk_full", message, "free some space, or pull fewer paths; if the files are sparse, add --yes")
 }
 
 // made returns the sorted changes as far as they came. A path that was only emptied counts as removed, so undo keeps its old version.
@@ -127,16 +152,12 @@ func (p *puller) save(keeper *undo.Keeper, versions []manifest.Change) error {
 	return nil
 }
 
-// stage gets the content of the writes: what is at hand first, and the rest from the remote.
-func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, resume bool) ([]delta.Problem, error) {
+// stage gets the content of some of e's writes: what is at hand first, and the rest from the remote.
+func (p *puller) stage(ctx context.Context, txn *tree.Txn, e edit, writes []manifest.Change, resume bool) ([]delta.Problem, error) {
 	cursor := p.Host.Tree.Root.Cursor()
 	defer cursor.Close()
 	inGit := p.committedContent()
 	defer inGit.Close()
-	writes := e.writes
-	if e.source == nil {
-		writes = txn.Rename(writes)
-	}
 	receiver := newReceiver(p.Operation, txn)
 	receiver.Progress = p.Progress.Meter(link.PhaseReceiving, writes)
 	var items, near []delta.Item

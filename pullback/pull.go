@@ -5,8 +5,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/decide"
@@ -245,18 +243,3 @@ func (p *puller) remember(plan *plan) error {
 
 // covers reports whether path is among those that the operation is limited to.
 func (p *puller) covers(path string) bool { return len(p.only) == 0 || decide.Within(path, p.only) }
-
-// checkSpace refuses writes that cannot fit. The old versions stay, as undo data, so they free nothing.
-func (p *puller) checkSpace(writes []manifest.Change) error {
-	needed := manifest.ContentSize(writes)
-	for path := range manifest.Renames(writes) {
-		at, _ := manifest.Search(writes, path)
-		needed -= writes[at].New.Size
-	}
-	free, err := p.Host.Tree.Root.Free()
-	if err != nil || p.Yes || needed <= free {
-		return err
-	}
-	return fault.Transient("disk_full", "the pull needs "+humanize.Bytes(uint64(needed))+", and the disk has "+humanize.Bytes(uint64(free))+" free; nothing was changed",
-		"free some space, or pull fewer paths; if the files are sparse, add --yes")
-}

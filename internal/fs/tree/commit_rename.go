@@ -13,21 +13,36 @@ import (
 
 var errSourceChanged = errors.New("the file that it was renamed from has changed")
 
-// Rename takes those of sorted changes that are a removed file under a new name, and returns the rest.
-// Once the removal is added too, one rename makes both, and the keeper gets no file.
-func (t *Txn) Rename(changes []manifest.Change) (rest []manifest.Change) {
-	source, target := t.Root.Cursor(), t.Root.Cursor()
+// Rename is a new file that can be had by renaming the removed one at From.
+type Rename struct {
+	manifest.Change
+	From string
+}
+
+// Renames divides sorted changes into the new files that a rename can bring, and the rest.
+func (w *Workspace) Renames(changes []manifest.Change) (renames []Rename, rest []manifest.Change) {
+	source, target := w.Root.Cursor(), w.Root.Cursor()
 	defer source.Close()
 	defer target.Close()
-	t.renamedFrom = manifest.Renames(changes)
+	renamedFrom := manifest.Renames(changes)
 	for _, c := range changes {
-		if from, ok := t.renamedFrom[c.Path]; ok && canRename(source, target, manifest.Move{From: from, To: c.Path}) {
-			t.Add(delta.Item{Change: c})
+		if from, ok := renamedFrom[c.Path]; ok && canRename(source, target, manifest.Move{From: from, To: c.Path}) {
+			renames = append(renames, Rename{c, from})
 		} else {
 			rest = append(rest, c)
 		}
 	}
-	return rest
+	return renames, rest
+}
+
+// Rename takes new files from [Workspace.Renames]. Once the removal
+// of one's old path is added too, one rename makes both, and the keeper gets no file.
+func (t *Txn) Rename(renames []Rename) {
+	t.renamedFrom = make(map[string]string, len(renames))
+	for _, r := range renames {
+		t.renamedFrom[r.Path] = r.From
+		t.Add(delta.Item{Change: r.Change})
+	}
 }
 
 // canRename reports whether the new path is free, and on the mount of the old one.

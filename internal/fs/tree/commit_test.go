@@ -73,7 +73,8 @@ func TestAFileThatIsEditedBeforeItsRenameStaysWhereItIs(t *testing.T) {
 	}
 	defer w.Close()
 	txn := w.Begin(tree.TxnOptions{Tag: "0"})
-	rest := txn.Rename([]manifest.Change{{Path: "from", Old: old}, {Path: "to", New: old}})
+	renames, rest := w.Renames([]manifest.Change{{Path: "from", Old: old}, {Path: "to", New: old}})
+	txn.Rename(renames)
 	if len(rest) != 1 {
 		t.Fatalf("%v are left to stage", rest)
 	}

@@ -41,7 +41,7 @@ type Txn struct {
 	mu    sync.Mutex
 	steps []step
 	moves []directoryMove
-	// renamedFrom has the old path of each new file that may come by a rename.
+	// renamedFrom has the old path of each new file that comes by a rename.
 	renamedFrom map[string]string
 	// unlocked has the permissions of the read-only directories that were opened up.
 	unlocked map[string]uint16

@@ -99,6 +99,31 @@ func TestFullDisk(t *testing.T) {
 	}
 }
 
+func TestAPullThatCannotFitIsRefused(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, e2e.Files{"small": "1"})
+	leave := w.smallDisk(w.Local.Root)
+	w.Shell(w.Local, "mkdir old; head -c 8M /dev/urandom >old/large")
+	w.Sow(0, w.seed()...)
+	leave(4 << 20)
+
+	w.Shell(w.Remote, "mv old new")
+	w.Sow(0, "pull")
+	// Undo copies what the pull renamed.
+	if f := failureOf(w.Sow(1, "undo", "--json")); f.Code != "disk_full" {
+		t.Errorf("undo failed with %v", f)
+	}
+	w.Shell(w.Local, "cmp new/large "+w.Remote.Path("new/large")+" && test ! -e old")
+
+	w.Shell(w.Remote, "truncate -s 100M sparse")
+	w.Sow(1, "pull").Says("the pull needs 105 MB", "--yes")
+	w.Sow(0, "pull", "--yes")
+	w.Shell(w.Remote, "rm sparse")
+	w.Sow(0, "pull")
+	w.Sow(0, "undo")
+	w.Shell(w.Local, `test "$(stat -c %s sparse)" = 104857600`)
+}
+
 const nobody = 65534
 
 // unprivileged returns a world with a local target, and a way to run sow in it without root's power over permissions.
