@@ -3,9 +3,7 @@ package authorship
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/sow/sow/internal/engine/decide"
@@ -179,24 +177,13 @@ func (s *search) asCheckedOut(head githead.Version, step manifest.Step, h decide
 	if entry, _ := s.checkout.Staged(step.Path); entry.ID == head.ID && s.checkedOut(step, entry) {
 		return step.Old
 	}
-	size, isPointer := lfsSize(head.Content)
+	pointer, isPointer := gitcmd.ParseLFSPointer(head.Content)
 	for _, version := range []manifest.Entry{step.Old, h.LastOwn(), step.New} {
-		if isPointer && version.Kind == manifest.File && version.Size == size {
+		if isPointer && version.Kind == manifest.File && version.Size == pointer.Size {
 			return version
 		}
 	}
 	return head.Entry
-}
-
-// lfsSize returns the size of the file that a Git LFS pointer stands for.
-func lfsSize(content []byte) (size int64, isPointer bool) {
-	const longest = 1024
-	if len(content) > longest || !strings.HasPrefix(string(content), "version https://git-lfs.github.com/spec/") {
-		return 0, false
-	}
-	_, rest, _ := strings.Cut(string(content), "\nsize ")
-	_, err := fmt.Sscan(rest, &size)
-	return size, err == nil
 }
 
 // excuseRenames takes the removed files out of the discards that arrive under another name.

@@ -3,6 +3,7 @@ package tree
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -45,7 +46,8 @@ func isCheckout(dir rootfs.Dir, n manifest.Node, blob []byte) bool {
 	if manifest.Sum(bytes.ReplaceAll(blob, []byte("\n"), []byte("\r\n"))) == n.Hash {
 		return true
 	}
-	if !bytes.HasPrefix(blob, []byte("version https://git-lfs.github.com/spec/")) {
+	pointer, isPointer := gitcmd.ParseLFSPointer(blob)
+	if !isPointer {
 		return false
 	}
 	file, _, err := dir.Open(n.Name)
@@ -55,7 +57,7 @@ func isCheckout(dir rootfs.Dir, n manifest.Node, blob []byte) bool {
 	defer file.Discard()
 	id := sha256.New()
 	_, hash, err := rootfs.CopySum(id, io.NewSectionReader(file, 0, n.Size), 256<<10)
-	return err == nil && hash == n.Hash && bytes.Contains(blob, fmt.Appendf(nil, "\noid sha256:%x\n", id.Sum(nil)))
+	return err == nil && hash == n.Hash && hex.EncodeToString(id.Sum(nil)) == pointer.OID
 }
 
 // committedVersion returns what a commit holds for an entry of d, which may be

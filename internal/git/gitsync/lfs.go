@@ -8,48 +8,20 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"github.com/sow/sow/internal/base/codec"
 	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/internal/state/durable"
 )
 
-// maxPointer is the size below which git-lfs reads a blob as a pointer.
-const maxPointer = 1024
+type lfsPointers []gitcmd.LFSPointer
 
-// lfsPointer is what a commit holds in place of a file that git-lfs keeps: its SHA-256 and size.
-type lfsPointer struct {
-	oid  string
-	size int64
-}
-
-func validOID(oid string) bool { return len(oid) == 2*sha256.Size && validID(oid) }
-
-func (p *lfsPointer) Code(c *codec.Codec) {
-	required(c, validOID)(&p.oid)
-	codec.Uint(c, &p.size)
-}
-
-type lfsPointers []lfsPointer
-
-func (p *lfsPointers) Code(c *codec.Codec) { codec.Values(c, (*[]lfsPointer)(p)) }
-
-// parsePointer reads a blob as git-lfs's docs/spec.md describes.
-func parsePointer(blob string) (p lfsPointer, ok bool) {
-	if len(blob) >= maxPointer || !strings.HasPrefix(blob, "version https://git-lfs.github.com/spec/") {
-		return p, false
-	}
-	for line := range strings.Lines(blob) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), " "); key {
-		case "oid":
-			p.oid = strings.TrimPrefix(value, "sha256:")
-		case "size":
-			p.size, _ = strconv.ParseInt(value, 10, 64)
-		}
-	}
-	return p, validOID(p.oid) && p.size > 0
+func (p *lfsPointers) Code(c *codec.Codec) {
+	codec.Slice(c, (*[]gitcmd.LFSPointer)(p), func(pointer *gitcmd.LFSPointer) {
+		required(c, gitcmd.ValidLFSOID)(&pointer.OID)
+		codec.Uint(c, &pointer.Size)
+	})
 }
 
 // lfsObjects returns the directory in which git-lfs keeps the repository's objects.
@@ -61,24 +33,24 @@ func (r *repo) lfsObjects() string {
 	return filepath.Join(dir, "objects")
 }
 
-func (r *repo) lfsPath(p lfsPointer) string {
-	return filepath.Join(r.lfsObjects(), p.oid[:2], p.oid[2:4], p.oid)
+func (r *repo) lfsPath(p gitcmd.LFSPointer) string {
+	return filepath.Join(r.lfsObjects(), p.OID[:2], p.OID[2:4], p.OID)
 }
 
-func (r *repo) hasLFS(p lfsPointer) bool {
+func (r *repo) hasLFS(p gitcmd.LFSPointer) bool {
 	info, err := os.Stat(r.lfsPath(p))
-	return err == nil && info.Mode().IsRegular() && info.Size() == p.size
+	return err == nil && info.Mode().IsRegular() && info.Size() == p.Size
 }
 
 // fetchLFS brings the objects that fetched commits and staged files point to. It passes over
 // one that the remote lacks or has damaged, which then keeps the branch from moving.
 func (p pair) fetchLFS(f fetched) {
-	small := filter(p.newBlobs(f.commits(), f.staged), func(b newBlob) bool { return b.size < maxPointer })
+	small := filter(p.newBlobs(f.commits(), f.staged), func(b newBlob) bool { return b.size < gitcmd.MaxLFSPointer })
 	var wanted lfsPointers
 	seen := set{}
 	for _, start := range p.starts(small) {
-		if pointer, ok := parsePointer(start); ok && !seen[pointer.oid] && !p.hasLFS(pointer) {
-			seen[pointer.oid], wanted = true, append(wanted, pointer)
+		if pointer, ok := gitcmd.ParseLFSPointer(start); ok && !seen[pointer.OID] && !p.hasLFS(pointer) {
+			seen[pointer.OID], wanted = true, append(wanted, pointer)
 		}
 	}
 	if len(wanted) == 0 || p.failed() {
@@ -96,7 +68,7 @@ func (p pair) fetchLFS(f fetched) {
 }
 
 // storeLFS keeps content if it is the object that p names.
-func (r *repo) storeLFS(p lfsPointer, content io.Reader) error {
+func (r *repo) storeLFS(p gitcmd.LFSPointer, content io.Reader) error {
 	if err := os.MkdirAll(r.lfsObjects(), 0o777); err != nil {
 		return err
 	}
@@ -110,11 +82,11 @@ func (r *repo) storeLFS(p lfsPointer, content io.Reader) error {
 		return err
 	}
 	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, p.size))
+	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, p.Size))
 	if err := errors.Join(err, rootfs.Sync(file), file.Close()); err != nil {
 		return err
 	}
-	if size != p.size || hex.EncodeToString(hash.Sum(nil)) != p.oid {
+	if size != p.Size || hex.EncodeToString(hash.Sum(nil)) != p.OID {
 		return nil
 	}
 	path := r.lfsPath(p)

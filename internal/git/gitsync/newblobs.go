@@ -37,9 +37,9 @@ func (p pair) newBlobs(tips []string, staged []change) []newBlob {
 	return blobs
 }
 
-// starts returns the first maxPointer bytes of each blob.
+// starts returns as much of each blob as tells whether it is an LFS pointer.
 func (r *repo) starts(blobs []newBlob) []string {
-	return r.readObjects(transform(blobs, func(b newBlob) string { return b.id }), maxPointer)
+	return r.readObjects(transform(blobs, func(b newBlob) string { return b.id }), gitcmd.MaxLFSPointer)
 }
 
 // readObjects returns up to limit bytes of each object.

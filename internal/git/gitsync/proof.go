@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/sow/sow/internal/fs/rootfs"
+	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/manifest"
 )
 
@@ -52,8 +53,8 @@ func (v Version) gives(size int64, hash manifest.Hash) bool {
 	if blob.Hash == hash || blob.Size < size && manifest.Sum(bytes.ReplaceAll(blob.Content, lf, crlf)) == hash {
 		return true
 	}
-	pointer, ok := parsePointer(string(blob.Content[:min(len(blob.Content), maxPointer)]))
-	return ok && pointer.size == size && readEntry(v.repo.lfsPath(pointer)).Hash == hash
+	pointer, ok := gitcmd.ParseLFSPointer(blob.Content)
+	return ok && pointer.Size == size && readEntry(v.repo.lfsPath(pointer)).Hash == hash
 }
 
 // convertsTo asks git what it makes of the blob by itself, as for `ident` and `working-tree-encoding`.

@@ -47,7 +47,7 @@ func (p pair) findFlaws(tips []string, staged []change) (f flaws) {
 	})
 	for i, start := range p.starts(blobs) {
 		path := blobs[i].path
-		switch pointer, isPointer := parsePointer(start); {
+		switch pointer, isPointer := gitcmd.ParseLFSPointer(start); {
 		case filters[path] != "lfs":
 			if !gitcmd.IsCiphertext(start) {
 				f.clear = append(f.clear, path)
