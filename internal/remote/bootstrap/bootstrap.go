@@ -106,7 +106,7 @@ func start(caller context.Context, t transport.Transport, o Options, installer *
 	a.workers.Go(func() {
 		defer a.started.raise()
 		if a.startErr = a.watchdog.Explain(a.launch(ctx, t)); a.startErr != nil {
-			a.hangUp()
+			a.channel.Load().abort()
 		}
 	})
 	if o.Platform != "" {
@@ -171,7 +171,7 @@ func (a *Agent) launch(ctx context.Context, t transport.Transport) error {
 		err = a.answer(ctx, c, r)
 	}
 	if fault.Is(err, install.CodeMangled) && !c.text {
-		a.hangUp()
+		c.abort()
 		if err := a.connect(ctx, t, true); err != nil {
 			return err
 		}

@@ -29,6 +29,7 @@ type channel struct {
 	conn    transport.Conn
 	reports *install.Reports
 	token   string
+	cancel  context.CancelFunc
 	// text means that the caller's transport is wrapped, to carry only text.
 	text bool
 }
@@ -38,12 +39,20 @@ func dial(ctx context.Context, t transport.Transport, o Options, text bool) (*ch
 		t = transport.NewText(t)
 	}
 	token := install.NewToken()
+	ctx, cancel := context.WithCancel(ctx)
 	conn, err := t.Start(ctx, install.From(ctx).Locate(token)+
 		"SOW_LINK="+quote.Shell(o.Link)+"\n"+install.Compact(launchSource, "\n"))
 	if err != nil {
+		cancel()
 		return nil, err
 	}
-	return &channel{conn: conn, reports: install.NewReports(conn, token), token: token, text: text}, nil
+	return &channel{conn: conn, reports: install.NewReports(conn, token), token: token, cancel: cancel, text: text}, nil
+}
+
+// abort ends a run that has failed. Closing is not enough: the script waits for the end of its input, which a terminal does not pass on.
+func (c *channel) abort() {
+	c.cancel()
+	_ = c.conn.Close()
 }
 
 // checkProbe reads the probe, and fails unless it arrives as it was printed.
@@ -52,7 +61,7 @@ func (c *channel) checkProbe() error {
 	if !c.text {
 		timer := time.AfterFunc(probePatience, func() {
 			late.Store(true)
-			_ = c.conn.Close()
+			c.abort()
 		})
 		defer timer.Stop()
 	}

@@ -129,6 +129,20 @@ func TestThroughAnRSHThatChangesBytes(t *testing.T) {
 	}
 }
 
+func TestNoClientIsLeftOnATerminal(t *testing.T) {
+	testenv.Need(t, "script")
+	w := newWorld(t)
+	w.Sow(0, "seed", ".", "box:"+w.Remote.Root, "--rsh", remote(`echo $$ >>"${HOME%/*}/clients"; SHELL=/bin/sh exec script -qec "$c" /dev/null`))
+	clients := strings.Fields(w.Shell(e2e.Tree{Root: w.Dir}, "cat clients"))
+	if len(clients) != 2 {
+		t.Fatalf("the clients were %v", clients)
+	}
+	eventually(t, "the clients to end", func() bool {
+		states, _ := exec.Command("ps", "-o", "stat=", "-p", strings.Join(clients, ",")).Output()
+		return strings.Trim(string(states), "Z\n ") == ""
+	})
+}
+
 func TestThroughCalls(t *testing.T) {
 	const faults = "-fail-every 7 -repeat-every 5 -rate 60 -kill-after 10s"
 	dayOfWork(newWorld(t), remote(`exec sandbox-sim -dir "${HOME%/*}" `+faults+` calls box "$c"`))
