@@ -184,7 +184,8 @@ func (p *puller) fileDiffs(ctx context.Context, shown []shownChange, binary bool
 	for i, s := range shown {
 		patch := patches[i]
 		if patch.Omitted {
-			p.Result.Note("diff_omitted", "the content of "+quote.Name(s.Path)+" is left out: it is over 64 MiB, or one version is no longer to be had", "")
+			p.Result.Note("diff_omitted",
+				"the content of "+quote.Name(s.Path)+" is left out: it is over 64 MiB, or one version is no longer to be had", "")
 		}
 		var described report.Draft
 		described.Record([]manifest.Change{s.Change}, map[string]bool{s.Path: s.merged != nil})

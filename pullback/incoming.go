@@ -50,7 +50,8 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 		}
 	}
 	if spared > 0 {
-		p.Result.Note("deletions_skipped", "kept "+english.Plural(spared, "file", "")+" that the remote deleted", "a pull without --no-delete deletes the same here")
+		p.Result.Note("deletions_skipped", "kept "+english.Plural(spared, "file", "")+" that the remote deleted",
+			"a pull without --no-delete deletes the same here")
 	}
 	return decide.Incoming(all, admitted, p.remote, p.secretPaths()), unselected, p.selection.Err()
 }

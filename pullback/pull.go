@@ -98,7 +98,8 @@ func cleanPaths(paths []string) (only, named []string, err error) {
 		case !manifest.ValidPath(clean):
 			return nil, nil, outside(p)
 		case tree.Reserved(clean):
-			return nil, nil, fault.New(fault.Usage, "bad_path", quote.Name(p)+" belongs to git or to sow, and is never copied as files", "name another path")
+			return nil, nil, fault.New(fault.Usage, "bad_path", quote.Name(p)+" belongs to git or to sow, and is never copied as files",
+				"name another path")
 		default:
 			named = append(named, clean)
 		}
@@ -129,7 +130,8 @@ func (p *puller) reach(ctx context.Context) (err error) {
 	}
 	p.standing, err = p.Ledger.Ready(ctx, guard.Purpose{Adopt: p.Adopt, Yes: p.Yes, DryRun: p.DryRun}, p.Result)
 	if err == nil && p.standing.Unclaimed {
-		err = fault.New(fault.Usage, "usage", "adopting cannot be previewed", "run it without --dry-run: it replaces and deletes only what a commit has")
+		err = fault.New(fault.Usage, "usage", "adopting cannot be previewed",
+			"run it without --dry-run: it replaces and deletes only what a commit has")
 	}
 	return err
 }

@@ -170,11 +170,13 @@ func (p *puller) checkChosen(chosen []decide.Case, side Side) error {
 			return refuse(c.Path)
 		}
 		if side == Merge && c.Situation() == decide.Discarding {
-			return fault.New(fault.Refused, "discarded", "a merge of "+quote.Name(c.Path)+" would drop your uncommitted work; nothing was changed",
+			return fault.New(fault.Refused, "discarded",
+				"a merge of "+quote.Name(c.Path)+" would drop your uncommitted work; nothing was changed",
 				"settle it with --local or --remote")
 		}
 		if side == Merge && c.Held != "" {
-			return fault.New(fault.Refused, "held", quote.Name(c.Path)+" is held: "+c.Held+"; nothing was changed", "settle it with --remote or --local")
+			return fault.New(fault.Refused, "held", quote.Name(c.Path)+" is held: "+c.Held+"; nothing was changed",
+				"settle it with --remote or --local")
 		}
 	}
 	return nil
@@ -198,6 +200,7 @@ func inTheWay(path string) error {
 }
 
 func changedMeanwhile(path string) error {
-	return fault.New(fault.Refused, "changed_since_shown", "the remote's "+quote.Name(path)+" has changed since it was shown; nothing was changed",
+	return fault.New(fault.Refused, "changed_since_shown",
+		"the remote's "+quote.Name(path)+" has changed since it was shown; nothing was changed",
 		"read it again with `sow diff "+quote.Operand(path)+"`, then resolve it")
 }

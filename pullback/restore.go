@@ -104,7 +104,8 @@ func (p *puller) chooseVersions(all []*undo.Operation, from int) ([]undo.Version
 	for _, path := range paths {
 		found := undo.LastDisplaced(all, path)
 		if len(found) == 0 {
-			return nil, fault.New(fault.Failed, link.CodeNothingToRestore, which+" "+quote.Name(cmp.Or(path, "any file"))+"; nothing was changed",
+			return nil, fault.New(fault.Failed, link.CodeNothingToRestore,
+				which+" "+quote.Name(cmp.Or(path, "any file"))+"; nothing was changed",
 				"`sow log --saved` lists what each one did")
 		}
 		versions = append(versions, found...)

@@ -120,7 +120,8 @@ func (p *puller) forecast(ctx context.Context) (*plan, error) {
 	for _, path := range p.only {
 		known := p.remote.Find(path) != nil || p.Baseline.Tree.Find(path) != nil || p.isSecret(path)
 		if _, err := os.Lstat(filepath.Join(p.Host.Root, path)); err != nil && !known {
-			return nil, fault.New(fault.Failed, "no_match", "neither side has "+quote.Name(path), "check the path; it starts at the current directory")
+			return nil, fault.New(fault.Failed, "no_match", "neither side has "+quote.Name(path),
+				"check the path; it starts at the current directory")
 		}
 	}
 	plan, err := p.plan(ctx)

@@ -33,6 +33,7 @@ func (p *puller) twins(steps []manifest.Step, local *manifest.Node) map[string]b
 }
 
 func hasTwin(path string) error {
-	return fault.New(fault.Refused, "name_clash", "this disk cannot tell "+quote.Name(path)+" from a name that it has already; nothing was changed",
+	return fault.New(fault.Refused, "name_clash",
+		"this disk cannot tell "+quote.Name(path)+" from a name that it has already; nothing was changed",
 		"rename one of the two on the remote, then run `sow pull`; or turn it down with --local")
 }

@@ -39,7 +39,8 @@ func (p *puller) undo(ctx context.Context) error {
 	slices.Reverse(all)
 	at := slices.IndexFunc(all, (*undo.Operation).Undoable)
 	if at < 0 {
-		return fault.New(fault.Failed, "nothing_to_undo", "no pull of the link "+p.Link.Name+" is left to undo", "`sow log` lists what was done")
+		return fault.New(fault.Failed, "nothing_to_undo", "no pull of the link "+p.Link.Name+" is left to undo",
+			"`sow log` lists what was done")
 	}
 	last := all[at]
 	if err := gitsync.NeedRevertible(ctx, p.Host.Root, last.Git); err != nil {

@@ -41,7 +41,8 @@ func (p *plan) unexplained(paths []string) []string {
 
 // inTheWayThere is the error for a conflict that no side can win, since sow can neither save nor copy what the remote has.
 func inTheWayThere(path string) error {
-	return fault.New(fault.Refused, "in_the_way", "the remote has something at "+quote.Name(path)+" that sow cannot carry; nothing was changed",
+	return fault.New(fault.Refused, "in_the_way",
+		"the remote has something at "+quote.Name(path)+" that sow cannot carry; nothing was changed",
 		"move it aside with `sow exec --no-push -- mv -n "+quote.Operand(path)+" "+quote.Operand(path+".moved")+"`, then run `sow push`")
 }
 

@@ -94,7 +94,8 @@ func (f *firstRun) check() error {
 		return err
 	}
 	if f.Target.Kind != transport.Sprite && !reflect.ValueOf(f.Link.Settings.Sprite).IsZero() {
-		return fault.New(fault.Usage, "not_a_sprite", quote.Name(f.Link.Target)+" is not a Sprite, so it can have no Sprite's size, policy or checkpoint",
+		return fault.New(fault.Usage, "not_a_sprite",
+			quote.Name(f.Link.Target)+" is not a Sprite, so it can have no Sprite's size, policy or checkpoint",
 			"leave out the flags for Sprites, or seed sprite://NAME")
 	}
 	if f.Link.Stored() {

@@ -71,6 +71,7 @@ func checkResembles(w registry.Workspace, root string) error {
 	if len(top) == 0 || slices.ContainsFunc(top, present) {
 		return nil
 	}
-	return fault.New(fault.Refused, "other_workspace", quote.Name(root)+" has none of the files of "+quote.Name(w.Root)+"; nothing was changed",
+	return fault.New(fault.Refused, "other_workspace",
+		quote.Name(root)+" has none of the files of "+quote.Name(w.Root)+"; nothing was changed",
 		"run the same command in the top directory of the moved workspace")
 }

@@ -75,7 +75,8 @@ func cloneDir(args []string) (string, error) {
 	}
 	switch dir := path.Base(target.Path); dir {
 	case ".", "..", "/", "~":
-		return "", usage(quote.Name(args[0])+" gives no name for the new directory", "add one, as in `sow clone "+quote.Word(args[0])+" project`")
+		return "", usage(quote.Name(args[0])+" gives no name for the new directory",
+			"add one, as in `sow clone "+quote.Word(args[0])+" project`")
 	default:
 		return dir, nil
 	}

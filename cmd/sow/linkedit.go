@@ -46,7 +46,8 @@ given. A path that leaves the selection is frozen: it is not sent, pulled or del
 	}
 	settings.add(cmd.Flags())
 	settings.addSetup(cmd.Flags(), "once, at the next seed")
-	cmd.Flags().BoolVar(&reset, "reset", false, "first drop the link's patterns, secrets, Sprite settings, --setup-env, --all and --config")
+	cmd.Flags().BoolVar(&reset, "reset", false,
+		"first drop the link's patterns, secrets, Sprite settings, --setup-env, --all and --config")
 	cmd.Flags().BoolVar(&remove, "remove", false, "drop the other flags that are given, in place of adding them")
 	cmd.MarkFlagsMutuallyExclusive("remove", "reset")
 	return cmd
@@ -65,7 +66,8 @@ func (a *app) removeSettings(ctx context.Context, o seed.LinkOptions, unwanted s
 		}
 	})
 	if err == nil && len(missing) > 0 {
-		return usage("the link "+info.Name+" does not have "+strings.Join(missing, ", ")+"; nothing was changed", "see what it has with `sow link list`")
+		return usage("the link "+info.Name+" does not have "+strings.Join(missing, ", ")+"; nothing was changed",
+			"see what it has with `sow link list`")
 	}
 	return a.conclude(&info, err, func() { a.printLink(info) })
 }

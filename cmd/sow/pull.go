@@ -53,7 +53,8 @@ files, and --merge takes all. --merge also joins diverged histories.`,
 	}
 	settings.add(cmd.Flags())
 	cmd.Flags().BoolVar(&options.NoDelete, "no-delete", false, "keep local files that the remote deleted")
-	cmd.Flags().BoolVar(&options.Adopt, "adopt", false, "recover work from a remote that the link has no record of; --target may then be a target")
+	cmd.Flags().BoolVar(&options.Adopt, "adopt", false,
+		"recover work from a remote that the link has no record of; --target may then be a target")
 	cmd.Flags().BoolVar(&options.Switch, "switch", false, "move the local HEAD, index and files to the remote's branch")
 	cmd.Flags().BoolVar(&options.Merge, "merge", false, "join the remote's commits and edits into the local branch")
 	cmd.Flags().StringVar(&branch, "branch", "", "put the remote's work on the local git branch `NAME`, and leave the files alone")

@@ -61,7 +61,8 @@ The target sprite:// derives its name from --scope and --scope-key.`,
 		flags.StringVar(&scopeKey, "scope-key", "", "the agent's or session's `ID`, for --scope")
 	})
 	cmd.Flags().StringVar(&linkName, "name", "", "the link's short `NAME` (default: the host's, or the remote directory's)")
-	cmd.Flags().BoolVar(&settings.Fork, "fork", false, "let the remote work on its own: nothing crosses unasked, and pull --merge takes its work")
+	cmd.Flags().BoolVar(&settings.Fork, "fork", false,
+		"let the remote work on its own: nothing crosses unasked, and pull --merge takes its work")
 	cmd.Flags().BoolVar(&options.Adopt, "adopt", false, "take over a directory that is not empty: keep what matches, and lose nothing")
 	cmd.Flags().BoolVar(&options.FromOrigin, "from-origin", false, "have the remote fetch what it can from a public git origin")
 	return cmd

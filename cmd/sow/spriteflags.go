@@ -54,7 +54,8 @@ func (f *settingsFlags) addMachine(flags *pflag.FlagSet) {
 
 func (f *settingsFlags) addSetup(flags *pflag.FlagSet, when string) {
 	flags.StringVar(&f.Setup, "setup", "", "run the shell command `CMD` "+when)
-	flags.StringArrayVar(&f.SetupEnv, "setup-env", nil, "set `NAME[=VALUE]` for --setup; without a value, pass on the local one and store nothing")
+	flags.StringArrayVar(&f.SetupEnv, "setup-env", nil,
+		"set `NAME[=VALUE]` for --setup; without a value, pass on the local one and store nothing")
 }
 
 // addFirstRun adds the flags of a seed that go beyond copying.

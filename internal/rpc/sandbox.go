@@ -46,7 +46,8 @@ func newSandbox(c *client, offer SandboxOffer) (*sandbox, transport.Transport, e
 	case offer.Spawn:
 		return s, s, nil
 	case !offer.Run:
-		return nil, nil, usage("the sandbox has neither run nor spawn", "give it a method run(script) that returns the exit code and the output")
+		return nil, nil, usage("the sandbox has neither run nor spawn",
+			"give it a method run(script) that returns the exit code and the output")
 	}
 	calls := transport.Sandbox{Run: s.run, MaxCalls: offer.MaxCalls}
 	if offer.Put {
@@ -96,7 +97,8 @@ func (s *sandbox) call(ctx context.Context, call callback, result any) error {
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	failure := fault.Transient("sandbox_failed", "the sandbox's "+call.method+" failed", "check that the sandbox is running, then call again")
+	failure := fault.Transient("sandbox_failed", "the sandbox's "+call.method+" failed",
+		"check that the sandbox is running, then call again")
 	if reply, ok := errors.AsType[*wireError](err); ok {
 		data, _ := reply.Data.(map[string]any)
 		failure.Retryable = data["retryable"] != false

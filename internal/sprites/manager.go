@@ -121,7 +121,8 @@ func (m *Manager) TryLock(name string) (*Held, error) {
 	defer giveUp()
 	held, err := m.lock(ctx, name, giveUp)
 	if errors.Is(err, context.Canceled) {
-		return nil, fault.Transient(CodeBusy, "another sow command is working on Sprite "+name, "wait for it to finish, then run the same command again")
+		return nil, fault.Transient(CodeBusy, "another sow command is working on Sprite "+name,
+			"wait for it to finish, then run the same command again")
 	}
 	return held, err
 }

@@ -104,7 +104,8 @@ type Settings struct {
 func (s Settings) Validate() error {
 	for _, label := range s.Labels {
 		if label == Label || strings.HasPrefix(label, Label+"-install-") {
-			return fault.New(fault.Usage, "reserved_label", fmt.Sprintf("the label %q is how sow tells who owns a Sprite", label), "choose another label")
+			return fault.New(fault.Usage, "reserved_label", fmt.Sprintf("the label %q is how sow tells who owns a Sprite", label),
+				"choose another label")
 		}
 	}
 	if s.Policy.Network != nil {

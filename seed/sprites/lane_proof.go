@@ -115,7 +115,8 @@ func (s *site) restore(ctx context.Context) error {
 		return err
 	}
 	if seen != (remoteState{marker: baseline.Nonce}) {
-		return fault.Transient("lane_restore_failed", "Sprite "+s.Name+" does not hold the baseline after its restore", "run the same command again")
+		return fault.Transient("lane_restore_failed", "Sprite "+s.Name+" does not hold the baseline after its restore",
+			"run the same command again")
 	}
 	return s.sprite.retireLinks(ctx, dropUnused)
 }

@@ -51,7 +51,8 @@ func cloneURL(repo string) (string, error) {
 	u, err := url.Parse(repo)
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil ||
 		strings.Trim(u.Path, "/") == "" || strings.ContainsAny(repo, "?# ") {
-		return "", fault.New(fault.Usage, "bad_repo", "the repository is neither owner/name nor an HTTPS URL without credentials, query or fragment",
+		return "", fault.New(fault.Usage, "bad_repo",
+			"the repository is neither owner/name nor an HTTPS URL without credentials, query or fragment",
 			"name a public repository; for a private one leave out --repo, and the local workspace is copied")
 	}
 	return u.String(), nil

@@ -60,7 +60,8 @@ func Of(l *seed.Link) (*Sprite, error) {
 	}
 	remote := fleet.RemoteOf(s, now)
 	if remote == nil {
-		return nil, fault.New(fault.Usage, "not_a_sprite", quote.Name(l.Target())+" is not a Sprite", "choose a link whose target starts with sprite://")
+		return nil, fault.New(fault.Usage, "not_a_sprite", quote.Name(l.Target())+" is not a Sprite",
+			"choose a link whose target starts with sprite://")
 	}
 	manager, err := remote.Manager()
 	if err != nil {

@@ -120,6 +120,7 @@ func checkName(path string) error {
 	if _, name := manifest.Split(path); !strings.HasPrefix(name, whiteoutPrefix) {
 		return nil
 	}
-	return fault.New(fault.Refused, "whiteout_name", "a delta cannot hold "+quote.Name(path)+": in an image layer, such a name is a deletion",
+	return fault.New(fault.Refused, "whiteout_name",
+		"a delta cannot hold "+quote.Name(path)+": in an image layer, such a name is a deletion",
 		"rename it, leave it out with --exclude, or pack without --since")
 }

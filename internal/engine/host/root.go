@@ -22,7 +22,8 @@ func (h *Host) followRoot() error {
 	if h.Tree.Root.AtPath() {
 		return nil
 	}
-	gone := fault.New(fault.Failed, link.CodeWorkspaceGone, quote.Name(h.Root)+" was moved or removed", "run the same command again once it is back")
+	gone := fault.New(fault.Failed, link.CodeWorkspaceGone, quote.Name(h.Root)+" was moved or removed",
+		"run the same command again once it is back")
 	if h.watches.Load() > 0 {
 		return gone
 	}

@@ -140,7 +140,8 @@ func (o Options) target(stateDir, root, text string, existing []*registry.Link) 
 	}
 	target.Path = settings.RealPath(target.Path)
 	if target.Path == "/" || root == "/" || manifest.Within(target.Path, root) || manifest.Within(root, target.Path) {
-		return target, fault.New(fault.Usage, "target_overlaps", "the target "+quote.Name(target.Path)+" and the workspace "+quote.Name(root)+" lie one inside the other",
+		return target, fault.New(fault.Usage, "target_overlaps",
+			"the target "+quote.Name(target.Path)+" and the workspace "+quote.Name(root)+" lie one inside the other",
 			"choose a target outside the workspace")
 	}
 	return target, nil

@@ -192,7 +192,8 @@ func (op *Operation) RestoreCommand(path string, from *undo.Operation) string {
 func (op *Operation) noteUnsaved(versions []kept.Version, why string) {
 	for _, v := range versions {
 		if v.Late {
-			op.Result.Note(link.NoteLateWrite, "a program wrote to the old "+quote.Name(v.Path)+" after sow had replaced or removed it; "+why, "")
+			op.Result.Note(link.NoteLateWrite,
+				"a program wrote to the old "+quote.Name(v.Path)+" after sow had replaced or removed it; "+why, "")
 		}
 	}
 }

@@ -26,7 +26,8 @@ func (op *Operation) closeMerge(ctx context.Context, git *gitsync.Link) error {
 		}
 	}
 	err = git.CloseMerge(ctx, merge.Git, func() error {
-		op.Result.Note("git_merge_abandoned", "the merge that `sow pull --merge` began is not in this branch, so the remote's work is still to be taken",
+		op.Result.Note("git_merge_abandoned",
+			"the merge that `sow pull --merge` began is not in this branch, so the remote's work is still to be taken",
 			"if git reset a file that had uncommitted edits, `sow restore PATH` brings them back")
 		var back []manifest.Change
 		for _, c := range merge.Baseline {

@@ -104,7 +104,8 @@ func (o Options) start(stateDir string, w registry.Workspace, records []*registr
 			return nil, fault.From(err)
 		}
 		if o.Transport != nil && targets[i].Kind == transport.Local {
-			return nil, fault.New(fault.Usage, "usage", "the link "+record.Name+" leads to a directory on this machine, so it takes no transport",
+			return nil, fault.New(fault.Usage, "usage",
+				"the link "+record.Name+" leads to a directory on this machine, so it takes no transport",
 				"leave the transport out, or choose another link")
 		}
 	}
