@@ -141,7 +141,8 @@ func (v *Sender) decide(secret link.Secret, place protocol.Place, result *report
 	replace := "to replace it, run `sow exec --no-push " + remove + "`, then `sow push`"
 	switch {
 	case err != nil:
-		note("secret_unreadable", "the secret "+name+" was not sent: "+err.Error(), "put the file back, or drop the link's secrets with `sow link edit --reset`",
+		drop := "sow link edit " + v.Link.Name + " --remove --secret " + quote.Word(secret.Local)
+		note("secret_unreadable", "the secret "+name+" was not sent: "+err.Error(), "put the file back, or stop sending it with `"+drop+"`",
 			place.Hash.IsZero() || !errors.Is(err, fs.ErrNotExist))
 	case place.Obstacle != "":
 		note("secret_blocked", "the secret "+name+" cannot be written on the remote: "+place.Obstacle, "clear that path, or give --secret another", true)

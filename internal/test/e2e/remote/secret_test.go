@@ -43,6 +43,19 @@ func TestSecretIsKeptCurrent(t *testing.T) {
 	w.Sow(3, "push").Says("was not sent")
 }
 
+func TestDroppingALostSecretAsAdvisedKeepsTheOtherSettings(t *testing.T) {
+	t.Parallel()
+	w := e2e.New(t, files{"a": "x", ".env": "one", "private": "mine"})
+	w.Sow(0, "seed", ".", w.Remote.Root, "--name", "box", "--secret", ".env", "--exclude", "private")
+	w.Local.Remove(".env")
+	w.Remote.Remove(".env")
+	drop := []string{"link", "edit", "box", "--remove", "--secret", w.Local.Path(".env")}
+	w.Sow(3, "push").Says("`sow " + strings.Join(drop, " ") + "`")
+	w.Sow(0, drop...)
+	w.Sow(0, "push")
+	w.Remote.Is(files{"a": "x"})
+}
+
 func TestRemoteEditOfASecretIsNeitherPulledNorLost(t *testing.T) {
 	t.Parallel()
 	w := e2e.Seeded(t, files{"a": "x", "key.txt": "one"}, "--secret", "key.txt")
