@@ -194,11 +194,6 @@ func notShown(path string) error {
 		"read it with `sow diff "+quote.Operand(path)+"`, then resolve it")
 }
 
-func inTheWay(path string) error {
-	return fault.New(fault.Refused, "in_the_way", "a local file that sow does not carry is at "+quote.Name(path)+"; nothing was changed",
-		"move it away, then run `sow pull`")
-}
-
 func changedMeanwhile(path string) error {
 	return fault.New(fault.Refused, "changed_since_shown",
 		"the remote's "+quote.Name(path)+" has changed since it was shown; nothing was changed",
