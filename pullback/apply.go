@@ -47,7 +47,8 @@ func (p *puller) apply(ctx context.Context, e edit, operation *undo.Operation) (
 	if err != nil {
 		return err
 	}
-	operation.Writes, operation.Baseline, operation.Counts = e.writes, e.baseline, report.Counts(e.writes, e.mergedPaths())
+	operation.Writes, operation.Baseline, operation.Renamed = e.writes, e.baseline, e.renamed
+	operation.Counts = report.Counts(e.writes, e.mergedPaths())
 	keeper, err := p.Undo.Keeper(operation)
 	if err != nil {
 		return err

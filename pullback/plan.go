@@ -17,6 +17,8 @@ import (
 type edit struct {
 	// writes go from the local version to the new one. Both lists are sorted.
 	writes, baseline []manifest.Change
+	// renamed has the files that take this side's uncommitted work to another path.
+	renamed []manifest.Move
 	// merged has the content of the writes that is made here.
 	merged map[string][]byte
 	// attrs and source give the modes and the content of writes that restore a past version.
@@ -47,7 +49,7 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 	if p.fetching {
 		p.Host.Store.Expect(manifest.ContentSize(changes))
 	}
-	cases, err := p.cases(ctx, changes, unselected)
+	cases, renamed, err := p.cases(ctx, changes, unselected)
 	if err != nil {
 		return nil, err
 	}
@@ -57,14 +59,14 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 	}
 	decided := decide.Pull(cases)
 	p.Result.Problems = append(p.Result.Problems, decided.Problems...)
-	return &plan{decided, edit{writes: decided.Writes, baseline: decided.Baseline, merged: merged}}, nil
+	return &plan{decided, edit{writes: decided.Writes, baseline: decided.Baseline, renamed: renamed, merged: merged}}, nil
 }
 
-// cases gathers the facts about each change, but for whether it merges.
-func (p *puller) cases(ctx context.Context, changes []manifest.Change, unselected map[string]bool) ([]decide.Case, error) {
+// cases gathers the facts about each change, but for whether it merges. It also returns the renames of this side's work.
+func (p *puller) cases(ctx context.Context, changes []manifest.Change, unselected map[string]bool) ([]decide.Case, []manifest.Move, error) {
 	local, err := p.peek(ctx, manifest.Paths(changes))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	steps := manifest.Plan(changes, local)
 	var arriving, previewed []manifest.Change
@@ -86,23 +88,23 @@ func (p *puller) cases(ctx context.Context, changes []manifest.Change, unselecte
 		}
 	}
 	if err := p.previews.fetch(ctx, previewed); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	discards, err := p.Discards(ctx, authorship.Incoming{
+	fate, err := p.JudgeWork(ctx, authorship.Incoming{
 		Steps: steps, Local: local, Waiting: p.pending.Discarded, Settling: p.settling,
 		Fetch: p.previews.fetch, Fetched: p.previews.content,
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	held, twins := p.held(arriving), p.twins(steps, local)
 	cases := make([]decide.Case, len(steps))
 	for i, s := range steps {
-		cases[i] = decide.Case{Step: s, Held: held[s.Path], Twin: twins[s.Path], Discards: discards[s.Path]}
+		cases[i] = decide.Case{Step: s, Held: held[s.Path], Twin: twins[s.Path], Discards: fate.Discarded[s.Path]}
 		// The rules may leave out a directory, and carry a file of its name.
 		cases[i].Unselected = unselected[s.Path] && !p.selection.Selects(s.Path, s.Have.Kind == manifest.Dir)
 	}
-	return cases, nil
+	return cases, fate.Renamed, nil
 }
 
 // peek looks at the local paths, and readies the policy for held paths to judge them.

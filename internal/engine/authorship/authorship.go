@@ -50,12 +50,8 @@ func textFrom(sources ...contentSource) func(manifest.Entry) (string, bool) {
 	}
 }
 
-// history returns what is known of the baseline's version of a path, without git's part. Pulled must be fresh.
-func (r Records) history(path string, base manifest.Entry, sources ...contentSource) decide.History {
-	h := decide.History{Base: base}
-	for _, arrival := range r.Pulled.At(path) {
-		h.Pulled = append(h.Pulled, arrival.Change)
-	}
-	h.Text = textFrom(append(sources, func(version manifest.Entry) ([]byte, bool) { return r.content(path, version) })...)
-	return h
+// history returns what is known of the baseline's version of a path, without git's part, given the remote's changes to it.
+func (r Records) history(path string, base manifest.Entry, pulled []manifest.Change, sources ...contentSource) decide.History {
+	stored := func(version manifest.Entry) ([]byte, bool) { return r.content(path, version) }
+	return decide.History{Base: base, Pulled: pulled, Text: textFrom(append(sources, stored)...)}
 }

@@ -30,26 +30,37 @@ type Incoming struct {
 	Fetched func(manifest.Entry) ([]byte, bool)
 }
 
-// Discards returns the paths at which the remote has thrown away this side's uncommitted work.
-func (r Records) Discards(ctx context.Context, in Incoming) (map[string]bool, error) {
-	s := &search{Records: r, Incoming: in, checkout: githead.Open(ctx, r.Tree.Root.Path), discards: map[string]bool{}}
+// Fate is what the remote's changes do to this side's uncommitted work.
+type Fate struct {
+	// Discarded has the paths at which they throw it away.
+	Discarded map[string]bool
+	// Renamed has the files in which they take it to another path.
+	Renamed []manifest.Move
+}
+
+// Judge returns the fate of this side's uncommitted work.
+func (r Records) Judge(ctx context.Context, in Incoming) (Fate, error) {
+	s := &search{Records: r, Incoming: in, checkout: githead.Open(ctx, r.Tree.Root.Path)}
+	s.Discarded, s.works = map[string]bool{}, map[string]*decide.Work{}
 	s.readLog = sync.OnceValue(r.Pulled.Refresh)
 	defer s.checkout.Close()
 	suspects, err := s.suspects()
 	if err == nil && len(suspects) > 0 {
 		err = s.judge(ctx, suspects)
 	}
-	if err == nil && len(s.discards) > 0 {
+	if err == nil && len(s.Discarded) > 0 {
 		err = s.excuseRenames(ctx)
 	}
-	return s.discards, err
+	return s.Fate, err
 }
 
 type search struct {
 	Records
 	Incoming
+	Fate
 	checkout *githead.Checkout
-	discards map[string]bool
+	// works has the work at each path that was asked about.
+	works map[string]*decide.Work
 	// readLog refreshes Pulled, once.
 	readLog func() error
 }
@@ -83,7 +94,7 @@ func (s *search) suspects() ([]manifest.Step, error) {
 			continue
 		}
 		if s.waits(step) {
-			s.discards[step.Path] = true
+			s.Discarded[step.Path] = true
 			continue
 		}
 		cleared, err := s.clearedByIndex(step)
@@ -121,7 +132,8 @@ func (s *search) clearedByIndex(step manifest.Step) (bool, error) {
 		content, ok := s.content(step.Path, version)
 		return ok && version.Exec == committed.Exec && gitcmd.Blob{ID: committed.ID}.Holds(bytes.NewReader(content), int64(len(content)))
 	}
-	return isCommitted(step.Old) || isCommitted(s.history(step.Path, step.Old).LastOwn()), nil
+	h := s.history(step.Path, step.Old, s.Pulled.Lineage(step.Path).Changes)
+	return isCommitted(step.Old) || isCommitted(h.LastOwn()), nil
 }
 
 // checkedOut reports that the local file is the baseline's, and untouched since git wrote or read it.
@@ -132,17 +144,12 @@ func (s *search) checkedOut(step manifest.Step, entry gitcmd.IndexEntry) bool {
 
 // judge compares the steps with what HEAD has.
 func (s *search) judge(ctx context.Context, steps []manifest.Step) error {
-	if err := s.readLog(); err != nil {
-		return err
-	}
-	works := make([]*decide.Work, len(steps))
 	var toRead []manifest.Change
-	for i, step := range steps {
+	for _, step := range steps {
 		work, err := s.work(step)
 		if err != nil {
 			return err
 		}
-		works[i] = work
 		if work.NeedsText(step.New) {
 			toRead = append(toRead, step.Change)
 		}
@@ -150,9 +157,9 @@ func (s *search) judge(ctx context.Context, steps []manifest.Step) error {
 	if err := s.fetch(ctx, toRead); err != nil {
 		return err
 	}
-	for i, step := range steps {
-		if works[i].DiscardedBy(step.New) {
-			s.discards[step.Path] = true
+	for _, step := range steps {
+		if s.works[step.Path].DiscardedBy(step.New) {
+			s.Discarded[step.Path] = true
 		}
 	}
 	return nil
@@ -160,16 +167,30 @@ func (s *search) judge(ctx context.Context, steps []manifest.Step) error {
 
 // work returns this side's uncommitted work at a step's path, or nil.
 func (s *search) work(step manifest.Step) (*decide.Work, error) {
+	if work, known := s.works[step.Path]; known {
+		return work, nil
+	}
+	err := s.readLog()
 	var head githead.Version
 	committed := func(version manifest.Entry) ([]byte, bool) { return head.Content, version.Hash == head.Hash }
-	h := s.history(step.Path, step.Old, committed, s.fetched)
+	past := s.Pulled.Lineage(step.Path)
+	h := s.history(step.Path, step.Old, past.Changes, committed, s.fetched)
 	sizes := []int64{step.New.Size}
 	if !step.New.IsLeaf() {
 		sizes = []int64{step.Old.Size, h.LastOwn().Size}
 	}
-	head, err := s.checkout.Head(step.Path, sizes...)
+	// Until a rename is committed, HEAD has the file under an earlier name.
+	for _, name := range past.Names {
+		if err == nil && head.ID == "" {
+			head, err = s.checkout.Head(name, sizes...)
+		}
+	}
 	h.Head = s.asCheckedOut(head, step, h)
-	return h.Work(step.Have), err
+	// An undo that came too late to take HEAD back left a difference that is nobody's work.
+	if !s.Pulled.Undone(manifest.Change{Path: step.Path, Old: step.Old, New: h.Head}) {
+		s.works[step.Path] = h.Work(step.Have)
+	}
+	return s.works[step.Path], err
 }
 
 // asCheckedOut returns the committed version as a working file, which a filter may make unlike its blob.
@@ -188,28 +209,33 @@ func (s *search) asCheckedOut(head githead.Version, step manifest.Step, h decide
 
 // excuseRenames takes the removed files out of the discards that arrive under another name.
 func (s *search) excuseRenames(ctx context.Context) (err error) {
-	var removed, added []manifest.Change
+	var removed []decide.Removal
+	var added []manifest.Change
 	for _, step := range s.Steps {
-		switch discards := s.discards[step.Path]; {
+		switch discards := s.Discarded[step.Path]; {
 		case s.Settling && s.waits(step):
 		case discards && !step.New.IsLeaf():
-			removed = append(removed, step.Change)
+			work, err := s.work(step)
+			if err != nil {
+				return err
+			}
+			removed = append(removed, decide.Removal{Change: step.Change, Work: work})
 		case !discards && step.New.IsLeaf() && !step.Old.IsLeaf() && step.Action != manifest.Clash && step.Action != manifest.Skip:
 			added = append(added, step.Change)
 		}
 	}
-	renamed := decide.Renames(removed, added, func() func(manifest.Entry) (string, bool) {
+	s.Renamed = decide.Renames(removed, added, func() func(manifest.Entry) (string, bool) {
 		err = s.fetch(ctx, added)
 		return textFrom(s.fetched, func(version manifest.Entry) ([]byte, bool) {
-			at := slices.IndexFunc(removed, func(c manifest.Change) bool { return c.Old == version })
+			at := slices.IndexFunc(removed, func(r decide.Removal) bool { return r.Old == version })
 			if at < 0 {
 				return nil, false
 			}
 			return s.content(removed[at].Path, version)
 		})
 	})
-	for path := range renamed {
-		delete(s.discards, path)
+	for _, move := range s.Renamed {
+		delete(s.Discarded, move.From)
 	}
 	return err
 }

@@ -44,7 +44,10 @@ func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, rem
 		if content, _ := r.content(c.Path, c.Old); len(content) > 0 && checkout.Stores(c.Path, content) {
 			continue
 		}
-		h := r.history(c.Path, c.Old)
+		h := r.history(c.Path, c.Old, nil)
+		for _, arrival := range r.Pulled.At(c.Path) {
+			h.Pulled = append(h.Pulled, arrival.Change)
+		}
 		h.Head = heads[i]
 		if common, overwrites := h.Overwrites(c.New); overwrites {
 			found.Uncommitted = append(found.Uncommitted, manifest.Change{Path: c.Path, Old: c.Old, New: common})

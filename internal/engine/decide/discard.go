@@ -43,7 +43,8 @@ func (h hunk) empty() bool { return len(h.removed)+len(h.added) == 0 }
 // Work returns what this side has changed in the baseline's version since Head, and still has in the local one.
 func (h History) Work(local manifest.Entry) *Work {
 	remote, own := h.sinceHead()
-	if !own || local.Same(h.Head) || local.IsLeaf() != h.Base.IsLeaf() {
+	removedThere := !h.Base.IsLeaf() && len(remote) > 0 && !remote[0].New.IsLeaf()
+	if !own || removedThere || local.Same(h.Head) || local.IsLeaf() != h.Base.IsLeaf() {
 		return nil
 	}
 	w := &Work{history: h, whole: true}
@@ -55,8 +56,7 @@ func (h History) Work(local manifest.Entry) *Work {
 	if !haveHead || !haveBase {
 		return w
 	}
-	w.head = head
-	w.theirs, _ = h.net(remote)
+	w.head, w.theirs = head, h.theirLines(remote, head)
 	w.hunks = w.ownPart(hunksOf(head, base))
 	if now, ok := h.lines(local); ok && !local.Same(h.Base) {
 		current := w.revision(now)
@@ -68,6 +68,28 @@ func (h History) Work(local manifest.Entry) *Work {
 		return nil
 	}
 	return w
+}
+
+// theirLines counts the lines that the remote's changes, newest first, added or removed.
+// What it wrote in place of this side's lines, as a formatter does, is still this side's work.
+func (h History) theirLines(remote []manifest.Change, head []string) counts {
+	theirs := counts{}
+	texts, _ := h.texts(remote)
+	for _, text := range slices.Backward(texts) {
+		own := make([]bool, len(text.before))
+		for _, d := range gitpatch.Differences(head, text.before) {
+			for line := d.ReplStart; line < d.ReplEnd; line++ {
+				own[line] = theirs[text.before[line]] <= 0
+			}
+		}
+		for _, d := range gitpatch.Differences(text.before, text.after) {
+			theirs.add(text.before[d.Start:d.End], -1)
+			if !slices.Contains(own[d.Start:d.End], true) {
+				theirs.add(text.after[d.ReplStart:d.ReplEnd], 1)
+			}
+		}
+	}
+	return theirs
 }
 
 // ownPart returns hunks less the lines that the remote added or removed.
@@ -153,56 +175,4 @@ func (r revision) takesBack(own hunk) bool {
 		}
 	}
 	return true
-}
-
-// Renames finds the removed files that have arrived under another name, edited or not, as git would
-// tell them. Each added file explains one. text is asked only if some removal has no exact match.
-func Renames(removed, added []manifest.Change, text func() func(manifest.Entry) (string, bool)) map[string]bool {
-	renamed := map[string]bool{}
-	unclaimed := map[manifest.Entry]int{}
-	content := func(e manifest.Entry) manifest.Entry { return manifest.Entry{Hash: e.Hash, Target: e.Target} }
-	for _, c := range added {
-		unclaimed[content(c.New)]++
-	}
-	var unmatched []manifest.Change
-	for _, c := range removed {
-		if unclaimed[content(c.Old)] > 0 {
-			unclaimed[content(c.Old)]--
-			renamed[c.Path] = true
-		} else {
-			unmatched = append(unmatched, c)
-		}
-	}
-	if len(unmatched) == 0 || len(added) == 0 || max(len(unmatched), len(added)) > MaxEditedRenames {
-		return renamed
-	}
-	h := History{Text: text()}
-	for _, to := range added {
-		after, _ := h.lines(to.New)
-		for _, from := range unmatched {
-			before, _ := h.lines(from.Old)
-			if !renamed[from.Path] && unclaimed[content(to.New)] > 0 && mostlyKept(before, after) {
-				unclaimed[content(to.New)]--
-				renamed[from.Path] = true
-			}
-		}
-	}
-	return renamed
-}
-
-// MaxEditedRenames bounds the files on either side among which [Renames] compares text.
-const MaxEditedRenames = 100
-
-// mostlyKept reports that over half of the text of before is in after.
-func mostlyKept(before, after []string) bool {
-	left := count(after)
-	kept, total := 0, 0
-	for _, line := range before {
-		total += len(line)
-		if left[line] > 0 {
-			left[line]--
-			kept += len(line)
-		}
-	}
-	return 2*kept > total
 }

@@ -73,21 +73,21 @@ func (c counts) add(lines []string, times int) counts {
 
 func count(lines []string) counts { return counts{}.add(lines, 1) }
 
-// net returns how many copies of each line some changes added, or if negative, removed. It reports whether all were text.
-func (h History) net(changes []manifest.Change) (net counts, complete bool) {
+// textChange is the lines of a change's two versions.
+type textChange struct{ before, after []string }
+
+// texts reads those of the first changes that are text. It reports whether that is all of them.
+func (h History) texts(changes []manifest.Change) (texts []textChange, complete bool) {
 	// Each change costs two reads, and only a watch on a file that both sides keep editing has so many.
 	const most = 32
-	net, complete = counts{}, len(changes) <= most
 	for _, c := range changes[:min(len(changes), most)] {
 		before, haveBefore := h.lines(c.Old)
 		after, haveAfter := h.lines(c.New)
 		if haveBefore && haveAfter {
-			net.add(after, 1).add(before, -1)
-		} else {
-			complete = false
+			texts = append(texts, textChange{before, after})
 		}
 	}
-	return net, complete
+	return texts, len(texts) == len(changes)
 }
 
 // Overwrites reports whether pushing the local version would remove something that the remote wrote
@@ -109,11 +109,15 @@ func (h History) keeps(remote []manifest.Change, local manifest.Entry) bool {
 	if local.Kind == manifest.File && local.Hash == h.Base.Hash {
 		return true
 	}
-	net, complete := h.net(remote)
+	texts, complete := h.texts(remote)
 	base, haveBase := h.lines(h.Base)
 	now, haveLocal := h.lines(local)
 	if !complete || !haveBase || !haveLocal {
 		return false
+	}
+	net := counts{}
+	for _, text := range texts {
+		net.add(text.after, 1).add(text.before, -1)
 	}
 	gained := count(now).add(base, -1)
 	for line, added := range net {

@@ -1,8 +1,6 @@
 package decide_test
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -69,6 +67,8 @@ func TestDiscards(t *testing.T) {
 		{"a reset in a checkout with CRLF", "abc >aXc~", "", "abc~", true},
 		{"a reset of a file that is no text", "#a >#X", "", "#a", true},
 		{"a reset of a mode", "abc >abc*", "", "abc", true},
+		{"a reset after a formatter rewrote my insertion", "abcde >abXcde <abYcde", "", "abcde", true},
+		{"a reset after a formatter rewrote it all", "abcde >abXcde <ABYcde <ABZcdE", "", "abcde", true},
 		{"my deletion is taken back", "abc >-", "", "abc", true},
 		{"my new file is removed", "- >X", "", "-", true},
 		{"my new file is removed after the agent's edit", "- >X <XZ", "", "-", true},
@@ -89,6 +89,9 @@ func TestDiscards(t *testing.T) {
 		{"the agent takes back its own, after my commit", "aXcde >abcde <abcdZ >aXcdZ", "", "aXcde", false},
 		{"the agent takes back its own mode", "abc <abc*", "", "abc", false},
 		{"the agent takes back its own deletion", "abc <-", "", "abc", false},
+		{"the agent brings back my file, which it had removed", "abc >aXc <-", "", "abc", false},
+		{"the agent takes back its rewrite of my line", "abcde >abXcde <abYcde", "", "abXcde", false},
+		{"the agent takes back its rewritten edit, beside mine", "abcde <abcdeY >aXcdeY <aXcdeZ", "", "aXcde", false},
 		{"the agent removes its own file", "- <Z <ZY", "", "-", false},
 		{"the agent removes a committed file", "abc", "", "-", false},
 		{"the agent removes a committed file that has CRLF here", "abc >abc~", "", "-", false},
@@ -132,22 +135,27 @@ func TestOverwrites(t *testing.T) {
 }
 
 func TestRenames(t *testing.T) {
-	for _, row := range []struct{ name, removed, added, want string }{
-		{"as it was", "abc", "abc", "abc"},
-		{"no text", "#a", "#a", "#a"},
-		{"edited", "abcd", "abcZ", "abcd"},
-		{"mostly other text", "abcd", "abYZ", ""},
-		{"one file explains one", "abcd abce", "abce", "abce"},
+	for _, row := range []struct{ name, head, removed, added, want string }{
+		{"as it was", "-", "abc", "abc", "abc"},
+		{"no text", "-", "#a", "#a", "#a"},
+		{"edited", "-", "abcd", "abcZ", "abcd"},
+		{"mostly other text", "-", "abcd", "abYZ", ""},
+		{"one file explains one", "-", "abcd abce", "abce", "abce"},
+		{"edited beside my edit", "abcdef", "aXcdef", "aXcdeZ", "aXcdef"},
+		{"without my edit", "abcdef", "aXcdef", "abcdef", ""},
+		{"edited, and without my edit", "abcdef", "aXcdef", "abcdeZ", ""},
 	} {
 		l := library{}
-		var removed, added []manifest.Change
+		var removed []decide.Removal
 		for letters := range strings.FieldsSeq(row.removed) {
-			removed = append(removed, manifest.Change{Path: letters, Old: l.version(letters)})
+			h := l.history(row.head + " >" + letters)
+			removed = append(removed, decide.Removal{Change: manifest.Change{Path: letters, Old: h.Base}, Work: h.Work(h.Base)})
 		}
-		for letters := range strings.FieldsSeq(row.added) {
-			added = append(added, manifest.Change{Path: "new", New: l.version(letters)})
+		added := []manifest.Change{{Path: "new", New: l.version(row.added)}}
+		var renamed []string
+		for _, move := range decide.Renames(removed, added, func() func(manifest.Entry) (string, bool) { return l.text }) {
+			renamed = append(renamed, move.From)
 		}
-		renamed := decide.Renames(removed, added, func() func(manifest.Entry) (string, bool) { return l.text })
-		equal(t, row.name, strings.Join(slices.Sorted(maps.Keys(renamed)), " "), row.want)
+		equal(t, row.name, strings.Join(renamed, " "), row.want)
 	}
 }

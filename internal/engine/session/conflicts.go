@@ -45,13 +45,13 @@ func (op *Operation) Conflicts(ctx context.Context, changes []manifest.Change, m
 	return decide.Conflicts(changes, moves, remote), nil
 }
 
-// Discards returns the paths at which the remote has thrown away this side's uncommitted work.
-func (op *Operation) Discards(ctx context.Context, in authorship.Incoming) (map[string]bool, error) {
+// JudgeWork returns what the remote's changes do to this side's uncommitted work.
+func (op *Operation) JudgeWork(ctx context.Context, in authorship.Incoming) (authorship.Fate, error) {
 	unstaged := sync.OnceValue(func() func(string) bool {
 		return (&gitsync.Link{Memory: &op.Link.Git, Local: gitsync.ReadState(ctx, op.Host.Root)}).Unstaged()
 	})
 	in.Unstaged = func(path string) bool { return unstaged()(path) }
-	return op.Ledger.Authorship.Discards(ctx, in)
+	return op.Ledger.Authorship.Judge(ctx, in)
 }
 
 // NameDiscards gives the cause link.Discarded to those of a push's conflicts that a pull would give it to.
@@ -75,9 +75,9 @@ func (op *Operation) NameDiscards(ctx context.Context, local *manifest.Node) err
 		return err
 	}
 	steps := manifest.Plan(slices.DeleteFunc(changes, func(c manifest.Change) bool { return c.Old.Same(c.New) }), local)
-	discards, err := op.Discards(ctx, authorship.Incoming{Steps: steps, Local: local, Waiting: pending.Discarded})
+	fate, err := op.JudgeWork(ctx, authorship.Incoming{Steps: steps, Local: local, Waiting: pending.Discarded})
 	for i, problem := range op.Result.Problems {
-		if problem.Cause == link.Conflict && discards[string(problem.Path)] {
+		if problem.Cause == link.Conflict && fate.Discarded[string(problem.Path)] {
 			op.Result.Problems[i] = link.Problem{Path: problem.Path, Cause: link.Discarded}
 		}
 	}

@@ -44,6 +44,8 @@ type Operation struct {
 	Perms  []uint16
 	// Baseline has its changes to the baseline.
 	Baseline []manifest.Change
+	// Renamed has the files among those that the remote renamed with this side's uncommitted work in them.
+	Renamed []manifest.Move
 	// Saved has, as New, the remote versions that it kept without writing them.
 	Saved []manifest.Change
 	// Displaced are its changes to remote paths that had a file or a symlink, which the remote keeps.
@@ -85,6 +87,10 @@ func (o *Operation) Code(c *codec.Codec) {
 	c.Changes(&o.Saved)
 	o.Git.Code(c)
 	c.Bool(&o.Undone)
+	// A record may end here.
+	if !c.Decoding() || c.Remaining() > 0 {
+		c.Moves(&o.Renamed)
+	}
 	c.Require(len(o.Perms) == len(o.Writes))
 }
 

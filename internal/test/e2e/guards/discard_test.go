@@ -19,6 +19,7 @@ func TestTheRemoteCannotDiscardUncommittedWork(t *testing.T) {
 		"git clean -fdq":                       "new/file",
 		"git checkout -q a; put a 8 theirs":    "a",
 		"git show HEAD:b >b":                   "b",
+		"git checkout -q a; git mv a renamed":  "a",
 		"rm a":                                 "a",
 		"rm new/file; mkdir new/file; :>new/x": "new/file",
 	} {
@@ -100,16 +101,19 @@ func TestEditingOnAfterADiscardBlocksNoCommand(t *testing.T) {
 
 func TestTheRemoteIsFollowedWhereItDiscardsNothingOfMine(t *testing.T) {
 	for name, row := range map[string]struct{ mine, first, then string }{
-		"its own edits":          {"true", "put a 8 theirs; echo theirs >t; rm b", "git reset -q --hard; git clean -fdq"},
-		"its own, beside mine":   {"put a 2 mine", "put a 8 theirs", "put a 8 'a 8'"},
-		"its own, after staging": {"true", "put a 8 theirs; git add a", "git reset -q --hard"},
-		"one of my two hunks":    {"put a 2 mine; put a 8 mine", "true", "put a 2 'a 2'"},
-		"a rewrite of my line":   {"put a 2 mine", "true", "put a 2 better"},
-		"a rename":               {"seq 9 >new; put a 2 mine", "true", "mv new renamed; mv a d/a"},
-		"a rename with an edit":  {"seq 9 >new", "true", "mv new renamed; echo more >>renamed"},
-		"a committed file":       {"true", "true", "rm a"},
-		"CRLF":                   {"git config core.autocrlf true; rm a; git checkout -q a; sleep 0.05; touch a", "true", "rm a"},
-		"no checkout":            {"rm -rf .git", "true", "rm a"},
+		"its own edits":              {"true", "put a 8 theirs; echo theirs >t; rm b", "git reset -q --hard; git clean -fdq"},
+		"its own, beside mine":       {"put a 2 mine", "put a 8 theirs", "put a 8 'a 8'"},
+		"its own, after staging":     {"true", "put a 8 theirs; git add a", "git reset -q --hard"},
+		"its own, renamed":           {"true", "put a 8 theirs; git mv a renamed", "git reset -q --hard"},
+		"my file, renamed back":      {"put a 2 mine", "mv a renamed", "mv renamed a"},
+		"its own, under my old name": {"put a 2 mine", "mv a renamed; echo theirs >t", "rm t; echo theirs >a"},
+		"one of my two hunks":        {"put a 2 mine; put a 8 mine", "true", "put a 2 'a 2'"},
+		"a rewrite of my line":       {"put a 2 mine", "true", "put a 2 better"},
+		"a rename":                   {"seq 9 >new; put a 2 mine", "true", "mv new renamed; mv a d/a"},
+		"a rename with an edit":      {"seq 9 >new", "true", "mv new renamed; echo more >>renamed"},
+		"a committed file":           {"true", "true", "rm a"},
+		"CRLF":                       {"git config core.autocrlf true; rm a; git checkout -q a; sleep 0.05; touch a", "true", "rm a"},
+		"no checkout":                {"rm -rf .git", "true", "rm a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := seeded(t, project+row.mine)
@@ -120,6 +124,46 @@ func TestTheRemoteIsFollowedWhereItDiscardsNothingOfMine(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestMyWorkStaysMineAfterTheRemoteReshapesIt(t *testing.T) {
+	for name, row := range map[string]struct {
+		pulled      []string
+		then, waits string
+	}{
+		"renamed":                 {[]string{"git mv a to"}, "git reset -q --hard", "to"},
+		"renamed, and cleaned":    {[]string{"mv a to"}, "git clean -fdq", "to"},
+		"renamed, and taken back": {[]string{"git mv a to"}, "git checkout -q .", "to"},
+		"renamed and edited":      {[]string{"git mv a to; put to 8 theirs"}, "git stash -q", "to"},
+		"renamed twice":           {[]string{"git mv a via", "git mv via to"}, "git reset -q --hard", "to"},
+		"renamed in a commit":     {[]string{"git mv a to; git commit -qm rename"}, "git reset -q --hard", "to"},
+		"formatted":               {[]string{"put a 10 '  mine;'"}, "git checkout -q .", "a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, project+"echo mine >>a")
+			for _, script := range row.pulled {
+				w.there(script)
+				w.Sow(0, "pull")
+			}
+			w.there(row.then)
+			w.names("discarded:"+row.waits, "status")
+			w.names("discarded:"+row.waits, "pull")
+			w.Sow(0, "resolve", "--local", row.waits)
+			w.Sow(0, "push")
+			w.there("grep -q mine " + row.waits)
+		})
+	}
+}
+
+func TestAPullThatWasUndoneAfterACommitComesAgain(t *testing.T) {
+	w := seeded(t, project)
+	w.there("put a 2 theirs; echo theirs >new; rm d/c; git add -A; git commit -qm theirs")
+	w.Sow(0, "pull")
+	w.here("put b 1 mine; git commit -qam mine")
+	w.Sow(0, "undo")
+	w.Sow(0, "pull")
+	w.Sow(0, "push")
+	w.inStep()
 }
 
 func TestAResetOfMyRenameRemovesNeitherName(t *testing.T) {
