@@ -31,6 +31,9 @@ func (r Removals) Check() error {
 	if removed*2 <= total {
 		return nil
 	}
-	return refuse(link.CodeMassDeletion, fmt.Sprintf("this would delete %d of the %d %s files", removed, total, r.Side),
-		"look with `sow status`, and if that is right, run `sow "+r.Command+" --yes`")
+	next := "look with `sow status`, and if that is right, run `sow " + r.Command + " --yes`"
+	if r.Side == "local" {
+		next += "; if not, `sow reset` gives the remote your files again"
+	}
+	return refuse(link.CodeMassDeletion, fmt.Sprintf("this would delete %d of the %d %s files", removed, total, r.Side), next)
 }

@@ -194,3 +194,12 @@ func TestAPullOfTheRemotesOwnEditsRunsNoGitToJudgeThem(t *testing.T) {
 		t.Fatalf("git was run as:\n%s", log)
 	}
 }
+
+func TestTheRemotesMassDeletionCanBeTurnedDown(t *testing.T) {
+	w := seeded(t, project+"for n in $(seq 20); do echo $n >f$n; done; git add -A; git commit -qm more; put a 2 mine")
+	w.there("rm -rf d f*")
+	w.Sow(4, "pull").Says("`sow reset`")
+	w.Sow(4, "reset").Says("--yes")
+	w.Sow(0, "reset", "--yes")
+	w.inStep()
+}
