@@ -58,6 +58,29 @@ func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, rem
 	return found, nil
 }
 
+// Unpulled returns those of the local changes that take a path which the remote wrote back to what HEAD has.
+func (r Records) Unpulled(ctx context.Context, outgoing []manifest.Change) ([]manifest.Change, error) {
+	if err := r.Pulled.Refresh(); err != nil {
+		return nil, err
+	}
+	checkout := githead.Open(ctx, r.Tree.Root.Path)
+	defer checkout.Close()
+	var back []manifest.Change
+	for _, c := range outgoing {
+		if len(r.Pulled.At(c.Path)) == 0 {
+			continue
+		}
+		head, err := checkout.Head(c.Path, c.New.Size)
+		if err != nil {
+			return nil, err
+		}
+		if c.New.Kind == manifest.Dir || head.Same(c.New) {
+			back = append(back, c)
+		}
+	}
+	return back, nil
+}
+
 // WithEmptiedDirs adds to [Overwritten.Uncommitted] the removal of the
 // directories that it leaves empty in base, and that the local tree lacks.
 func WithEmptiedDirs(back []manifest.Change, base, local *manifest.Node) []manifest.Change {

@@ -5,12 +5,10 @@ import (
 	"slices"
 
 	"github.com/sow/sow/internal/base/quote"
-	"github.com/sow/sow/internal/engine/authorship"
 	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/guard"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/fs/identity"
-	"github.com/sow/sow/internal/remote/protocol"
 	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
@@ -74,47 +72,6 @@ func (l *Ledger) forgetBelow(paths []string) error {
 	}
 	manifest.Sort(changes)
 	return l.AdvanceOffline(changes)
-}
-
-// CheckRestored keeps a backup that was restored into the same root from
-// removing the remote's work. The ledger must be ready, and local a scan of this operation's.
-func (l *Ledger) CheckRestored(ctx context.Context, local *manifest.Node, result *report.Draft) error {
-	if l.Interrupted() {
-		return nil
-	}
-	restored, err := l.Authorship.Restored(local, l.Baseline.Tree)
-	if err != nil {
-		return err
-	}
-	return l.keepRemoteWork(ctx, local, restored, result)
-}
-
-// keepRemoteWork takes the baseline back, as an undo does, wherever one of the local changes would remove what the
-// remote wrote and no commit has. That work is then new again: a push leaves it, and a pull brings it.
-func (l *Ledger) keepRemoteWork(ctx context.Context, local *manifest.Node, changes []manifest.Change, result *report.Draft) error {
-	changes = slices.DeleteFunc(changes, func(c manifest.Change) bool { return l.Unmounted(c.Path) })
-	if len(changes) == 0 {
-		return nil
-	}
-	found, err := l.Authorship.Overwrites(ctx, changes, func(paths []string) ([]manifest.Entry, error) {
-		if err := l.Remote.SyncBaseline(); err != nil {
-			return nil, err
-		}
-		return l.Remote.PeekAt(protocol.Committed, paths)
-	})
-	if repos := l.Remote.Welcome.Git.Repos; len(found.Committed) > 0 && len(repos) > 0 {
-		result.Note(link.NoteWorkspaceReplaced,
-			"this workspace was replaced or restored without what the remote committed in "+quote.Name(found.Committed[0])+
-				"; once a push moves its branch, that commit stays there as refs/sow/backup/"+repos[0].Head, "")
-	}
-	back := found.Uncommitted
-	if err != nil || len(back) == 0 {
-		return err
-	}
-	work := "the remote's uncommitted work in " + quote.Count(len(back), "file", "files") + ", such as " + quote.Name(back[0].Path)
-	result.Note(link.NoteWorkspaceReplaced,
-		"this workspace was replaced or restored without "+work+"; that is new again, so a push leaves it and `sow pull` brings it", "")
-	return l.AdvanceOffline(authorship.WithEmptiedDirs(back, l.Baseline.Tree, local))
 }
 
 // NoteRoot records how the root has changed in the course of an operation, on a disk where its identity rests on its entries.

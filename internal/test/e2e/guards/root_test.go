@@ -60,11 +60,36 @@ func TestAReplacedWorkspaceIsOtherwisePushedAsItIs(t *testing.T) {
 	}
 }
 
-func TestACommitThatANewCloneLacksIsNamedAndKept(t *testing.T) {
+func TestTheRemotesCommitsComeAgainToAWorkspaceThatLacksOnlyThem(t *testing.T) {
+	for name, replace := range map[string]string{
+		"a new clone":                      "rm -rf local; git clone -q backup local",
+		"a backup copied over the old one": "rm -r local/new; cp -a backup/. local",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, project+"cp -a . ../backup; sleep 0.05")
+			for _, work := range []string{agentsWork, "rm -r d; mv b new/b"} {
+				w.there(work + "; git add -A; git commit -qm theirs")
+				w.Sow(0, "pull")
+			}
+			head := w.there("put a 1 uncommitted; git rev-parse HEAD")
+			w.Sow(0, "pull")
+			theirs := w.Remote.Files()
+			w.above(replace)
+			w.Sow(0, "push").Says("commits that the remote made", "sow pull")
+			w.Remote.Is(theirs)
+			w.Sow(0, "pull").Says("took 2 commits")
+			w.Local.Is(theirs)
+			w.here("test $(git rev-parse HEAD) = " + head)
+			w.inStep()
+		})
+	}
+}
+
+func TestACommitThatANewerCloneLacksIsNamedAndKept(t *testing.T) {
 	w := seeded(t, project+"git clone -q . ../fresh")
 	backup := "refs/sow/backup/" + strings.TrimSpace(w.there("put a 8 theirs; git commit -qam theirs; git rev-parse HEAD"))
 	w.Sow(0, "pull")
-	w.above("rm -rf local; mv fresh local")
+	w.above("rm -rf local; mv fresh local; cd local; put b 2 newer; git commit -qam newer")
 	w.Sow(0, "push").Says(backup)
 	w.there("git show " + backup + ":a | grep -q theirs")
 }
