@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -12,21 +13,75 @@ func TestWhatGitsCommandsName(t *testing.T) {
 	root := gittest.Tree(t, map[string]string{"check": "", "src/a.js": "", "linked": "-> tools/real"})
 	gittest.Git(t, root, "init")
 	for key, command := range map[string]string{
-		"hook.a.command":      "./scripts/lint --config=ci/lint.js src && npm test",
-		"hook.b.command":      `sh check; "$(git rev-parse --show-toplevel)/bin/one" | $PWD/bin/two`,
-		"hook.c.command":      "python3 later.py " + root + "/bin/three ./linked 'my tools/x.sh'",
-		"filter.nb.clean":     "tools/strip %f",
-		"diff.odt.textconv":   "tools/odt2txt",
-		"merge.lock.driver":   "tools/merge-lock %O %A %B",
-		"alias.only-if-asked": "!tools/asked",
+		"hook.a.command":    "./scripts/lint --config=ci/lint.js src && npm test",
+		"hook.b.command":    `sh check; "$(git rev-parse --show-toplevel)/bin/one" | $PWD/bin/two`,
+		"hook.c.command":    "python3 later.py " + root + "/bin/three ./linked 'my tools/x.sh'",
+		"filter.nb.clean":   "tools/strip %f",
+		"diff.odt.textconv": "tools/odt2txt",
+		"merge.lock.driver": "tools/merge-lock %O %A %B",
 	} {
 		gittest.Git(t, root, "config", key, command)
 	}
 	expect(t, root,
 		`scripts/lint scripts->src ci/lint.js check -check bin/one bin/two bin/three later.py tools/real tools/strip tools/odt2txt tools/merge-lock`,
-		`src/a.js test/a.js scripts/other npm tools/asked`)
+		`src/a.js test/a.js scripts/other npm`)
 	if held := pull(New(t.Context(), root), "my tools/x.sh"); len(held) == 0 {
 		t.Error("a quoted path is not held")
+	}
+}
+
+func TestEverySettingThatGitRuns(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{"main.go": "", "bin/pager": ""})
+	gittest.Git(t, root, "init")
+	var held []string
+	for key := range strings.FieldsSeq(`diff.external core.pager pager.log core.editor sequence.editor core.sshCommand core.askPass
+		credential.helper credential.https://example.com.helper alias.a alias.b.command submodule.lib.update gpg.ssh.program
+		interactive.diffFilter mergetool.mine.cmd remote.origin.uploadpack init.templateDir`) {
+		file := "tools/" + strings.NewReplacer(":", "", "/", "").Replace(key)
+		value := file
+		if strings.HasPrefix(key, "alias.") || strings.HasSuffix(key, ".helper") || strings.HasSuffix(key, ".update") {
+			value = "!./" + file + " --flag"
+		}
+		gittest.Git(t, root, "config", key, value)
+		held = append(held, file)
+	}
+	gittest.Git(t, root, "config", "--add", "credential.helper", "cache")
+	gittest.Git(t, root, "config", "alias.blame-main", "blame main.go")
+	gittest.Git(t, root, "config", "commit.template", "tools/message.txt")
+	t.Setenv("GIT_EDITOR", "tools/editor")
+	t.Setenv("GIT_PAGER", "pager")
+	t.Setenv("PATH", root+"/bin:"+os.Getenv("PATH"))
+	expect(t, root, strings.Join(held, " ")+" tools/editor bin/pager", `main.go tools/message.txt tools/other bin/other cache`)
+}
+
+func TestHowACommandNamesWhatItRuns(t *testing.T) {
+	home := gittest.Home(t)
+	root := home + "/project"
+	gittest.Write(t, root, map[string]string{"scripts/lint": "", "src/a.js": "", "hooks/check.py": "", "tools/vet/main.go": ""})
+	gittest.Git(t, root, "init")
+	for _, c := range []struct{ command, held, free string }{
+		{`cd scripts && ./lint.sh`, `scripts/lint.sh scripts->src`, `scripts/other.sh scripts/`},
+		{`cd "$(git rev-parse --show-toplevel)/scripts" && sh lint`, `scripts/lint`, `scripts/other`},
+		{`cd $(git rev-parse --show-toplevel)/new; cd -P deep; ./a`, `new/deep/a`, `new/deep/b`},
+		{`sh -c '(cd scripts && ./a) && cd ci && ./b'`, `scripts/a ci/b`, `ci/c`},
+		{`env -C scripts ./a`, `scripts/a`, `scripts/b`},
+		{`PATH=$PATH:scripts lint`, `scripts/lint`, `scripts/other`},
+		{`"${HOME}"/project/a && $HOME/project/b`, `a b`, `c`},
+		{`cd src && eslint .`, ``, `src/a.js src/new.js`},
+		{`python3 -m hooks.check src`, `hooks/check.py hooks/__init__.py hooks/check/__main__.py`, `hooks/other.py src/a.js src/__init__.py`},
+		{`PYTHONPATH=lib .venv/bin/python -X dev -um check`, `lib/check.py lib/check/__init__.py`, `lib/other.py`},
+		{`uv run -m hooks`, `hooks/__main__.py`, `hooks/check.py`},
+		{`python3 hooks`, `hooks/__main__.py`, `hooks/check.py`},
+		{`python3 a.py && git commit -m wip`, `a.py`, `wip.py`},
+		{`node --no-warnings scripts/check src`, `scripts/check.js scripts/check/index.js`, `src/a.js src/index.js`},
+		{`go run ./tools/vet ./...`, `tools/vet/main.go tools/vet/new.go`, `tools/other.go main.go`},
+		{`go run .`, ``, `src/a.js`},
+	} {
+		t.Run(c.command, func(t *testing.T) {
+			gittest.Git(t, root, "config", "hook.a.command", c.command)
+			expect(t, root, c.held, c.free)
+		})
 	}
 }
 

@@ -80,6 +80,9 @@ func (p *Policy) learnRepository(repo gitcmd.Repo) {
 	for _, file := range config.Paths("core.fsmonitor") {
 		p.guard(file, reasonHook)
 	}
+	for _, dir := range config.Paths("init.templatedir") {
+		p.guard(dir, "git copies it into each new repository, as hooks or settings")
+	}
 	for _, file := range append(config.Files(), config.Paths("core.attributesfile")...) {
 		p.guard(file, reasonConfig)
 	}

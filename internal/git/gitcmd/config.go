@@ -28,7 +28,7 @@ type setting struct {
 
 // namesFile reports whether the value is a path that sow has a use for.
 func (s setting) namesFile() bool {
-	keys := []string{"core.excludesfile", "core.attributesfile", "core.hookspath", "core.fsmonitor"}
+	keys := []string{"core.excludesfile", "core.attributesfile", "core.hookspath", "core.fsmonitor", "init.templatedir"}
 	return s.value != "" && (s.includes() || slices.Contains(keys, s.key))
 }
 
@@ -104,6 +104,17 @@ func (c Config) Values() map[string]string {
 // Bool returns a flag that is off by default.
 func (c Config) Bool(key string) bool {
 	return !slices.Contains([]string{"", "0", "false", "no", "off"}, strings.ToLower(c.last(key)))
+}
+
+// All yields the key and the value of each setting, overridden ones too.
+func (c Config) All() iter.Seq2[string, string] {
+	return func(yield func(key, value string) bool) {
+		for _, s := range c.settings {
+			if !yield(s.key, s.value) {
+				return
+			}
+		}
+	}
 }
 
 // Named yields the name and the value of each setting section.NAME.variable, overridden ones too.
