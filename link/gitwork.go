@@ -15,6 +15,8 @@ type GitWork struct {
 	// Nested means that the link does not carry this repository's commits. Those
 	// that none of its remote-tracking refs has count as Unfetched.
 	Nested bool `json:"nested,omitempty"`
+	// Bare means that it has no working tree, as a submodule that was deinitialised or removed. Path is then its git directory.
+	Bare bool `json:"bare,omitempty"`
 	// GitBranch is where its HEAD is.
 	GitBranch
 	// Behind counts the commits of the local HEAD that it lacks.
@@ -28,6 +30,10 @@ type GitWork struct {
 	Stashes []string `json:"stashes,omitempty"`
 	// Branches has its other branches that are Ahead.
 	Branches []GitBranch `json:"branches,omitempty"`
+	// Refs has the full names of the tags and other refs that keep commits which are on no branch, and
+	// not on this side. OnRefs counts those commits. A status does not look for them.
+	Refs   []string `json:"refs,omitempty"`
+	OnRefs int      `json:"on_refs,omitempty"`
 	// Worktrees has its other working trees.
 	Worktrees []GitWorktree `json:"worktrees,omitempty"`
 	// Unreadable says why git could not read the repository, which may then hold anything.
@@ -84,6 +90,9 @@ func (w GitWork) OnlyThere() []string {
 	}
 	for _, b := range append([]GitBranch{w.GitBranch}, w.Branches...) {
 		add(b.Unfetched, "commit", "commits", " on "+b.name())
+	}
+	if len(w.Refs) > 0 {
+		add(w.OnRefs, "commit", "commits", " on no branch, kept by "+quote.Some(w.Refs))
 	}
 	add(len(w.Staged), "staged version", "staged versions", "")
 	add(len(w.Stashes), "stash", "stashes", "")

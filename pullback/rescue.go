@@ -60,7 +60,7 @@ type SavedWork struct {
 // Rescue saves the remote's work that no pull brings home. It changes neither workspace.
 //
 // Each repository that has such work becomes a git bundle, with the branches
-// branch/NAME, stash/N and worktree/N. The last has what is staged in a worktree
+// branch/NAME, ref/NAME, stash/N and worktree/N. The last has what is staged in a worktree
 // and then its files, as two commits on its HEAD. The branch lfs has any Git LFS objects.
 // Withheld files are copied, and so are the displaced versions that only the remote has kept.
 // The result is never nil: with an error, it lists what was saved before that.
@@ -129,17 +129,22 @@ func (r *rescue) saveRepository(ctx context.Context, n int, repo link.GitWork) e
 	saved.Next = "git clone " + quote.Word(file) + " " + quote.Word(filepath.Join(r.dir, name))
 	// The remote may have only part of the history, so its bundle needs the rest from here.
 	here := filepath.Join(r.link.Root(), string(repo.Path))
-	if _, err := os.Lstat(filepath.Join(here, ".git")); err == nil && !repo.Nested {
+	if hasCounterpart(here, repo) {
 		refs := "refs/heads/*:refs/remotes/rescued-" + time.Now().Format("20060102-150405") + "/*"
 		saved.Next = "git -C " + quote.Word(here) + " fetch --no-tags " + quote.Word(file) + " " + quote.Shell(refs)
 	}
-	args := []string{"sh", "-c", bundleScript, "sow"}
-	for _, tree := range repo.Worktrees {
-		args = append(args, string(tree.Path))
+	bundle := seed.ExecOptions{Args: []string{"sh", "-c", bundleScript, "sow"}, Dir: "./" + string(repo.Path)}
+	if repo.Bare {
+		bundle.Env = []string{"GIT_DIR=.", "GIT_WORK_TREE=."}
 	}
+	for _, tree := range repo.Worktrees {
+		bundle.Args = append(bundle.Args, string(tree.Path))
+	}
+	bundle.Stdin = strings.NewReader(strings.Join(repo.Refs, "\n"))
 	return r.save(&saved, func(to io.Writer) error {
 		complaints := prefix.Buffer{Limit: transport.MaxStderr}
-		ran, err := seed.Exec(ctx, r.link, seed.ExecOptions{Args: args, Dir: "./" + string(repo.Path), Stdout: to, Stderr: &complaints})
+		bundle.Stdout, bundle.Stderr = to, &complaints
+		ran, err := seed.Exec(ctx, r.link, bundle)
 		saved.Warning = strings.TrimSpace(string(complaints.Data))
 		if err == nil && ran.Exit != 0 {
 			return fault.New(fault.Failed, "rescue_failed",
@@ -148,6 +153,16 @@ func (r *rescue) saveRepository(ctx context.Context, n int, repo link.GitWork) e
 		}
 		return err
 	})
+}
+
+// hasCounterpart reports whether the local directory here, at the path of a remote repository, is that repository's own.
+func hasCounterpart(here string, repo link.GitWork) bool {
+	if repo.Bare {
+		_, err := os.Lstat(filepath.Join(here, "objects"))
+		return err == nil
+	}
+	_, err := os.Lstat(filepath.Join(here, ".git"))
+	return err == nil && !repo.Nested
 }
 
 func (r *rescue) saveFile(ctx context.Context, path Path) error {

@@ -1,5 +1,6 @@
 # Prints a git bundle of all the work in this directory's repository, and changes none of its refs.
-# The arguments are its other worktrees.
+# The arguments are its other worktrees, and the input has the refs that keep work which no branch has.
+# GIT_DIR is set if it has no working tree.
 set -e
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -7,12 +8,14 @@ export GIT_AUTHOR_NAME=sow GIT_AUTHOR_EMAIL=sow@sow.invalid GIT_COMMITTER_NAME=s
 
 # A scratch repository holds the bundle's refs, and borrows the objects.
 common=$(cd "$(git rev-parse --git-common-dir)" && pwd)
-GIT_DEFAULT_HASH=$(git rev-parse --show-object-format) git init -q --bare --template= "$scratch/refs"
+hash=$(git rev-parse --show-object-format)
+(unset GIT_DIR GIT_WORK_TREE && GIT_DEFAULT_HASH=$hash git init -q --bare --template= "$scratch/refs")
 echo "$common/objects" >"$scratch/refs/objects/info/alternates"
 [ ! -f "$common/shallow" ] || cp "$common/shallow" "$scratch/refs/shallow"
 
 git for-each-ref --format='create refs/heads/branch/%(refname:lstrip=2) %(objectname)' refs/heads >"$scratch/list"
 git for-each-ref --format='create %(refname) %(objectname)' refs/tags >>"$scratch/list"
+sed 's|^refs/\(.*\)|&^{commit} \1|' | git cat-file --batch-check='create refs/heads/ref/%(rest) %(objectname)' >>"$scratch/list"
 n=0
 for stash in $(git stash list --format=%H); do
 	echo "create refs/heads/stash/$n $stash" >>"$scratch/list"
@@ -21,7 +24,16 @@ done
 
 # Each worktree becomes two commits on its HEAD: what is staged, and then its files.
 n=0
-for tree in . "$@"; do
+if [ -z "$GIT_DIR" ]; then
+	set -- . "$@"
+else
+	n=1
+	tip=$(git rev-parse -q --verify HEAD || git rev-list -1 --all)
+	echo "create refs/heads/worktree/0 $tip" >>"$scratch/list"
+fi
+lfs=$(git config lfs.storage) || lfs=lfs
+unset GIT_DIR GIT_WORK_TREE
+for tree; do
 	[ ! -d "$tree" ] || (
 		cd "$tree"
 		index=$(git rev-parse --git-path index)
@@ -41,7 +53,6 @@ for tree in . "$@"; do
 done
 
 # Commits hold only pointers to LFS objects, so those become the files of one more branch.
-lfs=$(git config lfs.storage) || lfs=lfs
 if cd "$common" && cd "$lfs/objects" 2>/dev/null; then
 	(
 		export GIT_DIR="$scratch/refs" GIT_WORK_TREE=. GIT_INDEX_FILE="$scratch/index-lfs"

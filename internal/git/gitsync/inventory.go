@@ -1,6 +1,7 @@
 package gitsync
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,7 +10,8 @@ import (
 
 // InventoryOptions adjust [Link.Inventory].
 type InventoryOptions struct {
-	// Nested also looks for repositories that the link does not carry, which takes a walk of the remote's whole tree.
+	// Nested also looks for repositories that the link does not carry, which takes a walk of the remote's whole tree,
+	// and for commits that only tags or other refs keep.
 	Nested bool
 }
 
@@ -20,6 +22,7 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 		return nil, nil
 	}
 	q := census{nested: options.Nested, snapshot: l.Memory.Mode == ModeSnapshot}
+	q.heads = distinct(transform(l.Local.Repos, func(r RepoState) string { return r.Head })...)
 	t, pairs := newTask(ctx), map[string]pair{}
 	for _, p := range l.sharedPairs(t) {
 		pairs[p.local.Path] = p
@@ -30,13 +33,15 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 	t.do(func() error { return l.ask(header{verb: verbInventory}, &q, &a) })
 	works := transform(a, func(h holding) link.GitWork {
 		p, carried := pairs[h.path]
-		if !carried {
+		if !carried || h.gitDir != "" {
 			work := h.describe(tip.unshared, nil)
-			work.Nested = h.path != ""
+			work.Nested, work.Bare = work.Path != "", h.gitDir != ""
+			h.unlisted.describe(&work, nil)
 			return work
 		}
 		work := h.describe(p.measure, p.memory.staged)
 		work.Behind = p.countCommits([]string{p.local.Head}, p.reached(h.head)...)
+		h.unlisted.describe(&work, p.presentCommits(h.unlisted.fresh...))
 		return work
 	})
 	if t.failed() {
@@ -48,7 +53,7 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 
 // describe puts h in public terms. shared is what both sides last had staged.
 func (h holding) describe(measure func(tip) link.GitBranch, shared []change) link.GitWork {
-	work := link.GitWork{Path: link.Path(h.path), GitBranch: measure(h.head), Stashes: h.stashes, Unreadable: h.unreadable}
+	work := link.GitWork{Path: link.Path(cmp.Or(h.gitDir, h.path)), GitBranch: measure(h.head), Stashes: h.stashes, Unreadable: h.unreadable}
 	for _, path := range h.dirty {
 		work.Uncommitted = append(work.Uncommitted, link.Path(under(h.path, path)))
 	}
@@ -63,6 +68,19 @@ func (h holding) describe(measure func(tip) link.GitBranch, shared []change) lin
 			link.GitWorktree{Path: link.Path(tree.path), GitBranch: measure(tree.head), Uncommitted: tree.dirty})
 	}
 	return work
+}
+
+// describe adds to work what u has beyond the commits that are here.
+func (u unlisted) describe(work *link.GitWork, here []string) {
+	isHere := setOf(here)
+	for _, at := range u.refs {
+		if !isHere[at.head] {
+			work.Refs = append(work.Refs, at.branch)
+		}
+	}
+	if len(work.Refs) > 0 {
+		work.OnRefs = len(without(u.fresh, here))
+	}
 }
 
 // unshared measures a tip of a repository that has no counterpart here.

@@ -1,9 +1,6 @@
 package gitsync
 
 import (
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -16,8 +13,10 @@ const maxFresh = 10000
 // census asks what work the remote's repositories hold.
 type census struct {
 	carried []knownCommits
-	// nested asks for a search for other repositories.
+	// nested asks for a search for other repositories, and for commits that no branch has.
 	nested bool
+	// heads are the commits that the host's repositories are on. One that the link does not carry may have them too.
+	heads []string
 	// snapshot means that the commits of HEAD come home as file edits, and are no work of their own.
 	snapshot bool
 	// writtenOnly asks for nothing but each holding's written files.
@@ -27,6 +26,7 @@ type census struct {
 func (q *census) Code(c *codec.Codec) {
 	codec.Values(c, &q.carried)
 	c.Bool(&q.nested)
+	codeIDs(c, &q.heads)
 	c.Bool(&q.snapshot)
 	c.Bool(&q.writtenOnly)
 }
@@ -54,9 +54,12 @@ func (h *holdings) Code(c *codec.Codec) {
 
 // holding is the work in one repository.
 type holding struct {
-	path       string
+	path string
+	// gitDir is set in place of path for a repository that has no working tree.
+	gitDir     string
 	head       tip
 	branches   []tip
+	unlisted   unlisted
 	dirty      []string
 	stagedOnly []change
 	stashes    []string
@@ -68,8 +71,10 @@ type holding struct {
 
 func (h *holding) Code(c *codec.Codec) {
 	codeOptional(c, &h.path, validPath)
+	codeOptional(c, &h.gitDir, validGitDir)
 	h.head.Code(c)
 	codec.Values(c, &h.branches)
+	h.unlisted.Code(c)
 	codePaths(c, &h.dirty)
 	codec.Values(c, &h.stagedOnly)
 	c.Strings(&h.stashes)
@@ -107,11 +112,12 @@ func (s server) inventory(q census) (a holdings) {
 	for _, known := range q.carried {
 		paths = append(paths, known.path)
 	}
+	var found foundRepos
 	if q.nested {
-		paths = append(paths, findRepos(s.root)...)
+		found = findRepos(s.root)
 	}
 	seen := set{}
-	for _, path := range paths {
+	for _, path := range append(paths, found.tops...) {
 		at, ok := repoAt(s.root, path)
 		// Another working tree is listed with its repository.
 		if !ok || seen[at.CommonDir] || len(a) == maxRepos {
@@ -120,68 +126,82 @@ func (s server) inventory(q census) (a holdings) {
 		seen[at.CommonDir] = true
 		a = append(a, newTask(s.ctx).openRepo(s.root, path).takeStock(path, q))
 	}
+	for _, dir := range found.gitDirs {
+		if r := newTask(s.ctx).openGitDir(s.root, dir); !seen[r.CommonDir] && len(a) < maxRepos {
+			h := r.takeStockOfCommits(r.elsewhere(q), q)
+			h.gitDir, h.unreadable = dir, r.complaint()
+			a = append(a, h)
+		}
+	}
 	s.fail(s.ctx.Err())
 	return a
 }
 
-// findRepos returns the directories below root that have a .git.
-func findRepos(root string) []string {
-	var paths []string
-	_ = fs.WalkDir(os.DirFS(root), ".", func(path string, d fs.DirEntry, err error) error {
-		if err != nil || d.Name() != ".git" {
-			return nil //nolint:nilerr // what cannot be listed cannot be read either
-		}
-		if dir := filepath.Dir(path); validPath(dir) {
-			paths = append(paths, dir)
-		}
-		if d.IsDir() {
-			return fs.SkipDir
-		}
-		return nil
-	})
-	return paths
-}
-
-// elsewhere returns commits whose history is not only in a repository that the link does not carry.
-func (r *repo) elsewhere(path, head string, q census) []string {
-	commits := slices.Concat(targets(r.refsUnder(remotesPrefix)), r.shallow())
-	if q.snapshot && path == "" {
-		commits = append(commits, head)
-	}
-	return commits
+// elsewhere returns commits whose history is not only in this repository.
+func (r *repo) elsewhere(q census) []string {
+	return slices.Concat(targets(r.refsUnder(remotesPrefix)), r.shallow(), q.heads)
 }
 
 // takeStock lists the work in the repository at path, as far as git can read it.
 func (r *repo) takeStock(path string, q census) holding {
-	h, now := holding{path: path}, r.head()
+	var written []string
 	i := slices.IndexFunc(q.carried, func(k knownCommits) bool { return k.path == path })
 	if i >= 0 && q.carried[i].since != "" {
 		changes := r.attempt().staged(q.carried[i].since) // the commit may be gone, or the index in conflict
-		h.written = pathsOf("", validFiles(filter(changes, change.writes)))
+		written = pathsOf("", validFiles(filter(changes, change.writes)))
 	}
 	if q.writtenOnly {
-		return h
+		return holding{path: path, written: written}
 	}
 	var known []string
-	if i >= 0 {
-		known = r.presentCommits(q.carried[i].commits...)
-	} else {
-		known = r.presentCommits(r.elsewhere(path, now.head, q)...)
+	switch {
+	case i >= 0:
+		known = q.carried[i].commits
+	case q.snapshot && path == "":
+		known = append(r.elsewhere(q), r.head().head)
+	default:
+		known = r.elsewhere(q)
 	}
-	h.head = r.trace(now, known)
-	for _, b := range filter(r.branches(), func(b ref) bool { return b.name != now.branch }) {
+	h := r.takeStockOfCommits(known, q)
+	h.path, h.written = path, written
+	h.dirty = r.uncommitted()
+	if len(h.dirty) > 0 {
+		h.stagedOnly = r.stagedOnly(h.head.head)
+	}
+	h.unreadable = r.complaint()
+	return h
+}
+
+// takeStockOfCommits is the part of takeStock that needs no working tree.
+func (r *repo) takeStockOfCommits(known []string, q census) (h holding) {
+	known = r.presentCommits(known...)
+	h.head = r.trace(r.head(), known)
+	for _, b := range filter(r.branches(), func(b ref) bool { return b.name != h.head.branch }) {
 		h.branches = append(h.branches, r.trace(position{b.name, b.id}, known))
 	}
 	h.stashes = r.lines("", "stash", "list", "--no-show-signature", "--format=%gs")
 	h.worktrees = r.otherWorktrees(known)
-	h.dirty = r.uncommitted()
-	if len(h.dirty) > 0 {
-		h.stagedOnly = r.stagedOnly(now.head)
-	}
-	if r.failed() {
-		h.unreadable = r.Err().Error()
+	if q.nested {
+		h.unlisted = r.findUnlisted(slices.Concat(known, h.tips(), r.presentCommits(r.elsewhere(q)...)))
 	}
 	return h
+}
+
+// tips returns the commits of h's branches and HEADs.
+func (h holding) tips() []string {
+	commits := transform(h.branches, func(t tip) string { return t.head })
+	for _, tree := range h.worktrees {
+		commits = append(commits, tree.head.head)
+	}
+	return distinct(append(commits, h.head.head)...)
+}
+
+// complaint returns the text of r's failure, or "".
+func (r *repo) complaint() string {
+	if err := r.Err(); err != nil {
+		return err.Error()
+	}
+	return ""
 }
 
 // trace follows the history of a position down to the known commits.

@@ -240,6 +240,11 @@ export interface GitWork {
    * remote-tracking refs has count as `unfetched`.
    */
   nested: boolean;
+  /**
+   * `bare` means that it has no working tree, as a submodule that was deinitialised or removed. `path` is
+   * then its git directory.
+   */
+  bare: boolean;
   /** `branch` is empty for a detached HEAD, and `commit` for a branch with no commit. */
   branch: string;
   commit: string;
@@ -262,6 +267,12 @@ export interface GitWork {
   stashes: string[];
   /** `branches` has its other branches that are `ahead`. */
   branches: GitBranch[];
+  /**
+   * `refs` has the full names of the tags and other refs that keep commits which are on no branch, and not on
+   * this side. `onRefs` counts those commits. A status does not look for them.
+   */
+  refs: string[];
+  onRefs: number;
   /** `worktrees` has its other working trees. */
   worktrees: GitWorktree[];
   /** `unreadable` says why git could not read the repository, which may then hold anything. */

@@ -268,6 +268,9 @@ class GitWork:
     nested: bool
     """`nested` means that the link does not carry this repository's commits. Those that none of its
     remote-tracking refs has count as `unfetched`."""
+    bare: bool
+    """`bare` means that it has no working tree, as a submodule that was deinitialised or removed. `path` is
+    then its git directory."""
     branch: str
     """`branch` is empty for a detached HEAD, and `commit` for a branch with no commit."""
     commit: str
@@ -286,6 +289,10 @@ class GitWork:
     """`stashes` has the description of each stash, newest first."""
     branches: list[GitBranch]
     """`branches` has its other branches that are `ahead`."""
+    refs: list[str]
+    """`refs` has the full names of the tags and other refs that keep commits which are on no branch, and not
+    on this side. `on_refs` counts those commits. A status does not look for them."""
+    on_refs: int
     worktrees: list[GitWorktree]
     """`worktrees` has its other working trees."""
     unreadable: str | None = None

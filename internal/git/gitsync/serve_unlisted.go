@@ -1,0 +1,73 @@
+package gitsync
+
+import (
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"github.com/sow/sow/internal/base/codec"
+)
+
+// unlisted is the work in a repository that is on no branch, and that only tags or other refs keep.
+type unlisted struct {
+	// refs have their full names, and the commits that they lead to.
+	refs []position
+	// fresh are their commits that are not known to be elsewhere.
+	fresh []string
+}
+
+func (u *unlisted) Code(c *codec.Codec) {
+	codec.Values(c, &u.refs)
+	codeIDs(c, &u.fresh)
+}
+
+const jujutsuPrefix = "refs/jj/"
+
+// findUnlisted returns what the refs keep beyond the history of except. Stashes are listed by themselves.
+func (r *repo) findUnlisted(except []string) (u unlisted) {
+	names := filter(r.lines("", "for-each-ref", "--format=%(refname)"), func(name string) bool {
+		return validName(name) && name != "refs/stash" && !strings.HasPrefix(name, "refs/prefetch/")
+	})
+	commits := r.describeObjects(transform(names, func(name string) string { return name + "^{commit}" }), "%(objectname)")
+	isWork := r.jujutsuWork()
+	var refs []position
+	for i, commit := range commits {
+		if validID(commit) && (!strings.HasPrefix(names[i], jujutsuPrefix) || isWork(commit)) {
+			refs = append(refs, position{names[i], commit})
+		}
+	}
+	if len(refs) == 0 {
+		return u
+	}
+	tips := transform(refs, func(at position) string { return at.head })
+	u.fresh = r.lines(revRange(tips, except), "rev-list", "--max-age="+r.clonedAt(), "--max-count="+strconv.Itoa(maxFresh), "--stdin")
+	fresh := setOf(u.fresh)
+	u.refs = filter(refs, func(at position) bool { return fresh[at.head] || len(u.fresh) == maxFresh })
+	return u
+}
+
+// clonedAt returns when the repository was cloned, in seconds since 1970, or "0".
+// A clone gets all of its origin's tags, and no ref records which those were. Their commits are older than it.
+func (r *repo) clonedAt() string {
+	first, _, _ := strings.Cut(readLine(r.CommonDir+"/logs/HEAD"), "\n")
+	stamp, _, cloned := strings.Cut(first, "\tclone: ")
+	if fields := strings.Fields(stamp); cloned && len(fields) > 2 {
+		return fields[len(fields)-2]
+	}
+	return "0"
+}
+
+// jujutsuWork returns the test for the commits that jujutsu shows as work. Its refs also keep each
+// earlier version of those, and the working copy, whose files a pull brings. If it cannot be asked, all count.
+func (r *repo) jujutsuWork() func(commit string) bool {
+	top := strings.TrimSuffix(r.Top, jujutsuStore)
+	if exists(top+"/.jj") && !foreign(r.Repo) {
+		cmd := exec.CommandContext(r.ctx, "jj", "log", "--ignore-working-copy", "--no-pager", "--no-graph", "--color=never",
+			"--revisions", "all() ~ (@ & visible_heads())", "--template", `commit_id ++ "\n"`)
+		cmd.Dir = top
+		if out, err := cmd.Output(); err == nil {
+			return setOf(strings.Fields(string(out))).has
+		}
+	}
+	return func(string) bool { return true }
+}
