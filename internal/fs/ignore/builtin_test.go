@@ -109,6 +109,7 @@ func TestASowIgnoreIsUnderstoodOrStopsAll(t *testing.T) {
 	for _, text := range []string{
 		utf16(unicode.LittleEndian, unicode.IgnoreBOM), "priv\xe9", `privé\x`, `privé\`, `privé\*`, `.\privé`, "privé # mine", `"privé"`,
 		"{privé,b}", "../privé", "privé//x", "[privé", "~/privé", "ROOT/privé",
+		"“privé”", "‘privé/’", "„privé“", "« privé »", `“privé"`, "`privé`",
 	} {
 		root := gittest.Tree(t, nil)
 		gittest.Write(t, root, map[string]string{".sowignore": strings.Replace(text, "ROOT", root, 1)})

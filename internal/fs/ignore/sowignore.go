@@ -91,7 +91,7 @@ func flawOf(line, root string) (flaw, next string) {
 		return "has a backslash between names", "separate names with /"
 	case strings.Contains(pattern, " #") || strings.Contains(pattern, "\t#"):
 		return "has a comment after a pattern", `put the comment on a line of its own, or write \# for a # in a name`
-	case len(pattern) > 1 && (pattern[0] == '"' || pattern[0] == '\'') && pattern[len(pattern)-1] == pattern[0]:
+	case isQuoted(pattern):
 		return "is in quotes", "remove them: a pattern may have spaces in it"
 	case closed && strings.Contains(choices, ",") && !strings.Contains(pattern, `\{`):
 		return "has choices in braces", `write one line for each, or \{ for a { in a name`
@@ -101,6 +101,14 @@ func flawOf(line, root string) (flaw, next string) {
 		return "can match nothing", nextForBadPattern
 	}
 	return "", ""
+}
+
+// isQuoted reports a quotation mark of any language, or a backtick, at both ends. A word processor may change only one of them.
+func isQuoted(pattern string) bool {
+	isQuote := func(r rune) bool { return unicode.Is(unicode.Quotation_Mark, r) || r == '`' }
+	first, size := utf8.DecodeRuneInString(pattern)
+	last, _ := utf8.DecodeLastRuneInString(pattern[size:])
+	return isQuote(first) && isQuote(last)
 }
 
 // hasWindowsSeparator reports a backslash before a character that never needs one.
