@@ -19,13 +19,19 @@ func TestCopiesOfSecrets(t *testing.T) {
 		ignore.Secret: `#.env# .#server.key server.key~ server.key.~2~ .server.key.swp .server.key.un~ .npmrc.swo .npmrc~ .npmrc.bak
 			.npmrc.bak2 .npmrc_old .npmrc-20270101T1200Z prod.env.bak prod.env.orig credentials.json.bak credentials.old.json
 			credentials_BACKUP_4711.json terraform.tfstate.1700000000.backup tls.key___jb_tmp___ .tls.key.kate-swp .pgpass.save.1
-			.ssh.bak/ .gnupg~/ .aws.old/credentials .aws/credentials.bak .kube/config.2027-01-01`,
+			.ssh.bak/ .gnupg~/ .aws.old/credentials .aws/credentials.bak .kube/config.2027-01-01
+			.ipynb_checkpoints/credentials-checkpoint.json .streamlit/.ipynb_checkpoints/secrets-checkpoint.toml .npmrc-e server.key-E
+			credentials.sync-conflict-20270101-120000-ABCDEF7.json kubeconfig.sync-conflict-20270101-120000-ABCDEF7
+			.sync-conflict-20270101-120000-ABCDEF7.netrc .syncthing.credentials.json.tmp .stversions/credentials~20270101-120000.json
+			credentials_conflict-20270101-120000.json _BACKUP_4711.npmrc credentials_LOCAL_LCONFL_4711.json`,
 		ignore.Selected: `main.go~ main.go.bak #notes# .main.go.swp libkey.so.1 .env.example.bak .env.example~ credentials_old.go
-			credentials-schema.json key.1.txt ssh.bak/ ~ # (1) 1 .1 -.- ___`,
+			credentials-schema.json key.1.txt ssh.bak/ ~ # (1) 1 .1 -.- ___
+			model-checkpoint.json main.go-e -e .sync-conflict- a) .ipynb_checkpoints/a-checkpoint.ipynb`,
 	})
 	rules := open(t, root, ignore.Options{})
 	for _, name := range []string{"credentials (1).json", "credentials copy 2.json", "credentials - Copy.json", "Copy of .netrc",
-		".netrc copy", "server.key (conflicted copy 2027-01-01)"} {
+		".netrc copy", "server.key (conflicted copy 2027-01-01)", "credentials (conflicted copy 2027-01-01 093612).json",
+		"credentials (Ann's conflicted copy 2027-01-01 (1)).json"} {
 		if got := why(root, rules, name); got.Verdict != ignore.Secret {
 			t.Errorf("%q is %v", name, got)
 		}

@@ -2,21 +2,30 @@ package ignore
 
 import "strings"
 
-// original takes a name in lower case. If that is what an editor, a tool or a person calls a copy of another
-// file, it returns what stands before and after one mark of copying. Otherwise before is "".
-func original(name string) (before, after string) {
+// original reports whether name is what an editor, a tool or a person calls a copy of another
+// file. If so, it returns what stands before and after one mark of copying.
+func original(name string) (before, after string, ok bool) {
+	// Syncthing writes NAME.sync-conflict-DATE-TIME-ID.EXT.
+	if before, rest, ok := strings.Cut(name, ".sync-conflict-"); ok {
+		if dot := strings.IndexByte(rest, '.'); dot >= 0 {
+			after = rest[dot:]
+		}
+		return before, after, true
+	}
 	if before = withoutAffix(name); before != "" {
-		return before, ""
+		return before, "", true
 	}
-	// File managers and browsers put the mark ahead of the extension.
+	// File managers and browsers put the mark ahead of the extension, which for some tools is all of .netrc.
 	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
-		return withoutMark(name[:dot]), name[dot:]
+		before, ok = withoutMark(name[:dot])
+		return before, name[dot:], ok
 	}
-	return "", ""
+	return "", "", false
 }
 
 // withoutAffix returns name less a mark at its start or end, or "" if it has none.
 func withoutAffix(name string) string {
+	const copyOf = "copy of "
 	switch {
 	case len(name) < 2:
 		return ""
@@ -24,30 +33,54 @@ func withoutAffix(name string) string {
 		return strings.TrimSuffix(name, "~")
 	case strings.HasPrefix(name, "#"): // Emacs
 		return strings.Trim(name, "#")
-	case strings.HasPrefix(name, "copy of "):
-		return strings.TrimPrefix(name, "copy of ")
+	case len(name) > len(copyOf) && strings.EqualFold(name[:len(copyOf)], copyOf):
+		return name[len(copyOf):]
 	case strings.HasSuffix(name, "___"): // JetBrains
 		return name[:max(strings.LastIndex(name, "___jb_"), 0)]
+	case strings.HasSuffix(name, "-e"), strings.HasSuffix(name, "-E"): // BSD sed takes the flag after -i for a suffix
+		return name[:len(name)-len("-e")]
+	case strings.HasPrefix(name, ".syncthing."): // a file that is still arriving
+		return strings.TrimPrefix(name, ".syncthing.")
 	}
-	return withoutMark(name)
+	if rest, ok := withoutMark(name); ok {
+		return rest
+	}
+	return ""
 }
 
-// withoutMark returns text less a final mark, such as ".bak", " copy", "-2024" or " (1)", or "" if it has none.
-func withoutMark(text string) string {
+// withoutMark returns text less a final mark, such as ".bak", " copy", "-2024" or " (1)", and whether it has one.
+func withoutMark(text string) (string, bool) {
 	if text[len(text)-1] == ')' {
-		return strings.TrimRight(text[:max(strings.LastIndexByte(text, '('), 0)], " ")
+		return withoutParentheses(text)
 	}
 	start := len(text)
 	for start > 0 && !isSeparator(text[start-1]) {
 		start--
 	}
 	if start == 0 || !isCopyMark(text[start:]) {
-		return ""
+		return "", false
 	}
 	for start > 0 && isSeparator(text[start-1]) {
 		start--
 	}
-	return text[:start]
+	return text[:start], true
+}
+
+// withoutParentheses cuts off a final pair, which may hold another, as in "a (conflicted copy (1))".
+func withoutParentheses(text string) (string, bool) {
+	depth := 0
+	for i := len(text) - 1; i >= 0; i-- {
+		switch text[i] {
+		case ')':
+			depth++
+		case '(':
+			depth--
+		}
+		if depth == 0 {
+			return strings.TrimRight(text[:i], " "), true
+		}
+	}
+	return "", false
 }
 
 func isSeparator(b byte) bool { return b == '.' || b == '-' || b == '_' || b == ' ' || b == '~' }
@@ -57,6 +90,8 @@ func isCopyMark(word string) bool {
 	if word == "" {
 		return false
 	}
+	var buffer [32]byte
+	word = string(appendLower(buffer[:0], word))
 	if isDigit(word[0]) {
 		return strings.Trim(word, "0123456789tz:") == ""
 	}
@@ -66,7 +101,9 @@ func isCopyMark(word string) bool {
 	switch word {
 	case "bak", "bk", "bkp", "backup", "old", "orig", "original", "prev", "previous", "new", "copy", "save", "saved", "sav",
 		"tmp", "temp", "rej", "autosave",
-		"base", "local", "remote", // git mergetool
+		"checkpoint",             // Jupyter
+		"conflict", "conflicted", // ownCloud and the like
+		"base", "local", "remote", "lconfl", "rconfl", // git mergetool
 		"swp", "swo", "swn", "swm", "swx", "un", "kate", "crswap": // swap and undo files
 		return true
 	}
@@ -74,6 +111,11 @@ func isCopyMark(word string) bool {
 }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
+// holdsCopies reports a directory in which Jupyter, Syncthing or an editor's local history keeps copies of what lies beside it.
+func holdsCopies(name string) bool {
+	return name == ".ipynb_checkpoints" || name == ".stversions" || name == ".history"
+}
 
 // unhidden returns the name of the file that a hidden swap or undo file is for, as in .server.key.swp, or "".
 func unhidden(name string) string {

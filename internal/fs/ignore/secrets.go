@@ -65,7 +65,7 @@ func (l *layer) secretOrCopy(e entry) *rule {
 			return r
 		}
 	}
-	if stem, ext := original(e.name); stem != "" {
+	if stem, ext, ok := original(e.name); ok {
 		return l.secretOrCopy(newEntry(stem+ext, e.isDir))
 	}
 	return nil
@@ -80,8 +80,11 @@ func (l *layer) secretNamed(e entry) *rule {
 
 // secretsBelow returns the secret names as seen from a subdirectory. A copy, such as .aws.bak, counts as its original.
 func (d *Dir) secretsBelow(lowered string) layer {
+	if holdsCopies(lowered) {
+		return d.secrets
+	}
 	if strings.HasPrefix(lowered, ".") {
-		if stem, ext := original(lowered); stem != "" {
+		if stem, ext, ok := original(lowered); ok {
 			return d.secretsBelow(stem + ext)
 		}
 	}
