@@ -10,6 +10,7 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/engine/settings"
 	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/link"
 )
 
 // PackFile is [Pack] of the directory o.Dir, as [OpenForPack] opens it, into the file
@@ -48,7 +49,12 @@ func OpenForPack(o LinkOptions) (*Link, error) {
 	}
 	for _, l := range links {
 		for _, secret := range l.Settings.Secrets {
-			o.Settings.Exclude = slices.Concat(o.Settings.Exclude, ignore.Inside(root, secret.Local))
+			inside := ignore.Inside(root, secret.Local)
+			o.Settings.Exclude = slices.Concat(o.Settings.Exclude, inside)
+			// As a secret, which must exist, it keeps its copies out too.
+			if len(inside) > 0 && isFile(secret.Local) {
+				o.Settings.Secrets = append(slices.Clip(o.Settings.Secrets), link.Secret{Local: secret.Local})
+			}
 		}
 	}
 	return Unlinked(o)

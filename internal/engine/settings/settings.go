@@ -48,7 +48,11 @@ func (e Effective) PullInclude() []string {
 
 // Private returns the patterns of paths that no sync may touch: secrets, and sow's own state.
 func (e Effective) Private() []string {
-	patterns := ignore.Inside(e.Root, e.StateDir)
+	return slices.Concat(ignore.Inside(e.Root, e.StateDir), e.secrets())
+}
+
+// secrets returns the patterns of the link's secrets, where they lie in either workspace.
+func (e Effective) secrets() (patterns []string) {
 	for _, secret := range e.Own.Secrets {
 		patterns = append(patterns, ignore.Inside(e.Root, secret.Local)...)
 		if InWorkspace(secret.Remote) {
@@ -64,6 +68,7 @@ func (e Effective) Rules() ignore.Options {
 		All:     e.Own.All,
 		Exclude: slices.Concat(e.File.Exclude, e.Own.Exclude, e.PullInclude(), e.Private()),
 		Include: slices.Concat(e.File.Include, e.Own.Include),
+		Secrets: e.secrets(),
 	}
 	if e.Access() == link.NoAccess {
 		rules.Exclude = append(rules.Exclude, "*")

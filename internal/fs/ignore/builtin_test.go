@@ -38,6 +38,28 @@ func TestCopiesOfSecrets(t *testing.T) {
 	}
 }
 
+func TestCopiesOfEncryptedAndNamedSecrets(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{
+		".gitattributes": "/Creds.yml filter=git-crypt\nvault/** filter=git-crypt\nvault/.keep !filter\n*.bin filter=lfs\n",
+		"Creds-2.yml":    "",
+	})
+	gittest.Git(t, root, "init")
+	gittest.Git(t, root, "add", ".")
+	options := ignore.Options{Secrets: []string{ignore.Literal("etc/config.yml")}}
+	const copies = `Creds.yml~ .Creds.yml.swp Creds.yml.BAK #Creds.yml# Creds_BACKUP_4711.yml .ipynb_checkpoints/Creds-checkpoint.yml
+		vault.bak/a vault-2027.old/deep/a .stversions/vault/a~20270101-120000
+		etc/config.yml~ etc/config.yml.bak etc/.config.yml.swp etc.orig/config.yml etc/.ipynb_checkpoints/config-checkpoint.yml`
+	expect(t, root, options, verdicts{
+		ignore.Secret:    copies,
+		ignore.Tracked:   "Creds-2.yml",
+		ignore.Encrypted: "vault/a.bak",
+		ignore.Selected:  "sub/Creds.yml~ .Creds.yml vault/.keep vault.bak/ a.bin.bak config.yml.bak etc/other.yml~ etc.orig/other.yml",
+	})
+	options.All = true
+	expect(t, root, options, verdicts{ignore.Selected: copies})
+}
+
 func TestEncryptedFiles(t *testing.T) {
 	gittest.Home(t)
 	root := gittest.Tree(t, map[string]string{

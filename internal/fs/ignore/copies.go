@@ -1,6 +1,24 @@
 package ignore
 
-import "strings"
+import (
+	"iter"
+	"strings"
+)
+
+// originals yields the names that name may be a copy of, the nearest first.
+func originals(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for {
+			before, after, ok := original(name)
+			if name = before + after; !ok || name == "" || !yield(name) {
+				return
+			}
+			if visible := unhidden(name); visible != "" && !yield(visible) {
+				return
+			}
+		}
+	}
+}
 
 // original reports whether name is what an editor, a tool or a person calls a copy of another
 // file. If so, it returns what stands before and after one mark of copying.

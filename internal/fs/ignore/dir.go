@@ -24,6 +24,9 @@ type Dir struct {
 	git                       gitView
 	sowIgnore                 stack
 	exclude, include, secrets layer
+	// named has the link's own secrets, and origins the directories that this one may be a copy of.
+	named   layer
+	origins []origin
 
 	// These are the rules that matched this directory or one above it.
 	excluded, included, sowIgnored, secret, foreign *rule
@@ -45,6 +48,8 @@ func (d *Dir) Enter(name string, f Files) *Dir {
 		sowIgnore:  d.sowIgnore.enter(e.name),
 		exclude:    d.exclude.enter(e.name),
 		secrets:    d.secretsBelow(lowered),
+		named:      d.named.enter(e.name),
+		origins:    d.originsBelow(name),
 		excluded:   d.excludes(e),
 		included:   d.includes(e),
 		sowIgnored: d.sowIgnores(e),
@@ -120,9 +125,9 @@ func reasonOf(verdict Verdict, r *rule) Reason {
 	return reason
 }
 
-// IsSecret reports whether a file is a secret, by its name or by its filter, whatever else applies to it.
+// IsSecret reports whether a file is a secret, by its name, by its filter or as a copy, whatever else applies to it.
 func (d *Dir) IsSecret(name string) bool {
-	return d.withholds(newEntry(lower(name), false)) != nil || d.IsEncrypted(name)
+	return d.withholds(newEntry(lower(name), false)) != nil || d.copiesSecret(name) != nil || d.IsEncrypted(name)
 }
 
 // IsIgnored reports whether ignore files leave a file out, be it a secret or not.
@@ -194,11 +199,16 @@ func (d *Dir) decide(name string, isDir bool, built *rule) (Verdict, *rule) {
 	if filter := d.git.encrypts(inGit); filter != nil {
 		return Encrypted, filter
 	}
+	if secret == nil && !isDir {
+		secret = d.copiesSecret(name)
+	}
 	switch {
 	case secret == nil:
 		return Selected, r
 	case isDir:
 		return Partial, trackedByGit
+	case !d.git.keeps(inGit.name, false):
+		return Secret, secret
 	}
 	return Tracked, secret
 }

@@ -38,6 +38,8 @@ type Options struct {
 	// Exclude and Include are in gitignore syntax. An include beats ignore
 	// files, but neither an exclude nor the secret filter.
 	Exclude, Include []string
+	// Secrets has the [Literal] of each file that is sent beside the sync. Copies of those are secrets.
+	Secrets []string
 	// Inherited is the host's Rules.Inherited, and applies only with Remote.
 	Inherited []string
 	// Remote never runs git, selects secrets even if they are ignored, and reads
@@ -54,6 +56,8 @@ type Rules struct {
 	root             string
 	options          Options
 	exclude, include layer
+	// named has Options.Secrets.
+	named layer
 	// above is git's view of the root, before the root's own .gitignore.
 	above   func() gitView
 	failure atomic.Pointer[error]
@@ -75,6 +79,11 @@ func Open(ctx context.Context, root string, o Options) (*Rules, error) {
 	}
 	if r.include, err = compileOption(includeSource, o.Include); err != nil {
 		return nil, err
+	}
+	if !o.All && !o.Remote {
+		if r.named, err = compileOption(secretSource, o.Secrets); err != nil {
+			return nil, err
+		}
 	}
 	find := gitcmd.Find
 	if o.Remote {
@@ -151,7 +160,7 @@ func (r *Rules) Inherited() []string {
 
 // Root returns the workspace's top directory.
 func (r *Rules) Root(f Files) *Dir {
-	d := &Dir{rules: r, exclude: r.exclude, include: r.include}
+	d := &Dir{rules: r, exclude: r.exclude, include: r.include, named: r.named}
 	if !r.options.All {
 		d.secrets = secretsAt(r.root)
 	}

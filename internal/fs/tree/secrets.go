@@ -88,7 +88,7 @@ func committedVersion(d *ignore.Dir, name, commit string, content io.Writer) (ma
 	return version, err
 }
 
-// IsSecret reports whether a file is a secret, by its name or by its filter, tracked or not. With All, none is.
+// IsSecret reports whether a file is a secret, by its name, by its filter or as a copy, tracked or not. With All, none is.
 func (s *Selection) IsSecret(path string) bool {
 	dir, name := manifest.Split(path)
 	return s.dir(dir).IsSecret(name)
