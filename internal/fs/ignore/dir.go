@@ -109,8 +109,21 @@ func (d *Dir) Decide(name string, isDir bool) Verdict {
 	return verdict
 }
 
-// Why is Decide with the deciding rule.
-func (d *Dir) Why(name string, isDir bool) Reason { return reasonOf(d.decide(name, isDir, nil)) }
+// Why is Decide with the deciding rule. Where git [Dir.Encrypts], it also looks at what the index holds, which is slow.
+func (d *Dir) Why(name string, isDir bool) Reason {
+	verdict, r := d.decide(name, isDir, nil)
+	switch {
+	case isDir || verdict != Selected && verdict != Tracked:
+	case d.isDecrypted(name):
+		verdict, r = Encrypted, stagedCiphertext
+	case !d.copiesDecrypted(name):
+	case d.git.keeps(d.git.spelling(name, lower(name)), false):
+		verdict, r = Tracked, stagedCiphertext
+	default:
+		verdict, r = Secret, stagedCiphertext
+	}
+	return reasonOf(verdict, r)
+}
 
 func reasonOf(verdict Verdict, r *rule) Reason {
 	if r == nil {
@@ -127,7 +140,8 @@ func reasonOf(verdict Verdict, r *rule) Reason {
 
 // IsSecret reports whether a file is a secret, by its name, by its filter or as a copy, whatever else applies to it.
 func (d *Dir) IsSecret(name string) bool {
-	return d.withholds(newEntry(lower(name), false)) != nil || d.copiesSecret(name) != nil || d.IsEncrypted(name)
+	isCopy := d.copiesSecret(name) != nil || d.copiesDecrypted(name)
+	return isCopy || d.withholds(newEntry(lower(name), false)) != nil || d.IsEncrypted(name)
 }
 
 // IsIgnored reports whether ignore files leave a file out, be it a secret or not.
@@ -137,9 +151,9 @@ func (d *Dir) IsIgnored(name string) bool {
 	return verdict != Selected
 }
 
-// IsEncrypted reports whether a file is under an encrypting filter, whatever else applies to it.
+// IsEncrypted reports whether a file is under an encrypting filter, or encrypted in the index, whatever else applies to it.
 func (d *Dir) IsEncrypted(name string) bool {
-	return d.git.encrypts(newEntry(d.git.spelling(name, lower(name)), false)) != nil
+	return d.git.encrypts(newEntry(d.git.spelling(name, lower(name)), false)) != nil || d.isDecrypted(name)
 }
 
 // Location is where git keeps a file.

@@ -134,3 +134,33 @@ func (v *gitView) encrypts(e entry) *rule {
 	}
 	return v.filters.match(e).positive()
 }
+
+// stagedCiphertext stands as the deciding rule for a file that is encrypted in the index, whatever its attributes.
+var stagedCiphertext = &rule{source: "git index", text: "a file that git's index has encrypted"}
+
+// Encrypts reports whether git has an encrypting filter here, so that [Dir.Why] may know more than [Dir.Decide]. It is false for a nil Dir.
+func (d *Dir) Encrypts() bool { return d != nil && d.git.repo.decrypted != nil }
+
+// isDecrypted reports a plain file for which the index holds ciphertext, as after a `git mv` to a path without the filter. It asks git.
+func (d *Dir) isDecrypted(name string) bool {
+	if !d.Encrypts() || !d.git.keeps(d.git.spelling(name, lower(name)), false) {
+		return false
+	}
+	at, _ := d.InRepository(name)
+	decrypted, err := d.git.repo.decrypted.Has(at.Path)
+	d.rules.failGit(d.git.repo.Repo, err)
+	return decrypted || err != nil
+}
+
+// copiesDecrypted reports a copy of such a file.
+func (d *Dir) copiesDecrypted(name string) bool {
+	if !d.Encrypts() {
+		return false
+	}
+	for name := range originals(name) {
+		if d.isDecrypted(name) {
+			return true
+		}
+	}
+	return false
+}

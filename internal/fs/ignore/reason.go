@@ -70,6 +70,8 @@ func (r Reason) String() string {
 		return "withheld as a secret: it is untracked and matches " + rule
 	case r.Verdict == Tracked:
 		return "a secret, of which only the committed version is carried: it matches " + rule
+	case r.Verdict == Encrypted && r.Source == stagedCiphertext.source:
+		return "a secret, which is carried only as committed and encrypted: git's index has it encrypted"
 	case r.Verdict == Encrypted:
 		return fmt.Sprintf("a secret, which is carried only as committed and encrypted: %s:%d: %s", quote.Name(r.Source), r.Line, rule)
 	case r.Verdict == Foreign:

@@ -36,7 +36,9 @@ type repository struct {
 
 	// encrypting names the filters of git's settings that encrypt.
 	encrypting []string
-	macros     macros
+	// decrypted is nil unless there are any.
+	decrypted *gitcmd.Decrypted
+	macros    macros
 	// userFilters holds the global attributes, and ownFilters info/attributes, as seen from Top.
 	userFilters, ownFilters stack
 }
@@ -83,6 +85,9 @@ func (r *Rules) configure(repo *repository) {
 	}
 	if gitcmd.Available() {
 		repo.objects = repo.Objects(r.ctx)
+	}
+	if repo.objects != nil && len(repo.encrypting) > 0 {
+		repo.decrypted = repo.objects.Decrypted()
 	}
 	user, top, own := config.AttributesFile(), repo.Top+"/.gitattributes", repo.CommonDir+"/info/attributes"
 	userText, topText, ownText := r.readFile(user, 0), r.readFile(top, 0), r.readFile(own, 0)

@@ -293,6 +293,9 @@ func (s *scanner) visit(l *listing, from, to int, p *place, group *sync.WaitGrou
 			continue
 		}
 		verdict := s.decide(name, info.Kind == manifest.Dir, p)
+		if verdict == ignore.Selected && p.rules.Encrypts() && mayBeSent(info, cached, p.base.Child(name)) {
+			verdict = p.rules.Why(p.forRules(name), false).Verdict
+		}
 		switch {
 		case !verdict.Carried():
 			l.set(i, opaque(reasonOf(verdict)))

@@ -35,6 +35,11 @@ func (s *scanner) secret(name string, info rootfs.Info, p *place, cached *manife
 	return opaque(manifest.Secret)
 }
 
+// mayBeSent reports a file that is not known to be the version that the other side has.
+func mayBeSent(info rootfs.Info, cached, base *manifest.Node) bool {
+	return info.Kind == manifest.File && (!info.Unchanged(cached) || !sameContent(cached.Entry, base.Value()))
+}
+
 func sameContent(a, b manifest.Entry) bool {
 	a.Exec = b.Exec
 	return a.Same(b)
@@ -94,7 +99,7 @@ func (s *Selection) IsSecret(path string) bool {
 	return s.dir(dir).IsSecret(name)
 }
 
-// IsEncrypted reports whether a file is under an encrypting filter, so that its working file is not what git stores.
+// IsEncrypted reports whether git encrypts a file, or has done, so that its working file is not what git stores.
 func (s *Selection) IsEncrypted(path string) bool {
 	dir, name := manifest.Split(path)
 	return s.dir(dir).IsEncrypted(name)

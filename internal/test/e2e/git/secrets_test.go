@@ -36,3 +36,39 @@ func TestCopiesOfAFileThatTheFlagSendsStayHome(t *testing.T) {
 	w.Sow(0, "seed", ".", w.Dir+"/other", "--name", "other")
 	w.equal(w.here("sow pack -o ../all.tar >&2; tar tf ../all.tar | grep -e config -e dir/c"), "dir/c")
 }
+
+func TestAFileThatLeavesItsFilterStaysEncrypted(t *testing.T) {
+	for name, c := range map[string]struct{ leave, path string }{
+		"file":       {"git mv creds.yml moved.yml", "moved.yml"},
+		"directory":  {"git mv vault moved", "moved/a"},
+		"attributes": {": > .gitattributes; git add .gitattributes", "creds.yml"},
+		"large":      {"seq 400000 >> creds.yml; git commit -qam large; git mv creds.yml moved.yml", "moved.yml"},
+		"among many": {"for i in $(seq 600); do echo $i > f$i; done; git add f*; git mv vault z", "z/a"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := encrypted(t)
+			w.here(c.leave + "; cp " + c.path + " " + c.path + "~")
+			w.Sow(0, "push", "--yes")
+			w.leaksNothing()
+			w.Sow(0, "status", "--why", c.path).Says("git's index has it encrypted")
+
+			w.here("git commit -qm left; echo 2 > a")
+			w.Sow(0, "push")
+			w.equal(w.there("git status --porcelain"), " M a")
+			w.same("git rev-parse HEAD")
+			w.leaksNothing()
+
+			w.there("echo theirs > " + c.path)
+			w.Sow(0, "pull")
+			w.equal(w.here("head -1 "+c.path), "DUMMY")
+			w.equal(w.here("sow seed . ../new --name new >&2; grep -rl DUMMY ../new || true"), "")
+		})
+	}
+}
+
+func TestCiphertextThatNoFilterMadeIsAnOrdinaryFile(t *testing.T) {
+	w := encrypted(t)
+	w.here(`commit vars.yml '$ANSIBLE_VAULT;1.1'; echo edited >> vars.yml`)
+	w.Sow(0, "push")
+	w.same("cat vars.yml")
+}
