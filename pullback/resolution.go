@@ -60,11 +60,12 @@ func (p *puller) resolution(ctx context.Context, plan *plan, local *manifest.Nod
 	return e, nil, nil
 }
 
-// withUnselected adds to a local scan the chosen paths that are outside the selection.
+// withUnselected adds to a local scan the chosen paths that are outside the selection, or withheld as secrets.
 func withUnselected(local *manifest.Node, chosen []decide.Case) *manifest.Node {
 	var outside []manifest.Change
 	for _, d := range chosen {
-		if local.At(d.Path).Kind == manifest.Opaque && d.Action == manifest.Take {
+		here := local.At(d.Path)
+		if here.Kind == manifest.Opaque && (d.Action == manifest.Take || here.Why == manifest.Secret && d.Have.IsLeaf()) {
 			outside = append(outside, manifest.Change{Path: d.Path, New: d.Have})
 		}
 	}

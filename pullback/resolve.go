@@ -3,6 +3,7 @@ package pullback
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
@@ -15,7 +16,7 @@ type Side string
 
 // The ways to settle.
 const (
-	// Local keeps the local version, which the next push sends. The remote's is saved as undo data.
+	// Local keeps the local version, which the next push sends, unless it is withheld. The remote's is saved as undo data.
 	Local Side = "local"
 	// Remote takes the remote version that was last shown.
 	Remote Side = "remote"
@@ -101,19 +102,41 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 	if err := p.apply(ctx, p.rebased(e), operation); err != nil {
 		return err
 	}
-	if next, ok := afterResolving[side]; ok {
-		if verdict.Apart {
-			next = afterResolvingApart[side]
-		}
-		p.Result.Note("resolved", "the remote's version is saved as undo data", next)
+	if side != Remote {
+		p.noteResolved(local, chosen, side, verdict.Apart)
 	}
 	return nil
 }
 
-// afterResolving has the next step for the sides that pass over the remote's version.
-var afterResolving = map[Side]string{Local: "`sow push` sends the local one", Merge: "edit out the <<<<<<< markers, then run `sow push`"}
-
-var afterResolvingApart = map[Side]string{Merge: "edit out the <<<<<<< markers"}
+// noteResolved says what becomes of the remote's versions that were passed over, and of the local ones.
+func (p *puller) noteResolved(local *manifest.Node, chosen []decide.Case, side Side, apart bool) {
+	var unsent, secrets []string
+	for _, c := range chosen {
+		verdict := p.selection.Why(c.Path, c.Have.Kind == manifest.Dir).Verdict
+		withheld := local.At(c.Path).Why == manifest.Secret || side == Merge && verdict.CommittedOnly()
+		if withheld || !verdict.Carried() {
+			unsent = append(unsent, c.Path)
+		}
+		if withheld && c.Have.Kind == manifest.File {
+			secrets = append(secrets, "--secret "+quote.Operand(c.Path))
+		}
+	}
+	message := "the remote's version is saved as undo data"
+	if len(unsent) > 0 {
+		message += "; it also stays there, since a push leaves out your " + quote.Some(unsent)
+	}
+	var steps []string
+	if side == Merge {
+		steps = append(steps, "edit out the <<<<<<< markers")
+	}
+	if !apart && len(unsent) < len(chosen) {
+		steps = append(steps, "send the local version with `sow push`")
+	}
+	if !apart && len(secrets) > 0 {
+		steps = append(steps, "if the remote is to have your secret, run `sow push "+strings.Join(secrets, " ")+"`")
+	}
+	p.Result.Note("resolved", message, strings.Join(steps, "; then "))
+}
 
 // planWithPush plans a pull that also sees what stands in a push's way at the asked paths, although the rules leave it out.
 func (p *puller) planWithPush(ctx context.Context, local *manifest.Node, asked []string) (*plan, error) {

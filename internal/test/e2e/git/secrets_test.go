@@ -72,3 +72,30 @@ func TestCiphertextThatNoFilterMadeIsAnOrdinaryFile(t *testing.T) {
 	w.Sow(0, "push")
 	w.same("cat vars.yml")
 }
+
+func TestEachWayToSettleAWithheldSecretWorks(t *testing.T) {
+	inConflict := func(t *testing.T) world {
+		w := seeded(t, "git init -qb main; commit .env A=; echo A=DUMMY > .env")
+		w.there("echo A=theirs > .env")
+		w.Sow(3, "pull").Says("--local|--remote|--merge")
+		return w
+	}
+	for _, side := range []string{"--local", "--merge"} {
+		t.Run(side, func(t *testing.T) {
+			w := inConflict(t)
+			resolved := w.Sow(0, "resolve", side, ".env").Says("a push leaves out your .env")
+			w.Sow(0, "push")
+			w.equal(w.there("cat .env"), "A=theirs")
+			w.follow(resolved, "sow push")
+			w.same("cat .env")
+		})
+	}
+	t.Run("--remote", func(t *testing.T) {
+		w := inConflict(t)
+		w.Sow(0, "resolve", "--remote", ".env")
+		w.equal(w.here("cat .env"), "A=theirs")
+		w.Sow(0, "undo")
+		w.equal(w.here("cat .env"), "A=DUMMY")
+		w.leaksNothing()
+	})
+}
