@@ -80,6 +80,9 @@ func (p *puller) scopes() (func(manifest.Change) decide.Scope, error) {
 			return decide.Barred
 		case p.pulls(c.Path, isDir) && (!replacesFile || p.pulls(c.Path, false)):
 			return decide.Selected
+		case c.New.Kind == manifest.Absent && p.selection.Selects(c.Path, isDir):
+			// Deleting an encrypted file takes no key.
+			return decide.Selected
 		case p.selection.Why(c.Path, isDir).Verdict == ignore.Foreign:
 			return decide.Barred
 		case decide.Within(c.Path, p.named), wanted.Covers(c.Path, isDir), p.heldSecret(c):

@@ -9,6 +9,7 @@ import (
 	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/internal/fs/ignore"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 	"golang.org/x/sync/errgroup"
 )
@@ -58,6 +59,11 @@ func (p *puller) plan(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 	decided := decide.Pull(cases)
+	for i, problem := range decided.Problems {
+		if path := string(problem.Path); problem.Cause == link.Conflict && p.remote.Find(path) == nil && p.selection.IsEncrypted(path) {
+			decided.Problems[i].Detail = "deleted on the remote, encrypted here"
+		}
+	}
 	p.Result.Problems = append(p.Result.Problems, decided.Problems...)
 	return &plan{decided, edit{writes: decided.Writes, baseline: decided.Baseline, renamed: renamed, merged: merged}}, nil
 }
@@ -75,7 +81,12 @@ func (p *puller) cases(ctx context.Context, changes []manifest.Change, unselecte
 		if s.Action == manifest.Clash && p.replaceable(*s) {
 			s.Action = manifest.Take
 		}
-		if s.Action != manifest.Agree && p.isPlaintext(s.Path, s.Have) {
+		switch {
+		case s.Action == manifest.Agree || !p.isPlaintext(s.Path, s.Have):
+		case s.New.Kind == manifest.Absent:
+			// Only the filter could tell whether the plaintext has edits, so the user decides.
+			s.Action = manifest.Clash
+		default:
 			s.Action, s.Have = manifest.Skip, manifest.Entry{Kind: manifest.Opaque, Why: manifest.Secret}
 		}
 		if s.Action == manifest.Take || s.Action == manifest.Clash {

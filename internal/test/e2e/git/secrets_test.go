@@ -99,3 +99,37 @@ func TestEachWayToSettleAWithheldSecretWorks(t *testing.T) {
 		w.leaksNothing()
 	})
 }
+
+func TestTheRemotesDeletionOfAnEncryptedFileCanBeSettled(t *testing.T) {
+	const committed = "git rm -qr creds.yml vault; git commit -qm gone"
+	for name, c := range map[string]struct{ deletion, side, left string }{
+		"taken":                  {"rm -r creds.yml vault", "--remote", "a"},
+		"committed and taken":    {committed, "--remote", "a"},
+		"turned down":            {"rm -r creds.yml vault", "--local", "a\ncreds.yml\nvault"},
+		"committed, turned down": {committed, "--local", "a\ncreds.yml\nvault"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := encrypted(t)
+			w.there(c.deletion)
+			w.Sow(3, "pull").Says("creds.yml (deleted on the remote, encrypted here)", "sow resolve")
+			w.Sow(3, "pull", "creds.yml").Says("sow resolve")
+			w.equal(w.here("cat creds.yml vault/a; sow diff | grep DUMMY || true"), "DUMMY\nDUMMY")
+			w.Sow(0, "resolve", c.side, "creds.yml", "vault")
+			w.Sow(0, "pull")
+			w.Sow(0, "push")
+			w.equal(w.here("ls"), c.left)
+			w.same("git rev-parse HEAD")
+			w.leaksNothing()
+		})
+	}
+}
+
+func TestUndoBringsBackDeletedPlaintext(t *testing.T) {
+	w := encrypted(t)
+	w.here("echo edited >> creds.yml")
+	w.there("rm creds.yml")
+	w.Sow(3, "pull")
+	w.Sow(0, "resolve", "--remote", "creds.yml")
+	w.Sow(0, "undo")
+	w.equal(w.here("cat creds.yml"), "DUMMY\nedited")
+}
