@@ -83,6 +83,7 @@ func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Res
 		if err != nil {
 			return err
 		}
+		p.noteLostPatterns()
 		return p.pushSecrets(offline || p.standing.Unclaimed)
 	})
 }

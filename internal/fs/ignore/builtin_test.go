@@ -151,6 +151,25 @@ func TestASowIgnoreIsUnderstoodOrStopsAll(t *testing.T) {
 	expect(t, root, ignore.Options{}, verdicts{ignore.Excluded: "{{name}} #a", ignore.Selected: "b", ignore.Ignored: path})
 }
 
+func TestLostPatternsHideOnlyWhereThePresentOnesAreSilent(t *testing.T) {
+	gittest.Home(t)
+	lost := ignore.LostPatterns([]string{"old"}, []byte("*.csv\r\n!open.csv\n!*.psd\n# why\nkept\n"), []byte("kept\n!new.csv\n"))
+	top := open(t, gittest.Tree(t, nil), ignore.Options{}).Root(ignore.Files{SowIgnore: []byte("*.psd\n")})
+	dir := top.Enter("sub", ignore.Files{SowIgnore: []byte("kept\n!new.csv\n"), LostPatterns: lost})
+	for name, want := range map[string]string{
+		"old":      "excluded by a line that sub/.sowignore no longer has: old",
+		"a.csv":    "excluded by a line that sub/.sowignore no longer has: *.csv",
+		"open.csv": "selected: no rule matches",
+		"new.csv":  "selected: no rule matches",
+		"kept":     "excluded by sub/.sowignore:1: kept",
+		"a.psd":    "excluded by .sowignore:1: *.psd",
+	} {
+		if got := dir.Why(name, false).String(); got != want {
+			t.Errorf("%s is %s", name, got)
+		}
+	}
+}
+
 func TestAccentsAreComposedForGit(t *testing.T) {
 	gittest.Home(t)
 	root := gittest.Tree(t, map[string]string{".gitignore": "*.log\nprivé\n", "été.log": ""})

@@ -10,6 +10,8 @@ import (
 // Files is what the scanner found in a directory.
 type Files struct {
 	GitIgnore, SowIgnore, Attributes []byte
+	// LostPatterns are those that the .sowignore no longer has, and that still apply where it is silent.
+	LostPatterns []string
 	// HasGit reports whether the directory holds an entry named .git.
 	HasGit bool
 	// Marker is one of [Markers] that the directory holds, or "".
@@ -88,6 +90,9 @@ func (d *Dir) load(f Files) {
 	if len(f.GitIgnore) > 0 && d.git.ignored == nil {
 		d.git.rules = d.git.rules.push(d.rules.parseLayer(d.path+".gitignore", f.GitIgnore, d.git.repo.fold))
 	}
+	if len(f.LostPatterns) > 0 {
+		d.sowIgnore = d.sowIgnore.push(lostLayer(d.path+".sowignore", f.LostPatterns))
+	}
 	if len(f.SowIgnore) > 0 {
 		d.sowIgnore = d.sowIgnore.push(d.rules.parseSowIgnore(d.path+".sowignore", f.SowIgnore))
 	}
@@ -129,7 +134,7 @@ func reasonOf(verdict Verdict, r *rule) Reason {
 	if r == nil {
 		return Reason{Verdict: verdict}
 	}
-	reason := Reason{Verdict: verdict, Source: r.source, Pattern: r.text}
+	reason := Reason{Verdict: verdict, Source: r.source, Pattern: r.text, Lost: r.lost}
 	switch r.source {
 	case excludeSource, includeSource, inheritedSource, secretSource:
 	default:

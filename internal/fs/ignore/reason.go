@@ -43,6 +43,8 @@ type Reason struct {
 	// Line counts from 1 in an ignore file, and is 0 for other sources.
 	Line    int
 	Pattern string
+	// Lost means that Source no longer has the pattern.
+	Lost bool
 }
 
 // Brief is String, but gives a secret in two words.
@@ -82,6 +84,8 @@ func (r Reason) String() string {
 		return verdict + ": no rule matches"
 	case r.Source == trackedByGit.source:
 		return verdict + ": tracked by git"
+	case r.Lost:
+		return fmt.Sprintf("%s by a line that %s no longer has: %s", verdict, quote.Name(r.Source), rule)
 	case r.Line == 0:
 		return fmt.Sprintf("%s by the %s pattern %s", verdict, r.Source, rule)
 	}

@@ -11,9 +11,11 @@ type rule struct {
 	// lastPairs is a copy of the last step's pairs.
 	lastPairs        uint64
 	negated, dirOnly bool
-	source           string
-	line             int
-	text             string
+	// lost means that its file no longer has it. If it is negated, it makes an exception only to other such lines of that file.
+	lost   bool
+	source string
+	line   int
+	text   string
 }
 
 type step struct {

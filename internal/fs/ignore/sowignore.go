@@ -3,6 +3,8 @@ package ignore
 import (
 	"bytes"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -36,20 +38,53 @@ func (r *Rules) parseSowIgnore(source string, content []byte) layer {
 		return layer{}
 	}
 	var rules []*rule
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(Text(content)))
-	for i, line := range strings.Split(text, "\n") {
-		if line = rooted(trimBlanks(line)); !isRule(line) {
-			continue
-		}
+	for number, line := range sowIgnoreLines(content) {
 		if flaw, next := flawOf(line, r.root); flaw != "" {
 			// The host judges all that comes from the remote, so there the line can be passed over.
 			if !r.options.Remote {
-				message := fmt.Sprintf("%s:%d: %s %s", quote.Name(source), i+1, quote.Name(line), flaw)
+				message := fmt.Sprintf("%s:%d: %s %s", quote.Name(source), number, quote.Name(line), flaw)
 				r.fail(fault.New(fault.Usage, CodeBadIgnoreFile, message, next))
 			}
 			continue
 		}
-		if r := ownRule(source, i+1, line); r != nil {
+		if r := ownRule(source, number, line); r != nil {
+			rules = append(rules, r)
+		}
+	}
+	return layerOf(rules)
+}
+
+// sowIgnoreLines yields the patterns of a .sowignore, each with the number of its line.
+func sowIgnoreLines(content []byte) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(Text(content)))
+		for i, line := range strings.Split(text, "\n") {
+			if line = rooted(trimBlanks(line)); isRule(line) && !yield(i+1, line) {
+				return
+			}
+		}
+	}
+}
+
+// LostPatterns returns those of the patterns lost earlier, and then of a .sowignore's version before, that it lacks now.
+func LostPatterns(earlier []string, before, now []byte) []string {
+	lost := slices.Clone(earlier)
+	for _, line := range sowIgnoreLines(before) {
+		lost = append(lost, line)
+	}
+	present := map[string]bool{}
+	for _, line := range sowIgnoreLines(now) {
+		present[line] = true
+	}
+	return slices.DeleteFunc(lost, func(line string) bool { return present[line] })
+}
+
+// lostLayer returns the rules for patterns that a .sowignore no longer has.
+func lostLayer(source string, patterns []string) layer {
+	var rules []*rule
+	for i, pattern := range patterns {
+		if r := ownRule(source, i+1, pattern); r != nil {
+			r.lost = true
 			rules = append(rules, r)
 		}
 	}

@@ -43,7 +43,7 @@ type ruleDir struct {
 }
 
 // files reads what decides the selection in d.
-func (d ruleDir) files(rules *ignore.Rules) (ignore.Files, error) {
+func (d ruleDir) files(rules *ignore.Rules, seen *sowIgnores) (ignore.Files, error) {
 	files := ignore.Files{HasGit: d.has(gitDir)}
 	if !rules.ReadsFiles() {
 		return files, nil
@@ -53,7 +53,9 @@ func (d ruleDir) files(rules *ignore.Rules) (ignore.Files, error) {
 	files.GitIgnore, gitErr = d.read(gitIgnore)
 	files.Attributes, attributesErr = d.read(gitAttributes)
 	if rules.FollowsLinks() {
-		files.SowIgnore, sowErr = d.readSowIgnore()
+		if files.SowIgnore, sowErr = d.readSowIgnore(); sowErr == nil {
+			files.LostPatterns, sowErr = seen.lostPatterns(d.path, files.SowIgnore)
+		}
 	} else {
 		files.SowIgnore, sowErr = d.read(sowIgnore)
 	}

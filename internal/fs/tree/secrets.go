@@ -48,7 +48,7 @@ func sameContent(a, b manifest.Entry) bool {
 // isCheckout reports whether a file is what git makes of a blob by changing its line ends, or by fetching it from LFS.
 // No other filter counts: one may be there to put a secret in.
 func isCheckout(dir rootfs.Dir, n manifest.Node, blob []byte) bool {
-	if manifest.Sum(bytes.ReplaceAll(blob, []byte("\n"), []byte("\r\n"))) == n.Hash {
+	if manifest.Sum(withCRLF(blob)) == n.Hash {
 		return true
 	}
 	pointer, isPointer := gitcmd.ParseLFSPointer(blob)
@@ -64,6 +64,8 @@ func isCheckout(dir rootfs.Dir, n manifest.Node, blob []byte) bool {
 	_, hash, err := rootfs.CopySum(id, io.NewSectionReader(file, 0, n.Size), 256<<10)
 	return err == nil && hash == n.Hash && hex.EncodeToString(id.Sum(nil)) == pointer.OID
 }
+
+func withCRLF(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")) }
 
 // committedVersion returns what a commit holds for an entry of d, which may be
 // nothing. It writes a file's content, as git stores it, to content.

@@ -1,0 +1,42 @@
+package git_test
+
+import "testing"
+
+func TestWhatASowIgnoreHidStaysHomeWhenGitTakesItAway(t *testing.T) {
+	const tracked = project + "commit dir/private DUMMY; "
+	for name, c := range map[string]struct{ setup, takeAway string }{
+		"stashed":             {"echo private > .sowignore", "git stash -qu"},
+		"stashed below":       {"echo /private > dir/.sowignore", "git stash -qu"},
+		"hidden and stashed":  {"printf 'private\\n.sowignore\\n' > .sowignore", "git stash -qu"},
+		"line stashed":        {"commit .sowignore '*.psd'; echo private >> .sowignore", "git stash -q"},
+		"not on the branch":   {"git branch old; commit .sowignore private", "git switch -q old"},
+		"older on the branch": {"commit .sowignore '*.psd'; git branch old; commit .sowignore private", "git switch -q old"},
+		"deleted":             {"echo private > .sowignore", "rm .sowignore"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, tracked+c.setup)
+			w.here(c.takeAway + "; echo 2 > a")
+			w.Sow(0, "push", "--switch").Says("stays here: dir/private")
+			pushed := w.Sow(0, "push")
+			w.Sow(0, "status", "--why", "dir/private").Says("no longer has")
+			w.equal(w.there("cat a; ls dir"), "2\nc")
+			w.leaksNothing()
+
+			w.follow(pushed, "echo")
+			w.follow(pushed, "sow push")
+			w.equal(w.there("cat dir/private"), "DUMMY")
+		})
+	}
+}
+
+func TestASowIgnoreThatIsBackOrEditedAppliesAsItIs(t *testing.T) {
+	w := seeded(t, project+"printf 'a\\nb\\n' > .sowignore")
+	w.here("git stash -qu")
+	w.Sow(0, "push").Says("stays here: a and 1 more")
+	w.here("git stash pop -q")
+	w.Sow(0, "push")
+	w.Sow(0, "status", "--why", "a").Says(".sowignore:1")
+	w.here("echo b > .sowignore")
+	w.Sow(0, "push")
+	w.equal(w.there("ls"), "a\ndir")
+}

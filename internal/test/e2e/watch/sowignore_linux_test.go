@@ -1,0 +1,16 @@
+package watch
+
+import "testing"
+
+func TestAStashedSowIgnoreStillHides(t *testing.T) {
+	t.Parallel()
+	w := unseeded(t, files{"a": "a", "private": "mine"})
+	w.Shell(w.Local, "git init -q && git add . && git commit -qm first && echo private > .sowignore")
+	x := w.seed().watch()
+	w.Shell(w.Local, "git stash -qu")
+	x.expect("pushed", "sowignore_lost")
+	w.roundTrip()
+	w.lacks(w.Remote, "private")
+	w.Shell(w.Local, "echo >> .sowignore")
+	w.arrives(w.Remote, "private", "mine")
+}
