@@ -73,7 +73,7 @@ func (w GitWork) String() string {
 	add(len(w.Stashes), "stash", "stashes")
 	add(len(w.Branches), "other branch", "other branches")
 	add(len(w.Worktrees), "other worktree", "other worktrees")
-	return w.name() + w.place() + ": " + cmp.Or(w.Unreadable, strings.Join(parts, ", "), "nothing new")
+	return w.name() + w.place() + ": " + cmp.Or(quote.Name(w.Unreadable), strings.Join(parts, ", "), "nothing new")
 }
 
 // OnlyThere describes, a line each, the work in git that would be lost with the
@@ -86,7 +86,7 @@ func (w GitWork) OnlyThere() []string {
 		}
 	}
 	if w.Unreadable != "" {
-		lines = append(lines, "a repository"+w.place()+" that git cannot read: "+w.Unreadable)
+		lines = append(lines, "a repository"+w.place()+" that git cannot read: "+quote.Name(w.Unreadable))
 	}
 	for _, b := range append([]GitBranch{w.GitBranch}, w.Branches...) {
 		add(b.Unfetched, "commit", "commits", " on "+b.name())
@@ -97,7 +97,7 @@ func (w GitWork) OnlyThere() []string {
 	add(len(w.Staged), "staged version", "staged versions", "")
 	add(len(w.Stashes), "stash", "stashes", "")
 	for _, tree := range w.Worktrees {
-		where := " in the worktree " + string(tree.Path)
+		where := " in the worktree " + quote.Name(string(tree.Path))
 		add(tree.Uncommitted, "uncommitted file", "uncommitted files", where)
 		if tree.Branch == "" {
 			add(tree.Unfetched, "commit", "commits", where)
@@ -106,11 +106,11 @@ func (w GitWork) OnlyThere() []string {
 	return lines
 }
 
-func (b GitBranch) name() string { return cmp.Or(b.Branch, "a detached HEAD") }
+func (b GitBranch) name() string { return cmp.Or(quote.Name(b.Branch), "a detached HEAD") }
 
 func (w GitWork) place() string {
 	if w.Path == "" {
 		return ""
 	}
-	return " in " + string(w.Path)
+	return " in " + quote.Name(string(w.Path))
 }

@@ -1,8 +1,9 @@
 package link
 
 import (
-	"fmt"
 	"strings"
+
+	"github.com/sow/sow/internal/base/quote"
 )
 
 // Unpulled is the work that exists only on one remote, and would be lost with it. It may hold remote text.
@@ -49,25 +50,18 @@ func (u Unpulled) String() string {
 	}
 	parts = append(parts, u.GitWork...)
 	if u.Unknown != "" {
-		parts = append(parts, "whatever cannot be compared, since "+u.Unknown)
+		parts = append(parts, "whatever cannot be compared, since "+quote.Name(u.Unknown))
 	}
-	where := "in " + string(u.Root)
+	where := "in " + quote.Name(string(u.Root))
 	if u.Link != "" {
-		where = "link " + u.Link + " of " + string(u.Root)
+		where = "link " + u.Link + " of " + quote.Name(string(u.Root))
 	}
 	return strings.Join(parts, ", and ") + " (" + where + ")"
 }
 
 func firstPaths(paths []Path) string {
 	const shown = 10
-	var names []string
-	for _, path := range paths[:min(len(paths), shown)] {
-		names = append(names, string(path))
-	}
-	if len(paths) > shown {
-		names = append(names, fmt.Sprintf("%d more", len(paths)-shown))
-	}
-	return strings.Join(names, ", ")
+	return quote.List(paths, shown)
 }
 
 // DiscardOptions say whether a call may discard a remote's disk, or a link. With

@@ -85,6 +85,12 @@ func TestTheTagsThatCameWithACloneAreNoLeftovers(t *testing.T) {
 	w.rescues("1 commit on no branch, kept by refs/tags/mine in vendor")
 }
 
+func TestLeftoversAreNamedOnOneLine(t *testing.T) {
+	w := seeded(t, project)
+	w.there("echo 1 >'new\nfile'; git init -qb 'side\u2028line' 'nested\nrepo'; cd nested?repo; commit l 1")
+	w.Sow(4, "link", "forget").Says(`"new\nfile"`, `1 commit on "side\u2028line" in "nested\nrepo"`)
+}
+
 func TestJujutsusWorkIsNamedWithoutItsSnapshots(t *testing.T) {
 	testenv.Need(t, "jj")
 	w := seeded(t, project)
