@@ -12,16 +12,23 @@ import (
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
-// sendCommitted gives the remote the committed versions of the secrets that are withheld, so that its
-// checkout is whole. They are sent from a directory of their own, so that no working file can be read in their place.
+// sendCommitted gives the remote the committed versions of the secrets that are withheld, and of the files
+// that a seed has skipped, so that its checkout is whole.
+// They are sent from a directory of their own, so that no working file can be read in their place.
 func (p *pusher) sendCommitted(ctx context.Context) error {
 	if !p.carried && !p.Result.Seeded && len(p.discarded) == 0 {
 		return nil // neither a commit nor a reset has made any due
 	}
-	paths, err := p.committedDue()
+	secrets, err := p.committedDue()
+	if err != nil {
+		return err
+	}
+	skipped, err := p.committedSkipped()
+	paths := slices.Concat(secrets, skipped)
 	if err != nil || len(paths) == 0 {
 		return err
 	}
@@ -36,9 +43,9 @@ func (p *pusher) sendCommitted(ctx context.Context) error {
 		return err
 	}
 	problems, err := p.transferFrom(ctx, dir, committed)
-	// The remote's own version of an encrypted file is never pulled, so there is nothing to resolve.
+	// The remote's own version of an encrypted file is never pulled, so there is nothing to resolve. A skipped file is named already.
 	p.Result.Troubles(slices.DeleteFunc(problems, func(problem delta.Problem) bool {
-		return problem.Trouble == delta.Conflict && p.selection.IsEncrypted(problem.Path)
+		return problem.Trouble == delta.Conflict && p.selection.IsEncrypted(problem.Path) || slices.Contains(skipped, problem.Path)
 	}))
 	return err
 }
@@ -82,6 +89,29 @@ func (p *pusher) committedDue() (paths []string, err error) {
 		}
 	}
 	return paths, p.selection.Err()
+}
+
+// committedSkipped returns the files in HEAD that a seed could not read whole, such as a database in use.
+// The remote's git would take them for deleted. A later push needs none of this: it leaves the remote's branch behind.
+func (p *pusher) committedSkipped() (paths []string, err error) {
+	if !p.Result.Seeded || p.Link.Git.Mode != gitsync.ModeFull {
+		return nil, nil
+	}
+	for _, problem := range p.Result.Problems {
+		path := string(problem.Path)
+		skipped := problem.Cause == link.Busy || problem.Cause == link.Unstable || problem.Cause == link.Unreadable
+		if !skipped || p.Baseline.Tree.At(path).Kind != manifest.Absent || !p.hasRoomFor(path) {
+			continue
+		}
+		head, err := p.selection.Committed("HEAD", path, io.Discard)
+		if err != nil {
+			return nil, err
+		}
+		if head.IsLeaf() {
+			paths = append(paths, path)
+		}
+	}
+	return paths, nil
 }
 
 // hasRoomFor reports whether the baseline has no directory at path, and nothing else above it.

@@ -126,3 +126,22 @@ func TestFilesThatOnlyLookLikeJournalsTravel(t *testing.T) {
 	all := files{"trip": noise(1, 4096), "trip-journal": "day one", "my-wal": "", "a-shm": "1", "-wal": ""}
 	e2e.Seeded(t, all).Remote.Is(all)
 }
+
+func TestADatabaseThatASeedSkipsIsNotDeletedForGit(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "git")
+	w := e2e.New(t, files{"other": "1", ".gitignore": "app.db-*"})
+	connect(w.Local, "pragma journal_mode=wal; create table t(who); insert into t values('committed')").close()
+	w.Shell(w.Local, "git init -q; git add -A; git commit -qm one")
+	writer := connect(w.Local, "insert into t values('live')")
+	leaves(w, 3, causes{"app.db": link.Busy}, "seed", w.Remote.Root)
+	hasRows(w, w.Remote, "committed")
+
+	w.Shell(w.Remote, "echo 2 >other; git add -A; git commit -qm two")
+	leaves(w, 0, causes{}, "pull")
+	w.Shell(w.Local, "git cat-file -e HEAD:app.db && git log -1 --format=%s | grep two")
+	writer.close()
+	leaves(w, 0, causes{}, "push")
+	hasRows(w, w.Remote, "committed,live")
+	settled(w)
+}
