@@ -22,6 +22,7 @@ func (p *puller) openGit(ctx context.Context) (*gitsync.Link, error) {
 	git.Selected = func(path string) bool {
 		return p.selection.Selects(path, false) || p.selection.IsStaging(path) || p.synced(ctx, path)
 	}
+	git.InUse = func(path string) bool { return p.inUseHere(ctx, path) }
 	p.repositories = git
 	return git, nil
 }

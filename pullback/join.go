@@ -101,6 +101,10 @@ func (j *joiner) stop(plan *plan) (bool, error) {
 		why:     "which is held, and is not what the remote's file has",
 		next:    "have the remote commit the file as it is there, " + again,
 	}, {
+		applies: func(f *joinedFile) bool { return (j.shadowed(f, plan) || !j.arrives(f, plan)) && j.link.InUse(f.path) },
+		why:     "which is a database in use here",
+		next:    fault.CloseDatabase,
+	}, {
 		applies: func(f *joinedFile) bool { return j.shadowed(f, plan) },
 		why:     "which exists here and is not carried",
 		next:    "move the local one away, or have the remote stop tracking it, " + again,

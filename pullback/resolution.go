@@ -53,7 +53,7 @@ func (p *puller) resolution(ctx context.Context, plan *plan, local *manifest.Nod
 			continue
 		}
 		if c.Old.Kind == manifest.Opaque {
-			return e, nil, inTheWay(c.Path)
+			return e, nil, inTheWay(c.Path, c.Old)
 		}
 		e.writes = append(e.writes, c)
 	}

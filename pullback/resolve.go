@@ -166,7 +166,7 @@ func (p *puller) planWithPush(ctx context.Context, local *manifest.Node, asked [
 		return nil, err
 	}
 	if stuck := plan.unexplained(refused); len(stuck) > 0 {
-		return nil, inTheWayThere(stuck[0])
+		return nil, inTheWayThere(stuck[0], p.remote.At(stuck[0]))
 	}
 	return plan, nil
 }
@@ -189,7 +189,11 @@ func (p *puller) checkChosen(chosen []decide.Case, side Side) error {
 		return nil
 	}
 	for _, c := range chosen {
-		if refuse, ok := objections[c.Objection(p.pending.Shown)]; ok {
+		objection := c.Objection(p.pending.Shown)
+		if objection == decide.InTheWay {
+			return inTheWay(c.Path, c.Have)
+		}
+		if refuse, ok := objections[objection]; ok {
 			return refuse(c.Path)
 		}
 		if side == Merge && c.Situation() == decide.Discarding {
@@ -206,7 +210,6 @@ func (p *puller) checkChosen(chosen []decide.Case, side Side) error {
 }
 
 var objections = map[decide.Objection]func(path string) error{
-	decide.InTheWay:          inTheWay,
 	decide.NameClash:         hasTwin,
 	decide.ChangedSinceShown: changedMeanwhile,
 	decide.NotShown:          notShown,

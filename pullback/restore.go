@@ -142,6 +142,9 @@ func (p *puller) restorable(v undo.Version, local *manifest.Node) bool {
 	case v.Foreign && !p.selection.Selects(v.Path, v.Kind == manifest.Dir) && !slices.Contains(p.named, v.Path):
 		p.Result.Problem(v.Path, link.Blocked, "it is outside the selection; name it to restore it")
 		return false
+	case isBusy(have):
+		p.Result.Problem(v.Path, link.Busy, "here")
+		return false
 	case have.Kind == manifest.Opaque || have.Kind == manifest.Dir && len(local.Find(v.Path).Children) > 0:
 		p.Result.Problem(v.Path, link.Blocked, "a directory, or something that sow does not carry, is there")
 		return false

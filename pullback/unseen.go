@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sow/sow/internal/base/fault"
-	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/internal/engine/decide"
 	"github.com/sow/sow/internal/engine/hold"
 	"github.com/sow/sow/manifest"
@@ -37,13 +35,6 @@ func (p *plan) unexplained(paths []string) []string {
 	}
 	_, unmatched := p.Choose(paths)
 	return unmatched
-}
-
-// inTheWayThere is the error for a conflict that no side can win, since sow can neither save nor copy what the remote has.
-func inTheWayThere(path string) error {
-	return fault.New(fault.Refused, "in_the_way",
-		"the remote has something at "+quote.Name(path)+" that sow cannot carry; nothing was changed",
-		"move it aside with `sow exec --no-push -- mv -n "+quote.Operand(path)+" "+quote.Operand(path+".moved")+"`, then run `sow push`")
 }
 
 // twinOf returns a name beside path that a disk which folds case or accents takes for the same, or "".

@@ -40,6 +40,8 @@ type Link struct {
 	Cache cache.Supplier
 	// Overlaid reports a committed file whose place on the remote a secret takes, which git there must overlook. It may be nil.
 	Overlaid func(path string) bool
+	// InUse reports a local database that a program has open. It may be nil.
+	InUse func(path string) bool
 
 	// side names the side refs, once they have been asked for.
 	side string

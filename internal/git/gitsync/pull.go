@@ -160,6 +160,16 @@ func (leg *pullLeg) shadowedIn(changes []change) []string {
 	return filter(pathsOf("", changes), leg.shadowed.has)
 }
 
+// toClear returns the advice for local files that are in the way: move, unless one of them must not be moved yet.
+func (p pair) toClear(paths []string, move string) string {
+	for _, path := range paths {
+		if path = p.inWorkspace(path); p.link.InUse != nil && p.link.InUse(path) {
+			return quote.Name(path) + " is a database in use; " + fault.CloseDatabase
+		}
+	}
+	return move
+}
+
 // leaveMerged keeps the files of remote commits that the user has merged from arriving a second time.
 func (p *Pull) leaveMerged(pair pair, remote string) {
 	if pair.contains(remote, pair.memory.head) {
@@ -192,7 +202,7 @@ func (p *Pull) prepareSwitch(leg *pullLeg) {
 	}
 	if shadowed := leg.shadowedIn(leg.commits); len(shadowed) > 0 {
 		refuse("the remote has committed "+quote.Some(shadowed)+", which exists here outside the selection",
-			"move that away, then run the same command again")
+			leg.toClear(shadowed, "move that away, then run the same command again"))
 	}
 	if !leg.contains(m.to.head, m.displaced) && m.displaced != leg.memory.head && !slices.Contains(leg.memory.tips, m.displaced) {
 		refuse(describe(m.to.branch)+" has commits here that the remote lacks",
@@ -255,7 +265,7 @@ func (p *Pull) Prepare(applied func(path string) bool) (Undo, error) {
 func (p *Pull) plan(leg *pullLeg, applied func(string) bool) (why, next string) {
 	if shadowed := leg.shadowedIn(leg.commits); len(shadowed) > 0 {
 		return "they add " + quote.Some(shadowed) + ", which exists here outside the selection",
-			"have the remote stop tracking that, or move the local one away, then run `sow pull`"
+			leg.toClear(shadowed, "have the remote stop tracking that, or move the local one away, then run `sow pull`")
 	}
 	if unfit := leg.unfit(leg.goal.to.head); unfit != nil {
 		return unfit.Message, unfit.Next

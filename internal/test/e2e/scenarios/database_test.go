@@ -145,3 +145,45 @@ func TestADatabaseThatASeedSkipsIsNotDeletedForGit(t *testing.T) {
 	hasRows(w, w.Remote, "committed,live")
 	settled(w)
 }
+
+func TestNoAdvicePartsADatabaseFromItsJournal(t *testing.T) {
+	t.Parallel()
+	refuses := func(w *e2e.World, exit int, args ...string) {
+		w.Helper()
+		if out := w.Sow(exit, args...).Says("close the program"); strings.Contains(out.Stdout+out.Stderr, "move ") {
+			w.Fatalf("sow %q said:\n%s%s", args, out.Stdout, out.Stderr)
+		}
+	}
+	t.Run("carried", func(t *testing.T) {
+		w := withDatabase(t, "wal")
+		connect(w.Remote, "insert into t values('first')").close()
+		w.Sow(0, "pull")
+		connect(w.Remote, "insert into t values('second')").close()
+		writer := connect(w.Local, "insert into t values('live')")
+		refuses(w, 4, "resolve", "--remote", "app.db")
+		refuses(w, 3, "restore", "app.db")
+		writer.close()
+		w.Sow(0, "restore", "app.db")
+		hasRows(w, w.Local, "seed")
+		w.Sow(0, "undo")
+		hasRows(w, w.Local, "seed,first,live")
+	})
+	t.Run("on the remote", func(t *testing.T) {
+		w := e2e.Seeded(t, files{"other": "1"})
+		connect(w.Local, "create table t(who)").close()
+		connect(w.Remote, "pragma journal_mode=wal; create table t(who)")
+		refuses(w, 4, "resolve", "--local", "app.db")
+	})
+	t.Run("ignored here and committed there", func(t *testing.T) {
+		testenv.Need(t, "git")
+		w := e2e.New(t, files{".gitignore": "app.db*"})
+		w.Shell(w.Local, "git init -q; git add -A; git commit -qm one")
+		w.Sow(0, "seed", w.Remote.Root)
+		connect(w.Local, "pragma journal_mode=wal; create table t(who)")
+		w.Shell(w.Remote, "sqlite3 app.db 'create table t(who)'; git add -f app.db; git commit -qm database")
+		refuses(w, 3, "pull")
+		refuses(w, 3, "pull", "--merge")
+		w.Shell(w.Remote, "git switch -qc other")
+		refuses(w, 4, "pull", "--switch")
+	})
+}
