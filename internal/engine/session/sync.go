@@ -13,6 +13,7 @@ import (
 	"github.com/sow/sow/internal/engine/ledger"
 	"github.com/sow/sow/internal/engine/report"
 	"github.com/sow/sow/internal/engine/secrets"
+	"github.com/sow/sow/internal/git/gitsync"
 	"github.com/sow/sow/internal/remote/client"
 	"github.com/sow/sow/internal/remote/relay"
 	"github.com/sow/sow/internal/state/journal"
@@ -120,6 +121,8 @@ func (s *Session) do(ctx context.Context, mode Mode, result *report.Draft, run f
 		return err
 	}
 	defer unlock()
+	ctx, handOver := gitsync.WithHandOver(ctx)
+	defer handOver()
 	op, err := s.start(ctx, mode, result)
 	if err != nil {
 		return err

@@ -1,8 +1,11 @@
 package gitsync
 
 import (
+	"context"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/sow/sow/internal/git/gitcmd"
@@ -40,13 +43,25 @@ func handOver(at gitcmd.Repo) {
 	if os.Geteuid() != 0 || uid == 0 {
 		return
 	}
-	// The owner can make .git lead anywhere, and only what lies in the working tree is given away.
-	top, err := os.OpenRoot(at.Top)
+	giveAway(at.Top, ".git", uid, gid)
+	// A linked worktree or a submodule has its repository elsewhere.
+	if at.CommonDir != filepath.Join(at.Top, ".git") {
+		giveAway(at.CommonDir, ".", uid, gid)
+	}
+}
+
+// giveAway gives root's files at and below start, in dir, to a user.
+// That user can make .git lead anywhere, so dir must be theirs already, and no link out of it is followed.
+func giveAway(dir, start string, uid, gid int) {
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return
 	}
-	defer func() { _ = top.Close() }()
-	_ = fs.WalkDir(top.FS(), ".git", func(path string, d fs.DirEntry, err error) error {
+	defer func() { _ = root.Close() }()
+	if info, err := root.Stat("."); err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != uid {
+		return
+	}
+	_ = fs.WalkDir(root.FS(), start, func(path string, d fs.DirEntry, err error) error {
 		if err != nil {
 			return nil //nolint:nilerr // git may be removing files
 		}
@@ -56,8 +71,29 @@ func handOver(at gitcmd.Repo) {
 		}
 		// A file with several names may be shared with another repository.
 		if stat := info.Sys().(*syscall.Stat_t); stat.Uid == 0 && (d.IsDir() || stat.Nlink == 1) {
-			return top.Lchown(path, uid, gid)
+			return root.Lchown(path, uid, gid)
 		}
 		return nil
 	})
+}
+
+// openedKey leads to the set of the local repositories that have been opened under a context.
+type openedKey struct{}
+
+// WithHandOver returns a context for work on the host, and a function to call after that work. If root
+// has done it in another user's checkout, the function gives that user what it made in the repositories.
+func WithHandOver(ctx context.Context) (_ context.Context, finish func()) {
+	opened := new(sync.Map)
+	return context.WithValue(ctx, openedKey{}, opened), func() {
+		for at := range opened.Range {
+			handOver(at.(gitcmd.Repo))
+		}
+	}
+}
+
+// noteOpened tells [WithHandOver] of a local repository.
+func noteOpened(ctx context.Context, at gitcmd.Repo) {
+	if opened, ok := ctx.Value(openedKey{}).(*sync.Map); ok {
+		opened.Store(at, true)
+	}
 }

@@ -10,6 +10,8 @@ func RenameSideRefs(ctx context.Context, root, name, to string) error {
 	if local.Enclosed {
 		return nil
 	}
+	ctx, finish := WithHandOver(ctx)
+	defer finish()
 	t, old, renamed := newTask(ctx), &Link{Root: root, Name: name}, &Link{Root: root, Name: to}
 	for _, state := range local.Repos {
 		r := t.openHostRepo(root, state.Path)

@@ -70,6 +70,7 @@ func (t *task) open(at gitcmd.Repo, env ...string) *repo {
 // .gitattributes from the remote chooses which of them git would run.
 func (t *task) openHostRepo(root, path string) *repo {
 	r := t.open(t.locate(root, path))
+	noteOpened(t.ctx, r.Repo)
 	r.env = append(r.env, "GIT_ALLOW_PROTOCOL=") // an older git fetches what a partial clone lacks
 	r.disableFilters()
 	return r
