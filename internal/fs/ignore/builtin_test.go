@@ -153,7 +153,7 @@ func TestASowIgnoreIsUnderstoodOrStopsAll(t *testing.T) {
 
 func TestLostPatternsHideOnlyWhereThePresentOnesAreSilent(t *testing.T) {
 	gittest.Home(t)
-	lost := ignore.LostPatterns([]string{"old"}, []byte("*.csv\r\n!open.csv\n!*.psd\n# why\nkept\n"), []byte("kept\n!new.csv\n"))
+	lost := ignore.PatternsOf([]byte("old\n*.csv\r\n!open.csv\n!*.psd\n# why\n"))
 	top := open(t, gittest.Tree(t, nil), ignore.Options{}).Root(ignore.Files{SowIgnore: []byte("*.psd\n")})
 	dir := top.Enter("sub", ignore.Files{SowIgnore: []byte("kept\n!new.csv\n"), LostPatterns: lost})
 	for name, want := range map[string]string{

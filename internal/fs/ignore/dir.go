@@ -22,10 +22,10 @@ type Files struct {
 type Dir struct {
 	rules *Rules
 	// path leads from the root to here, with a final slash unless it is empty.
-	path                      string
-	git                       gitView
-	sowIgnore                 stack
-	exclude, include, secrets layer
+	path               string
+	git                gitView
+	sowIgnore, exclude stack
+	include, secrets   layer
 	// named has the link's own secrets, and origins the directories that this one may be a copy of.
 	named   layer
 	origins []origin
@@ -271,7 +271,7 @@ func hasUpper(name string) bool {
 func (d *Dir) leftOut() bool { return d.git.ignored != nil || d.sowIgnored != nil }
 
 func (d *Dir) excludes(e entry) *rule {
-	if d.excluded != nil || d.exclude.empty() {
+	if d.excluded != nil || len(d.exclude) == 0 {
 		return d.excluded
 	}
 	return d.exclude.match(e).positive()

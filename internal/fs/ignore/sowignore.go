@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -66,20 +65,18 @@ func sowIgnoreLines(content []byte) iter.Seq2[int, string] {
 	}
 }
 
-// LostPatterns returns those of the patterns lost earlier, and then of a .sowignore's version before, that it lacks now.
-func LostPatterns(earlier []string, before, now []byte) []string {
-	lost := slices.Clone(earlier)
-	for _, line := range sowIgnoreLines(before) {
-		lost = append(lost, line)
+// PatternsOf returns the patterns of a .sowignore.
+func PatternsOf(content []byte) (patterns []string) {
+	if len(content) == 0 {
+		return nil
 	}
-	present := map[string]bool{}
-	for _, line := range sowIgnoreLines(now) {
-		present[line] = true
+	for _, line := range sowIgnoreLines(content) {
+		patterns = append(patterns, line)
 	}
-	return slices.DeleteFunc(lost, func(line string) bool { return present[line] })
+	return patterns
 }
 
-// lostLayer returns the rules for patterns that a .sowignore no longer has.
+// lostLayer returns the rules for patterns that a file no longer has.
 func lostLayer(source string, patterns []string) layer {
 	var rules []*rule
 	for i, pattern := range patterns {

@@ -43,7 +43,7 @@ type ruleDir struct {
 }
 
 // files reads what decides the selection in d.
-func (d ruleDir) files(rules *ignore.Rules, seen *sowIgnores) (ignore.Files, error) {
+func (d ruleDir) files(rules *ignore.Rules, memory *patternMemory) (ignore.Files, error) {
 	files := ignore.Files{HasGit: d.has(gitDir)}
 	if !rules.ReadsFiles() {
 		return files, nil
@@ -54,7 +54,7 @@ func (d ruleDir) files(rules *ignore.Rules, seen *sowIgnores) (ignore.Files, err
 	files.Attributes, attributesErr = d.read(gitAttributes)
 	if rules.FollowsLinks() {
 		if files.SowIgnore, sowErr = d.readSowIgnore(); sowErr == nil {
-			files.LostPatterns, sowErr = seen.lostPatterns(d.path, files.SowIgnore)
+			files.LostPatterns, sowErr = memory.lost(manifest.Join(d.path, sowIgnore), files.SowIgnore, ignore.PatternsOf(files.SowIgnore))
 		}
 	} else {
 		files.SowIgnore, sowErr = d.read(sowIgnore)

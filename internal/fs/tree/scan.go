@@ -68,11 +68,11 @@ func (w *Workspace) Peek(ctx context.Context, base *manifest.Node, paths []strin
 
 type scanner struct {
 	ScanOptions
-	ctx        context.Context
-	w          *Workspace
-	rules      *ignore.Rules // nil selects everything
-	only       *pathSet
-	sowIgnores *sowIgnores
+	ctx      context.Context
+	w        *Workspace
+	rules    *ignore.Rules // nil selects everything
+	only     *pathSet
+	patterns *patternMemory
 	// dirs is told of the directories that are entered.
 	dirs  *watchedDirs
 	cache *manifest.Node
@@ -90,7 +90,7 @@ func (w *Workspace) newScanner(ctx context.Context, o ScanOptions, rules *ignore
 	// A goroutine keeps its slot while it waits for its subdirectories, so there are more slots than cores.
 	s := &scanner{ScanOptions: o, ctx: ctx, w: w, rules: rules, only: only, cache: w.Cached(), slots: make(chan struct{}, 3*min(runtime.GOMAXPROCS(0), 16))}
 	s.opened = sync.OnceValue(openFiles)
-	s.sowIgnores = w.sowIgnores(ctx)
+	s.patterns = w.patternMemory(ctx)
 	s.byInode = sync.OnceValue(func() map[uint64]*manifest.Node {
 		dirs := map[uint64]*manifest.Node{}
 		only.directories(s.cache, dirs)
@@ -203,7 +203,7 @@ func (s *scanner) directory(n *manifest.Node, info rootfs.Info, p *place) error 
 // readRules gives p the rules of the directory n, which is listed. It makes n opaque if what it holds shows that it is left out.
 func (s *scanner) readRules(n *manifest.Node, p *place) error {
 	has := func(name string) bool { return n.Child(name) != nil }
-	files, err := ruleDir{Dir: p.dir, root: s.w.Root.Path, path: p.path, has: has}.files(s.rules, s.sowIgnores)
+	files, err := ruleDir{Dir: p.dir, root: s.w.Root.Path, path: p.path, has: has}.files(s.rules, s.patterns)
 	if fault.Is(err, ignore.CodeBadIgnoreFile) {
 		s.fail(err)
 	}

@@ -19,11 +19,11 @@ type Selection struct {
 	// stays so after it is removed here. It must be set before the first question.
 	Base *manifest.Node
 
-	w          *Workspace
-	rules      *ignore.Rules
-	sowIgnores *sowIgnores
-	dirs       map[string]*ignore.Dir
-	err        error
+	w        *Workspace
+	rules    *ignore.Rules
+	patterns *patternMemory
+	dirs     map[string]*ignore.Dir
+	err      error
 	// skipped has the directories whose .gitignore is not read.
 	skipped map[string]bool
 }
@@ -32,12 +32,12 @@ type Selection struct {
 func (w *Workspace) Selection(ctx context.Context, options ignore.Options) (*Selection, error) {
 	options.OnDemand = w.watcher != nil
 	rules, err := ignore.Open(ctx, w.Root.Path, options)
-	return &Selection{w: w, rules: rules, sowIgnores: w.sowIgnores(ctx), dirs: map[string]*ignore.Dir{}}, err
+	return &Selection{w: w, rules: rules, patterns: w.patternMemory(ctx), dirs: map[string]*ignore.Dir{}}, err
 }
 
 // WithoutGitIgnores returns the selection as it would be if some directories had no .gitignore.
 func (s *Selection) WithoutGitIgnores(dirs map[string]bool) *Selection {
-	return &Selection{Base: s.Base, w: s.w, rules: s.rules, sowIgnores: s.sowIgnores, dirs: map[string]*ignore.Dir{}, skipped: dirs}
+	return &Selection{Base: s.Base, w: s.w, rules: s.rules, patterns: s.patterns, dirs: map[string]*ignore.Dir{}, skipped: dirs}
 }
 
 // Err reports why the answers so far cannot be trusted, if they cannot.
@@ -76,7 +76,7 @@ func (s *Selection) files(path string) ignore.Files {
 			_, err := dir.Lstat(name)
 			return err == nil
 		}
-		files, err = ruleDir{Dir: dir, root: s.w.Root.Path, path: path, has: has}.files(s.rules, s.sowIgnores)
+		files, err = ruleDir{Dir: dir, root: s.w.Root.Path, path: path, has: has}.files(s.rules, s.patterns)
 	}
 	switch {
 	case fault.Is(err, ignore.CodeBadIgnoreFile):

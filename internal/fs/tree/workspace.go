@@ -21,7 +21,7 @@ var cacheFormat = durable.Format{Name: "hashes", Version: 1}
 // Workspace is a directory tree, and what sow remembers of it.
 type Workspace struct {
 	Root *rootfs.Root
-	// stateDir holds the hash cache, the record of the .sowignore files, and the lists of staging places.
+	// stateDir holds the hash cache, the record of patterns, and the lists of staging places.
 	stateDir string
 	native   bool
 	// KeepsModes reports whether the disk remembers the executable bit.
@@ -32,7 +32,7 @@ type Workspace struct {
 	// background is what transactions leave running.
 	background sync.WaitGroup
 	saving     sync.Mutex
-	// noting guards the record of the .sowignore files.
+	// noting guards the record of patterns.
 	noting sync.Mutex
 	// peeked is the tree of the last Peek, or nil.
 	peeked atomic.Pointer[manifest.Node]

@@ -11,6 +11,8 @@ func TestWhatASowIgnoreHidStaysHomeWhenGitTakesItAway(t *testing.T) {
 		"line stashed":        {"commit .sowignore '*.psd'; echo private >> .sowignore", "git stash -q"},
 		"not on the branch":   {"git branch old; commit .sowignore private", "git switch -q old"},
 		"older on the branch": {"commit .sowignore '*.psd'; git branch old; commit .sowignore private", "git switch -q old"},
+		"sow.toml stashed":    {`echo 'exclude = ["private"]' > sow.toml`, "git stash -qu"},
+		"sow.toml older":      {`commit sow.toml '# none'; git branch old; commit sow.toml 'exclude = ["private"]'`, "git switch -q old"},
 		"deleted":             {"echo private > .sowignore", "rm .sowignore"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -39,4 +41,21 @@ func TestASowIgnoreThatIsBackOrEditedAppliesAsItIs(t *testing.T) {
 	w.here("echo b > .sowignore")
 	w.Sow(0, "push")
 	w.equal(w.there("ls"), "a\ndir")
+}
+
+func TestAWorkspaceStaysHomeWhenGitTakesAwayItsAccess(t *testing.T) {
+	w := seeded(t, project+`echo 'access = "none"' > sow.toml`)
+	w.here("git stash -qu")
+	w.Sow(0, "push").Says("sow.toml is gone")
+	w.equal(w.there("ls; git ls-files"), "")
+	w.Sow(0, "link", "edit", "--access", "ro")
+	w.Sow(0, "push")
+	w.equal(w.there("ls"), "a\nb\ndir")
+}
+
+func TestOutsideACheckoutADeletedSowIgnoreHidesNothing(t *testing.T) {
+	w := seeded(t, "echo 1 > a; echo a > .sowignore")
+	w.here("rm .sowignore")
+	w.Sow(0, "push")
+	w.equal(w.there("ls"), "a")
 }

@@ -8,7 +8,7 @@ func TestAStashedSowIgnoreStillHides(t *testing.T) {
 	w.Shell(w.Local, "git init -q && git add . && git commit -qm first && echo private > .sowignore")
 	x := w.seed().watch()
 	w.Shell(w.Local, "git stash -qu")
-	x.expect("pushed", "sowignore_lost")
+	x.expect("pushed", "patterns_lost")
 	w.roundTrip()
 	w.lacks(w.Remote, "private")
 	w.Shell(w.Local, "echo >> .sowignore")

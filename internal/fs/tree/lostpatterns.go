@@ -1,0 +1,164 @@
+package tree
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/git/gitcmd"
+	"github.com/sow/sow/internal/state/durable"
+	"github.com/sow/sow/manifest"
+)
+
+// A stash or a switch of branch may take away a .sowignore or a sow.toml, or some of its patterns, and leave the files
+// that they hid. So the workspace remembers each such file, and the patterns that it loses apply until the user edits it.
+
+var patternsFormat = durable.Format{Name: "patterns", Version: 1}
+
+// patternFile is a file of patterns as it was last read.
+type patternFile struct {
+	// path is absolute, or relative to the root.
+	path string
+	// version is the hash of its content, and zero if it is gone.
+	version        manifest.Hash
+	patterns, lost []string
+}
+
+// Code implements codec.Value.
+func (f *patternFile) Code(c *codec.Codec) {
+	c.String(&f.path)
+	c.Hash(&f.version)
+	c.Strings(&f.patterns)
+	c.Strings(&f.lost)
+}
+
+func (f patternFile) same(other patternFile) bool {
+	return f.version == other.version && slices.Equal(f.patterns, other.patterns)
+}
+
+// patternMemory has those files, for one scan or selection. It is safe for concurrent use.
+type patternMemory struct {
+	ctx context.Context
+	w   *Workspace
+	// atStart spares reading the record for each directory.
+	atStart func() (map[string]patternFile, error)
+}
+
+func (w *Workspace) patternMemory(ctx context.Context) *patternMemory {
+	m := &patternMemory{ctx: ctx, w: w}
+	m.atStart = sync.OnceValues(m.load)
+	return m
+}
+
+// LostPatterns takes note of the patterns that a file has now, and returns those that apply besides.
+func (w *Workspace) LostPatterns(ctx context.Context, file string, patterns []string) ([]string, error) {
+	content, err := os.ReadFile(w.absolute(file))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return w.patternMemory(ctx).lost(file, content, patterns)
+}
+
+func (w *Workspace) absolute(file string) string {
+	if filepath.IsAbs(file) {
+		return file
+	}
+	return filepath.Join(w.Root.Path, file)
+}
+
+func (m *patternMemory) path() string { return filepath.Join(m.w.stateDir, "patterns") }
+
+func (m *patternMemory) load() (map[string]patternFile, error) {
+	var list []patternFile
+	record, err := patternsFormat.Read(m.path())
+	if err == nil {
+		err = codec.Decode(record, codec.Func(func(c *codec.Codec) { codec.Values(c, &list) }))
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, durable.ErrDamaged) {
+		err = nil
+	}
+	files := make(map[string]patternFile, len(list))
+	for _, f := range list {
+		files[f.path] = f
+	}
+	return files, err
+}
+
+func (m *patternMemory) save(files map[string]patternFile) error {
+	list := slices.Collect(maps.Values(files))
+	return patternsFormat.Write(m.path(), codec.Append(nil, codec.Func(func(c *codec.Codec) { codec.Values(c, &list) })))
+}
+
+// lost is [Workspace.LostPatterns], given the file's content, which is nil if it is gone.
+func (m *patternMemory) lost(file string, content []byte, patterns []string) ([]string, error) {
+	now := patternFile{path: file, patterns: patterns}
+	if content != nil {
+		now.version = manifest.Sum(content)
+	}
+	if files, err := m.atStart(); err != nil || files[file].same(now) {
+		return files[file].lost, err
+	}
+	m.w.noting.Lock()
+	defer m.w.noting.Unlock()
+	files, err := m.load()
+	before := files[file]
+	if err != nil || before.same(now) {
+		return before.lost, err
+	}
+	present := map[string]bool{}
+	for _, pattern := range patterns {
+		present[pattern] = true
+	}
+	now.lost = slices.DeleteFunc(slices.Concat(before.lost, before.patterns), func(pattern string) bool { return present[pattern] })
+	if len(now.lost) > 0 && !m.mayBeFromGit(m.w.absolute(file), content) {
+		now.lost = nil
+	}
+	if err := m.ctx.Err(); err != nil {
+		return nil, err // git may not have answered
+	}
+	files[file] = now
+	return now.lost, m.save(files)
+}
+
+// mayBeFromGit reports a file in a checkout that is gone, is the version in git's index, or changed while git was at work.
+func (m *patternMemory) mayBeFromGit(file string, content []byte) bool {
+	resolved, err := filepath.EvalSymlinks(file)
+	gone := content == nil || err != nil
+	if !gone {
+		file = resolved
+	}
+	repo, ok := gitcmd.Find(filepath.Dir(file))
+	if !ok {
+		return false
+	}
+	// The lock comes first, since git renames it to the index.
+	if _, err := os.Lstat(filepath.Join(repo.GitDir, "index.lock")); gone || err == nil {
+		return true
+	}
+	staged, err := gitcmd.Output(m.ctx, filepath.Dir(file), "cat-file", "blob", ":0:./"+filepath.Base(file))
+	return err == nil && (bytes.Equal(content, staged) || bytes.Equal(content, withCRLF(staged)))
+}
+
+// HiddenByLostPatterns returns the paths of a scan that such patterns leave out, by the file that lost them.
+func (s *Selection) HiddenByLostPatterns(scanned *manifest.Node) map[string][]string {
+	hidden := map[string][]string{}
+	// The scan may have added to the record since the selection read it.
+	files, _ := s.patterns.load()
+	if !slices.ContainsFunc(slices.Collect(maps.Values(files)), func(f patternFile) bool { return len(f.lost) > 0 }) {
+		return hidden
+	}
+	for path := range scanned.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Opaque && n.Why == manifest.Excluded }) {
+		info, err := os.Lstat(filepath.Join(s.w.Root.Path, path))
+		if why := s.Why(path, err == nil && info.IsDir()); why.Lost {
+			hidden[why.Source] = append(hidden[why.Source], path)
+		}
+	}
+	return hidden
+}
