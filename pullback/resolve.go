@@ -45,7 +45,7 @@ func (p *puller) resolve(ctx context.Context, side Side) error {
 	asked := p.only
 	p.named, p.only, p.settling = nil, nil, true
 	for _, c := range p.pending.Shown {
-		if c.New.IsLeaf() && !p.selection.Selects(c.Path, false) && (len(asked) == 0 || decide.Within(c.Path, asked)) {
+		if (c.Old.IsLeaf() || c.New.IsLeaf()) && !p.selection.Selects(c.Path, false) && (len(asked) == 0 || decide.Within(c.Path, asked)) {
 			p.named = append(p.named, c.Path)
 		}
 	}
@@ -121,9 +121,12 @@ func (p *puller) noteResolved(local *manifest.Node, chosen []decide.Case, side S
 			secrets = append(secrets, "--secret "+quote.Operand(c.Path))
 		}
 	}
-	message := "the remote's version is saved as undo data"
+	message := "your version stays"
+	if slices.ContainsFunc(chosen, func(c decide.Case) bool { return c.New.Kind == manifest.File }) {
+		message = "the remote's version is saved as undo data"
+	}
 	if len(unsent) > 0 {
-		message += "; it also stays there, since a push leaves out your " + quote.Some(unsent)
+		message += "; nothing changes there, since a push leaves out your " + quote.Some(unsent)
 	}
 	var steps []string
 	if side == Merge {

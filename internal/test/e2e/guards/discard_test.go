@@ -203,3 +203,17 @@ func TestTheRemotesMassDeletionCanBeTurnedDown(t *testing.T) {
 	w.Sow(0, "reset", "--yes")
 	w.inStep()
 }
+
+func TestADiscardCanBeSettledAfterThePullHasIgnoredItsPath(t *testing.T) {
+	for side, check := range map[string]string{"--local": "grep -q mine draft.tmp", "--remote": "test ! -e draft.tmp"} {
+		t.Run(side, func(t *testing.T) {
+			w := seeded(t, project+"echo mine >draft.tmp")
+			w.there("rm draft.tmp; echo '*.tmp' >.gitignore")
+			w.names("discarded:draft.tmp", "pull")
+			w.Sow(0, "resolve", side, "draft.tmp")
+			w.Sow(0, "pull")
+			w.Sow(0, "push")
+			w.here(check)
+		})
+	}
+}
