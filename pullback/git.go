@@ -138,8 +138,9 @@ func (p *puller) moveRefs(git *gitsync.Link, operation *undo.Operation) error {
 		}
 	}
 	p.warnOfHeld(held)
+	git.Absences = p.absences
 	moves, err := p.git.Prepare(func(path string) bool {
-		return !unfit[path] && p.remote.At(path).Same(p.Baseline.Tree.At(path)) && !decide.Within(path, left)
+		return !unfit[path] && !p.absences.Cover(path) && p.remote.At(path).Same(p.Baseline.Tree.At(path)) && !decide.Within(path, left)
 	})
 	if err != nil {
 		return err

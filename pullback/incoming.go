@@ -24,6 +24,8 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 		return nil, nil, err
 	}
 	all := manifest.Diff(manifest.Apply(p.base(), p.toFetchAgain()), p.remote)
+	p.absences = p.Absences(all)
+	p.absentEdits = p.NameFrozen(all, p.absences, p.Result)
 	admitted, unselected := map[string]bool{}, map[string]bool{}
 	spared := 0
 	for i, c := range all {
@@ -74,7 +76,7 @@ func (p *puller) scopes() (func(manifest.Change) decide.Scope, error) {
 		isDir := decide.IsDir(c)
 		replacesFile := isDir && c.Old.IsLeaf()
 		switch {
-		case tree.Reserved(c.Path), private.Covers(c.Path, isDir), p.Ledger.Unmounted(c.Path):
+		case tree.Reserved(c.Path), private.Covers(c.Path, isDir), p.Ledger.Unmounted(c.Path), p.absences.Cover(c.Path):
 			return decide.Barred
 		case !p.covers(c.Path), undone[c.Path], p.comesByCommits(c):
 			return decide.Barred

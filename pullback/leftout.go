@@ -165,6 +165,11 @@ func (p *puller) frozen(ctx context.Context, local *manifest.Node) ([]LeftOut, e
 			edited = append(edited, p.leftOut(c.Path, c.New))
 		}
 	}
+	for _, c := range p.absentEdits {
+		if p.covers(c.Path) && p.pulls(c.Path, false) {
+			edited = append(edited, LeftOut{Path: Path(c.Path), Remote: true, Size: c.New.Size, Reason: "not checked out"})
+		}
+	}
 	return edited, p.selection.Err()
 }
 

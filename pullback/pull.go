@@ -43,6 +43,9 @@ type puller struct {
 	start *manifest.Node
 	// unswitched is the baseline before a switch takes the local branch's files into it.
 	unswitched *manifest.Node
+	// absences are the paths that git has not checked out, and absentEdits the remote's edits there. A plan finds both.
+	absences    gitsync.Absences
+	absentEdits []manifest.Change
 	// follow means that the local HEAD goes to the remote's new branch.
 	follow bool
 	// repositories is nil until the operation has looked at git on both sides.

@@ -89,6 +89,7 @@ func (p *puller) compare(ctx context.Context, localOnly bool) (c comparison, err
 	if c.outgoing, err = p.Outgoing(c.local, p.selection, &unsent); err != nil {
 		return c, err
 	}
+	p.Result.Notes = append(p.Result.Notes, unsent.Notes...)
 	problems := append(p.Result.Problems, unsent.Problems...)
 	p.Result.Problems = slices.DeleteFunc(problems, func(problem Problem) bool { return !p.covers(string(problem.Path)) })
 	c.outgoing = slices.DeleteFunc(c.plan.Unopposed(c.outgoing), func(change manifest.Change) bool { return !p.covers(change.Path) })

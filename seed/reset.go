@@ -118,8 +118,10 @@ func (p *pusher) remoteWork(ctx context.Context) ([]manifest.Change, error) {
 	}
 	changes := manifest.Diff(p.Baseline.Tree, remote)
 	p.remoteSecrets = p.withheldAmong(changes)
+	absences := p.LocalAbsences(changes)
 	work := manifest.Without(changes, func(c manifest.Change) bool {
-		if !p.covers(c) || tree.Reserved(c.Path) || p.Ledger.Unmounted(c.Path) || !p.selection.Selects(c.Path, decide.IsDir(c)) {
+		away := p.Ledger.Unmounted(c.Path) || absences.Cover(c.Path)
+		if !p.covers(c) || tree.Reserved(c.Path) || away || !p.selection.Selects(c.Path, decide.IsDir(c)) {
 			return true
 		}
 		if c.New.Kind == manifest.Opaque {
@@ -205,8 +207,10 @@ func countAndName(paths []string, noun string) string {
 }
 
 func (p *pusher) previewReset(work []manifest.Change) error {
-	changes := manifest.Without(manifest.Diff(manifest.Apply(p.Baseline.Tree, work), p.local), func(c manifest.Change) bool {
-		frozen := c.New.Kind == manifest.Absent && !p.selection.Selects(c.Path, c.Old.Kind == manifest.Dir)
+	changes := manifest.Diff(manifest.Apply(p.Baseline.Tree, work), p.local)
+	absences := p.LocalAbsences(changes)
+	changes = manifest.Without(changes, func(c manifest.Change) bool {
+		frozen := absences.Cover(c.Path) || c.New.Kind == manifest.Absent && !p.selection.Selects(c.Path, c.Old.Kind == manifest.Dir)
 		return frozen || c.New.Kind == manifest.Opaque || !p.covers(c)
 	})
 	p.Result.Record(changes, nil)
@@ -225,6 +229,8 @@ func (p *pusher) resetHistory(ctx context.Context, git *gitsync.Link) error {
 	}
 	// A fork is level with this side for this one push.
 	git.Fork, p.carried = false, true
+	// What the remote has not checked out is sent again.
+	git.Absences = nil
 	if p.git, err = git.Push(ctx, gitsync.PushOptions{}); err != nil {
 		return err
 	}

@@ -127,7 +127,7 @@ func (op *Operation) Git(ctx context.Context, selection *tree.Selection) (*gitsy
 		return nil, err
 	}
 	git.Remote, git.Channel = op.Remote.Welcome.Git, op.Remote.Peer().Git()
-	git.Fork = op.Link.Settings.Fork
+	git.Fork, git.Absences = op.Link.Settings.Fork, op.remoteAbsences()
 	return git, op.closeMerge(ctx, git)
 }
 

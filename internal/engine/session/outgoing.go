@@ -15,11 +15,14 @@ import (
 const foreseenConflict = "changed on both sides"
 
 // Outgoing returns the sorted changes that a push would send, and notes in result the paths that it cannot.
-// A path that has left the selection is frozen: it is neither sent nor deleted.
+// A path that has left the selection, or that git has not checked out, is frozen: it is neither sent nor deleted.
 func (op *Operation) Outgoing(local *manifest.Node, selection *tree.Selection, result *report.Draft) ([]manifest.Change, error) {
 	result.Problems = slices.DeleteFunc(result.Problems, func(p link.Problem) bool { return p.Detail == foreseenConflict })
-	changes := manifest.Without(manifest.Diff(op.Baseline.Tree, local), func(c manifest.Change) bool {
-		if op.Ledger.Unmounted(c.Path) {
+	changes := manifest.Diff(op.Baseline.Tree, local)
+	absences := op.Absences(changes)
+	op.NameFrozen(changes, absences, result)
+	changes = manifest.Without(changes, func(c manifest.Change) bool {
+		if op.Ledger.Unmounted(c.Path) || absences.Cover(c.Path) {
 			return true
 		}
 		if c.New.Kind == manifest.Opaque {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +20,8 @@ type Index struct {
 	Unmerged bool
 	// Unwatched holds the paths marked assume-unchanged or skip-worktree.
 	Unwatched []string
+	// Skipped holds the paths marked skip-worktree, which in a sparse index may be directories. Gitlinks holds the submodules.
+	Skipped, Gitlinks []string
 
 	// names holds each path and a NUL. complete reports that it lacks none.
 	names    []byte
@@ -58,6 +61,17 @@ func (r Repo) Tracked(ctx context.Context) ([]string, error) {
 	})
 }
 
+// Paths returns the path of each entry.
+func (x Index) Paths() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for name := range strings.SplitSeq(string(x.names), "\x00") {
+			if name != "" && !yield(strings.TrimSuffix(name, "/")) {
+				return
+			}
+		}
+	}
+}
+
 func (r Repo) readIndex() Index {
 	path := r.indexFile()
 	info, err := os.Stat(path)
@@ -91,6 +105,12 @@ func parseListing(listing string) Index {
 		if tag := fields[0]; tag == 'S' || tag >= 'a' {
 			index.Unwatched = append(index.Unwatched, path)
 		}
+		if tag := fields[0]; tag == 'S' || tag == 's' {
+			index.Skipped = append(index.Skipped, path)
+		}
+		if strings.HasPrefix(fields[1:], " 160000 ") {
+			index.Gitlinks = append(index.Gitlinks, path)
+		}
 	}
 	return index
 }
@@ -101,6 +121,7 @@ func parseIndex(data []byte, idSize int) (index Index, ok bool) {
 		headerSize                             = 12
 		assumeValid, extended, stage, nameMask = 0x8000, 0x4000, 0x3000, 0xfff
 		skipWorktree                           = 0x4000
+		gitlink                                = 0o160000
 	)
 	if len(data) < headerSize || !bytes.HasPrefix(data, []byte("DIRC\x00\x00\x00")) || data[7] < 2 || data[7] > 4 {
 		return index, false
@@ -114,9 +135,9 @@ func parseIndex(data []byte, idSize int) (index Index, ok bool) {
 			return index, false
 		}
 		flags := binary.BigEndian.Uint16(rest[at-2:])
-		unwatched := flags&assumeValid != 0
+		skipped := false
 		if flags&extended != 0 {
-			unwatched = unwatched || binary.BigEndian.Uint16(rest[at:])&skipWorktree != 0
+			skipped = binary.BigEndian.Uint16(rest[at:])&skipWorktree != 0
 			at += 2
 		}
 		dropped, width := len(path), 0
@@ -137,8 +158,14 @@ func parseIndex(data []byte, idSize int) (index Index, ok bool) {
 		index.places = append(index.places, place{entry: uint32(len(data) - len(rest)), name: uint32(len(index.names))})
 		index.names = append(append(index.names, path...), 0)
 		index.Unmerged = index.Unmerged || flags&stage != 0
-		if unwatched {
+		if skipped || flags&assumeValid != 0 {
 			index.Unwatched = append(index.Unwatched, string(path))
+		}
+		if skipped {
+			index.Skipped = append(index.Skipped, strings.TrimSuffix(index.Unwatched[len(index.Unwatched)-1], "/"))
+		}
+		if binary.BigEndian.Uint32(rest[modeAt:]) == gitlink {
+			index.Gitlinks = append(index.Gitlinks, string(path))
 		}
 		_, _ = sum.Write(rest[modeAt : modeAt+4])
 		_, _ = sum.Write(rest[statSize:end])

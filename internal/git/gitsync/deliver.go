@@ -166,7 +166,7 @@ func (p *Push) studyFiles(leg *pushLeg, base, tree string) {
 		path := leg.inWorkspace(ch.path)
 		switch {
 		case p.link.Memory.History != HistoryDefault && !p.link.Selected(path), unwatched[ch.path],
-			p.link.Overlaid != nil && p.link.Overlaid(path),
+			p.link.Overlaid != nil && p.link.Overlaid(path), p.link.Absences.Cover(path),
 			sparse && !dirty[ch.path] && !exists(filepath.Join(leg.Top, ch.path)):
 			leg.finishing.unwatched = append(leg.finishing.unwatched, ch.path)
 		case !dirty[ch.path] && (ch.to.mode == modeFile || ch.to.mode == modeExecutable):

@@ -42,6 +42,8 @@ type Link struct {
 	Overlaid func(path string) bool
 	// InUse reports a local database that a program has open. It may be nil.
 	InUse func(path string) bool
+	// Absences are the frozen paths that git has not checked out. A push needs only the remote's.
+	Absences Absences
 
 	// side names the side refs, once they have been asked for.
 	side string

@@ -183,6 +183,10 @@ func (r *repo) forceIndex(before uint64, edits []change, stages []stage) {
 	defer discard()
 	draft.setEntries(edits, stages)
 	draft.intend(intents(edits))
+	// A new entry has no marks, so git would take a file that is not checked out for deleted.
+	written := byPath(edits)
+	absent := func(path string) bool { return written[path].writes() && !exists(filepath.Join(r.Top, path)) }
+	draft.updateIndex(filter(r.Index().Skipped, absent), "--skip-worktree")
 	r.do(func() error {
 		return publish(path, filepath.Join(r.GitDir, "index"), func() bool { return r.Index().Sum == before })
 	})

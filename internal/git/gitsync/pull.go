@@ -271,6 +271,9 @@ func (p *Pull) plan(leg *pullLeg, applied func(string) bool) (why, next string) 
 		return unfit.Message, unfit.Next
 	}
 	if behind := leg.unapplied(leg.commits, applied); len(behind) > 0 && !p.Switching {
+		if absence, ok := p.link.Absences.Over(leg.inWorkspace(behind[0])); ok {
+			return absence.String(), absence.Remedy(p.link.Root) + ", then run `sow pull`"
+		}
 		return "they change " + quote.Some(behind) + ", which was not applied",
 			"settle that with `sow resolve` or `sow pull PATH`, or have the remote commit the file as it is there; then run `sow pull`"
 	}

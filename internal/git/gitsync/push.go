@@ -112,7 +112,7 @@ func (l *Link) carriedPairs(t *task) []pair {
 			break
 		}
 		for _, path := range pathsOf(local.Path, filter(p.staged(""), change.ofSubmodule)) {
-			submodules[path] = l.Selected(path)
+			submodules[path] = l.Selected(path) && !l.Absences.Cover(path)
 		}
 	}
 	return pairs

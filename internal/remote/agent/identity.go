@@ -182,6 +182,7 @@ func (s *server) welcome(ctx context.Context) (protocol.Welcome, error) {
 		var id identity
 		id, w.Known, w.Marked, err = s.identify()
 		w.Generation, w.Seeding, w.Baseline = id.Generation, id.Seeding, s.baseline.Tree.Hash
+		w.Absences = w.Git.Absences(s.root, s.baseline.Tree)
 		if err == nil {
 			w.Overdue, err = s.tidyKept()
 		}

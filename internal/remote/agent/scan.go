@@ -94,7 +94,14 @@ func (s *server) scanWorkspace(ctx context.Context, m *protocol.Scan) (protocol.
 	if s.scanned, err = s.workspace.Scan(ctx, options); err != nil {
 		return protocol.Scanned{}, err
 	}
-	return protocol.Scanned{Diff: manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)}, nil
+	return s.describeScan(), nil
+}
+
+// describeScan tells how the last scan differs from the baseline.
+func (s *server) describeScan() protocol.Scanned {
+	base := s.baseline.Tree
+	removals := slices.DeleteFunc(manifest.Diff(base, s.scanned), func(c manifest.Change) bool { return c.New.Kind != manifest.Absent })
+	return protocol.Scanned{Diff: manifest.AppendDiff(nil, base, s.scanned), Absences: gitsync.AbsencesAt(s.root, base, removals)}
 }
 
 // sendAhead sends patches while the host plans. The next request stops it.

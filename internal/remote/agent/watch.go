@@ -35,7 +35,7 @@ func (s *server) watch(ctx context.Context, m *protocol.Watch) error {
 			news := now.news
 			news.Serial = m.Serial
 			if !news.Scanned.Stale {
-				news.Scanned.Diff = manifest.AppendDiff(nil, s.baseline.Tree, s.scanned)
+				news.Scanned = s.describeScan()
 			}
 			return s.peer.Put(protocol.KindNews, &news)
 		}

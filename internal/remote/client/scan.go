@@ -52,6 +52,7 @@ func (s *Scan) Tree(ctx context.Context) (*manifest.Node, error) {
 	if s.answer.Stale {
 		return nil, fault.Transient(protocol.CodeStale, "the remote's state changed during the operation", "run the same command again")
 	}
+	r.Welcome.Absences = s.answer.Absences
 	tree, err := manifest.ApplyDiff(base, s.answer.Diff)
 	if err == nil && r.UseNews {
 		r.incoming = manifest.Diff(base, tree)

@@ -82,6 +82,8 @@ type Welcome struct {
 	Overdue KeptVersions
 	// Mounts are the volumes inside the root.
 	Mounts []identity.Mount
+	// Absences are the paths that git there has not checked out.
+	Absences []gitsync.Absence
 }
 
 // Valid reports whether m is within the limits.
@@ -120,6 +122,8 @@ type Scanned struct {
 	// Stale means that the remote has another baseline, or no root, and did not scan.
 	Stale bool
 	Diff  []byte
+	// Absences are newer than those of the Welcome, and explain removals in Diff.
+	Absences []gitsync.Absence
 }
 
 // View is what a Peek looks at.

@@ -1,0 +1,66 @@
+package session
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/sow/sow/internal/engine/report"
+	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
+)
+
+// Absences returns what git has not checked out, on either side, as far as it bears on sorted changes. Such paths are frozen.
+func (op *Operation) Absences(changes []manifest.Change) gitsync.Absences {
+	all := op.remoteAbsences()
+	maps.Copy(all, op.LocalAbsences(changes))
+	return all
+}
+
+// LocalAbsences is [Operation.Absences] for this side alone.
+func (op *Operation) LocalAbsences(changes []manifest.Change) gitsync.Absences {
+	found := gitsync.Absences{}
+	for _, a := range gitsync.AbsencesAt(op.Host.Root, op.Baseline.Tree, changes) {
+		found[a.Path] = a
+	}
+	return found
+}
+
+// remoteAbsences leaves out those that the baseline has taken in since the remote told of them, as in a reset.
+func (op *Operation) remoteAbsences() gitsync.Absences {
+	found := gitsync.Absences{}
+	if op.Remote.Welcome == nil {
+		return found
+	}
+	for _, a := range op.Remote.Welcome.Absences {
+		if a.Remote = true; a.Carried(op.Baseline.Tree) {
+			found[a.Path] = a
+		}
+	}
+	return found
+}
+
+// NameFrozen notes in result each of absences that keeps one of changes' files from travelling. It returns those changes.
+func (op *Operation) NameFrozen(changes []manifest.Change, absences gitsync.Absences, result *report.Draft) (frozen []manifest.Change) {
+	const enough = 10
+	named := gitsync.Absences{}
+	for _, c := range changes {
+		a, ok := absences.Over(c.Path)
+		if !ok || !c.New.IsLeaf() {
+			continue
+		}
+		frozen = append(frozen, c)
+		if named.Cover(a.Path) || len(named) == enough {
+			continue
+		}
+		named[a.Path] = a
+		note := link.Note{
+			Code: "git_not_checked_out", Message: a.String() + ", so its edits do not travel",
+			Next: a.Remedy(op.Host.Root) + ", then run the same command again",
+		}
+		if !slices.Contains(result.Notes, note) {
+			result.Notes = append(result.Notes, note)
+		}
+	}
+	return frozen
+}
