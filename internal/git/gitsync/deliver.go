@@ -159,15 +159,13 @@ func (p *Push) studyFiles(leg *pushLeg, base, tree string) {
 	if len(changes) == 0 {
 		return
 	}
-	dirty, unwatched := leg.modified(), setOf(leg.Index().Unwatched)
+	dirty, overlooked := leg.modified(), leg.overlooked()
 	sparse := leg.config["core.sparsecheckout"] == "true"
 	var paths, ids []string
 	for _, ch := range changes {
 		path := leg.inWorkspace(ch.path)
 		switch {
-		case p.link.Memory.History != HistoryDefault && !p.link.Selected(path), unwatched[ch.path],
-			p.link.Overlaid != nil && p.link.Overlaid(path), p.link.Absences.Cover(path),
-			sparse && !dirty[ch.path] && !exists(filepath.Join(leg.Top, ch.path)):
+		case overlooked(ch.path), sparse && !dirty[ch.path] && !exists(filepath.Join(leg.Top, ch.path)):
 			leg.finishing.unwatched = append(leg.finishing.unwatched, ch.path)
 		case !dirty[ch.path] && (ch.to.mode == modeFile || ch.to.mode == modeExecutable):
 			paths, ids = append(paths, path), append(ids, ch.to.id)

@@ -15,6 +15,7 @@ const (
 	verbLFS                   // pointers; the reply is each one's object, or a failure
 	verbDownload              // cachedPacks; the reply is its downloads
 	verbRewind                // rewind; the reply is a rewound
+	verbUnmark                // marks; the reply is a State
 )
 
 type header struct {
@@ -139,6 +140,8 @@ type receipt struct {
 	// index is the sum of the index as the move left it.
 	index uint64
 	state State
+	// marked holds the paths that sow has marked skip-worktree, and that have a file.
+	marked marks
 }
 
 func (r *receipt) Code(c *codec.Codec) {
@@ -148,6 +151,7 @@ func (r *receipt) Code(c *codec.Codec) {
 	c.Bool(&r.raced)
 	codec.Uint(c, &r.index)
 	r.state.Code(c)
+	r.marked.Code(c)
 }
 
 type snapshot struct {

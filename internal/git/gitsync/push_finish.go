@@ -107,6 +107,7 @@ func (p *Push) finishLeg(leg *pushLeg, applied func(string) bool) bool {
 		return false
 	}
 	leg.memory.met(q.goal, a.outcome)
+	leg.unmarkWatched()
 	leg.memory.branch = leg.local.Branch
 	if path == "" {
 		// A floating HEAD stands for the remote's branch.

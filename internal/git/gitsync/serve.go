@@ -40,6 +40,8 @@ func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 		return answer(s, s.snapshot)
 	case verbRewind:
 		return answer(s, s.rewind)
+	case verbUnmark:
+		return answer(s, s.unmark)
 	case verbInventory:
 		return answer(s, s.inventory)
 	case verbLFS:

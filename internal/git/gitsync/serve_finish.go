@@ -30,6 +30,7 @@ func (s server) finish(q finishRequest) (a receipt) {
 	}
 	if q.move {
 		a.outcome = r.meet(q)
+		a.marked = r.markedBySow()
 	}
 	a.state = ReadState(s.ctx, s.root)
 	a.raced, a.index = others != q.otherRefs(r), r.ownIndex

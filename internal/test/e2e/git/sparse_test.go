@@ -154,3 +154,20 @@ func TestResetAndWhatIsNotCheckedOut(t *testing.T) {
 		})
 	}
 }
+
+func TestTheRemoteWatchesWhatThisSideWatchesAgain(t *testing.T) {
+	for name, c := range map[string]struct{ hide, show string }{
+		"widened":            {checkouts["sparse"].narrow, "git sparse-checkout add dir"},
+		"widened and edited": {checkouts["sparse"].narrow, "git sparse-checkout disable; echo mine > dir/c; commit a 2"},
+		"unmarked":           {"git update-index --assume-unchanged dir/c", "git update-index --no-assume-unchanged dir/c"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, sparseProject+c.hide+"; git update-index --assume-unchanged other/e")
+			w.there("touch -t 200101010000 b; git status -s; git update-index --skip-worktree b")
+			w.here(c.show)
+			w.Sow(0, "push")
+			w.settled()
+			w.equal(w.there("echo theirs | tee b dir/c other/e >&2; git status -s"), " M dir/c")
+		})
+	}
+}
