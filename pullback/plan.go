@@ -75,6 +75,7 @@ func (p *puller) cases(ctx context.Context, changes []manifest.Change, unselecte
 		return nil, nil, err
 	}
 	steps := manifest.Plan(changes, local)
+	p.keepPointedTo(steps)
 	var arriving, previewed []manifest.Change
 	for i := range steps {
 		s := &steps[i]

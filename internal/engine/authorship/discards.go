@@ -199,6 +199,10 @@ func (s *search) asCheckedOut(head githead.Version, step manifest.Step, h decide
 		return step.Old
 	}
 	pointer, isPointer := gitcmd.ParseLFSPointer(head.Content)
+	// The remote's git has checked out the pointer itself.
+	if step.New.Hash == head.Hash {
+		return head.Entry
+	}
 	for _, version := range []manifest.Entry{step.Old, h.LastOwn(), step.New} {
 		if isPointer && version.Kind == manifest.File && version.Size == pointer.Size {
 			return version

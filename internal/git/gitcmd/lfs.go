@@ -2,12 +2,15 @@ package gitcmd
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"strconv"
 	"strings"
 )
 
 // MaxLFSPointer is the size below which git-lfs reads a blob as a pointer.
 const MaxLFSPointer = 1024
+
+const lfsVersion = "version https://git-lfs.github.com/spec/"
 
 // LFSPointer is what a commit holds in place of a file that git-lfs keeps.
 type LFSPointer struct {
@@ -16,9 +19,14 @@ type LFSPointer struct {
 	Size int64
 }
 
+// Blob returns p as git-lfs writes it.
+func (p LFSPointer) Blob() []byte {
+	return fmt.Appendf(nil, "%sv1\noid sha256:%s\nsize %d\n", lfsVersion, p.OID, p.Size)
+}
+
 // ParseLFSPointer reads a blob as git-lfs's docs/spec.md describes.
 func ParseLFSPointer[T string | []byte](blob T) (p LFSPointer, ok bool) {
-	if len(blob) >= MaxLFSPointer || !strings.HasPrefix(string(blob), "version https://git-lfs.github.com/spec/") {
+	if len(blob) >= MaxLFSPointer || !strings.HasPrefix(string(blob), lfsVersion) {
 		return p, false
 	}
 	for line := range strings.Lines(string(blob)) {

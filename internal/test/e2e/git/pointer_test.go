@@ -1,0 +1,52 @@
+package git_test
+
+import (
+	"testing"
+
+	"github.com/sow/sow/internal/test/testenv"
+)
+
+const lfsProject = project + "git lfs install --local; commit .gitattributes '*.bin filter=lfs'; commit x.bin content; "
+
+// checkOutPointer checks x.bin out as a git without git-lfs does.
+const checkOutPointer = "git config --remove-section filter.lfs; rm x.bin; git checkout -q x.bin; grep -q ^oid x.bin; "
+
+func TestAPointerDoesNotReplaceItsContent(t *testing.T) {
+	testenv.Need(t, "git-lfs")
+	for name, c := range map[string]struct{ seed, pull []string }{
+		"mirror":      {nil, []string{"pull"}},
+		"named":       {nil, []string{"pull", "x.bin", "a"}},
+		"fork":        {[]string{"--fork"}, []string{"pull", "--merge"}},
+		"fork, named": {[]string{"--fork"}, []string{"pull", "x.bin", "a"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, lfsProject, c.seed...)
+			w.there(checkOutPointer + "commit a 2")
+			w.Sow(0, c.pull...)
+			w.Sow(0, c.pull...)
+			w.equal(w.here("cat x.bin a"), "content\n2")
+		})
+	}
+}
+
+func TestAPushGivesTheRemoteThePointersContentAgain(t *testing.T) {
+	testenv.Need(t, "git-lfs")
+	w := seeded(t, lfsProject)
+	w.there(checkOutPointer)
+	w.Sow(0, "pull").Says("LFS pointer", "x.bin")
+	w.Sow(0, "push")
+	w.equal(w.there("cat x.bin"), "content")
+	w.settled()
+}
+
+func TestAPointerDoesNotReplaceUncommittedContent(t *testing.T) {
+	testenv.Need(t, "git-lfs")
+	for name, edit := range map[string]string{"same size": "CONTENT", "another size": "more content"} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, lfsProject+"echo "+edit+" > x.bin")
+			w.there(checkOutPointer)
+			w.Sow(3, "pull")
+			w.equal(w.here("cat x.bin"), edit)
+		})
+	}
+}

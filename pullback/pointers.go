@@ -1,0 +1,49 @@
+package pullback
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"strings"
+
+	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/git/gitcmd"
+	"github.com/sow/sow/manifest"
+)
+
+// keepPointedTo spares the local files for which the remote has just their LFS pointer, as a git without
+// git-lfs checks them out. The baseline takes the pointer, so that the next push sends the file again.
+func (p *puller) keepPointedTo(steps []manifest.Step) {
+	var kept []string
+	for i, s := range steps {
+		if s.Action != manifest.Agree && p.pointsToLocal(s) {
+			steps[i].Action, kept = manifest.Agree, append(kept, s.Path)
+		}
+	}
+	if len(kept) > 0 {
+		p.Result.Note("git_lfs_pointer", "the remote has only the LFS pointer of "+quote.Some(kept)+", so your version stays", "")
+	}
+}
+
+// pointsToLocal reports whether the remote's version is the LFS pointer of the local file.
+func (p *puller) pointsToLocal(s manifest.Step) bool {
+	if s.Have.Kind != manifest.File || s.New.Kind != manifest.File || s.New.Size >= gitcmd.MaxLFSPointer {
+		return false
+	}
+	// The size of a pointer does not depend on its hash, and rules out most files unread.
+	pointer := gitcmd.LFSPointer{OID: strings.Repeat("0", 2*sha256.Size), Size: s.Have.Size}
+	if int64(len(pointer.Blob())) != s.New.Size {
+		return false
+	}
+	cursor := p.Host.Tree.Root.Cursor()
+	defer cursor.Close()
+	file, _, err := cursor.Open(s.Path)
+	if err != nil {
+		return false
+	}
+	defer file.Discard()
+	id := sha256.New()
+	_, err = io.Copy(id, io.NewSectionReader(file, 0, s.Have.Size))
+	pointer.OID = hex.EncodeToString(id.Sum(nil))
+	return err == nil && manifest.Sum(pointer.Blob()) == s.New.Hash
+}
