@@ -31,7 +31,7 @@ func (l *Ledger) rewind(past *journal.Past, result *report.Draft) error {
 			"`sow push` brings it up to date")
 		l.Link.Sent = nil
 	}
-	l.Link.Git.Rewound()
+	l.Link.Git.Restored(l.Remote.Welcome.Git)
 	if err := l.Link.Save(); err != nil {
 		return err
 	}

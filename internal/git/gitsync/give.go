@@ -87,6 +87,9 @@ func (l *Link) Unpushed(ctx context.Context) (Notes, error) {
 		return Notes{note}, nil
 	}
 	p := l.openTop(ctx)
+	if notes := p.askTakenBack(p.remote.Head); notes != nil {
+		return notes, p.Err()
+	}
 	if commits := p.countCommits([]string{p.local.Head}, p.firstPresent(p.remote.Head, p.memory.head)); commits > 0 {
 		note.Message = describe(p.local.Branch) + " has " + quote.Count(commits, "commit", "commits") + " to push"
 	}

@@ -134,6 +134,7 @@ func (p *Pull) relate(pair pair, f fetched) {
 		p.behind = true
 	case base == remote:
 		p.behind = true
+		p.add(pair.askTakenBack(remote)...)
 		p.leaveMerged(pair, remote)
 	default:
 		p.diverge(pair, f, base)

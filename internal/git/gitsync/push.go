@@ -203,7 +203,7 @@ func (p *Push) relate(leg *pushLeg) {
 	local, remote, memory := leg.local.Head, leg.remote.Head, leg.memory
 	base := leg.mergeBase(local, remote)
 	unmoved := memory.stays(remote, local, base)
-	follows := unmoved || base == remote
+	follows := unmoved || base == remote && !p.leavesBack(leg)
 	leg.finishing.move = follows || p.options.Switch
 	switch g := leg.finishing.goal; {
 	case p.options.Switch && remote != "" && (!follows || g.from.branch != g.to.branch):
@@ -213,7 +213,7 @@ func (p *Push) relate(leg *pushLeg) {
 		if leg.contains(remote, memory.head) {
 			leg.merged(&p.Guidance, p.replaceable, slices.Concat(leg.report.dirty, leg.report.hidden))
 		}
-	case base == local || local == memory.head || local == memory.sent:
+	case base == local || base == remote || local == memory.head || local == memory.sent:
 	case base == "" && len(memory.tips) == 0 && slices.Contains(leg.report.commits, local):
 		// An adopted clone that has the local commits, and more.
 	default:
