@@ -119,10 +119,12 @@ func (l *Link) busy() *fault.Error {
 				"resolve and stage the files that `"+git+" status` names, then run the same command again")
 		}
 		// Git's --abort would take uncommitted edits with it, so it is never advised.
-		next := "resolve and stage what `" + git + " status` lists, then finish it with `" + git + " " + r.Busy.String() + " --continue`"
+		// No editor may open, since there may be no terminal.
+		finish := "-c core.editor=true " + r.Busy.String() + " --continue"
 		if r.Busy.String() == "merge" {
-			next = "resolve and stage what `" + git + " status` lists, then finish it with `" + git + " commit --no-edit`"
+			finish = "commit --no-edit"
 		}
+		next := "resolve and stage what `" + git + " status` lists, then finish it with `" + git + " " + finish + "`"
 		return fault.New(fault.Refused, codeBusy, fmt.Sprintf("a git %s is unfinished %s%s", r.Busy, side, where(r.Path)), next)
 	}
 	for _, local := range l.Local.Repos {

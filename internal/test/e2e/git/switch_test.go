@@ -15,6 +15,7 @@ func TestUnfinishedOperationsBlock(t *testing.T) {
 		"merge":       {clash + "git merge side || true", "commit --no-edit"},
 		"rebase":      {clash + "git rebase side || true", "--continue"},
 		"cherry-pick": {clash + "git cherry-pick side || true", "--continue"},
+		"revert":      {"commit a x; commit a y; git revert HEAD~ || true", "--continue"},
 		"am":          {clash + "git format-patch -1 --stdout side | git am || true", "--continue"},
 		"stash pop":   {"echo x > a; git stash -q; commit a y; git stash pop || true", "status"},
 	} {
@@ -31,7 +32,7 @@ func TestUnfinishedOperationsBlock(t *testing.T) {
 					w.Sow(4, "pull", "--switch")
 				})
 				w.in(busy, "echo z > a; git add a")
-				w.follow(out, c.way)
+				w.here("unset GIT_EDITOR; export VISUAL=false EDITOR=false; " + printed(out, c.way))
 				w.Sow(0, "pull")
 				w.Sow(0, "push")
 				w.inStep()
