@@ -127,8 +127,10 @@ func (p *puller) moveRefs(git *gitsync.Link, operation *undo.Operation) error {
 	}
 	held := p.heldCommitted(p.git.Arriving)
 	unfit, now := map[string]bool{}, remembered(p.onDisk)
+	inStep := func(path string) bool { return p.remote.At(path).Same(p.Baseline.Tree.At(path)) }
+	p.git.Declined = map[string]bool{}
 	for _, c := range held {
-		unfit[c.path] = true
+		unfit[c.path], p.git.Declined[c.path] = true, inStep(c.path)
 	}
 	for _, c := range p.git.Arriving {
 		if !git.Selected(c.Path) {
@@ -140,7 +142,7 @@ func (p *puller) moveRefs(git *gitsync.Link, operation *undo.Operation) error {
 	p.warnOfHeld(held)
 	git.Absences = p.absences
 	moves, err := p.git.Prepare(func(path string) bool {
-		return !unfit[path] && !p.absences.Cover(path) && p.remote.At(path).Same(p.Baseline.Tree.At(path)) && !decide.Within(path, left)
+		return !unfit[path] && !p.absences.Cover(path) && inStep(path) && !decide.Within(path, left)
 	})
 	if err != nil {
 		return err

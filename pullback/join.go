@@ -107,7 +107,7 @@ func (j *joiner) stop(plan *plan) (bool, error) {
 	}, {
 		applies: func(f *joinedFile) bool { return f.Held && !j.settled(f) },
 		why:     "which is held, and is not what the remote's file has",
-		next:    "have the remote commit the file as it is there, " + again,
+		next:    "COMMIT, " + again,
 	}, {
 		applies: func(f *joinedFile) bool { return (j.shadowed(f, plan) || !j.arrives(f, plan)) && j.link.InUse(f.path) },
 		why:     "which is a database in use here",
@@ -145,7 +145,7 @@ func (j *joiner) stop(plan *plan) (bool, error) {
 				}
 				return p.Cause == link.Conflict && !holdsAny(string(p.Path), paths)
 			})
-			next := strings.ReplaceAll(reason.next, "FILES", strings.Join(operands, " "))
+			next := strings.NewReplacer("FILES", strings.Join(operands, " "), "COMMIT", j.link.CommitThere(paths)).Replace(reason.next)
 			j.Result.PendingNote(link.CodeNotJoined,
 				"the remote's commits change "+quote.Some(paths)+", "+reason.why+"; nothing was changed", next)
 			return true, j.selection.Err()

@@ -153,6 +153,19 @@ func gitIn(root, path string) string {
 // remoteGit starts a git command for the remote's repository at path.
 func remoteGit(path string) string { return "sow exec --no-push -- " + gitIn(".", path) }
 
+// CommitThere returns the step that commits the remote's files at paths, and nothing else. It is for the repository of the first.
+func (l *Link) CommitThere(paths []string) string {
+	dir := ""
+	for _, r := range l.Remote.Repos {
+		if strings.HasPrefix(paths[0], r.Path+"/") {
+			dir = r.Path
+		}
+	}
+	git, files := remoteGit(dir), strings.Join(transform(cutPrefixes(paths, under(dir, "")), quote.Word), " ")
+	return "have the remote commit the file as it is there, with `" + git + " update-index --add --remove -- " + files +
+		"` and `" + git + " commit -m 'Take back a held change' -- " + files + "`"
+}
+
 func describe(branch string) string {
 	if branch == "" {
 		return "a detached HEAD"

@@ -25,6 +25,8 @@ type Pull struct {
 	Blocked *fault.Error
 	// Arriving holds what the incoming commits change, and then what the remote has staged.
 	Arriving []Committed
+	// Declined, which the engine sets before Prepare, has the held paths whose committed version is in no file on either side.
+	Declined map[string]bool
 	// Moved reports, after Finish, that a local HEAD has moved. Move says how, if that is the workspace's own.
 	Moved bool
 	Move  *link.GitMove
@@ -272,11 +274,7 @@ func (p *Pull) plan(leg *pullLeg, applied func(string) bool) (why, next string) 
 		return unfit.Message, unfit.Next
 	}
 	if behind := leg.unapplied(leg.commits, applied); len(behind) > 0 && !p.Switching {
-		if absence, ok := p.link.Absences.Over(leg.inWorkspace(behind[0])); ok {
-			return absence.String(), absence.Remedy(p.link.Root) + ", then run `sow pull`"
-		}
-		return "they change " + quote.Some(behind) + ", which was not applied",
-			"settle that with `sow resolve` or `sow pull PATH`, or have the remote commit the file as it is there; then run `sow pull`"
+		return p.explainUnapplied(transform(behind, leg.inWorkspace))
 	}
 	// What the remote has unstaged stays staged here while its file waits.
 	unapplied := leg.unapplied(slices.Concat(leg.goal.staged, leg.goal.shared), applied)
@@ -287,6 +285,19 @@ func (p *Pull) plan(leg *pullLeg, applied func(string) bool) (why, next string) 
 			"what is staged has a copy at " + leg.backUpIndex() + "; unstage it with `" + leg.git() + " reset --quiet`, then run `sow pull`"
 	}
 	return "", ""
+}
+
+// explainUnapplied says why the commits that change paths must wait, and what to do about that.
+func (p *Pull) explainUnapplied(paths []string) (why, next string) {
+	const again = ", then run `sow pull`"
+	if absence, ok := p.link.Absences.Over(paths[0]); ok {
+		return absence.String(), absence.Remedy(p.link.Root) + again
+	}
+	if open := filter(paths, func(path string) bool { return !p.Declined[path] }); len(open) > 0 {
+		return "they change " + quote.Some(open) + ", which was not applied",
+			"settle that with `sow resolve` or `sow pull PATH`, or have the remote commit the file as it is there; then run `sow pull`"
+	}
+	return "they change " + quote.Some(paths) + ", which is held, and is not what the remote's file has", p.link.CommitThere(paths) + again
 }
 
 // Finish moves what Prepare decided on.
