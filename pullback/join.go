@@ -3,6 +3,7 @@ package pullback
 import (
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -134,7 +135,7 @@ func (j *joiner) stop(plan *plan) (bool, error) {
 		var paths, operands []string
 		for _, f := range j.files {
 			if f.Changed && reason.applies(f) {
-				paths, operands = append(paths, f.path), append(operands, quote.Operand(f.path))
+				paths, operands = append(paths, f.path), append(operands, quote.Word(filepath.Join(j.Host.Root, f.path)))
 			}
 		}
 		if len(paths) > 0 {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/sow/sow/internal/base/fault"
@@ -88,7 +87,7 @@ func (s *Session) Do(ctx context.Context, mode Mode, run func(context.Context, *
 	result.Sent = after.Sent - before.Sent
 	result.Received = after.Received - before.Received
 	result.Seconds = time.Since(start).Seconds()
-	return &result.Result, s.nameLink(&result.Result, err)
+	return &result.Result, s.fitSteps(&result.Result, err)
 }
 
 // queued runs work while no other sync of the link runs.
@@ -202,21 +201,4 @@ func (s *Session) finish(op *Operation) {
 	state.tidied = time.Now()
 	s.Host.TrimStore()
 	_ = state.undo.Expire()
-}
-
-// nameLink has the next steps of a result and its error name the link, if the workspace has others. It returns the error.
-func (s *Session) nameLink(result *link.Result, err error) error {
-	advises := err != nil || slices.ContainsFunc(result.Notes, func(n link.Note) bool { return n.Next != "" })
-	if !advises || !s.Host.SeveralCurrent() {
-		return err
-	}
-	for i, note := range result.Notes {
-		result.Notes[i].Next = fault.ForLink(note.Next, result.Link)
-	}
-	if failure, ok := err.(*link.Error); ok && !failure.Remote { //nolint:errorlint // a wrapped one is not ours to replace
-		named := *failure
-		named.Next = fault.ForLink(failure.Next, result.Link)
-		return &named
-	}
-	return err
 }
