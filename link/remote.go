@@ -2,6 +2,7 @@ package link
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 
@@ -106,6 +107,12 @@ func (m GitMove) String() string {
 	}
 	if m.Action == FastForwarded && m.From != m.Branch {
 		return branch + ": took " + commits + " of " + from
+	}
+	if m.Commits == 0 && m.Commit != "" && m.Action == Pushed {
+		return fmt.Sprintf("%s: the remote moved to %.7s", branch, m.Commit)
+	}
+	if m.Commits == 0 && m.Commit != "" && m.Action == Switched {
+		return fmt.Sprintf("switched to %s, at %.7s", branch, m.Commit)
 	}
 	return strings.Join(lines[m.Action], "")
 }

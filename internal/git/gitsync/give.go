@@ -73,8 +73,16 @@ func (p *Push) Move() (*link.GitMove, error) {
 	if p.options.Lead {
 		move.Action = link.Led
 	}
-	move.Commits = leg.countCommits([]string{leg.local.Head}, leg.firstPresent(leg.remote.Head))
+	move.Commits = leg.countCommits([]string{leg.local.Head}, leg.lastKnown(leg.remote.Head))
 	return move, p.Err()
+}
+
+// lastKnown returns the first of heads that is here, or else, as in a new clone, the last such commit that the sides agreed on.
+func (p pair) lastKnown(heads ...string) string {
+	if heads[0] == "" {
+		return p.firstPresent(heads...)
+	}
+	return p.firstPresent(append(heads, p.memory.earlier...)...)
 }
 
 // Unpushed says what git has to push, if anything.
@@ -90,7 +98,7 @@ func (l *Link) Unpushed(ctx context.Context) (Notes, error) {
 	if notes := p.askTakenBack(p.remote.Head); notes != nil {
 		return notes, p.Err()
 	}
-	if commits := p.countCommits([]string{p.local.Head}, p.firstPresent(p.remote.Head, p.memory.head)); commits > 0 {
+	if commits := p.countCommits([]string{p.local.Head}, p.lastKnown(p.remote.Head, p.memory.head)); commits > 0 {
 		note.Message = describe(p.local.Branch) + " has " + quote.Count(commits, "commit", "commits") + " to push"
 	}
 	return Notes{note}, p.Err()

@@ -69,3 +69,20 @@ func TestAPushRepairsARestoredBranch(t *testing.T) {
 		})
 	}
 }
+
+func TestAMoveBackwardsIsNotCountedInCommits(t *testing.T) {
+	w := seeded(t, project)
+	head := w.here("git reset -q --hard HEAD~; git rev-parse --short=7 HEAD")
+	w.Sow(0, "push").Says("the remote moved to " + head)
+	head = w.there("git reset -q --hard HEAD~; git rev-parse --short=7 HEAD")
+	w.Sow(0, "pull", "--switch").Says("switched to main, at " + head)
+}
+
+func TestANewCloneCountsOnlyItsOwnCommits(t *testing.T) {
+	w := seeded(t, project+"git clone -q --no-local . ../again")
+	w.here("commit a lost")
+	w.Sow(0, "push")
+	w.here("cd ../again; commit b 2; cd ..; rm -rf local; mv again local")
+	w.Sow(0, "status").Says("has 1 commit to push")
+	w.Sow(0, "push").Says("the remote took 1 commit.")
+}
