@@ -51,11 +51,12 @@ func (p *Push) give(leg *pushLeg) bool {
 		return false
 	}
 	leg.finishing.refs = append(leg.finishing.refs, leg.home())
-	a := ask[receipt](leg.pair, verbFinish, &leg.finishing)
+	leg.receipt = ask[receipt](leg.pair, verbFinish, &leg.finishing)
+	leg.giveLFS()
 	if p.failed() {
 		return false
 	}
-	p.link.Remote, leg.memory.tags = a.state, leg.tags
+	p.link.Remote, leg.memory.tags = leg.receipt.state, leg.tags
 	return true
 }
 

@@ -2,7 +2,7 @@ package gitsync
 
 import "github.com/sow/sow/internal/base/codec"
 
-// An exchange starts with a header and a request, and ends with at most one reply.
+// An exchange starts with a header and a request, and ends with at most one reply, unless it is said otherwise here.
 type verb uint8
 
 const (
@@ -16,6 +16,7 @@ const (
 	verbDownload              // cachedPacks; the reply is its downloads
 	verbRewind                // rewind; the reply is a rewound
 	verbUnmark                // marks; the reply is a State
+	verbGiveLFS               // pointers; the reply is those that the remote lacks, and after their objects, an empty one
 )
 
 type header struct {

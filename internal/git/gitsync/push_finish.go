@@ -86,6 +86,9 @@ func (p *Push) finishLeg(leg *pushLeg, applied func(string) bool) bool {
 	if !leg.early {
 		leg.receipt = ask[receipt](leg.pair, verbFinish, &q)
 	}
+	if leg.gives {
+		leg.giveLFS()
+	}
 	if p.failed() {
 		return false
 	}

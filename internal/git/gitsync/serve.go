@@ -45,7 +45,9 @@ func Serve(ctx context.Context, ch Channel, root string, first []byte) error {
 	case verbInventory:
 		return answer(s, s.inventory)
 	case verbLFS:
-		return handle(s, s.sendLFS)
+		return handle(s, func(wanted lfsPointers) error { return s.open().sendLFS(ch, wanted) })
+	case verbGiveLFS:
+		return handle(s, s.takeLFS)
 	case verbFetch:
 		return handle(s, s.fetch)
 	}

@@ -50,3 +50,19 @@ func TestAPointerDoesNotReplaceUncommittedContent(t *testing.T) {
 		})
 	}
 }
+
+func TestTheRemoteCanRebaseOntoLFSFiles(t *testing.T) {
+	testenv.Need(t, "git-lfs")
+	for name, c := range map[string]struct {
+		seed []string
+		exit int
+	}{"fork": {[]string{"--fork"}, 0}, "diverged mirror": {nil, 3}} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, lfsProject, c.seed...)
+			w.there("commit a theirs")
+			w.here("commit x.bin changed; commit y.bin new; echo uncommitted > z.bin; git add z.bin; rm z.bin")
+			w.Sow(c.exit, "push")
+			w.equal(w.there("git rebase -q sow/home/main; cat x.bin y.bin; grep -rl uncommitted .git/lfs || true"), "changed\nnew")
+		})
+	}
+}
