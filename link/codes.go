@@ -55,6 +55,9 @@ const (
 // CodeWorkspaceGone is the [Error.Code] for a workspace that was moved or removed while its link was open.
 const CodeWorkspaceGone = "workspace_gone"
 
+// NoteNotCheckedOut is the [Note.Code] for edits that wait, since git on the other side has not checked their path out.
+const NoteNotCheckedOut = "git_not_checked_out"
+
 // The values of [Note.Code] for a directory that is not the one that the link last saw.
 const (
 	NoteWorkspaceReplaced = "workspace_replaced" // the local root lacks work of the remote's, which a pull brings again

@@ -41,7 +41,8 @@ func (f *flow) isDue() bool { return f.due || !f.retryAt.IsZero() && time.Now().
 
 // waits reports that the last batch left something, which a change on the other side may release.
 func (f *flow) waits() bool {
-	return f.paused != nil || len(f.problems) > 0 || slices.ContainsFunc(f.notes, func(n link.Note) bool { return n.Pending })
+	left := func(n link.Note) bool { return n.Pending || n.Code == link.NoteNotCheckedOut }
+	return f.paused != nil || len(f.problems) > 0 || slices.ContainsFunc(f.notes, left)
 }
 
 // disturb follows another command's work. If that was to confirm deletions, they count no longer.

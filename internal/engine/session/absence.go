@@ -55,7 +55,7 @@ func (op *Operation) NameFrozen(changes []manifest.Change, absences gitsync.Abse
 		}
 		named[a.Path] = a
 		note := link.Note{
-			Code: "git_not_checked_out", Message: a.String() + ", so its edits do not travel",
+			Code: link.NoteNotCheckedOut, Message: a.String() + ", so its edits do not travel",
 			Next: a.Remedy(op.Host.Root) + ", then run the same command again",
 		}
 		if !slices.Contains(result.Notes, note) {
