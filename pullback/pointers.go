@@ -2,7 +2,6 @@ package pullback
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"io"
 	"strings"
 
@@ -42,8 +41,6 @@ func (p *puller) pointsToLocal(s manifest.Step) bool {
 		return false
 	}
 	defer file.Discard()
-	id := sha256.New()
-	_, err = io.Copy(id, io.NewSectionReader(file, 0, s.Have.Size))
-	pointer.OID = hex.EncodeToString(id.Sum(nil))
+	pointer, err = gitcmd.LFSPointerTo(io.NewSectionReader(file, 0, s.Have.Size))
 	return err == nil && manifest.Sum(pointer.Blob()) == s.New.Hash
 }

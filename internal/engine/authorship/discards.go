@@ -185,30 +185,16 @@ func (s *search) work(step manifest.Step) (*decide.Work, error) {
 			head, err = s.checkout.Head(name, sizes...)
 		}
 	}
-	h.Head = s.asCheckedOut(head, step, h)
+	h.Head = head.Entry
+	// A filter may make the working file unlike its blob.
+	if entry, _ := s.checkout.Staged(step.Path); entry.ID == head.ID && s.checkedOut(step, entry) {
+		h.Head = step.Old
+	}
 	// An undo that came too late to take HEAD back left a difference that is nobody's work.
 	if !s.Pulled.Undone(manifest.Change{Path: step.Path, Old: step.Old, New: h.Head}) {
 		s.works[step.Path] = h.Work(step.Have)
 	}
 	return s.works[step.Path], err
-}
-
-// asCheckedOut returns the committed version as a working file, which a filter may make unlike its blob.
-func (s *search) asCheckedOut(head githead.Version, step manifest.Step, h decide.History) manifest.Entry {
-	if entry, _ := s.checkout.Staged(step.Path); entry.ID == head.ID && s.checkedOut(step, entry) {
-		return step.Old
-	}
-	pointer, isPointer := gitcmd.ParseLFSPointer(head.Content)
-	// The remote's git has checked out the pointer itself.
-	if step.New.Hash == head.Hash {
-		return head.Entry
-	}
-	for _, version := range []manifest.Entry{step.Old, h.LastOwn(), step.New} {
-		if isPointer && version.Kind == manifest.File && version.Size == pointer.Size {
-			return version
-		}
-	}
-	return head.Entry
 }
 
 // excuseRenames takes the removed files out of the discards that arrive under another name.

@@ -2,8 +2,6 @@ package tree
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -60,9 +58,9 @@ func isCheckout(dir rootfs.Dir, n manifest.Node, blob []byte) bool {
 		return false
 	}
 	defer file.Discard()
-	id := sha256.New()
-	_, hash, err := rootfs.CopySum(id, io.NewSectionReader(file, 0, n.Size), 256<<10)
-	return err == nil && hash == n.Hash && hex.EncodeToString(id.Sum(nil)) == pointer.OID
+	hasher := manifest.NewHasher()
+	found, err := gitcmd.LFSPointerTo(io.TeeReader(io.NewSectionReader(file, 0, n.Size), hasher))
+	return err == nil && hasher.Sum() == n.Hash && found == pointer
 }
 
 func withCRLF(text []byte) []byte { return bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")) }

@@ -1,8 +1,12 @@
 package gitcmd
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"io"
+	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -22,6 +26,30 @@ type LFSPointer struct {
 // Blob returns p as git-lfs writes it.
 func (p LFSPointer) Blob() []byte {
 	return fmt.Appendf(nil, "%sv1\noid sha256:%s\nsize %d\n", lfsVersion, p.OID, p.Size)
+}
+
+// LFSPointerTo returns the pointer that git-lfs makes of content.
+func LFSPointerTo(content io.Reader) (LFSPointer, error) {
+	id := sha256.New()
+	size, err := io.Copy(id, content)
+	return LFSPointer{OID: hex.EncodeToString(id.Sum(nil)), Size: size}, err
+}
+
+// LFSStore is the directory in which git-lfs keeps a repository's objects.
+type LFSStore string
+
+// LFSStore returns the repository's, given its settings.
+func (r Repo) LFSStore(settings map[string]string) LFSStore {
+	dir := cmp.Or(settings["lfs.storage"], "lfs")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(r.CommonDir, dir)
+	}
+	return LFSStore(filepath.Join(dir, "objects"))
+}
+
+// File returns where the object of a pointer is, if the store has it.
+func (s LFSStore) File(p LFSPointer) string {
+	return filepath.Join(string(s), p.OID[:2], p.OID[2:4], p.OID)
 }
 
 // ParseLFSPointer reads a blob as git-lfs's docs/spec.md describes.

@@ -9,9 +9,11 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sow/sow/internal/base/prefix"
 	"github.com/sow/sow/internal/git/gitcmd"
@@ -32,6 +34,7 @@ type repo struct {
 	top     string
 	index   gitcmd.Index
 	objects *gitcmd.Objects
+	lfs     func() gitcmd.LFSStore
 }
 
 // Open returns the checkout of the workspace at root. It starts no git until one is needed.
@@ -51,7 +54,11 @@ func (c *Checkout) open(at gitcmd.Repo) *repo {
 	if !gitcmd.Available() {
 		return nil
 	}
-	return &repo{top: at.Top, index: at.Index(), objects: at.Objects(c.ctx)}
+	lfs := sync.OnceValue(func() gitcmd.LFSStore {
+		config, _ := at.Config(c.ctx) // without it, the usual place is tried
+		return at.LFSStore(config.Values())
+	})
+	return &repo{top: at.Top, index: at.Index(), objects: at.Objects(c.ctx), lfs: lfs}
 }
 
 // tracksBelow tells a part of a project from a directory that merely lies in a repository, as in one of dotfiles.
@@ -113,6 +120,7 @@ type Version struct {
 
 // Head returns the version that HEAD has of path. One that is known to be large, and
 // of none of the given sizes, is not read and has no hash. Nor has one that a partial clone lacks.
+// An LFS pointer stands for its object, if that is here and has one of the sizes.
 func (c *Checkout) Head(path string, sizes ...int64) (Version, error) {
 	r, name := c.locate(path)
 	if r == nil {
@@ -128,17 +136,29 @@ func (c *Checkout) Head(path string, sizes ...int64) (Version, error) {
 		v.Size = int64(staged.Size)
 		return v, nil
 	}
-	hasher, start := manifest.NewHasher(), &prefix.Buffer{Limit: MaxContent}
-	v.Size, err = r.objects.Copy(io.MultiWriter(hasher, start), blob.ID)
-	switch {
+	read, err := v.withContent(func(w io.Writer) (int64, error) { return r.objects.Copy(w, blob.ID) })
+	switch pointer, isPointer := gitcmd.ParseLFSPointer(read.Content); {
 	case errors.Is(err, gitcmd.ErrNoObject):
 		return v, nil
 	case blob.Symlink:
-		v.Entry = manifest.Entry{Kind: manifest.Symlink, Target: string(start.Data)}
-	case v.Size <= MaxContent:
-		v.Hash, v.Content = hasher.Sum(), start.Data
-	default:
-		v.Hash = hasher.Sum()
+		v.Entry = manifest.Entry{Kind: manifest.Symlink, Target: string(read.Content)}
+		return v, err
+	case isPointer && slices.Contains(sizes, pointer.Size):
+		if object, err := os.Open(r.lfs().File(pointer)); err == nil {
+			defer func() { _ = object.Close() }()
+			return v.withContent(object.WriteTo)
+		}
+	}
+	return read, err
+}
+
+// withContent returns v as the file that write gives.
+func (v Version) withContent(write func(io.Writer) (int64, error)) (_ Version, err error) {
+	hasher, start := manifest.NewHasher(), &prefix.Buffer{Limit: MaxContent}
+	v.Size, err = write(io.MultiWriter(hasher, start))
+	v.Hash = hasher.Sum()
+	if v.Size <= MaxContent {
+		v.Content = start.Data
 	}
 	return v, err
 }

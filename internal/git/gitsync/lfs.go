@@ -1,9 +1,6 @@
 package gitsync
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
 	"os"
@@ -25,18 +22,9 @@ func (p *lfsPointers) Code(c *codec.Codec) {
 	})
 }
 
-// lfsObjects returns the directory in which git-lfs keeps the repository's objects.
-func (r *repo) lfsObjects() string {
-	dir := cmp.Or(r.config["lfs.storage"], "lfs")
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(r.CommonDir, dir)
-	}
-	return filepath.Join(dir, "objects")
-}
+func (r *repo) lfsObjects() string { return string(r.LFSStore(r.config)) }
 
-func (r *repo) lfsPath(p gitcmd.LFSPointer) string {
-	return filepath.Join(r.lfsObjects(), p.OID[:2], p.OID[2:4], p.OID)
-}
+func (r *repo) lfsPath(p gitcmd.LFSPointer) string { return r.LFSStore(r.config).File(p) }
 
 func (r *repo) hasLFS(p gitcmd.LFSPointer) bool {
 	info, err := os.Stat(r.lfsPath(p))
@@ -127,12 +115,11 @@ func (r *repo) storeLFS(p gitcmd.LFSPointer, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(file, hash), io.LimitReader(content, p.Size))
+	got, err := gitcmd.LFSPointerTo(io.TeeReader(io.LimitReader(content, p.Size), file))
 	if err := errors.Join(err, rootfs.Sync(file), file.Close()); err != nil {
 		return err
 	}
-	if size != p.Size || hex.EncodeToString(hash.Sum(nil)) != p.OID {
+	if got != p {
 		return nil
 	}
 	path := r.lfsPath(p)

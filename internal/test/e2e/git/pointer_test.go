@@ -51,6 +51,31 @@ func TestAPointerDoesNotReplaceUncommittedContent(t *testing.T) {
 	}
 }
 
+func TestOnlyMyEditOfAnLFSFileIsGuardedFromAReset(t *testing.T) {
+	testenv.Need(t, "git-lfs")
+	// The remote has the committed object once its git has cleaned the file that it was seeded with.
+	const store = "git lfs clean <x.bin >/dev/null"
+	t.Run("mine, of the same size", func(t *testing.T) {
+		w := seeded(t, lfsProject)
+		w.there(store)
+		w.here("echo CONTENT > x.bin")
+		w.Sow(0, "push")
+		w.there("git checkout -q x.bin; grep -q content x.bin")
+		w.Sow(3, "pull").Says("threw away")
+		w.equal(w.here("cat x.bin"), "CONTENT")
+	})
+	for _, back := range []string{"git checkout -q x.bin", "rm x.bin"} {
+		t.Run("its own, by "+back, func(t *testing.T) {
+			w := seeded(t, lfsProject)
+			w.there(store + "; echo CONTENT > x.bin")
+			w.Sow(0, "pull")
+			w.there(back)
+			w.Sow(0, "pull")
+			w.Remote.Is(w.Local.Files())
+		})
+	}
+}
+
 func TestTheRemoteCanRebaseOntoLFSFiles(t *testing.T) {
 	testenv.Need(t, "git-lfs")
 	for name, c := range map[string]struct {
