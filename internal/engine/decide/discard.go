@@ -47,6 +47,13 @@ func (h History) Work(local manifest.Entry) *Work {
 	if !own || removedThere || local.Same(h.Head) || local.IsLeaf() != h.Base.IsLeaf() {
 		return nil
 	}
+	// In a file that the remote made, perhaps by a rename, the work is what this side has changed since.
+	if len(remote) > 0 && !h.Head.IsLeaf() {
+		if first := remote[len(remote)-1]; !first.Old.IsLeaf() && first.New.IsLeaf() {
+			h.Head = first.New
+			return h.Work(local)
+		}
+	}
 	w := &Work{history: h, whole: true}
 	if h.Head.Kind != manifest.File || h.Base.Kind != manifest.File {
 		return w

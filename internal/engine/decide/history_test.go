@@ -73,6 +73,7 @@ func TestDiscards(t *testing.T) {
 		{"my new file is removed", "- >X", "", "-", true},
 		{"my new file is removed after the agent's edit", "- >X <XZ", "", "-", true},
 		{"the agent's file is removed after my edit", "- <Z >ZX", "", "-", true},
+		{"the agent's file is put back after my edit", "- <ab <abc >abcX", "", "ab", true},
 		{"a file with my edits is removed", "abc >aXc", "", "-", true},
 
 		{"an edit elsewhere", "abcde >aXcde", "", "aXcdZ", false},
@@ -92,6 +93,7 @@ func TestDiscards(t *testing.T) {
 		{"the agent brings back my file, which it had removed", "abc >aXc <-", "", "abc", false},
 		{"the agent takes back its rewrite of my line", "abcde >abXcde <abYcde", "", "abXcde", false},
 		{"the agent takes back its rewritten edit, beside mine", "abcde <abcdeY >aXcdeY <aXcdeZ", "", "aXcde", false},
+		{"the agent edits its file beside my edit", "- <abc >abcX", "", "ZbcX", false},
 		{"the agent removes its own file", "- <Z <ZY", "", "-", false},
 		{"the agent removes a committed file", "abc", "", "-", false},
 		{"the agent removes a committed file that has CRLF here", "abc >abc~", "", "-", false},

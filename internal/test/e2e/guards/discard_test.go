@@ -155,6 +155,21 @@ func TestMyWorkStaysMineAfterTheRemoteReshapesIt(t *testing.T) {
 	}
 }
 
+func TestMyEditOfAFileThatTheRemoteRenamedIsGuarded(t *testing.T) {
+	for _, script := range []string{"git reset -q --hard", "git stash -q", "git checkout -q to"} {
+		t.Run(script, func(t *testing.T) {
+			w := seeded(t, project)
+			w.there("git mv a to")
+			w.Sow(0, "pull")
+			w.here("echo mine >>to")
+			w.Sow(0, "push")
+			w.there(script)
+			w.names("discarded:to", "pull")
+			w.here("grep -q mine to")
+		})
+	}
+}
+
 func TestAPullThatWasUndoneAfterACommitComesAgain(t *testing.T) {
 	w := seeded(t, project)
 	w.there("put a 2 theirs; echo theirs >new; rm d/c; git add -A; git commit -qm theirs")
