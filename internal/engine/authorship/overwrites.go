@@ -7,6 +7,7 @@ import (
 
 	"github.com/sow/sow/internal/fs/rootfs"
 	"github.com/sow/sow/internal/git/githead"
+	"github.com/sow/sow/internal/state/store"
 	"github.com/sow/sow/manifest"
 )
 
@@ -58,31 +59,43 @@ func (r Records) Overwrites(ctx context.Context, outgoing []manifest.Change, rem
 	return found, nil
 }
 
-// Unpulled returns those of the local changes that take a path which the remote wrote back to what HEAD has.
-func (r Records) Unpulled(ctx context.Context, outgoing []manifest.Change) ([]manifest.Change, error) {
-	if err := r.Pulled.Refresh(); err != nil {
-		return nil, err
-	}
+// BackToHead returns the changes that take the baseline to HEAD's version of each path that has changed here.
+// It stores those versions, so that a file which was edited here can be merged.
+func (r Records) BackToHead(ctx context.Context, local *manifest.Node, outgoing []manifest.Change) ([]manifest.Change, error) {
 	checkout := githead.Open(ctx, r.Tree.Root.Path)
 	defer checkout.Close()
+	batch := r.Store.Batch()
+	defer r.Store.Refresh()
+	defer batch.Flush()
 	var back []manifest.Change
 	for _, c := range outgoing {
-		if len(r.Pulled.At(c.Path)) == 0 {
+		if c.New.Kind == manifest.Opaque || !c.Old.IsLeaf() && !c.New.IsLeaf() {
 			continue
 		}
 		head, err := checkout.Head(c.Path, c.New.Size)
 		if err != nil {
 			return nil, err
 		}
-		if c.New.Kind == manifest.Dir || head.Same(c.New) {
+		if len(head.Content) > 0 && store.IsText(head.Content) {
+			batch.Add(head.Hash, head.Content)
+		}
+		switch staged, _ := checkout.Staged(c.Path); {
+		case c.New.Kind == manifest.File && staged.ID == head.ID && staged.Describes(c.New.Size, local.Find(c.Path).Stat.Mtime):
+			// The file is HEAD's, even if a filter has made it unlike its blob.
+		case head.Kind == manifest.File && head.Hash == manifest.Hash{}:
+			c.New = manifest.Entry{}
+		default:
+			c.New = head.Entry
+		}
+		if !c.Old.Same(c.New) {
 			back = append(back, c)
 		}
 	}
 	return back, nil
 }
 
-// WithEmptiedDirs adds to [Overwritten.Uncommitted] the removal of the
-// directories that it leaves empty in base, and that the local tree lacks.
+// WithEmptiedDirs adds to changes that take the baseline back the removal of the
+// directories that they leave empty in base, and that the local tree lacks.
 func WithEmptiedDirs(back []manifest.Change, base, local *manifest.Node) []manifest.Change {
 	emptied := map[string]bool{}
 	for _, c := range back {

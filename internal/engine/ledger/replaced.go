@@ -62,19 +62,20 @@ func (l *Ledger) keepRemoteCommits(ctx context.Context, local *manifest.Node, re
 	if err != nil {
 		return err
 	}
-	if behind, err := git.LacksOnlyPulled(ctx); err != nil || !behind {
+	behind, err := git.BehindRemote(ctx)
+	if err != nil || len(behind) == 0 {
 		return err
 	}
 	changes := slices.DeleteFunc(manifest.Diff(l.Baseline.Tree, local), func(c manifest.Change) bool { return l.Unmounted(c.Path) })
-	back, err := l.Authorship.Unpulled(ctx, changes)
+	back, err := l.Authorship.BackToHead(ctx, local, changes)
 	if err != nil {
 		return err
 	}
 	// The baseline goes first, so that a run which is killed here finds the commits missing again.
-	if err := l.AdvanceOffline(back); err != nil {
+	if err := l.AdvanceOffline(authorship.WithEmptiedDirs(back, l.Baseline.Tree, local)); err != nil {
 		return err
 	}
-	git.ForgetPulled()
+	behind.Forget()
 	noteNewAgain(result, "commits that the remote made")
 	return l.Link.Save()
 }

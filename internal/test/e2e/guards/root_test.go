@@ -85,6 +85,38 @@ func TestTheRemotesCommitsComeAgainToAWorkspaceThatLacksOnlyThem(t *testing.T) {
 	}
 }
 
+func TestNoPartOfTheRemotesCommitsIsLostToAReplacedWorkspace(t *testing.T) {
+	const (
+		commit    = "; git add -A; git commit -qm theirs"
+		clone     = "git clone -q --recurse-submodules backup local"
+		submodule = "git config --global protocol.file.allow always; git clone -q . ../sub; git submodule -q add $PWD/../sub; git commit -qm sub; "
+	)
+	for name, row := range map[string]struct{ mine, theirs, replace string }{
+		"they hold my edits":      {"put b 2 mine; echo mine >file", "put a 8 theirs" + commit, clone},
+		"a backup has my edit":    {"put a 2 mine; put ../backup/a 2 mine", "put a 8 theirs" + commit, "cp -a backup local"},
+		"the clone has the first": {"true", "put a 8 theirs" + commit + "; put b 8 theirs" + commit, "git clone -q old local; git -C local reset -q --hard HEAD~"},
+		"they are in a submodule": {
+			submodule + "rm -rf ../backup; cp -a . ../backup",
+			"cd sub; put a 8 theirs" + commit + "; cd .." + commit, clone,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, project+"cp -a . ../backup; "+row.mine)
+			head := w.there(row.theirs + "; git rev-parse HEAD")
+			w.Sow(0, "pull")
+			theirs := w.Remote.Files()
+			w.above("mv local old; " + row.replace)
+			w.Sow(0, "pull")
+			w.Sow(0, "push")
+			w.Remote.Is(theirs)
+			w.inStep()
+			for _, side := range []func(string) string{w.here, w.there} {
+				side(`test -z "$(git status --porcelain)"; test $(git rev-parse HEAD) = ` + head)
+			}
+		})
+	}
+}
+
 func TestACommitThatANewerCloneLacksIsNamedAndKept(t *testing.T) {
 	w := seeded(t, project+"git clone -q . ../fresh")
 	backup := "refs/sow/backup/" + strings.TrimSpace(w.there("put a 8 theirs; git commit -qam theirs; git rev-parse HEAD"))
