@@ -84,6 +84,7 @@ func start(ctx context.Context, l *Link, o Options, mode session.Mode, work func
 		if p.selection, err = op.Selection(ctx); err != nil {
 			return err
 		}
+		p.selection.Incoming = true
 		if err := p.refuseForeign(); err != nil {
 			return err
 		}

@@ -63,6 +63,9 @@ func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Res
 		if p.skipsPush() {
 			return nil
 		}
+		if err := p.releaseLostPatterns(ctx); err != nil {
+			return err
+		}
 		if p.selection, err = op.Selection(ctx); err != nil {
 			return err
 		}
@@ -83,7 +86,9 @@ func run(ctx context.Context, s *session.Session, o Options, seeding bool) (*Res
 		if err != nil {
 			return err
 		}
-		p.noteLostPatterns()
+		if err := p.reviewLostPatterns(ctx); err != nil {
+			return err
+		}
 		return p.pushSecrets(offline || p.standing.Unclaimed)
 	})
 }

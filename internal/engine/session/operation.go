@@ -42,6 +42,9 @@ type Operation struct {
 
 // Selection returns the link's selection, to be asked about single paths.
 func (op *Operation) Selection(ctx context.Context) (*tree.Selection, error) {
+	if err := op.Host.Tree.NotePatterns(ctx, op.Settings.FileName(), op.Settings.FilePatterns()); err != nil {
+		return nil, err
+	}
 	selection, err := op.Host.Tree.Selection(ctx, op.Settings.Rules())
 	selection.Base = op.Baseline.Tree
 	return selection, err

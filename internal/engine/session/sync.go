@@ -144,11 +144,6 @@ func (s *Session) start(ctx context.Context, mode Mode, result *report.Draft) (*
 	if err != nil {
 		return nil, err
 	}
-	lost, err := s.Host.Tree.LostPatterns(ctx, now.Settings.FileName(), now.Settings.FilePatterns())
-	if err != nil {
-		return nil, err
-	}
-	now.Settings.KeepLost(lost)
 	state := &s.state
 	if state.baseline == nil {
 		state.baseline, err = journal.Open(now.Link.Dir, s.Host.Tree.Known)

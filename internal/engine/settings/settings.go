@@ -17,8 +17,6 @@ type Effective struct {
 	File config.Config
 	// Root is the workspace, and StateDir sow's own directory, which may lie in it.
 	Root, StateDir string
-
-	lost []string
 }
 
 // Load reads sow.toml for a link with the given settings.
@@ -30,21 +28,13 @@ func Load(root, stateDir string, own link.Settings) (Effective, error) {
 // FileName returns the path of sow.toml, which is absolute or relative to the root.
 func (e Effective) FileName() string { return cmp.Or(e.Own.Config, config.FileName) }
 
-// everything stands for the access "none" among patterns.
-const everything = "/**"
-
 // FilePatterns returns the patterns by which sow.toml keeps files at home.
 func (e Effective) FilePatterns() []string {
 	patterns := slices.Concat(e.File.Exclude, e.File.PullInclude)
 	if e.File.Access == link.NoAccess {
-		patterns = append(patterns, everything)
+		patterns = append(patterns, "*")
 	}
 	return patterns
-}
-
-// KeepLost takes the patterns that git has taken out of [Effective.FilePatterns]. The link's own access beats the file's.
-func (e *Effective) KeepLost(patterns []string) {
-	e.lost = slices.DeleteFunc(patterns, func(pattern string) bool { return pattern == everything && e.Own.Access != "" })
 }
 
 // History returns how many commits are carried. A copy that is never pulled gets none.
@@ -91,9 +81,6 @@ func (e Effective) Rules() ignore.Options {
 		Exclude: slices.Concat(e.File.Exclude, e.Own.Exclude, e.PullInclude(), e.Private()),
 		Include: slices.Concat(e.File.Include, e.Own.Include),
 		Secrets: e.secrets(),
-	}
-	if len(e.lost) > 0 {
-		rules.LostExcludes, rules.LostFrom = e.lost, e.FileName()
 	}
 	if e.Access() == link.NoAccess {
 		rules.Exclude = append(rules.Exclude, "*")

@@ -151,22 +151,26 @@ func TestASowIgnoreIsUnderstoodOrStopsAll(t *testing.T) {
 	expect(t, root, ignore.Options{}, verdicts{ignore.Excluded: "{{name}} #a", ignore.Selected: "b", ignore.Ignored: path})
 }
 
-func TestLostPatternsHideOnlyWhereThePresentOnesAreSilent(t *testing.T) {
+func TestLostPatternsHideWhatTheyHid(t *testing.T) {
 	gittest.Home(t)
-	lost := ignore.PatternsOf([]byte("old\n*.csv\r\n!open.csv\n!*.psd\n# why\n"))
+	present := []byte("*.txt\n!open.*\n")
+	before := ignore.PatternsOf([]byte("*.txt\n*.csv\r\n!open.*\n!*.psd\n# why\nopen.txt\nprivate/\n"))
+	lost := map[string][]string{"sub/.sowignore": ignore.LostPatterns(before, ignore.PatternsOf(present))}
 	top := open(t, gittest.Tree(t, nil), ignore.Options{}).Root(ignore.Files{SowIgnore: []byte("*.psd\n")})
-	dir := top.Enter("sub", ignore.Files{SowIgnore: []byte("kept\n!new.csv\n"), LostPatterns: lost})
+	dir := top.Enter("sub", ignore.Files{SowIgnore: present, Lost: lost})
 	for name, want := range map[string]string{
-		"old":      "excluded by a line that sub/.sowignore no longer has: old",
 		"a.csv":    "excluded by a line that sub/.sowignore no longer has: *.csv",
+		"open.txt": "excluded by a line that sub/.sowignore no longer has: open.txt",
 		"open.csv": "selected: no rule matches",
-		"new.csv":  "selected: no rule matches",
-		"kept":     "excluded by sub/.sowignore:1: kept",
+		"a.txt":    "excluded by sub/.sowignore:1: *.txt",
 		"a.psd":    "excluded by .sowignore:1: *.psd",
 	} {
 		if got := dir.Why(name, false).String(); got != want {
 			t.Errorf("%s is %s", name, got)
 		}
+	}
+	if why := dir.Enter("private", ignore.Files{}).Why("open.csv", false); !why.Lost {
+		t.Errorf("a file in a hidden directory is %s", why)
 	}
 }
 

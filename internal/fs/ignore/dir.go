@@ -10,8 +10,8 @@ import (
 // Files is what the scanner found in a directory.
 type Files struct {
 	GitIgnore, SowIgnore, Attributes []byte
-	// LostPatterns are those that the .sowignore no longer has, and that still apply where it is silent.
-	LostPatterns []string
+	// Lost has patterns that still apply, by the file that no longer has them.
+	Lost map[string][]string
 	// HasGit reports whether the directory holds an entry named .git.
 	HasGit bool
 	// Marker is one of [Markers] that the directory holds, or "".
@@ -22,17 +22,17 @@ type Files struct {
 type Dir struct {
 	rules *Rules
 	// path leads from the root to here, with a final slash unless it is empty.
-	path               string
-	git                gitView
-	sowIgnore, exclude stack
-	include, secrets   layer
+	path                      string
+	git                       gitView
+	sowIgnore, lost           stack
+	exclude, include, secrets layer
 	// named has the link's own secrets, and origins the directories that this one may be a copy of.
 	named   layer
 	origins []origin
 
 	// These are the rules that matched this directory or one above it.
-	excluded, included, sowIgnored, secret, foreign *rule
-	reserved                                        bool
+	excluded, included, sowIgnored, hidden, secret, foreign *rule
+	reserved                                                bool
 	// revised is nil unless what the directory holds bears on its own verdict.
 	revised *Reason
 }
@@ -48,6 +48,7 @@ func (d *Dir) Enter(name string, f Files) *Dir {
 		path:       d.path + name + "/",
 		git:        d.git.enter(gitName),
 		sowIgnore:  d.sowIgnore.enter(e.name),
+		lost:       d.lost.enter(e.name),
 		exclude:    d.exclude.enter(e.name),
 		secrets:    d.secretsBelow(lowered),
 		named:      d.named.enter(e.name),
@@ -55,6 +56,7 @@ func (d *Dir) Enter(name string, f Files) *Dir {
 		excluded:   d.excludes(e),
 		included:   d.includes(e),
 		sowIgnored: d.sowIgnores(e),
+		hidden:     d.hides(e),
 		secret:     d.withholds(e.spelled(lowered)),
 		foreign:    cmp.Or(d.foreign, foreignByName(e, lowered)),
 		reserved:   d.reserved || IsReserved(name),
@@ -90,11 +92,11 @@ func (d *Dir) load(f Files) {
 	if len(f.GitIgnore) > 0 && d.git.ignored == nil {
 		d.git.rules = d.git.rules.push(d.rules.parseLayer(d.path+".gitignore", f.GitIgnore, d.git.repo.fold))
 	}
-	if len(f.LostPatterns) > 0 {
-		d.sowIgnore = d.sowIgnore.push(lostLayer(d.path+".sowignore", f.LostPatterns))
-	}
 	if len(f.SowIgnore) > 0 {
 		d.sowIgnore = d.sowIgnore.push(d.rules.parseSowIgnore(d.path+".sowignore", f.SowIgnore))
+	}
+	for file, patterns := range f.Lost {
+		d.lost = d.lost.push(lostLayer(file, patterns))
 	}
 	d.rules.loadFilters(&d.git, d.path+".gitattributes", f.Attributes)
 }
@@ -180,6 +182,27 @@ func (d *Dir) InRepository(name string) (at Location, ok bool) {
 
 // decide takes the rule for the marker that a directory holds, if that is known.
 func (d *Dir) decide(name string, isDir bool, built *rule) (Verdict, *rule) {
+	verdict, r := d.byPresentRules(name, isDir, built)
+	if verdict.Carried() && (d.hidden != nil || len(d.lost) > 0) {
+		if lost := d.hides(newEntry(Composed(name), isDir)); lost != nil {
+			return Excluded, lost
+		}
+	}
+	return verdict, r
+}
+
+// hides returns the lost pattern that matches an entry, or a directory above it.
+func (d *Dir) hides(e entry) *rule {
+	for i := 0; i < len(d.lost) && d.hidden == nil; i++ {
+		if r := d.lost[i].match(e).positive(); r != nil {
+			return r
+		}
+	}
+	return d.hidden
+}
+
+// byPresentRules is decide without the lost patterns.
+func (d *Dir) byPresentRules(name string, isDir bool, built *rule) (Verdict, *rule) {
 	if d.reserved || IsReserved(name) {
 		return Reserved, nil
 	}
@@ -271,7 +294,7 @@ func hasUpper(name string) bool {
 func (d *Dir) leftOut() bool { return d.git.ignored != nil || d.sowIgnored != nil }
 
 func (d *Dir) excludes(e entry) *rule {
-	if d.excluded != nil || len(d.exclude) == 0 {
+	if d.excluded != nil || d.exclude.empty() {
 		return d.excluded
 	}
 	return d.exclude.match(e).positive()

@@ -175,7 +175,7 @@ type stack []layer
 
 func (s stack) match(e entry) *rule {
 	for i := len(s) - 1; i >= 0; i-- {
-		if r := s[i].match(e); r != nil && (!r.lost || !r.negated) {
+		if r := s[i].match(e); r != nil {
 			return r
 		}
 	}

@@ -38,9 +38,6 @@ type Options struct {
 	// Exclude and Include are in gitignore syntax. An include beats ignore
 	// files, but neither an exclude nor the secret filter.
 	Exclude, Include []string
-	// LostExcludes are patterns that the file LostFrom no longer has, and that still apply where Exclude is silent.
-	LostExcludes []string
-	LostFrom     string
 	// Secrets has the [Literal] of each file that is sent beside the sync. Copies of those are secrets.
 	Secrets []string
 	// Inherited is the host's Rules.Inherited, and applies only with Remote.
@@ -163,8 +160,7 @@ func (r *Rules) Inherited() []string {
 
 // Root returns the workspace's top directory.
 func (r *Rules) Root(f Files) *Dir {
-	d := &Dir{rules: r, include: r.include, named: r.named}
-	d.exclude = d.exclude.push(lostLayer(r.options.LostFrom, r.options.LostExcludes)).push(r.exclude)
+	d := &Dir{rules: r, exclude: r.exclude, include: r.include, named: r.named}
 	if !r.options.All {
 		d.secrets = secretsAt(r.root)
 	}

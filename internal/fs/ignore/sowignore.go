@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -74,6 +75,20 @@ func PatternsOf(content []byte) (patterns []string) {
 		patterns = append(patterns, line)
 	}
 	return patterns
+}
+
+// LostPatterns returns those of the patterns before that are not among the present ones, with the exceptions to them.
+func LostPatterns(before, present []string) []string {
+	kept := map[string]bool{}
+	for _, pattern := range present {
+		kept[pattern] = true
+	}
+	hides := func(pattern string) bool { return !strings.HasPrefix(pattern, "!") }
+	lost := slices.DeleteFunc(slices.Clone(before), func(pattern string) bool { return hides(pattern) && kept[pattern] })
+	if !slices.ContainsFunc(lost, hides) {
+		return nil
+	}
+	return lost
 }
 
 // lostLayer returns the rules for patterns that a file no longer has.

@@ -12,13 +12,14 @@ import (
 	"sync"
 
 	"github.com/sow/sow/internal/base/codec"
+	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/internal/state/durable"
 	"github.com/sow/sow/manifest"
 )
 
 // A stash or a switch of branch may take away a .sowignore or a sow.toml, or some of its patterns, and leave the files
-// that they hid. So the workspace remembers each such file, and the patterns that it loses apply until the user edits it.
+// that they hid. So the workspace remembers each such file, and the patterns that git may have taken from it still keep files at home.
 
 var patternsFormat = durable.Format{Name: "patterns", Version: 1}
 
@@ -27,7 +28,9 @@ type patternFile struct {
 	// path is absolute, or relative to the root.
 	path string
 	// version is the hash of its content, and zero if it is gone.
-	version        manifest.Hash
+	version manifest.Hash
+	// root is the workspace's time of birth. Another directory at its path starts afresh.
+	root           int64
 	patterns, lost []string
 }
 
@@ -35,6 +38,7 @@ type patternFile struct {
 func (f *patternFile) Code(c *codec.Codec) {
 	c.String(&f.path)
 	c.Hash(&f.version)
+	c.Int(&f.root)
 	c.Strings(&f.patterns)
 	c.Strings(&f.lost)
 }
@@ -57,13 +61,33 @@ func (w *Workspace) patternMemory(ctx context.Context) *patternMemory {
 	return m
 }
 
-// LostPatterns takes note of the patterns that a file has now, and returns those that apply besides.
-func (w *Workspace) LostPatterns(ctx context.Context, file string, patterns []string) ([]string, error) {
+// NotePatterns takes note of the patterns that a file other than a .sowignore has now. They start at the root.
+func (w *Workspace) NotePatterns(ctx context.Context, file string, patterns []string) error {
 	content, err := os.ReadFile(w.absolute(file))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		_, err = w.patternMemory(ctx).note(file, content, patterns)
 	}
-	return w.patternMemory(ctx).lost(file, content, patterns)
+	return err
+}
+
+// ForgetLostPatterns ends the patterns that have been found lost so far.
+func (w *Workspace) ForgetLostPatterns(ctx context.Context) error {
+	w.noting.Lock()
+	defer w.noting.Unlock()
+	m := w.patternMemory(ctx)
+	files, err := m.load()
+	if err != nil || !anyLost(files) {
+		return err
+	}
+	for path, f := range files {
+		f.lost = nil
+		files[path] = f
+	}
+	return m.save(files)
+}
+
+func anyLost(files map[string]patternFile) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(files)), func(f patternFile) bool { return len(f.lost) > 0 })
 }
 
 func (w *Workspace) absolute(file string) string {
@@ -86,7 +110,9 @@ func (m *patternMemory) load() (map[string]patternFile, error) {
 	}
 	files := make(map[string]patternFile, len(list))
 	for _, f := range list {
-		files[f.path] = f
+		if f.root == m.w.Root.Birth() {
+			files[f.path] = f
+		}
 	}
 	return files, err
 }
@@ -96,35 +122,53 @@ func (m *patternMemory) save(files map[string]patternFile) error {
 	return patternsFormat.Write(m.path(), codec.Append(nil, codec.Func(func(c *codec.Codec) { codec.Values(c, &list) })))
 }
 
-// lost is [Workspace.LostPatterns], given the file's content, which is nil if it is gone.
-func (m *patternMemory) lost(file string, content []byte, patterns []string) ([]string, error) {
+// lostIn takes note of a directory's .sowignore, which is nil if it has none, and returns the lost patterns that start there.
+func (m *patternMemory) lostIn(dir string, sowIgnoreContent []byte) (lost map[string][]string, err error) {
+	add := func(f patternFile) {
+		if len(f.lost) > 0 {
+			if lost == nil {
+				lost = map[string][]string{}
+			}
+			lost[f.path] = f.lost
+		}
+	}
+	own, err := m.note(manifest.Join(dir, sowIgnore), sowIgnoreContent, ignore.PatternsOf(sowIgnoreContent))
+	add(own)
+	if files, _ := m.atStart(); dir == "" {
+		for _, f := range files {
+			if filepath.Base(f.path) != sowIgnore {
+				add(f)
+			}
+		}
+	}
+	return lost, err
+}
+
+// note brings the record of a file up to date, and returns it. content is nil if the file is gone.
+func (m *patternMemory) note(file string, content []byte, patterns []string) (patternFile, error) {
 	now := patternFile{path: file, patterns: patterns}
 	if content != nil {
 		now.version = manifest.Sum(content)
 	}
 	if files, err := m.atStart(); err != nil || files[file].same(now) {
-		return files[file].lost, err
+		return files[file], err
 	}
 	m.w.noting.Lock()
 	defer m.w.noting.Unlock()
 	files, err := m.load()
 	before := files[file]
 	if err != nil || before.same(now) {
-		return before.lost, err
+		return before, err
 	}
-	present := map[string]bool{}
-	for _, pattern := range patterns {
-		present[pattern] = true
-	}
-	now.lost = slices.DeleteFunc(slices.Concat(before.lost, before.patterns), func(pattern string) bool { return present[pattern] })
-	if len(now.lost) > 0 && !m.mayBeFromGit(m.w.absolute(file), content) {
-		now.lost = nil
+	now.root, now.lost = m.w.Root.Birth(), ignore.LostPatterns(before.lost, patterns)
+	if taken := ignore.LostPatterns(before.patterns, patterns); taken != nil && m.mayBeFromGit(m.w.absolute(file), content) {
+		now.lost = append(now.lost, taken...)
 	}
 	if err := m.ctx.Err(); err != nil {
-		return nil, err // git may not have answered
+		return before, err // git may not have answered
 	}
 	files[file] = now
-	return now.lost, m.save(files)
+	return now, m.save(files)
 }
 
 // mayBeFromGit reports a file in a checkout that is gone, is the version in git's index, or changed while git was at work.
@@ -146,16 +190,16 @@ func (m *patternMemory) mayBeFromGit(file string, content []byte) bool {
 	return err == nil && (bytes.Equal(content, staged) || bytes.Equal(content, withCRLF(staged)))
 }
 
-// HiddenByLostPatterns returns the paths of a scan that such patterns leave out, by the file that lost them.
+// HiddenByLostPatterns returns the paths of a scan that only such patterns leave out, by the file that lost them.
+// It returns nil if no pattern is lost.
 func (s *Selection) HiddenByLostPatterns(scanned *manifest.Node) map[string][]string {
-	hidden := map[string][]string{}
 	// The scan may have added to the record since the selection read it.
-	files, _ := s.patterns.load()
-	if !slices.ContainsFunc(slices.Collect(maps.Values(files)), func(f patternFile) bool { return len(f.lost) > 0 }) {
-		return hidden
+	if files, _ := s.patterns.load(); !anyLost(files) {
+		return nil
 	}
+	hidden := map[string][]string{}
 	for path := range scanned.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Opaque && n.Why == manifest.Excluded }) {
-		info, err := os.Lstat(filepath.Join(s.w.Root.Path, path))
+		info, err := os.Lstat(s.w.absolute(path))
 		if why := s.Why(path, err == nil && info.IsDir()); why.Lost {
 			hidden[why.Source] = append(hidden[why.Source], path)
 		}

@@ -54,7 +54,7 @@ func (d ruleDir) files(rules *ignore.Rules, memory *patternMemory) (ignore.Files
 	files.Attributes, attributesErr = d.read(gitAttributes)
 	if rules.FollowsLinks() {
 		if files.SowIgnore, sowErr = d.readSowIgnore(); sowErr == nil {
-			files.LostPatterns, sowErr = memory.lost(manifest.Join(d.path, sowIgnore), files.SowIgnore, ignore.PatternsOf(files.SowIgnore))
+			files.Lost, sowErr = memory.lostIn(d.path, files.SowIgnore)
 		}
 	} else {
 		files.SowIgnore, sowErr = d.read(sowIgnore)

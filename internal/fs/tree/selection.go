@@ -18,6 +18,8 @@ type Selection struct {
 	// Base is the link's baseline, or nil. A directory that is marked there as built for one machine
 	// stays so after it is removed here. It must be set before the first question.
 	Base *manifest.Node
+	// Incoming passes over lost patterns, which only keep files at home. It too must be set first.
+	Incoming bool
 
 	w        *Workspace
 	rules    *ignore.Rules
@@ -37,7 +39,7 @@ func (w *Workspace) Selection(ctx context.Context, options ignore.Options) (*Sel
 
 // WithoutGitIgnores returns the selection as it would be if some directories had no .gitignore.
 func (s *Selection) WithoutGitIgnores(dirs map[string]bool) *Selection {
-	return &Selection{Base: s.Base, w: s.w, rules: s.rules, patterns: s.patterns, dirs: map[string]*ignore.Dir{}, skipped: dirs}
+	return &Selection{Base: s.Base, Incoming: s.Incoming, w: s.w, rules: s.rules, patterns: s.patterns, dirs: map[string]*ignore.Dir{}, skipped: dirs}
 }
 
 // Err reports why the answers so far cannot be trusted, if they cannot.
@@ -77,6 +79,9 @@ func (s *Selection) files(path string) ignore.Files {
 			return err == nil
 		}
 		files, err = ruleDir{Dir: dir, root: s.w.Root.Path, path: path, has: has}.files(s.rules, s.patterns)
+	}
+	if s.Incoming {
+		files.Lost = nil
 	}
 	switch {
 	case fault.Is(err, ignore.CodeBadIgnoreFile):

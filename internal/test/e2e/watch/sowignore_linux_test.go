@@ -11,6 +11,6 @@ func TestAStashedSowIgnoreStillHides(t *testing.T) {
 	x.expect("pushed", "patterns_lost")
 	w.roundTrip()
 	w.lacks(w.Remote, "private")
-	w.Shell(w.Local, "echo >> .sowignore")
+	w.Sow(0, "push", "--yes")
 	w.arrives(w.Remote, "private", "mine")
 }
