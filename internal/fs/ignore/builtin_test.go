@@ -60,6 +60,19 @@ func TestCopiesOfEncryptedAndNamedSecrets(t *testing.T) {
 	expect(t, root, options, verdicts{ignore.Selected: copies})
 }
 
+func TestAVariantOfACommonNameIsNoCopy(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{".gitattributes": "/prod.yml filter=git-crypt\nvault/** filter=git-crypt\n"})
+	gittest.Git(t, root, "init")
+	options := ignore.Options{Secrets: []string{ignore.Literal("config.json"), ignore.Literal("settings.py"), ignore.Literal("db_base.ini")}}
+	expect(t, root, options, verdicts{
+		ignore.Selected: `config.base.json config.local.json config.base.json.bak config-base-2.json settings_base.py settings_LOCAL.py
+			prod-base.yml prod-remote2.yml vault-local/a`,
+		ignore.Secret: `config_BASE_4711.json prod_LOCAL_LCONFL_4711.yml .prod_REMOTE_4711.yml.swp config.json.local
+			db_base.ini~ db_base.old.ini db_base_BASE_4711.ini credentials.local.json .npmrc.local`,
+	})
+}
+
 func TestEncryptedFiles(t *testing.T) {
 	gittest.Home(t)
 	root := gittest.Tree(t, map[string]string{

@@ -2,15 +2,22 @@ package ignore
 
 import (
 	"iter"
+	"regexp"
 	"strings"
+	"sync"
+	"unicode"
 )
 
 // originals yields the names that name may be a copy of, the nearest first.
+// Those may be as common as config.json, so it takes a variant for no copy.
 func originals(name string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for {
+		for whole := name; ; {
 			before, after, ok := original(name)
-			if name = before + after; !ok || name == "" || !yield(name) {
+			if !ok || isVariant(name, before, after) && !mergetoolMark().MatchString(whole) {
+				return
+			}
+			if name = before + after; name == "" || !yield(name) {
 				return
 			}
 			if visible := unhidden(name); visible != "" && !yield(visible) {
@@ -19,6 +26,23 @@ func originals(name string) iter.Seq[string] {
 		}
 	}
 }
+
+// mergetoolMark matches what git mergetool adds to a name: a side, and its process id.
+var mergetoolMark = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`_(BASE|LOCAL|REMOTE)(_[LR]CONFL)?_\d`)
+})
+
+// isVariant reports a name such as config.base.json or settings_local, given what [original] made of it.
+// A mark that follows the extension, as in config.json.local, makes none.
+func isVariant(name, before, after string) bool {
+	if after == "" && strings.LastIndexByte(before, '.') > 0 {
+		return false
+	}
+	mark := strings.TrimPrefix(strings.TrimSuffix(name, after), before)
+	return isMergeSide(lower(strings.TrimFunc(mark, func(r rune) bool { return !unicode.IsLetter(r) })))
+}
+
+func isMergeSide(word string) bool { return word == "base" || word == "local" || word == "remote" }
 
 // original reports whether name is what an editor, a tool or a person calls a copy of another
 // file. If so, it returns what stands before and after one mark of copying.
@@ -121,11 +145,11 @@ func isCopyMark(word string) bool {
 		"tmp", "temp", "rej", "autosave",
 		"checkpoint",             // Jupyter
 		"conflict", "conflicted", // ownCloud and the like
-		"base", "local", "remote", "lconfl", "rconfl", // git mergetool
+		"lconfl", "rconfl", // git mergetool
 		"swp", "swo", "swn", "swm", "swx", "un", "kate", "crswap": // swap and undo files
 		return true
 	}
-	return false
+	return isMergeSide(word)
 }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
