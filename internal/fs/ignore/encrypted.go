@@ -1,6 +1,7 @@
 package ignore
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -142,25 +143,24 @@ var stagedCiphertext = &rule{source: "git index", text: "a file that git's index
 func (d *Dir) Encrypts() bool { return d != nil && d.git.repo.decrypted != nil }
 
 // isDecrypted reports a plain file for which the index holds ciphertext, as after a `git mv` to a path without the filter. It asks git.
-func (d *Dir) isDecrypted(name string) bool {
-	if !d.Encrypts() || !d.git.keeps(d.git.spelling(name, lower(name)), false) {
-		return false
-	}
-	at, _ := d.InRepository(name)
-	decrypted, err := d.git.repo.decrypted.Has(at.Path)
-	d.rules.failGit(d.git.repo.Repo, err)
-	return decrypted || err != nil
-}
+func (d *Dir) isDecrypted(name string) bool { return d.decryptedIn(d.origin(), name) != nil }
 
 // copiesDecrypted reports a copy of such a file.
 func (d *Dir) copiesDecrypted(name string) bool {
-	if !d.Encrypts() {
-		return false
+	return d.Encrypts() && d.findOriginal(name, d.decryptedIn) != nil
+}
+
+// decryptedIn returns [stagedCiphertext] for such a file in o, or nil.
+func (d *Dir) decryptedIn(o origin, name string) *rule {
+	repo := o.git.repo
+	if repo.decrypted == nil || !o.git.keeps(o.git.spelling(name, lower(name)), false) {
+		return nil
 	}
-	for name := range originals(name) {
-		if d.isDecrypted(name) {
-			return true
-		}
+	path := o.git.prefix + repo.composed(name)
+	decrypted, err := repo.decrypted.Has(cmp.Or(repo.indexCase(path), path))
+	d.rules.failGit(repo.Repo, err)
+	if decrypted || err != nil {
+		return stagedCiphertext
 	}
-	return false
+	return nil
 }

@@ -3,30 +3,30 @@ package ignore
 import "cmp"
 
 // origin is a directory that files may be copies from. It has the rules that make
-// a file there a secret by its path: git's filters, and the link's own secrets.
+// a file there a secret by its path: git's filters and index, and the link's own secrets.
 type origin struct {
 	git   gitView
 	named layer
 }
 
-func (o *origin) empty() bool {
-	return len(o.git.filters)+len(o.git.ownFilters) == 0 && o.named.empty()
+func (o origin) empty() bool {
+	return len(o.git.filters)+len(o.git.ownFilters) == 0 && o.git.repo.decrypted == nil && o.named.empty()
 }
 
-func (o *origin) enter(name string) origin {
+func (o origin) enter(name string) origin {
 	return origin{git: o.git.enter(o.git.spelling(name, lower(name))), named: o.named.enter(Composed(name))}
 }
 
 // secret returns the rule that makes a file there a secret, or nil.
-func (o *origin) secret(name string) *rule {
+func (o origin) secret(name string) *rule {
 	e := newEntry(Composed(name), false)
 	return cmp.Or(o.named.match(e), o.git.encrypts(e.spelled(o.git.spelling(name, lower(name)))))
 }
 
-// secretCopied returns the rule for a secret there that name is a copy of, or nil.
-func (o *origin) secretCopied(name string) *rule {
+// findOriginal is [Dir.findOriginal] for the files there that have another name.
+func (o origin) findOriginal(name string, test func(o origin, name string) *rule) *rule {
 	for name := range originals(name) {
-		if r := o.secret(name); r != nil {
+		if r := test(o, name); r != nil {
 			return r
 		}
 	}
@@ -53,15 +53,18 @@ func (d *Dir) originsBelow(name string) (origins []origin) {
 	return origins
 }
 
-// copiesSecret returns the rule for the encrypted file, or the link's secret, that a file is a copy of, or nil.
-func (d *Dir) copiesSecret(name string) *rule {
-	for i := range d.origins {
-		if r := cmp.Or(d.origins[i].secret(name), d.origins[i].secretCopied(name)); r != nil {
+// findOriginal returns the first rule that test gives for a file that name may be a copy of, or nil.
+func (d *Dir) findOriginal(name string, test func(o origin, name string) *rule) *rule {
+	for _, o := range d.origins {
+		if r := cmp.Or(test(o, name), o.findOriginal(name, test)); r != nil {
 			return r
 		}
 	}
 	if own := d.origin(); !own.empty() {
-		return own.secretCopied(name)
+		return own.findOriginal(name, test)
 	}
 	return nil
 }
+
+// copiesSecret returns the rule for the encrypted file, or the link's secret, that a file is a copy of, or nil.
+func (d *Dir) copiesSecret(name string) *rule { return d.findOriginal(name, origin.secret) }

@@ -66,6 +66,25 @@ func TestAFileThatLeavesItsFilterStaysEncrypted(t *testing.T) {
 	}
 }
 
+func TestCopiesOfADirectoryThatLeftItsFilterStayHome(t *testing.T) {
+	for name, leave := range map[string]string{
+		"moved":         "git mv vault Safe",
+		"no attributes": "git mv vault Safe; : > .gitattributes; git add .gitattributes",
+		"folded case":   "git mv vault Safe; git config core.ignoreCase true",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := encrypted(t)
+			w.here(leave + `; cp -r Safe Safe.bak; echo plain > Safe.bak/new
+				mkdir -p .history/Safe; cp Safe/a .history/Safe/a_20270101120000`)
+			w.Sow(0, "push", "--yes")
+			w.here("git add Safe.bak")
+			w.Sow(0, "push")
+			w.leaksNothing()
+			w.equal(w.there("ls Safe.bak"), "new")
+		})
+	}
+}
+
 func TestCiphertextThatNoFilterMadeIsAnOrdinaryFile(t *testing.T) {
 	w := encrypted(t)
 	w.here(`commit vars.yml '$ANSIBLE_VAULT;1.1'; echo edited >> vars.yml`)
