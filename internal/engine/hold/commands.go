@@ -29,8 +29,12 @@ func (p *Policy) learnCommands(repo gitcmd.Repo, config gitcmd.Config) {
 		// A subsection is left out of the reason: it may be a URL with a password.
 		section, _, _ := strings.Cut(key, ".")
 		name := section + "." + key[strings.LastIndexByte(key, '.')+1:]
+		guard := p.guardCommand
+		if section == "alias" {
+			guard = p.guardAlias
+		}
 		if isCommand(section, name, value) {
-			p.guardCommand(repo.Top, value, "git can run it, by the setting "+name)
+			guard(repo.Top, value, "git can run it, by the setting "+name)
 		}
 	}
 	for _, variable := range gitCommandVariables {

@@ -85,6 +85,50 @@ func TestHowACommandNamesWhatItRuns(t *testing.T) {
 	}
 }
 
+func TestAnAliasHoldsOnlyWhatItRuns(t *testing.T) {
+	home := gittest.Home(t)
+	root := home + "/project"
+	gittest.Write(t, root, map[string]string{"README.md": "", "go.sum": "", "check": "", "tools/built": "", "src/a.js": ""})
+	for _, file := range []string{"README.md", "go.sum", "check", "src/a.js"} {
+		if err := os.Chmod(root+"/"+file, 0o644); err != nil { // tools/built stays executable
+			t.Fatal(err)
+		}
+	}
+	gittest.Git(t, root, "init")
+	for _, c := range []struct{ command, held, free string }{
+		{`git diff -- . ':!package-lock.json' ':(exclude)go.sum'`, ``, `package-lock.json go.sum`},
+		{`git log --oneline > CHANGELOG.md`, ``, `CHANGELOG.md`},
+		{`git add "README.md" && git commit -m docs`, ``, `README.md`},
+		{`f() { echo $1 >> .gitignore; }; f`, ``, `.gitignore`},
+		{`sh -c 'cat README.md; git diff ":(exclude)go.sum" | ./a' -`, `a`, `README.md go.sum`},
+		{`git add "$(git rev-parse --show-toplevel)/README.md"`, ``, `README.md`},
+		{`$EDITOR README.md; (git log) >go.sum; perl -pi -e 's/a/b/' check`, ``, `README.md go.sum check`},
+		{`./a README.md >go.sum && A=1 tools/b; if ./c; then exec ./d; fi`, `a tools/b c d`, `README.md go.sum`},
+		{`f() { . ./a; source b.sh; bash -eu -o pipefail check README.md; }; f`, `a b.sh check`, `README.md`},
+		{`/usr/bin/env python3.12 -X dev a.py README.md; node -r ./b.js c.js; sh < d.sh`, `a.py b.js c.js d.sh`, `README.md`},
+		{`python3 -m tools.notes README.md; awk -f a.awk go.sum`, `tools/notes.py a.awk`, `README.md go.sum`},
+		{`cd src && "$(git rev-parse --show-toplevel)/a" a.js; "$HOME"/project/b`, `a b`, `src/a.js`},
+		{"git tag \"v$(sh a.sh)\" `./b`", `a.sh b`, ``},
+		{`git bisect run ./a; git rebase -x 'sh b.sh'; git ls-files | xargs -n 1 timeout 5s ./c`, `a b.sh c`, ``},
+		{`git -c core.pager=tools/built log`, `tools/built`, ``},
+		{`cat a.sh | sh`, `a.sh`, ``},
+		{`go run . && go test ./... && run-parts ..; ~/Project; ~/project.`, ``, `README.md src/a.js`},
+	} {
+		t.Run(c.command, func(t *testing.T) {
+			gittest.Git(t, root, "config", "alias.a", "!"+c.command)
+			expect(t, root, c.held, c.free)
+		})
+	}
+}
+
+func TestAnAliasHoldsNoWholeRepository(t *testing.T) {
+	gittest.Home(t)
+	root := gittest.Tree(t, map[string]string{"app/main.go": ""})
+	gittest.Git(t, root+"/app", "init")
+	gittest.Git(t, root+"/app", "config", "alias.a", "!go run . && go run ./tools/vet")
+	expect(t, root, `app/tools/vet/main.go`, `app/main.go`)
+}
+
 func TestWhatMercurialRuns(t *testing.T) {
 	gittest.Home(t)
 	root := gittest.Tree(t, map[string]string{

@@ -10,10 +10,14 @@ import (
 	"sync"
 )
 
+func lazyRegexp(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
 // afterWords matches the word that follows the given ones in a shell command.
 func afterWords(words string) func() *regexp.Regexp {
 	const word = `((?:"[^"]*"|'[^']*'|\$\([^)]*\)|` + "`[^`]*`" + `)?(?:\\.|[^\s;&|()'"])*)`
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(words + word) })
+	return lazyRegexp(words + word)
 }
 
 const options = `(?:\s+-\S+)*\s+`
@@ -42,21 +46,27 @@ func (p *Policy) guardCommand(top, command, reason string) {
 		return
 	}
 	command = plainHome.Replace(command)
-	dirs, words, implied := p.commandDirs(top, command), commandWords(command), impliedPaths(command)
+	for _, abs := range p.commandPaths(top, command, commandWords(command), mayBeFile) {
+		p.guard(abs, reason)
+	}
+}
+
+// commandPaths returns what a command runs by implication, and those places of its words for which mayRun holds.
+func (p *Policy) commandPaths(top, command string, words []string, mayRun func(abs, word string) bool) (paths []string) {
+	dirs, implied := p.commandDirs(top, command), impliedPaths(command)
 	for _, dir := range dirs {
 		for _, word := range words {
 			for _, abs := range places(dir, word) {
-				if !slices.Contains(dirs, abs) && mayBeFile(abs, word) {
-					p.guard(abs, reason)
+				if !slices.Contains(dirs, abs) && mayRun(abs, word) {
+					paths = append(paths, abs)
 				}
 			}
 		}
 		for _, word := range implied {
-			for _, abs := range places(dir, word) {
-				p.guard(abs, reason)
-			}
+			paths = append(paths, places(dir, word)...)
 		}
 	}
+	return paths
 }
 
 // mayBeFile reports whether a word names a file at abs. One that is not there yet may be the one that arrives.

@@ -94,7 +94,7 @@ func (p *Policy) learnRepository(repo gitcmd.Repo) {
 // guard holds what abs leads to on the local disk, with everything below, and returns that path.
 func (p *Policy) guard(abs, reason string) string {
 	end := p.trace(abs)
-	if _, holdsRoot := below(end, p.root); !holdsRoot {
+	if _, holdsRoot := below(Fold(end), Fold(p.root)); !holdsRoot {
 		p.guarded[Fold(end)] = reason
 	}
 	return end
