@@ -7,14 +7,19 @@ import (
 
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
+	"github.com/sow/sow/internal/fs/ignore"
 	"github.com/sow/sow/internal/git/gitcmd"
 	"github.com/sow/sow/internal/git/gitsync"
+	"github.com/sow/sow/link"
 	"github.com/sow/sow/manifest"
 )
 
 // pushSecrets comes last, when the remote has the repository that must ignore them. With blind, the remote cannot be asked.
 func (p *pusher) pushSecrets(blind bool) error {
 	p.Result.Home = p.Secrets.Unlisted(p.Result.Home)
+	if !blind {
+		p.noteWithheldEdits()
+	}
 	switch {
 	case p.holdSecrets:
 		return nil
@@ -25,6 +30,26 @@ func (p *pusher) pushSecrets(blind bool) error {
 		return p.Secrets.Preview(p.Result)
 	}
 	return p.Secrets.Send(p.Result)
+}
+
+// noteWithheldEdits names the tracked secrets of which the remote has another version.
+// A seed lists all that it withholds. A watch is spared the question to git that each batch would cost.
+func (p *pusher) noteWithheldEdits() {
+	if p.Result.Seeded || p.seeding || p.Automatic {
+		return
+	}
+	var edited link.Home
+	for _, c := range manifest.Diff(p.Baseline.Tree, p.local) {
+		withheld := c.Old.IsLeaf() && c.New.Kind == manifest.Opaque && c.New.Why == manifest.Secret
+		if withheld && p.covers(c) && p.selection.Why(c.Path, false).Verdict == ignore.Tracked {
+			edited.Withheld = append(edited.Withheld, link.Path(c.Path))
+		}
+	}
+	if paths := p.Secrets.Unlisted(edited).Withheld; len(paths) > 0 {
+		first := filepath.Join(p.Host.Root, string(paths[0]))
+		p.Result.Note("secret_edited", "edits to a secret stay here until they are committed: "+quote.List(paths, 8),
+			"to send one as it is, run `sow link edit "+quote.Word(p.Result.Link)+" --secret "+quote.Word(first)+"`, then push again")
+	}
 }
 
 // guardSecrets refuses to carry a secret that git tracks. Only an explicit history would: it goes as it is, whatever the selection.

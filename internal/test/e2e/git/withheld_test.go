@@ -37,6 +37,21 @@ func TestOfASecretOnlyTheCommittedVersionTravels(t *testing.T) {
 	}
 }
 
+func TestAPushNamesTheEditOfASecretThatItWithholds(t *testing.T) {
+	w := seeded(t, "git init -qb main; commit .env KEY=; commit test.key fixture; echo DUMMY > untracked.key")
+	w.here("echo KEY=DUMMY > .env")
+	const note = "until they are committed: .env\n"
+	w.Sow(0, "push").Says(note)
+	w.Sow(0, "exec", "--", "true").Says(note)
+	w.leaksNothing()
+
+	w.Sow(0, "link", "edit", "--secret", ".env")
+	if pushed := w.Sow(0, "push"); strings.Contains(pushed.Stdout+pushed.Stderr, note) {
+		t.Errorf("a secret that is sent is named as withheld:\n%s", pushed.Stdout)
+	}
+	w.equal(w.there("cat .env"), "KEY=DUMMY")
+}
+
 func TestTheRemoteFollowsTheCommitsOfAWithheldSecret(t *testing.T) {
 	w := seeded(t, "git init -qb main; commit .env A=")
 	w.here("commit .env B=; commit new/.npmrc registry; echo DUMMY | tee -a .env new/.npmrc")
