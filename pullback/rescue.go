@@ -131,7 +131,11 @@ func (r *rescue) saveRepository(ctx context.Context, n int, repo link.GitWork) e
 	here := filepath.Join(r.link.Root(), string(repo.Path))
 	if hasCounterpart(here, repo) {
 		refs := "refs/heads/*:refs/remotes/rescued-" + time.Now().Format("20060102-150405") + "/*"
-		saved.Next = "git -C " + quote.Word(here) + " fetch --no-tags " + quote.Word(file) + " " + quote.Shell(refs)
+		git := "git -C " + quote.Word(here)
+		if repo.Bare {
+			git += " --git-dir=. --work-tree=." // its settings may name a working tree that is gone
+		}
+		saved.Next = git + " fetch --no-tags " + quote.Word(file) + " " + quote.Shell(refs)
 	}
 	bundle := seed.ExecOptions{Args: []string{"sh", "-c", bundleScript, "sow"}, Dir: "./" + string(repo.Path)}
 	if repo.Bare {
