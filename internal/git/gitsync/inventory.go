@@ -3,6 +3,7 @@ package gitsync
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/sow/sow/link"
@@ -34,9 +35,10 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 	works := transform(a, func(h holding) link.GitWork {
 		p, carried := pairs[h.path]
 		if !carried || h.gitDir != "" {
-			work := h.describe(tip.unshared, nil)
+			here := l.keptHere(ctx, h)
+			work := h.describe(func(at tip) link.GitBranch { return at.unshared(here) }, nil)
 			work.Nested, work.Bare = work.Path != "", h.gitDir != ""
-			h.unlisted.describe(&work, nil)
+			h.unlisted.describe(&work, here)
 			return work
 		}
 		work := h.describe(p.measure, p.memory.staged)
@@ -49,6 +51,19 @@ func (l *Link) Inventory(ctx context.Context, options InventoryOptions) ([]link.
 	}
 	l.holdings = a
 	return works, nil
+}
+
+// keptHere returns the fresh commits of a repository without a working tree that this side has in the same place.
+func (l *Link) keptHere(ctx context.Context, h holding) []string {
+	if h.gitDir == "" || !isGitDir(filepath.Join(l.Root, h.gitDir)) {
+		return nil
+	}
+	fresh := slices.Concat(h.head.fresh, h.unlisted.fresh)
+	for _, branch := range h.branches {
+		fresh = append(fresh, branch.fresh...)
+	}
+	// If git cannot read it, the commits count as the remote's.
+	return newTask(ctx).openGitDir(l.Root, h.gitDir).presentCommits(fresh...)
 }
 
 // describe puts h in public terms. shared is what both sides last had staged.
@@ -83,9 +98,10 @@ func (u unlisted) describe(work *link.GitWork, here []string) {
 	}
 }
 
-// unshared measures a tip of a repository that has no counterpart here.
-func (t tip) unshared() link.GitBranch {
-	return link.GitBranch{Branch: t.branch, Commit: t.head, Ahead: len(t.fresh), Unfetched: len(t.fresh)}
+// unshared measures a tip of a repository that the link does not carry, beyond the commits that are here.
+func (t tip) unshared(here []string) link.GitBranch {
+	n := len(without(t.fresh, here))
+	return link.GitBranch{Branch: t.branch, Commit: t.head, Ahead: n, Unfetched: n}
 }
 
 // reached returns the commits of t's history that are here, from which all others that are here can be reached.

@@ -129,12 +129,22 @@ func (s server) inventory(q census) (a holdings) {
 	for _, dir := range found.gitDirs {
 		if r := newTask(s.ctx).openGitDir(s.root, dir); !seen[r.CommonDir] && len(a) < maxRepos {
 			h := r.takeStockOfCommits(r.elsewhere(q), q)
+			r.dropSent(&h)
 			h.gitDir, h.unreadable = dir, r.complaint()
 			a = append(a, h)
 		}
 	}
 	s.fail(s.ctx.Err())
 	return a
+}
+
+// dropSent takes the commits that the host sent out of h's fresh ones. The host may keep a removed submodule in another place.
+func (r *repo) dropSent(h *holding) {
+	sent := r.sentByHost(r.listCommits(revRange(h.tips(), nil), "--max-count="+strconv.Itoa(maxFresh)))
+	h.head.fresh = without(h.head.fresh, sent)
+	for i, branch := range h.branches {
+		h.branches[i].fresh = without(branch.fresh, sent)
+	}
 }
 
 // elsewhere returns commits whose history is not only in this repository.

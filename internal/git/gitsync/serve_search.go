@@ -51,11 +51,11 @@ func isGitDir(dir string) bool {
 	return exists(dir+"/HEAD") && exists(dir+"/objects") && exists(dir+"/refs")
 }
 
-// openGitDir opens a repository of the remote that has no working tree. Its settings may still name one that is gone.
+// openGitDir opens a repository that has no working tree. Its settings may still name one that is gone.
 func (t *task) openGitDir(root, path string) *repo {
 	root, err := realPath(root)
 	t.fail(err)
 	dir := filepath.Join(root, path)
 	at := gitcmd.Repo{Top: dir, GitDir: dir, CommonDir: dir}
-	return t.open(at, pointAt(at)...)
+	return t.open(at, append(pointAt(at), "GIT_ALLOW_PROTOCOL=")...) // a partial clone is not to fetch what it lacks
 }

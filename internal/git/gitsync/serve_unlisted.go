@@ -2,6 +2,7 @@ package gitsync
 
 import (
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,7 +24,8 @@ func (u *unlisted) Code(c *codec.Codec) {
 
 const jujutsuPrefix = "refs/jj/"
 
-// findUnlisted returns what the refs keep beyond the history of except. Stashes are listed by themselves.
+// findUnlisted returns what the refs keep beyond the history of except, and the commits that the host sent.
+// Stashes are listed by themselves.
 func (r *repo) findUnlisted(except []string) (u unlisted) {
 	names := filter(r.lines("", "for-each-ref", "--format=%(refname)"), func(name string) bool {
 		return validName(name) && name != "refs/stash" && !strings.HasPrefix(name, "refs/prefetch/")
@@ -40,16 +42,46 @@ func (r *repo) findUnlisted(except []string) (u unlisted) {
 		return u
 	}
 	tips := transform(refs, func(at position) string { return at.head })
-	u.fresh = r.lines(revRange(tips, except), "rev-list", "--max-age="+r.clonedAt(), "--max-count="+strconv.Itoa(maxFresh), "--stdin")
-	fresh := setOf(u.fresh)
-	u.refs = filter(refs, func(at position) bool { return fresh[at.head] || len(u.fresh) == maxFresh })
+	nodes := r.listCommits(revRange(tips, except), "--topo-order", "--max-age="+r.clonedAt(), "--max-count="+strconv.Itoa(maxFresh))
+	u.fresh = without(idsOf(nodes), r.sentByHost(nodes))
+	keepsWork := setOf(u.fresh)
+	for _, n := range slices.Backward(nodes) {
+		keepsWork[n.id] = keepsWork[n.id] || slices.ContainsFunc(n.parents, keepsWork.has)
+	}
+	u.refs = filter(refs, func(at position) bool { return keepsWork[at.head] || len(nodes) == maxFresh })
 	return u
 }
+
+// sentByHost returns those of nodes that HEAD first reached by a move of sow's, as far as its reflog tells.
+func (r *repo) sentByHost(nodes []commitNode) (sent []string) {
+	unreached := byID(nodes)
+	reach := func(tip string) (commits []string) {
+		for queue := []string{tip}; len(queue) > 0; queue = queue[1:] {
+			if n, ok := unreached[queue[0]]; ok {
+				delete(unreached, n.id)
+				commits, queue = append(commits, n.id), append(queue, n.parents...)
+			}
+		}
+		return commits
+	}
+	for entry := range strings.Lines(r.headLog()) {
+		from, rest, _ := strings.Cut(entry, " ")
+		to, _, _ := strings.Cut(rest, " ")
+		reach(from) // the entries that led there may have expired
+		if commits := reach(to); strings.HasSuffix(entry, "\tsow\n") {
+			sent = append(sent, commits...)
+		}
+	}
+	return sent
+}
+
+// headLog returns the main HEAD's reflog, oldest first. It is empty if git keeps no file of it.
+func (r *repo) headLog() string { return string(readFile(r.CommonDir + "/logs/HEAD")) }
 
 // clonedAt returns when the repository was cloned, in seconds since 1970, or "0".
 // A clone gets all of its origin's tags, and no ref records which those were. Their commits are older than it.
 func (r *repo) clonedAt() string {
-	first, _, _ := strings.Cut(readLine(r.CommonDir+"/logs/HEAD"), "\n")
+	first, _, _ := strings.Cut(r.headLog(), "\n")
 	stamp, _, cloned := strings.Cut(first, "\tclone: ")
 	if fields := strings.Fields(stamp); cloned && len(fields) > 2 {
 		return fields[len(fields)-2]

@@ -75,6 +75,61 @@ func TestCommitsThatAreHereAreNoLeftovers(t *testing.T) {
 	w.leavesNothing()
 }
 
+func TestARemovedSubmodulesCommitsThatAreHereAreNoLeftovers(t *testing.T) {
+	for name, c := range map[string]struct{ here, there string }{
+		"sent":                    {withLibrary, "true"},
+		"pulled":                  {withLibrary, "(cd lib; commit l 3); git commit -qam lib"},
+		"sent from a .git in lib": {project + "git init -q lib; (cd lib; commit l 1); git submodule -q add ./lib; git commit -qm lib", "true"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, c.here)
+			w.there(c.there)
+			w.Sow(0, "pull")
+			w.there("git rm -qf lib; git commit -qm remove")
+			w.Sow(0, "pull", "--yes")
+			w.leavesNothing()
+		})
+	}
+}
+
+func TestARemovedSubmodulesWorkIsFetchedWithoutItsDirectory(t *testing.T) {
+	w := seeded(t, withLibrary)
+	w.there("(cd lib; commit l precious); git rm -qf lib; git commit -qm remove")
+	w.Sow(0, "pull", "--yes")
+	w.here("rm -rf lib")
+	w.Sow(4, "link", "forget").Says("1 commit on main in .git/modules/lib")
+	w.here(e2e.Result[pullback.Rescued](w.Sow(0, "rescue", w.Dir+"/rescued", "--json")).Saved[0].Next)
+	w.equal(w.here("git --git-dir=.git/modules/lib --work-tree=. log --all -p | grep -x +precious"), "+precious")
+}
+
+const prune = "; git reflog expire --expire=now --all; git gc -q --prune=now"
+
+func TestCommitsThatWereSentAreNoLeftoversOncePruned(t *testing.T) {
+	w := seeded(t, project)
+	for _, rewrite := range []string{"git commit -q --amend -m reworded", "commit a 2; commit a 3", "git reset -q HEAD~2; commit a 4"} {
+		w.here(rewrite + prune)
+		w.Sow(0, "push")
+		w.leavesNothing()
+	}
+	w.equal(w.there("git for-each-ref refs/sow/backup | wc -l"), "2")
+}
+
+func TestTheRemotesCommitBelowOneThatWasSentIsALeftoverOncePruned(t *testing.T) {
+	for name, there := range map[string]string{"with its reflog": "true", "without": "git reflog expire --expire=now --all"} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, project)
+			w.there("commit a precious; " + there)
+			w.Sow(0, "pull")
+			w.here("commit a 3")
+			w.Sow(0, "push")
+			w.here("git reset -q --hard HEAD~2; commit a 4")
+			w.Sow(0, "push")
+			w.here("git for-each-ref --format='delete %(refname)' refs/remotes refs/sow | git update-ref --stdin" + prune)
+			w.rescues("1 commit on no branch, kept by refs/sow/backup/")
+		})
+	}
+}
+
 func TestTheTagsThatCameWithACloneAreNoLeftovers(t *testing.T) {
 	w := seeded(t, project+"commit .gitignore vendor")
 	w.there(`git init -q ../library; (cd ../library; export GIT_COMMITTER_DATE=2020-01-01T00:00:00Z
