@@ -91,3 +91,35 @@ func TestTheRemoteCanRebaseOntoLFSFiles(t *testing.T) {
 		})
 	}
 }
+
+func TestAFileThatWasKeptIsNoEdit(t *testing.T) {
+	testenv.Need(t, "git-lfs")
+	for name, change := range map[string]string{
+		"edited":  "echo theirs > x.bin",
+		"renamed": "git mv x.bin y.bin; git commit -qm renamed",
+		"deleted": "git rm -qf x.bin; git commit -qm deleted",
+	} {
+		for _, pull := range [][]string{{"pull"}, {"pull", "--merge"}} {
+			t.Run(name+" "+pull[len(pull)-1], func(t *testing.T) {
+				w := seeded(t, lfsProject)
+				w.there(checkOutPointer)
+				w.Sow(0, pull...).Says("LFS pointer")
+				w.there(change)
+				w.Sow(0, pull...)
+				w.same("git rev-parse HEAD")
+				w.Local.Is(w.Remote.Files())
+			})
+		}
+	}
+}
+
+func TestAnEditOfAFileThatWasKeptConflicts(t *testing.T) {
+	testenv.Need(t, "git-lfs")
+	w := seeded(t, lfsProject)
+	w.there(checkOutPointer)
+	w.Sow(0, "pull")
+	w.here("echo CONTENT > x.bin")
+	w.there("rm x.bin")
+	w.Sow(3, "pull")
+	w.equal(w.here("cat x.bin"), "CONTENT")
+}
