@@ -201,7 +201,7 @@ func (a *app) printRemoteWithheld(files []link.LeftOut) {
 	}
 	a.say("Left on the remote, since sow withholds them:")
 	a.printLeftOut(files)
-	a.say("  next: read one with `sow read PATH`, or fetch it with `sow pull PATH`")
+	a.say("  next: " + a.fit("read one with `sow read PATH`, or fetch it with `sow pull PATH`"))
 }
 
 func (a *app) printLeftOut(files []link.LeftOut) {
@@ -262,11 +262,8 @@ func (a *app) printProblems(problems []link.Problem) {
 		if kind.cause == link.Conflict && a.command != "pull" && a.command != "status" {
 			kind.next = "`sow pull` merges what it can; for the rest, " + kind.next
 		}
-		if a.target != "" {
-			kind.next = fault.ForLink(kind.next, quote.Word(a.target))
-		}
 		if kind.next != "" {
-			a.say("  next: " + kind.next)
+			a.say("  next: " + a.fit(kind.next))
 		}
 	}
 }

@@ -1,6 +1,9 @@
 package git_test
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestADeclinedFileThatWasCommitted(t *testing.T) {
 	const held = ".vscode/tasks.json"
@@ -41,4 +44,14 @@ func TestStepsWorkInASubdirectory(t *testing.T) {
 			w.equal(w.here("cat a"), map[string]string{"one file": "1", "all": "theirs"}[name])
 		})
 	}
+}
+
+func TestStepsUnderAListOfPathsWorkInASubdirectory(t *testing.T) {
+	w := seeded(t, project+"echo mine > a")
+	w.there("git checkout -q a")
+	w.Sow(3, "pull").Says("`sow resolve --local PATH`")
+	step := printed(w.Sow(3, "-C", "dir", "pull"), "--local PATH")
+	w.here("cd dir; " + strings.Replace(step, "PATH", "a", 1))
+	w.Sow(0, "push")
+	w.equal(w.there("cat a"), "mine")
 }
