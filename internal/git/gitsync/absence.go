@@ -17,6 +17,8 @@ import (
 type Absence struct {
 	Path      string
 	Submodule bool
+	// Occupied means that a submodule's directory has files, which checking it out could overwrite.
+	Occupied bool
 	// Remote says which side lacks the path. The host sets it.
 	Remote bool
 }
@@ -63,9 +65,14 @@ func (a Absence) Remedy(root string) string {
 	// Git cannot restore a directory of a sparse index.
 	command := " -c index.sparse=false restore --ignore-skip-worktree-bits -- "
 	if a.Submodule {
-		command = " submodule update --init -- "
+		// After an update that failed, git writes no file unless it is forced to.
+		command = " submodule update --init --force -- "
 	}
-	return "check it out with `" + git + command + quote.Word(name) + "`"
+	step := "check it out with `" + git + command + quote.Word(name) + "`"
+	if a.Occupied {
+		return "move the files in " + quote.Name(a.Path) + " away, and " + step
+	}
+	return step
 }
 
 // Absences returns those of the workspace at root, in its own repository and its submodules. base is the baseline.
@@ -109,7 +116,7 @@ func findAbsences(root string, base *manifest.Node, dirs []string) (found []Abse
 		}
 		if at, ok := open(filepath.Join(root, dir)); ok {
 			c := checkout{Repo: at, index: at.Index(), root: root + "/", base: base}
-			found = slices.Concat(found, c.skipped(), c.emptySubmodules())
+			found = slices.Concat(found, c.skipped(), c.submodules())
 		}
 	}
 	slices.SortFunc(found, func(a, b Absence) int { return manifest.ComparePaths(a.Path, b.Path) })
@@ -142,7 +149,7 @@ func (c checkout) skipped() (found []Absence) {
 			continue
 		}
 		a, carried := c.absence(tracked)
-		if !carried || c.has(tracked) {
+		if !carried || c.has(tracked) || c.onlyUnwatched(tracked) {
 			continue
 		}
 		if expected == nil {
@@ -161,6 +168,12 @@ func (c checkout) skipped() (found []Absence) {
 	return found
 }
 
+// onlyUnwatched reports a mark of [repo.markedBySow]'s kind, outside a sparse checkout. Git has not taken that file away.
+func (c checkout) onlyUnwatched(tracked string) bool {
+	entry, known := c.index.Entry(tracked)
+	return known && entry.Size == 0 && !exists(filepath.Join(c.GitDir, "info", "sparse-checkout"))
+}
+
 // expectedDirs returns the directories in which git expects a file.
 func (c checkout) expectedDirs() set {
 	dirs, skipped := set{}, setOf(c.index.Skipped)
@@ -174,20 +187,62 @@ func (c checkout) expectedDirs() set {
 	return dirs
 }
 
-// emptySubmodules returns the submodules whose directory has neither a repository nor any of the baseline's entries.
-// One whose directory is gone is deleted, and one that came as plain files never had a repository.
-func (c checkout) emptySubmodules() (found []Absence) {
+// submodules returns the submodules that are not checked out. One whose directory is gone is deleted.
+func (c checkout) submodules() (found []Absence) {
 	for _, tracked := range c.index.Gitlinks {
 		a, carried := c.absence(tracked)
-		if !carried || c.has(tracked+"/.git") {
+		if !carried {
 			continue
 		}
 		entries, err := os.ReadDir(filepath.Join(c.Top, tracked))
-		dir := c.base.Find(a.Path)
-		if err == nil && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return dir.Child(e.Name()) != nil }) {
-			a.Submodule = true
+		if err != nil {
+			continue
+		}
+		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == ".git" })
+		a.Submodule, a.Occupied = true, len(entries) > 0
+		if !c.checkedOut(tracked, c.base.Find(a.Path), entries) {
 			found = append(found, a)
 		}
 	}
 	return found
+}
+
+// checkedOut judges a submodule by its entries other than .git, and by base, which is what the baseline has of it.
+func (c checkout) checkedOut(submodule string, base *manifest.Node, entries []os.DirEntry) bool {
+	if c.has(submodule + "/.git") {
+		// Git writes .git first, and leaves it if the checkout fails.
+		return len(entries) > 0 || expectsNoFile(filepath.Join(c.Top, submodule))
+	}
+	if c.keepsRepository(submodule) {
+		return c.hasAll(submodule, base)
+	}
+	// One that came as plain files never had a repository.
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return base.Child(e.Name()) != nil })
+}
+
+// expectsNoFile reports whether the repository at top has an index, and that asks for no file.
+func expectsNoFile(top string) bool {
+	at, ok := gitcmd.At(top)
+	if !ok || !exists(filepath.Join(at.GitDir, "index")) {
+		return false
+	}
+	index := at.Index()
+	return len(slices.Collect(index.Paths())) == len(index.Skipped)
+}
+
+// keepsRepository reports whether git has put a submodule's repository aside, as a deinit does.
+func (c checkout) keepsRepository(submodule string) bool {
+	_, names := readGitmodules(c.Top)
+	name := names[submodule]
+	return name != "" && exists(filepath.Join(c.GitDir, "modules", name, "HEAD"))
+}
+
+// hasAll reports whether the working tree has, below dir, each path of base.
+func (c checkout) hasAll(dir string, base *manifest.Node) bool {
+	for path := range base.All() {
+		if !c.has(dir + "/" + path) {
+			return false
+		}
+	}
+	return true
 }

@@ -118,7 +118,8 @@ func ReadState(ctx context.Context, root string) State {
 		if state.Enclosed {
 			return
 		}
-		for _, sub := range submodulePaths(at.Top) {
+		paths, _ := readGitmodules(at.Top)
+		for _, sub := range paths {
 			if inner, ok := repoAt(at.Top, sub); ok && len(state.Repos) < maxRepos && validPath(under(path, sub)) {
 				visit(under(path, sub), inner)
 			}
@@ -226,16 +227,19 @@ func sumRefs(ctx context.Context, at gitcmd.Repo, skip set) (branches, others ui
 	return branches, others
 }
 
-// submodulePaths returns the paths that .gitmodules names. They are only candidates.
-func submodulePaths(top string) []string {
-	var paths []string
+// readGitmodules returns the paths that .gitmodules lists, and the name of each. They are only candidates.
+func readGitmodules(top string) (paths []string, names map[string]string) {
+	names, name := map[string]string{}, ""
 	for line := range strings.Lines(string(readFile(filepath.Join(top, ".gitmodules")))) {
+		if section, ok := strings.CutPrefix(strings.TrimSpace(line), `[submodule "`); ok {
+			name = strings.TrimSuffix(section, `"]`)
+		}
 		key, value, _ := strings.Cut(line, "=")
 		if value = strings.Trim(strings.TrimSpace(value), `"`); strings.EqualFold(strings.TrimSpace(key), "path") && validPath(value) {
-			paths = append(paths, value)
+			paths, names[value] = append(paths, value), name
 		}
 	}
-	return distinct(paths...)
+	return distinct(paths...), names
 }
 
 // repoAt returns the repository that starts at path below root, unless a symlink leads there.
