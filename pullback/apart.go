@@ -118,7 +118,7 @@ func (p *puller) fetchWork(ctx context.Context, git *gitsync.Link) error {
 // isWork reports whether the remote has changed a file since the sides agreed.
 func (p *puller) isWork(path string) bool {
 	before, now := p.base().At(path), p.remote.At(path)
-	if now.Kind == manifest.Absent && p.repositories != nil && p.repositories.Absences.Cover(path) {
+	if now.Kind == manifest.Absent && p.repositories != nil && p.repositories.RemoteAbsences.Cover(path) {
 		return false
 	}
 	return !before.Same(now) && (before.IsLeaf() || now.IsLeaf()) && now.Kind != manifest.Opaque && p.pulls(path, false)

@@ -109,7 +109,10 @@ func (p *puller) prepareSwitch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	takeover := ledger.Takeover{Git: &p.git.Guidance, Receiver: local, Sender: p.remote, Selection: p.selection, Pull: true, Yes: p.Yes}
+	takeover := ledger.Takeover{
+		Git: &p.git.Guidance, Receiver: local, Sender: p.remote, Selection: p.selection, Absences: p.AllAbsences(local),
+		Pull: true, Yes: p.Yes,
+	}
 	if err := p.Ledger.Release(takeover); err != nil {
 		return err
 	}
@@ -140,9 +143,9 @@ func (p *puller) moveRefs(git *gitsync.Link, operation *undo.Operation) error {
 		}
 	}
 	p.warnOfHeld(held)
-	git.Absences = p.absences
+	git.RemoteAbsences = p.RemoteAbsences()
 	moves, err := p.git.Prepare(func(path string) bool {
-		return !unfit[path] && !p.absences.Cover(path) && inStep(path) && !decide.Within(path, left)
+		return !unfit[path] && inStep(path) && !decide.Within(path, left)
 	})
 	if err != nil {
 		return err

@@ -89,13 +89,11 @@ func (j *joiner) joinCommits(ctx context.Context) error {
 // stop reports whether the join has to wait, and says for what.
 func (j *joiner) stop(plan *plan) (bool, error) {
 	const again = "then run `sow pull --merge`"
-	for _, f := range j.files {
-		if absence, ok := j.absences.Over(f.path); ok && f.Changed {
-			j.Result.PendingNote(link.CodeNotJoined,
-				"the remote's commits change "+quote.Name(f.path)+", and "+absence.String()+"; nothing was changed",
-				absence.Remedy(j.Host.Root)+", "+again)
-			return true, nil
-		}
+	j.link.RemoteAbsences = j.RemoteAbsences()
+	if absence, ok := j.join.Absence(); ok {
+		j.Result.PendingNote(link.CodeNotJoined, absence.String()+", and the remote's commits change it; nothing was changed",
+			absence.Remedy(j.Host.Root)+", "+again)
+		return true, nil
 	}
 	reasons := []struct {
 		applies    func(*joinedFile) bool

@@ -78,7 +78,10 @@ func (p *pusher) carryObjects(ctx context.Context, git *gitsync.Link) error {
 	if err != nil {
 		return err
 	}
-	return p.Ledger.Release(ledger.Takeover{Git: &p.git.Guidance, Receiver: remote, Sender: p.local, Selection: p.selection, Yes: p.Yes})
+	return p.Ledger.Release(ledger.Takeover{
+		Git: &p.git.Guidance, Receiver: remote, Sender: p.local, Selection: p.selection, Absences: p.AllAbsences(p.local),
+		Yes: p.Yes,
+	})
 }
 
 // implied reports whether git objects went ahead, which may hold the content of files.

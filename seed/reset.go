@@ -118,9 +118,10 @@ func (p *pusher) remoteWork(ctx context.Context) ([]manifest.Change, error) {
 	}
 	changes := manifest.Diff(p.Baseline.Tree, remote)
 	p.remoteSecrets = p.withheldAmong(changes)
-	absences := p.LocalAbsences(changes)
+	here, there := p.LocalAbsences(changes), p.RemoteAbsences()
 	work := manifest.Without(changes, func(c manifest.Change) bool {
-		away := p.Ledger.Unmounted(c.Path) || absences.Cover(c.Path)
+		onNeitherSide := here.Cover(c.Path) && there.Cover(c.Path) && c.New.Kind == manifest.Absent
+		away := p.Ledger.Unmounted(c.Path) || onNeitherSide
 		if !p.covers(c) || tree.Reserved(c.Path) || away || !p.selection.Selects(c.Path, decide.IsDir(c)) {
 			return true
 		}
@@ -129,7 +130,19 @@ func (p *pusher) remoteWork(ctx context.Context) ([]manifest.Change, error) {
 		}
 		return c.New.Kind == manifest.Opaque
 	})
-	return work, p.selection.Err()
+	return work, cmp.Or(p.selection.Err(), p.needCheckedOut(work, here))
+}
+
+// needCheckedOut refuses work in what this side has not checked out, since there is no file here to put in its place.
+func (p *pusher) needCheckedOut(work []manifest.Change, absences gitsync.Absences) error {
+	for _, c := range work {
+		if absence, ok := absences.Over(c.Path); ok && (c.Old.IsLeaf() || c.New.IsLeaf()) {
+			return fault.New(fault.Refused, link.NoteNotCheckedOut,
+				absence.String()+", so the remote's "+quote.Name(c.Path)+" cannot be reset",
+				absence.Remedy(p.Host.Root)+", then run the same command again")
+		}
+	}
+	return nil
 }
 
 // withheldAmong returns the secrets that the remote has made or edited, and that no sync carries.
@@ -230,7 +243,7 @@ func (p *pusher) resetHistory(ctx context.Context, git *gitsync.Link) error {
 	// A fork is level with this side for this one push.
 	git.Fork, p.carried = false, true
 	// What the remote has not checked out is sent again.
-	git.Absences = nil
+	git.RemoteAbsences = nil
 	if p.git, err = git.Push(ctx, gitsync.PushOptions{}); err != nil {
 		return err
 	}

@@ -18,6 +18,8 @@ type Takeover struct {
 	Git              *gitsync.Guidance
 	Receiver, Sender *manifest.Node
 	Selection        *tree.Selection
+	// Absences are frozen: the baseline keeps what it has of them, unless a switch replaces the file.
+	Absences gitsync.Absences
 	// Pull means that the receiver is the local side. Yes allows the deletion of most of its files.
 	Pull, Yes bool
 }
@@ -29,8 +31,9 @@ func (l *Ledger) Release(t Takeover) error {
 	var uncarried string
 	released := manifest.Without(manifest.Diff(l.Baseline.Tree, t.Receiver), func(c manifest.Change) bool {
 		isDir := !c.Old.IsLeaf() && !c.New.IsLeaf()
+		frozen := t.Absences.Cover(c.Path) && !t.Git.Switched(c.Path)
 		switch {
-		case c.New.Kind == manifest.Opaque || !t.Selection.Selects(c.Path, isDir):
+		case c.New.Kind == manifest.Opaque || !t.Selection.Selects(c.Path, isDir) || frozen:
 			return true
 		case isDir || t.Git.Replaceable(c.Path, c.New):
 			return false
@@ -107,7 +110,7 @@ func (l *Ledger) guardSwitch(t Takeover, uncarried string) error {
 		return nil
 	}
 	unexplained := slices.DeleteFunc(manifest.Diff(t.Receiver, t.Sender), func(c manifest.Change) bool {
-		return c.Old.Kind == manifest.Opaque || c.New.Kind == manifest.Opaque || t.Git.Switched(c.Path)
+		return c.Old.Kind == manifest.Opaque || c.New.Kind == manifest.Opaque || t.Git.Switched(c.Path) || t.Absences.Cover(c.Path)
 	})
 	return guard.Removals{Baseline: l.Baseline.Tree, Changes: unexplained, Command: command + " --switch", Side: side}.Check()
 }

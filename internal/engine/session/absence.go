@@ -12,22 +12,31 @@ import (
 
 // Absences returns what git has not checked out, on either side, as far as it bears on sorted changes. Such paths are frozen.
 func (op *Operation) Absences(changes []manifest.Change) gitsync.Absences {
-	all := op.remoteAbsences()
+	all := op.RemoteAbsences()
 	maps.Copy(all, op.LocalAbsences(changes))
 	return all
 }
 
+// AllAbsences is [Operation.Absences] for the whole of the local tree.
+func (op *Operation) AllAbsences(local *manifest.Node) gitsync.Absences {
+	return op.Absences(manifest.Diff(op.Baseline.Tree, local))
+}
+
 // LocalAbsences is [Operation.Absences] for this side alone.
 func (op *Operation) LocalAbsences(changes []manifest.Change) gitsync.Absences {
+	return byPath(gitsync.AbsencesAt(op.Host.Root, op.Baseline.Tree, changes))
+}
+
+func byPath(absences []gitsync.Absence) gitsync.Absences {
 	found := gitsync.Absences{}
-	for _, a := range gitsync.AbsencesAt(op.Host.Root, op.Baseline.Tree, changes) {
+	for _, a := range absences {
 		found[a.Path] = a
 	}
 	return found
 }
 
-// remoteAbsences leaves out those that the baseline has taken in since the remote told of them, as in a reset.
-func (op *Operation) remoteAbsences() gitsync.Absences {
+// RemoteAbsences returns the remote's, less those that the baseline has taken in since the remote told of them, as in a reset.
+func (op *Operation) RemoteAbsences() gitsync.Absences {
 	found := gitsync.Absences{}
 	if op.Remote.Welcome == nil {
 		return found

@@ -130,7 +130,8 @@ func (op *Operation) Git(ctx context.Context, selection *tree.Selection) (*gitsy
 		return nil, err
 	}
 	git.Remote, git.Channel = op.Remote.Welcome.Git, op.Remote.Peer().Git()
-	git.Fork, git.Absences = op.Link.Settings.Fork, op.remoteAbsences()
+	git.Fork = op.Link.Settings.Fork
+	git.LocalAbsences, git.RemoteAbsences = byPath(git.Local.Absences(op.Host.Root, op.Baseline.Tree)), op.RemoteAbsences()
 	return git, op.closeMerge(ctx, git)
 }
 

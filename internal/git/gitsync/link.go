@@ -42,8 +42,8 @@ type Link struct {
 	Overlaid func(path string) bool
 	// InUse reports a local database that a program has open. It may be nil.
 	InUse func(path string) bool
-	// Absences are the frozen paths that git has not checked out. A push needs only the remote's.
-	Absences Absences
+	// LocalAbsences and RemoteAbsences are the frozen paths that git has not checked out on either side.
+	LocalAbsences, RemoteAbsences Absences
 
 	// side names the side refs, once they have been asked for.
 	side string
@@ -201,18 +201,23 @@ func (p pair) addPaths(s set, paths []string) {
 	}
 }
 
-// guideSwitch tells the engine of a switch that meets to. dirty is what the receiver's `git status` names.
-func (p pair) guideSwitch(g *Guidance, to goal, dirty []string) {
+// guideSwitch tells the engine of a switch that meets to. dirty is what the receiver's `git status` names, and lacked its absences.
+func (p pair) guideSwitch(g *Guidance, to goal, dirty []string, lacked Absences) {
 	from := p.firstPresent(to.from.head)
+	switched := p.diff(from, to.to.head)
+	p.needCheckedOut(switched, lacked)
 	g.Switching = true
 	p.addVersions(g.replaceable, slices.Concat(p.changedSince(from, ""), p.diff("", from)))
-	p.addPaths(g.switched, pathsOf("", p.diff(from, to.to.head)))
+	p.addPaths(g.switched, pathsOf("", switched))
 	p.addPaths(g.dirty, dirty)
 }
 
-// unapplied returns the files among changes that the engine did not bring in step.
+// unapplied returns the paths among changes that are frozen, or whose files the engine did not bring in step.
 func (p pair) unapplied(changes []change, applied func(string) bool) []string {
-	return pathsOf("", filter(changes, func(ch change) bool { return ch.isFile() && !applied(p.inWorkspace(ch.path)) }))
+	return pathsOf("", filter(changes, func(ch change) bool {
+		_, frozen := p.absenceOf(ch)
+		return frozen || ch.isFile() && !applied(p.inWorkspace(ch.path))
+	}))
 }
 
 func (l *Link) request(h header, request codec.Value) error {

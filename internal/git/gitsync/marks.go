@@ -17,7 +17,7 @@ func (p pair) overlooked() func(tracked string) bool {
 	return func(tracked string) bool {
 		path := p.inWorkspace(tracked)
 		leftOut := l.Memory.History != HistoryDefault && !l.Selected(path)
-		return leftOut || unwatched[tracked] || l.Overlaid != nil && l.Overlaid(path) || l.Absences.Cover(path)
+		return leftOut || unwatched[tracked] || l.Overlaid != nil && l.Overlaid(path) || l.RemoteAbsences.Cover(path)
 	}
 }
 

@@ -215,7 +215,7 @@ func (p *Pull) prepareSwitch(leg *pullLeg) {
 		leg.needUnused(m.to.branch)
 		leg.needRoom(leg.refsUnder(headsPrefix), m.to.branch, leg.git())
 	}
-	leg.guideSwitch(&p.Guidance, leg.goal, leg.dirty())
+	leg.guideSwitch(&p.Guidance, leg.goal, leg.dirty(), p.link.LocalAbsences)
 }
 
 // needUnused refuses a branch that a working tree has checked out.
@@ -290,7 +290,7 @@ func (p *Pull) plan(leg *pullLeg, applied func(string) bool) (why, next string) 
 // explainUnapplied says why the commits that change paths must wait, and what to do about that.
 func (p *Pull) explainUnapplied(paths []string) (why, next string) {
 	const again = ", then run `sow pull`"
-	if absence, ok := p.link.Absences.Over(paths[0]); ok {
+	if absence, ok := p.link.absenceOver(paths[0]); ok {
 		return absence.String(), absence.Remedy(p.link.Root) + again
 	}
 	if open := filter(paths, func(path string) bool { return !p.Declined[path] }); len(open) > 0 {

@@ -112,7 +112,8 @@ func (l *Link) carriedPairs(t *task) []pair {
 			break
 		}
 		for _, path := range pathsOf(local.Path, filter(p.staged(""), change.ofSubmodule)) {
-			submodules[path] = l.Selected(path) && !l.Absences.Cover(path)
+			_, frozen := l.absenceOver(path)
+			submodules[path] = l.Selected(path) && !frozen
 		}
 	}
 	return pairs
@@ -245,5 +246,5 @@ func (p *Push) prepareSwitch(leg *pushLeg) {
 			"find it with `"+remoteGit(path)+" worktree list` and put it on another branch, then run the same command again")
 	}
 	p.needRoom(leg.report.branches, branch, remoteGit(path))
-	leg.guideSwitch(&p.Guidance, leg.finishing.goal, leg.report.dirty)
+	leg.guideSwitch(&p.Guidance, leg.finishing.goal, leg.report.dirty, p.link.RemoteAbsences)
 }

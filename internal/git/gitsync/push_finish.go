@@ -74,8 +74,11 @@ func (p *Push) finishLeg(leg *pushLeg, applied func(string) bool) bool {
 		arrived := func(path string) bool { return applied(path) || !p.link.Selected(path) }
 		if behind := leg.unapplied(commits, arrived); len(behind) > 0 {
 			q.move, p.unfinished = false, true
-			p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+" until "+quote.Some(behind)+" can be sent",
-				"settle that with `sow resolve`, then run `sow push`")
+			why, next := "until "+quote.Some(behind)+" can be sent", "settle that with `sow resolve`"
+			if absence, ok := leg.firstAbsence(commits); ok {
+				why, next = "while "+absence.String(), absence.Remedy(p.link.Root)
+			}
+			p.pending("git_not_moved", "the remote's branch stays behind"+where(path)+" "+why, next+", then run `sow push`")
 		}
 		q.goal.skipped = leg.unapplied(q.goal.staged, arrived)
 		p.unfinished = p.unfinished || len(q.goal.skipped) > 0

@@ -1,6 +1,7 @@
 package git_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sow/sow/internal/test/e2e"
@@ -90,17 +91,146 @@ func TestCommitsWaitForWhatIsNotCheckedOut(t *testing.T) {
 	}
 }
 
-func TestCommitsLeaveASparseCheckoutClean(t *testing.T) {
-	w := seeded(t, sparseProject)
-	w.there(checkouts["sparse"].narrow)
-	w.here("commit dir/c 2; commit dir/new 1")
-	w.Sow(0, "push")
-	w.Sow(0, "pull")
-	w.same("git rev-parse HEAD; git status -s")
+func TestMyCommitsWaitForWhatIsNotCheckedOut(t *testing.T) {
+	const upstream = "git checkout -qb up; commit dir/c 2; git rm -q dir/sub/d; commit dir/new 1; git checkout -q -; "
+	narrow := checkouts["sparse"].narrow
+	for name, c := range map[string]struct{ here, there string }{
+		"here":          {narrow, "true"},
+		"on the remote": {"true", narrow},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, sparseProject+upstream)
+			w.here(c.here + "; git merge -q up")
+			w.there(c.there)
+			before := w.there("git rev-parse HEAD")
+			out := w.Sow(3, "push").Says("not checked out " + name)
+			w.equal(w.there("git rev-parse HEAD"), before)
+			w.follow(out, "restore")
+			w.Sow(0, "push")
+			w.Sow(0, "pull")
+			w.same("git rev-parse HEAD; git status -s")
+			w.Remote.Is(w.Local.Files())
+		})
+	}
+}
 
-	w.there("git sparse-checkout disable")
+func TestASubmodulesCommitWaitsWithItsParent(t *testing.T) {
+	c := checkouts["submodule"]
+	const bump = "(cd dir; commit c 2); git commit -qam bump"
+	for _, carry := range [][]string{{"pull"}, {"pull", "--merge"}, {"push"}} {
+		t.Run(strings.Join(carry, " "), func(t *testing.T) {
+			w := seeded(t, c.project)
+			narrowed, whole := w.Local, w.Remote
+			if carry[0] == "push" {
+				narrowed, whole = whole, narrowed
+			}
+			w.in(narrowed, c.narrow)
+			w.in(whole, bump)
+			var out e2e.Output
+			w.unchanged(func() { out = w.Sow(3, carry...).Says("not checked out") })
+			w.follow(out, "submodule update")
+			w.Sow(0, carry...)
+			w.same("git rev-parse HEAD; git -C dir rev-parse HEAD; git status -s")
+			w.equal(w.in(narrowed, "cat dir/c dir/sub/d"), "2\n1")
+		})
+	}
+}
+
+func TestASubmoduleIsFrozenUntilItHasItsFiles(t *testing.T) {
+	c := checkouts["submodule"]
+	const failedUpdate = `git update-index --cacheinfo 160000,$(git rev-parse HEAD),dir
+		if git submodule -q update --init; then false; fi; test -e dir/.git; git reset -q`
+	for name, script := range map[string]string{
+		"failed update": failedUpdate,
+		"failed clone":  "rm -rf .git/modules; " + failedUpdate,
+		"name reused":   "mkdir dir/sub",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, c.project)
+			w.here(c.narrow + "; " + script)
+			w.unchanged(func() { w.Sow(0, "push") })
+			w.equal(w.there("git -C dir status -s"), "")
+
+			w.there("echo 2 > dir/c")
+			out := w.Sow(0, "pull")
+			if name == "name reused" {
+				out.Says("move the files in dir away")
+			}
+			w.follow(out, "submodule update")
+			w.Sow(0, "pull")
+			w.equal(w.here("cat dir/c dir/sub/d"), "2\n1")
+		})
+	}
+}
+
+func TestDeletionsInASubmoduleTravel(t *testing.T) {
+	for name, script := range map[string]string{"one file": "rm dir/c", "all, through git": "git -C dir rm -qr ."} {
+		t.Run(name, func(t *testing.T) {
+			w := seeded(t, checkouts["submodule"].project)
+			w.here(script)
+			w.Sow(0, "push", "--yes")
+			w.same("test ! -e dir/c; ls dir; git -C dir status -s")
+		})
+	}
+}
+
+func TestASwitchAndWhatIsNotCheckedOut(t *testing.T) {
+	narrow := checkouts["sparse"].narrow
+	for _, carry := range []string{"pull", "push"} {
+		for _, side := range []string{"here", "on the remote"} {
+			t.Run(carry+" "+side, func(t *testing.T) {
+				w := seeded(t, sparseProject)
+				narrowed, sender := w.Local, w.Local
+				if side != "here" {
+					narrowed = w.Remote
+				}
+				if carry == "pull" {
+					sender = w.Remote
+				}
+				w.in(sender, "git checkout -qb reworded; git commit -q --amend -m reworded")
+				w.in(narrowed, narrow)
+				w.Sow(0, carry, "--switch")
+				w.Sow(0, "push")
+				w.Sow(0, "pull")
+				w.same("git rev-parse HEAD; git status -s")
+				w.in(narrowed, "test ! -e dir; git sparse-checkout disable")
+				w.Remote.Is(w.Local.Files())
+
+				w.in(sender, "git checkout -qb edited; commit dir/c 2")
+				w.in(narrowed, narrow)
+				var out e2e.Output
+				w.unchanged(func() { out = w.Sow(4, carry, "--switch").Says("not checked out " + side) })
+				w.follow(out, "restore")
+				w.Sow(0, carry, "--switch")
+				w.same("git rev-parse HEAD; git status -s; cat dir/c")
+			})
+		}
+	}
+}
+
+func TestASwitchWritesAFileThatIsNotCheckedOut(t *testing.T) {
+	for _, carry := range []string{"pull", "push"} {
+		t.Run(carry, func(t *testing.T) {
+			w := seeded(t, sparseProject)
+			sender, receiver := w.Local, w.Remote
+			if carry == "pull" {
+				sender, receiver = receiver, sender
+			}
+			w.in(sender, "git checkout -qb edited; commit dir/c 2")
+			w.in(receiver, "git sparse-checkout set --no-cone '/*' '!c' '!e'")
+			w.Sow(0, carry, "--switch")
+			w.same("git rev-parse HEAD; git status -s; cat dir/c")
+			w.in(receiver, "test ! -e other/e")
+			w.Sow(0, "pull")
+		})
+	}
+}
+
+func TestTheRemoteCanDeleteAFileThatSowMarked(t *testing.T) {
+	w := seeded(t, sparseProject+"git update-index --assume-unchanged dir/c")
+	w.there("rm -r dir; git add -A; git commit -qm removed")
 	w.Sow(0, "pull")
-	w.inStep()
+	w.same("git rev-parse HEAD; test ! -e dir")
 }
 
 func TestAPullKeepsTheMarksOfASparseCheckout(t *testing.T) {
@@ -146,11 +276,19 @@ func TestResetAndWhatIsNotCheckedOut(t *testing.T) {
 			w.Remote.Is(w.Local.Files())
 
 			w.here(c.narrow)
-			w.there("echo 2 > dir/c")
+			w.there("echo 2 | tee a dir/c")
+			w.Sow(0, "reset", "a")
+			var out e2e.Output
+			w.unchanged(func() { out = w.Sow(4, "reset", "--yes").Says("not checked out here", "dir/c") })
+			w.follow(out, "git -C")
 			w.Sow(0, "reset", "--yes")
-			w.here(c.widen)
-			w.Sow(0, "pull")
-			w.equal(w.here("cat dir/c dir/sub/d"), "2\n1")
+			w.equal(w.there("cat a dir/c dir/sub/d"), "1\n1\n1")
+		})
+		t.Run(name+" on neither side", func(t *testing.T) {
+			w := seeded(t, c.project)
+			w.here(c.narrow)
+			w.there(c.narrow)
+			w.unchanged(func() { w.Sow(0, "reset", "--yes") })
 		})
 	}
 }
