@@ -24,7 +24,7 @@ func (p *puller) incoming() (changes []manifest.Change, unselected map[string]bo
 		return nil, nil, err
 	}
 	all := manifest.Diff(manifest.Apply(p.base(), p.toFetchAgain()), p.remote)
-	p.absences = p.Absences(all)
+	p.absences = p.Absences(nil, all)
 	p.absentEdits = p.NameFrozen(all, p.absences, p.Result)
 	admitted, unselected := map[string]bool{}, map[string]bool{}
 	spared := 0

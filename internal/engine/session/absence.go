@@ -11,20 +11,21 @@ import (
 )
 
 // Absences returns what git has not checked out, on either side, as far as it bears on sorted changes. Such paths are frozen.
-func (op *Operation) Absences(changes []manifest.Change) gitsync.Absences {
+// local is the scan that gave the changes, or nil if they are the remote's.
+func (op *Operation) Absences(local *manifest.Node, changes []manifest.Change) gitsync.Absences {
 	all := op.RemoteAbsences()
-	maps.Copy(all, op.LocalAbsences(changes))
+	maps.Copy(all, byPath(gitsync.AbsencesAt(op.Host.Root, op.Baseline.Tree, local, changes)))
 	return all
 }
 
 // AllAbsences is [Operation.Absences] for the whole of the local tree.
 func (op *Operation) AllAbsences(local *manifest.Node) gitsync.Absences {
-	return op.Absences(manifest.Diff(op.Baseline.Tree, local))
+	return op.Absences(local, manifest.Diff(op.Baseline.Tree, local))
 }
 
 // LocalAbsences is [Operation.Absences] for this side alone.
 func (op *Operation) LocalAbsences(changes []manifest.Change) gitsync.Absences {
-	return byPath(gitsync.AbsencesAt(op.Host.Root, op.Baseline.Tree, changes))
+	return byPath(gitsync.AbsencesAt(op.Host.Root, op.Baseline.Tree, nil, changes))
 }
 
 func byPath(absences []gitsync.Absence) gitsync.Absences {

@@ -19,7 +19,7 @@ const foreseenConflict = "changed on both sides"
 func (op *Operation) Outgoing(local *manifest.Node, selection *tree.Selection, result *report.Draft) ([]manifest.Change, error) {
 	result.Problems = slices.DeleteFunc(result.Problems, func(p link.Problem) bool { return p.Detail == foreseenConflict })
 	changes := manifest.Diff(op.Baseline.Tree, local)
-	absences := op.Absences(changes)
+	absences := op.Absences(local, changes)
 	op.NameFrozen(changes, absences, result)
 	changes = manifest.Without(changes, func(c manifest.Change) bool {
 		if op.Ledger.Unmounted(c.Path) || absences.Cover(c.Path) {

@@ -77,11 +77,12 @@ func (a Absence) Remedy(root string) string {
 
 // Absences returns those of the workspace at root, in its own repository and its submodules. base is the baseline.
 func (s State) Absences(root string, base *manifest.Node) []Absence {
-	return findAbsences(root, base, transform(s.Repos, func(r RepoState) string { return r.Path }))
+	return findAbsences(root, base, nil, transform(s.Repos, func(r RepoState) string { return r.Path }))
 }
 
 // AbsencesAt returns the absences that sorted changes may lie in, in any repository at or around root.
-func AbsencesAt(root string, base *manifest.Node, changes []manifest.Change) []Absence {
+// scanned is the scan of root that gave the changes, or nil if they are the other side's.
+func AbsencesAt(root string, base, scanned *manifest.Node, changes []manifest.Change) []Absence {
 	dirs, removed := set{}, ""
 	for _, c := range changes {
 		if removed != "" && manifest.Within(c.Path, removed) {
@@ -97,11 +98,11 @@ func AbsencesAt(root string, base *manifest.Node, changes []manifest.Change) []A
 			}
 		}
 	}
-	return findAbsences(root, base, dirs.sorted())
+	return findAbsences(root, base, scanned, dirs.sorted())
 }
 
 // findAbsences looks in the repositories that start at any of dirs. "" stands for the one that holds root.
-func findAbsences(root string, base *manifest.Node, dirs []string) (found []Absence) {
+func findAbsences(root string, base, scanned *manifest.Node, dirs []string) (found []Absence) {
 	if len(dirs) == 0 || len(base.Children) == 0 {
 		return nil
 	}
@@ -115,7 +116,7 @@ func findAbsences(root string, base *manifest.Node, dirs []string) (found []Abse
 			open = gitcmd.Find
 		}
 		if at, ok := open(filepath.Join(root, dir)); ok {
-			c := checkout{Repo: at, index: at.Index(), root: root + "/", base: base}
+			c := checkout{Repo: at, index: at.Index(), root: root + "/", base: base, scanned: scanned}
 			found = slices.Concat(found, c.skipped(), c.submodules())
 		}
 	}
@@ -129,6 +130,8 @@ type checkout struct {
 	index gitcmd.Index
 	root  string
 	base  *manifest.Node
+	// scanned may be nil.
+	scanned *manifest.Node
 }
 
 // absence returns the Absence for a path of the repository, and whether that is carried.
@@ -199,12 +202,22 @@ func (c checkout) submodules() (found []Absence) {
 			continue
 		}
 		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == ".git" })
+		if c.scannedEmpty(a.Path) {
+			// Git may have checked it out since the scan, whose removals are still no deletions.
+			entries = nil
+		}
 		a.Submodule, a.Occupied = true, len(entries) > 0
 		if !c.checkedOut(tracked, c.base.Find(a.Path), entries) {
 			found = append(found, a)
 		}
 	}
 	return found
+}
+
+// scannedEmpty reports whether the scan found nothing but .git in a directory of the workspace.
+func (c checkout) scannedEmpty(dir string) bool {
+	seen := c.scanned.Find(dir)
+	return seen != nil && !slices.ContainsFunc(seen.Children, func(n manifest.Node) bool { return n.Name != ".git" })
 }
 
 // checkedOut judges a submodule by its entries other than .git, and by base, which is what the baseline has of it.

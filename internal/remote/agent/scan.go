@@ -101,7 +101,7 @@ func (s *server) scanWorkspace(ctx context.Context, m *protocol.Scan) (protocol.
 func (s *server) describeScan() protocol.Scanned {
 	base := s.baseline.Tree
 	removals := slices.DeleteFunc(manifest.Diff(base, s.scanned), func(c manifest.Change) bool { return c.New.Kind != manifest.Absent })
-	return protocol.Scanned{Diff: manifest.AppendDiff(nil, base, s.scanned), Absences: gitsync.AbsencesAt(s.root, base, removals)}
+	return protocol.Scanned{Diff: manifest.AppendDiff(nil, base, s.scanned), Absences: gitsync.AbsencesAt(s.root, base, s.scanned, removals)}
 }
 
 // sendAhead sends patches while the host plans. The next request stops it.
