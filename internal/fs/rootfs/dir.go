@@ -33,7 +33,11 @@ func (d Dir) OpenDir(name string) (Dir, error) {
 
 // OpenBare opens name for reading, without blocking on a FIFO. It may be of any kind.
 func (d Dir) OpenBare(name string) (File, error) {
-	fd, err := d.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	const flags = unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY
+	fd, err := d.open(name, flags|keepAtime, 0)
+	if Refused(err) {
+		fd, err = d.open(name, flags, 0)
+	}
 	return File(fd), err
 }
 

@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// keepAtime has no flag on macOS.
+const keepAtime = 0
+
 func renameExclusive(from int, name string, to int, toName string) error {
 	return unix.RenameatxNp(from, name, to, toName, unix.RENAME_EXCL)
 }

@@ -7,6 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// keepAtime spares the first read after a change from writing the inode. Only a file's owner may ask for it.
+const keepAtime = unix.O_NOATIME
+
 func renameExclusive(from int, name string, to int, toName string) error {
 	return unix.Renameat2(from, name, to, toName, unix.RENAME_NOREPLACE)
 }

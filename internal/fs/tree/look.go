@@ -11,9 +11,21 @@ import (
 
 var errUnstable = errors.New("keeps changing")
 
-// hashFile returns the hash of one version of a file, and the stat that goes with it.
-// For a file that only grows, that version is a prefix, and the Info has its size.
-func hashFile(file rootfs.File) (manifest.Hash, rootfs.Info, error) {
+// hashFile returns the hash of one version of a file, and the stat that goes with it. named is the stat of its name.
+func hashFile(file rootfs.File, named rootfs.Info) (manifest.Hash, rootfs.Info, error) {
+	start, settled := time.Now(), named
+	if settled.Settle(start); settled.Settled && !mayBeMapped(file, named, start) {
+		hash, err := file.Sum(named.Size)
+		if after, statErr := file.Stat(); err == nil && statErr == nil && after == named {
+			return hash, settled, nil
+		}
+	}
+	return hashBusyFile(file)
+}
+
+// hashBusyFile is hashFile for a file that may be changing.
+// For one that only grows, the version is a prefix, and the Info has its size.
+func hashBusyFile(file rootfs.File) (manifest.Hash, rootfs.Info, error) {
 	const tries = 3
 	for range tries {
 		start := time.Now()
@@ -67,7 +79,7 @@ func look(dir rootfs.Dir, name string, info rootfs.Info, cached *manifest.Node) 
 			return n, err
 		}
 		defer file.Discard()
-		if n.Hash, info, err = hashFile(file); err == nil && info.Kind != manifest.File {
+		if n.Hash, info, err = hashFile(file, info); err == nil && info.Kind != manifest.File {
 			err = rootfs.ErrNotRegular
 		}
 		n.Size, n.Exec, n.Stat = info.Size, info.Exec(), info.Stat

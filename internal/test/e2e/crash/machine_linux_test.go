@@ -142,6 +142,21 @@ func unprivileged(t *testing.T, files e2e.Files) (w *world, command func(args ..
 	}
 }
 
+func TestAFileOfAnotherOwnerIsRead(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	files := e2e.Files{"mine": "mine", "theirs": "theirs"}
+	w, command := unprivileged(t, files)
+	seed := command("seed", ".", w.Remote.Root)
+	w.Shell(w.Local, "chown 0:0 theirs && chmod 644 theirs")
+	if out, err := seed.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	holds(w.Remote, files)
+}
+
 func TestReadOnlyDirectoriesAreWrittenAndStayReadOnly(t *testing.T) {
 	t.Parallel()
 	before := e2e.Files{"ro/edited": "old", "ro/deleted": "deleted", "ro/deep/file": "file"}
