@@ -1,6 +1,9 @@
 package manifest
 
-import "slices"
+import (
+	"iter"
+	"slices"
+)
 
 // Change is one path going from one version to another.
 type Change struct {
@@ -49,22 +52,36 @@ func Paths(changes []Change) []string {
 // change, unless base is empty: it is what stays of a directory that the other
 // side removed, and carrying it would bring that back.
 func Diff(base, current *Node) []Change {
-	d := differ{first: len(base.children()) == 0}
-	if d.first {
-		d.changes = make([]Change, 0, current.Totals().Entries)
+	var changes []Change
+	if len(base.children()) == 0 {
+		changes = make([]Change, 0, current.Totals().Entries)
 	}
-	d.dir("", base, current)
-	return d.changes
+	for c := range DiffSeq(base, current) {
+		if len(changes) == cap(changes) {
+			// In the small steps that append takes, copying is most of a large diff's time.
+			changes = slices.Grow(changes, len(changes))
+		}
+		changes = append(changes, c)
+	}
+	return changes
+}
+
+// DiffSeq yields the changes of [Diff] one by one, for a caller that keeps few of them.
+func DiffSeq(base, current *Node) iter.Seq[Change] {
+	return func(yield func(Change) bool) {
+		d := differ{yield: yield, first: len(base.children()) == 0}
+		d.dir("", base, current)
+	}
 }
 
 type differ struct {
-	changes []Change
-	first   bool
+	yield          func(Change) bool
+	first, stopped bool
 }
 
 func (d *differ) dir(path string, base, current *Node) {
 	old, now := base.children(), current.children()
-	for len(old) > 0 || len(now) > 0 {
+	for !d.stopped && len(old)+len(now) > 0 {
 		var o, n *Node
 		if len(now) == 0 || len(old) > 0 && old[0].Name <= now[0].Name {
 			o, old = &old[0], old[1:]
@@ -89,7 +106,7 @@ func (d *differ) pair(dir string, old, now *Node) {
 	}
 	c := Change{Path: Join(dir, named.Name), Old: old.Value(), New: now.Value()}
 	if !c.Old.Same(c.New) {
-		d.changes = append(d.changes, c)
+		d.stopped = !d.yield(c)
 	}
 	if c.New.Kind != Opaque {
 		d.dir(c.Path, old, now)

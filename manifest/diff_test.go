@@ -66,6 +66,19 @@ func TestChangesLeadThereAndBack(t *testing.T) {
 	}
 }
 
+func TestADiffStopsWhereItsReaderDoes(t *testing.T) {
+	base, current := literal{"a": "1"}.tree(), literal{"d/b": "1", "d/c": "1", "e": "1"}.tree()
+	var read []manifest.Change
+	for c := range manifest.DiffSeq(base, current) {
+		if read = append(read, c); c.Path == "d" {
+			break
+		}
+	}
+	if got := summary(read); got != "-a +d" {
+		t.Errorf("%q", got)
+	}
+}
+
 func TestApplyLikeSharesOnlyWhatIsTheSame(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 0))
 	for range 2000 {

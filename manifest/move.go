@@ -59,12 +59,17 @@ func subtree(changes []Change, i int) []Change {
 	return changes[i:end]
 }
 
-// Changes spells m out path by path, unsorted.
+// Changes spells m out path by path: what goes, then what comes. Each half is sorted, which makes [Sort] quick.
 func (m Move) Changes(base *Node) []Change {
 	source := base.Find(m.From)
-	changes := []Change{{Path: m.From, Old: source.Value()}, {Path: m.To, New: source.Value()}}
+	changes := make([]Change, 0, 2*(source.Totals().Entries+1))
+	changes = append(changes, Change{Path: m.From, Old: source.Value()})
 	for path, n := range source.All() {
-		changes = append(changes, Change{Path: m.From + "/" + path, Old: n.Value()}, Change{Path: m.To + "/" + path, New: n.Value()})
+		changes = append(changes, Change{Path: m.From + "/" + path, Old: n.Value()})
+	}
+	changes = append(changes, Change{Path: m.To, New: source.Value()})
+	for path, n := range source.All() {
+		changes = append(changes, Change{Path: m.To + "/" + path, New: n.Value()})
 	}
 	return changes
 }

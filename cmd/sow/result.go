@@ -11,6 +11,7 @@ import (
 	"github.com/sow/sow/internal/base/fault"
 	"github.com/sow/sow/internal/base/quote"
 	"github.com/sow/sow/link"
+	"github.com/sow/sow/manifest"
 )
 
 // listed is how many lines of one list are printed, unless the list is what was asked for.
@@ -158,26 +159,34 @@ func sized(c link.Change) string {
 
 // printChanges lists changes. A directory is left out where its contents speak for it.
 func (a *app) printChanges(changes []link.Change, all bool) {
-	var lines []string
+	var shown []*link.Change
 	for i, c := range changes {
-		path := sized(c)
+		hasContents := i+1 < len(changes) && manifest.Within(string(changes[i+1].Path), string(c.Path))
+		if c.Type != "directory" || c.Action == link.Modified || !hasContents {
+			shown = append(shown, &changes[i])
+		}
+	}
+	printList(a, shown, all, func(c *link.Change) string {
+		path := sized(*c)
 		if c.Type == "directory" {
-			if c.Action != link.Modified && i+1 < len(changes) && strings.HasPrefix(string(changes[i+1].Path), string(c.Path)+"/") {
-				continue
-			}
 			path += "/"
 		}
-		lines = append(lines, fmt.Sprintf("  %-9s %s", c.Action, path))
-	}
-	a.printLines(lines, all)
+		return fmt.Sprintf("  %-9s %s", c.Action, path)
+	})
 }
 
 func (a *app) printLines(lines []string, all bool) {
-	if !all && len(lines) > listed+1 {
-		lines = append(lines[:listed], "  ... and "+humanize.Comma(int64(len(lines)-listed))+" more")
-	}
-	for _, line := range lines {
-		a.say(line)
+	printList(a, lines, all, func(line string) string { return line })
+}
+
+// printList prints a line for each of the first items, and counts the rest.
+func printList[T any](a *app, items []T, all bool, line func(T) string) {
+	for i, item := range items {
+		if i == listed && !all && len(items) > listed+1 {
+			a.say("  ... and " + humanize.Comma(int64(len(items)-listed)) + " more")
+			return
+		}
+		a.say(line(item))
 	}
 }
 

@@ -124,11 +124,14 @@ func (r Records) Restored(local, base *manifest.Node) ([]manifest.Change, error)
 		return mtime < operation && rootfs.Aged(mtime, time.Unix(0, operation))
 	}
 	newest := r.Pulled.LastWrite()
-	suspects := slices.DeleteFunc(manifest.Diff(base, local), func(c manifest.Change) bool {
+	isOld := func(path string) bool { return before(local.Find(path).Stat.Mtime, newest) }
+	var suspects []manifest.Change
+	for c := range manifest.DiffSeq(base, local) {
 		// An edit in place leaves its directory as it was, but not its file.
-		edited := c.New.IsLeaf() && !before(local.Find(c.Path).Stat.Mtime, newest)
-		return !c.Old.IsLeaf() || edited || !before(local.Find(nearestDir(local, c.Path)).Stat.Mtime, newest)
-	})
+		if c.Old.IsLeaf() && (!c.New.IsLeaf() || isOld(c.Path)) && isOld(nearestDir(local, c.Path)) {
+			suspects = append(suspects, c)
+		}
+	}
 	if len(suspects) == 0 {
 		return nil, nil
 	}

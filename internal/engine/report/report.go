@@ -3,6 +3,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sow/sow/internal/copy/delta"
 	"github.com/sow/sow/internal/engine/hold"
@@ -32,6 +33,10 @@ func (r *Draft) PendingNote(code, message, next string) {
 // Record adds changes to the result. Those at merged paths count as merges.
 func (r *Draft) Record(changes []manifest.Change, merged map[string]bool) {
 	var discard int
+	listed := !r.Seeded || r.DryRun
+	if listed {
+		r.Changes = slices.Grow(r.Changes, len(changes))
+	}
 	for _, c := range changes {
 		action, kind, count := link.Modified, c.New.Kind, &r.Modified
 		switch {
@@ -49,7 +54,7 @@ func (r *Draft) Record(changes []manifest.Change, merged map[string]bool) {
 		if c.NeedsContent() {
 			r.Bytes += c.New.Size
 		}
-		if !r.Seeded || r.DryRun {
+		if listed {
 			r.Changes = append(r.Changes, link.Change{Path: link.Path(c.Path), Action: action, Type: kind.String(), Size: c.New.Size})
 		}
 	}

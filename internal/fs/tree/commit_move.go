@@ -2,6 +2,7 @@ package tree
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -98,34 +99,41 @@ func (c *committer) moveEntries(from, to location, perm uint16) error {
 // stampMoved gives the files of the moved directories the time of arrival, as any other
 // change gets, so that make sees them. A file that is not reached only keeps its time.
 func (c *committer) stampMoved() {
+	const batch = 32
+	var dirs []movedDir
+	for _, m := range c.moved {
+		dirs = append(dirs, movedDir{m.To, m.contents})
+		for path, n := range m.contents.Where(func(n *manifest.Node) bool { return n.Kind == manifest.Dir }) {
+			dirs = append(dirs, movedDir{m.To + "/" + path, n})
+		}
+	}
 	now := time.Now().UnixNano()
 	var group errgroup.Group
 	group.SetLimit(delta.Workers())
-	var visit func(path string, n *manifest.Node)
-	visit = func(path string, n *manifest.Node) {
+	for some := range slices.Chunk(dirs, batch) {
 		group.Go(func() error {
-			c.stampFiles(path, n, now)
+			c.stampFiles(some, now)
 			return nil
 		})
-		for i := range n.Children {
-			if child := &n.Children[i]; child.Kind == manifest.Dir {
-				visit(path+"/"+child.Name, child)
-			}
-		}
-	}
-	for _, m := range c.moved {
-		visit(m.To, m.contents)
 	}
 	_ = group.Wait()
 }
 
-func (c *committer) stampFiles(path string, n *manifest.Node, mtime int64) {
+// movedDir is a directory that a move brought to path.
+type movedDir struct {
+	path string
+	*manifest.Node
+}
+
+func (c *committer) stampFiles(dirs []movedDir, mtime int64) {
 	cursor := c.Root.Cursor()
 	defer cursor.Close()
-	dir, err := cursor.Enter(path)
-	for i := 0; i < len(n.Children) && err == nil; i++ {
-		if child := &n.Children[i]; child.Kind == manifest.File {
-			_ = dir.SetMtime(child.Name, mtime)
+	for _, moved := range dirs {
+		dir, err := cursor.Enter(moved.path)
+		for i := 0; i < len(moved.Children) && err == nil; i++ {
+			if child := &moved.Children[i]; child.Kind == manifest.File {
+				_ = dir.SetMtime(child.Name, mtime)
+			}
 		}
 	}
 }
