@@ -86,9 +86,11 @@ func (p pair) lastKnown(heads ...string) string {
 	return p.firstPresent(append(heads, p.memory.earlier...)...)
 }
 
-// Unpushed says what git has to push, if anything.
+// Unpushed says what git has to push, if anything. It names the remote's own reset for as long as that stands.
 func (l *Link) Unpushed(ctx context.Context) (Notes, error) {
-	if !l.Check().Ahead {
+	verdict := l.Check()
+	mayBeReset := l.SharesHistory() && verdict.Blocked == nil && !l.level()
+	if !verdict.Ahead && !mayBeReset {
 		return nil, nil
 	}
 	note := Note{Code: "git_to_push", Message: "git has a branch, a tag or staged changes to push"}
@@ -96,7 +98,7 @@ func (l *Link) Unpushed(ctx context.Context) (Notes, error) {
 		return Notes{note}, nil
 	}
 	p := l.openTop(ctx)
-	if notes := p.askTakenBack(p.remote.Head); notes != nil {
+	if notes := p.askTakenBack(p.remote.Head); notes != nil || !verdict.Ahead {
 		return notes, p.Err()
 	}
 	if commits := p.countCommits([]string{p.local.Head}, p.lastKnown(p.remote.Head, p.memory.head)); commits > 0 {

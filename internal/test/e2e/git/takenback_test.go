@@ -22,6 +22,7 @@ func TestTheRemotesOwnResetStands(t *testing.T) {
 					out := w.Sow(0, "push").Says("taken back 1 commit")
 					w.Sow(0, "push")
 					w.equal(w.there("git rev-parse HEAD"), head)
+					w.statusNotes("git_taken_back")
 
 					w.follow(out, step)
 					w.equal(w.here("git log -1 --format=%s"), want)
@@ -37,6 +38,7 @@ func TestAPullNamesTheRemotesReset(t *testing.T) {
 	head := w.there("git reset -q --hard HEAD~; git rev-parse HEAD")
 	out := w.Sow(0, "pull").Says("taken back 1 commit")
 	w.Sow(0, "push")
+	w.statusNotes("git_taken_back")
 	w.follow(out, "pull --switch")
 	w.equal(w.here("git rev-parse HEAD"), head)
 	w.inStep()

@@ -22,7 +22,7 @@ func (w *world) converge() {
 			for _, c := range []command{pull, push} {
 				result, err := r.call(c)
 				if err != nil || result.Pending() {
-					r.follow(c.name)
+					r.follow("sow " + c.name)
 					settled = false
 					break
 				}
@@ -30,7 +30,7 @@ func (w *world) converge() {
 				settled = settled && (len(w.remotes) == 1 || c.name == push.name || len(result.Changes)+len(result.Notes) == 0)
 			}
 		}
-		if settled {
+		if settled && !slices.ContainsFunc(w.remotes, (*side).followNote) {
 			w.checkAlike()
 			return
 		}
@@ -38,13 +38,30 @@ func (w *world) converge() {
 	w.Fatal("following sow's advice does not bring the sides together")
 }
 
+// followNote takes the step that `sow status` offers for a remote at another commit, and reports whether there was one.
+func (s *side) followNote() bool {
+	if s.head() == s.local.head() {
+		return false
+	}
+	printed, _ := s.shell("sow status")
+	line := s.advised(printed)
+	if line != "" {
+		s.follow(line)
+	}
+	return line != ""
+}
+
+func (s *side) head() string {
+	commit, _ := s.git("rev-parse", "HEAD")
+	return commit
+}
+
 func (w *world) checkAlike() {
-	head, _ := w.local.git("rev-parse", "HEAD")
 	for _, r := range w.remotes {
 		if local, remote := w.local.files(), r.files(); !maps.Equal(local, remote) {
 			w.Fatalf("sow has nothing left to do, but the files differ (-local +%s):\n%s", r.name, cmp.Diff(local, remote))
 		}
-		if theirs, _ := r.git("rev-parse", "HEAD"); theirs != head {
+		if r.head() != w.local.head() {
 			w.Fatalf("sow has nothing left to do, but %s is at another commit", r.name)
 		}
 	}
@@ -60,9 +77,8 @@ func (s *side) shell(line string) (printed string, exit int) {
 }
 
 // follow runs a command of sow's, and follows the advice that it prints, and then that of the advised commands.
-func (s *side) follow(command string) {
+func (s *side) follow(line string) {
 	const patience = 4
-	line := "sow " + command
 	for range patience {
 		printed, exit := s.shell(line)
 		if exit == 0 {
